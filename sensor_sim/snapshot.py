@@ -127,7 +127,7 @@ def _identity(world: World, manager: Manager, seed: int) -> dict[str, Any]:
         "start and step in ns": [world.start_ns, world.step_ns],
         "number of substeps": world.options.substeps,
         "list of links": world.names.links,
-        "size of state": world.batch.nstate,
+        "size of state": world.physics.state().shape[1],
         "list of sensors": list(manager.sensors),
     }
     for name, sensor in manager.sensors.items():

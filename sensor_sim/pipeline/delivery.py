@@ -59,12 +59,12 @@ class Ledger:
     def accept(self, capture: Capture, is_skipped: bool) -> int:
         """Queue a scheduled capture. Returns its availability time."""
         end_ns = capture.time_ns + capture.span_ns
-        available_ns = self._latency.available_ns(capture.index, end_ns)
+        available_ns, dropped = self._latency.fate(capture.index, end_ns)
         discarded = None
         if capture.span_ns and (reset_meanwhile := self._world.reset_ns > capture.time_ns).any():
             discarded = reset_meanwhile
             self._tally[_DISCARDED] += discarded
-        self.pending.append(Pending(capture, available_ns, self._latency.dropped(capture.index), discarded, is_skipped))
+        self.pending.append(Pending(capture, available_ns, dropped, discarded, is_skipped))
         if not is_skipped:
             self.truth.add(capture, end_ns, discarded)
         return available_ns
@@ -81,7 +81,8 @@ class Ledger:
     def deliver(self) -> Sample | None:
         """Take the oldest pending sample. Returns it, unless no environment gets it."""
         entry = self.pending.popleft()
-        entry.capture.wait()
+        if entry.capture.job is not None:
+            entry.capture.wait()
         sample = self.sample(entry.capture, entry.available_ns)
         if entry.dropped is None and entry.discarded is None and not entry.is_skipped:
             self._delivered_everywhere += 1

@@ -138,7 +138,7 @@ def _settings(errors_by_key: Mapping[str, ErrorOptions], shape: Shape, period: f
     return np.ascontiguousarray(settings.transpose(0, 2, 1))
 
 
-@kernel
+@kernel(_nrt=False)
 def _walk(walk: Array, settings: Array, keys: Array, root_dt: float) -> None:
     for env in range(walk.shape[0]):
         for sensor in range(walk.shape[1]):
@@ -152,7 +152,7 @@ def _bias(constant: float, sigma: float, key: np.uint64, walked: float, element:
     return constant + walked + (sigma * normal(key, element) if sigma else 0.0)
 
 
-@kernel
+@kernel(_nrt=False)
 def _write_bias(out: Array, settings: Array, walk: Array, bias_keys: Array) -> None:
     for env in range(out.shape[0]):
         for sensor in range(out.shape[1]):
@@ -163,7 +163,7 @@ def _write_bias(out: Array, settings: Array, walk: Array, bias_keys: Array) -> N
                 out[env, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], key, walked, element)
 
 
-@kernel
+@kernel(_nrt=False)
 def _read_out(
     values: Array, settings: Array, walk: Array, bias_keys: Array, noise_keys: Array, low: float, high: float
 ) -> None:

@@ -1,5 +1,6 @@
 """What one capture made, and one sensor's share of it."""
 
+import functools
 from concurrent.futures import Future
 from typing import Any
 
@@ -32,7 +33,8 @@ class Capture:
             self.job = None
 
     def fields(self, is_truth: bool) -> Fields:
-        self.wait()
+        if self.job is not None:
+            self.wait()
         return self.truth if is_truth else self.measured
 
 
@@ -67,7 +69,8 @@ class Sample:
     def data(self) -> Any:
         """A tensor or a record of tensors, each (envs, ...); zero where not `valid`."""
         if self._data is None:
-            self._data = self._capture.layout.tensors(self._capture.fields(self.is_truth), _Column(self))
+            capture, select = self._capture, functools.partial(_copy_of_column, self._column, self._lost)
+            self._data = capture.layout.tensors(capture.fields(self.is_truth), select)
         return self._data
 
     @property
@@ -84,16 +87,9 @@ class Sample:
         return f"Sample({self.sensor!r}, capture_ns={self.capture_ns}, available_ns={self.available_ns})"
 
 
-class _Column:
-    """Copies a sample's column out of a group's array. A bound method would tie sample and record in a cycle."""
-
-    __slots__ = ("_column", "_lost")
-
-    def __init__(self, sample: Sample) -> None:
-        self._column, self._lost = sample._column, sample._lost
-
-    def __call__(self, array: Array) -> Array:
-        values = copy_of(array[:, self._column])
-        if self._lost is not None:
-            values[self._lost] = 0
-        return values
+def _copy_of_column(column: int, lost: Array | None, array: Array) -> Array:
+    """Not a method, which would tie a sample and its record in a cycle."""
+    values = copy_of(array[:, column])
+    if lost is not None:
+        values[lost] = 0
+    return values

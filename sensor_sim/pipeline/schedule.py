@@ -89,19 +89,19 @@ class Latency:
         self._drop_probability = options.drop_probability
         self._clock_offset_ns, self._clock_drift = to_ns(options.clock_offset), options.clock_drift
 
-    def available_ns(self, index: int, capture_end_ns: int) -> int:
-        """Call once for each sample in turn, lost ones too, so that a loss moves no other."""
+    def fate(self, index: int, capture_end_ns: int) -> tuple[int, np.ndarray | None]:
+        """When a sample is available, and which environments lose it, if any can.
+
+        Call once for each sample in turn, lost ones too, so that a loss moves no other.
+        """
         time_ns = capture_end_ns + self._delay_ns
         if self._jitter_ns:
             time_ns += round(keyed_random.uniform(self._jitter_key, index) * self._jitter_ns)
         if time_ns > self.last_available_ns:
             self.last_available_ns = time_ns
-        return self.last_available_ns
+        return self.last_available_ns, self._dropped(index) if self._drop_probability else None
 
-    def dropped(self, index: int) -> np.ndarray | None:
-        """Which environments lose a sample; None if none can."""
-        if not self._drop_probability:
-            return None
+    def _dropped(self, index: int) -> np.ndarray:
         counters = np.full(len(self._drop_keys), index)
         keys = keyed_random.derive_all(self._drop_keys, keyed_random.text_key("drop"), counters)
         return keyed_random.draw(keys, 1, False)[:, 0, 0] < self._drop_probability

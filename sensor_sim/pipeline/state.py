@@ -45,14 +45,16 @@ class State:
     """For each environment, the debug markers in the world frame; only for a model that `shows_markers`."""
     wanted: Sequence[bool] = ()
     """For each sensor of a `skippable` model, whether anyone reads it; the others' outputs need not be computed."""
+    _bodies: Array | None = None
     _shared: dict[type[Context], Any]
 
     def __init__(self, placement: Placement, index: int | None, time_ns: int, span_ns: int, dt: float) -> None:
-        self._placement, self._motion = placement, placement.world.motion
-        self._forces = placement.world.forces
-        self.jump_ns: Array = placement.world.jump_ns
+        world = placement.world
+        self._placement, self._motion, self._forces = placement, world.motion, world.forces
+        self.jump_ns: Array = world.jump_ns
         """(envs,): when each environment's state was last set, which may be within the span."""
-        self._reset_ns: Array = placement.world.reset_ns
+        self._reset_ns: Array = world.reset_ns
+        self._last_jump_ns = world.last_jump_ns
         self.index = index
         """The sample's number in the schedule; None on demand."""
         self.time_ns = time_ns
@@ -101,7 +103,7 @@ class State:
         """
         placement = self._placement
         mounts = windows_ns, placement.bodies, placement.poses_in_body
-        if max(self.jump_ns.tolist()) <= self.time_ns - placement.lookback_ns:
+        if self._last_jump_ns <= self.time_ns - placement.lookback_ns:
             self._mean_inertial(self.jump_ns, mounts, specific_force, angular_velocity)
             return
         for sensor, body in enumerate(placement.bodies):
@@ -125,10 +127,12 @@ class State:
             motion.bodies, motion.step_ns, motion.start_ns, jump_ns, gravity, self.time_ns, *mounts, force, spin
         )
 
-    @cached_property
+    @property
     def bodies(self) -> Array:
         """(envs, bodies, 13), by MuJoCo's body id."""
-        return self._motion.bodies_at((self.time_ns,))[:, 0]
+        if self._bodies is None:
+            self._bodies = self._motion.bodies_at_instant(self.time_ns)
+        return self._bodies
 
     def bodies_at(self, offsets_ns: ArrayLike) -> Array:
         """(envs, times, bodies, 13) at offsets from the capture time, between `-lookback` and the span.

@@ -118,7 +118,7 @@ class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
         return markers.frame(0.03) + markers.arrows((0, 0, 0), 0.01 * sample.data)
 
 
-@kernel
+@kernel(_nrt=False)
 def _side(pair: Array, body: int, excluded: Array) -> int:
     """1 if the contact's force acts on `body`, -1 if its opposite does, 0 if the contact does not count."""
     if pair[1] == body and not excluded[pair[0]]:
@@ -126,7 +126,7 @@ def _side(pair: Array, body: int, excluded: Array) -> int:
     return -1 if pair[0] == body and not excluded[pair[1]] else 0
 
 
-@kernel
+@kernel(_nrt=False)
 def _count(counts: Array, pairs: Array, bodies: Array, excluded: Array, out: Array) -> None:
     for env in range(len(counts)):
         for sensor, body in enumerate(bodies):
@@ -135,7 +135,7 @@ def _count(counts: Array, pairs: Array, bodies: Array, excluded: Array, out: Arr
                 out[env, sensor] += abs(_side(pairs[env, contact], body, excluded[sensor]))
 
 
-@kernel
+@kernel(_nrt=False)
 def _sum(counts: Array, pairs: Array, forces: Array, bodies: Array, excluded: Array, mounts: Array, out: Array) -> None:
     for env in range(len(counts)):
         for sensor, body in enumerate(bodies):

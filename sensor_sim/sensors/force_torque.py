@@ -58,7 +58,7 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
         return markers.frame(0.03) + force + markers.arrows((0, 0, 0), 0.1 * sample.data.torque, color=markers.BLUE)
 
 
-@kernel
+@kernel(_nrt=False)
 def _about_mounts(wrenches: Array, bodies: Array, poses_in_link: Array, forces: Array, torques: Array) -> None:
     for env in range(len(wrenches)):
         for sensor, body in enumerate(bodies):

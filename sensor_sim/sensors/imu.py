@@ -173,7 +173,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         )
 
 
-@kernel
+@kernel(_nrt=False)
 def _orient(mounts: Array, fields_in_world: Array, orientation: Array, magnetic_field: Array) -> None:
     for env in range(mounts.shape[0]):
         for sensor in range(mounts.shape[1]):
@@ -182,7 +182,7 @@ def _orient(mounts: Array, fields_in_world: Array, orientation: Array, magnetic_
             store(magnetic_field[env, sensor], 0, unrotate(mount_to_world, vector_at(fields_in_world[sensor], 0)))
 
 
-@kernel
+@kernel(_nrt=False)
 def _respond(
     values: Array, matrices: Array, bandwidths: Array, dt: float, filtered: Array, branch: int, quantity: int
 ) -> None:

@@ -24,7 +24,7 @@ class JointStates:
         joints = [world.names.joint(name) for name in names.values()]
         self._world, self._names = world, list(names)
         self._positions, self._freedoms = world.model.jnt_qposadr[joints], world.model.jnt_dofadr[joints]
-        self._actuated, self._applied = world.batch.bind("qfrc_actuator"), world.batch.bind("qfrc_applied")
+        self._actuated, self._applied = world.physics.bind("qfrc_actuator"), world.physics.bind("qfrc_applied")
 
     def encode(self, time_ns: int, stamp_ns: int) -> bytes:
         """The effort is what the drives exerted in the last step."""

@@ -5,7 +5,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.spatial import Array
@@ -14,6 +13,7 @@ from sensor_sim.world.joint_trajectory import JointTrajectories
 from sensor_sim.world.loading import LoadedModel
 from sensor_sim.world.names import per_env
 from sensor_sim.world.options import WorldOptions
+from sensor_sim.world.physics import Physics
 from sensor_sim.world.rig import Rig
 from sensor_sim.world.robot_plan import RobotPlan
 from sensor_sim.world.script import ScriptPlayer
@@ -25,10 +25,10 @@ class Actuation:
     """A joint obeys whatever addressed it last. A reset gives it back to the script, which starts over."""
 
     def __init__(
-        self, options: WorldOptions, plans: Sequence[RobotPlan], loaded: LoadedModel, batch: Batch, step_ns: int
+        self, options: WorldOptions, plans: Sequence[RobotPlan], loaded: LoadedModel, physics: Physics, step_ns: int
     ) -> None:
         self._step_ns = step_ns
-        self._servos = servos = Servos(batch, loaded.names, loaded.servos)
+        self._servos = servos = Servos(physics, loaded.names, loaded.servos)
         self._leaders = _mimicked_joints(loaded)
         self._trajectories = JointTrajectories(servos)
         self._drives = {
@@ -41,7 +41,7 @@ class Actuation:
             *self._drives.values(),
         ]
         self._rigs = [
-            Rig(plan.options, plan.options.trajectory, batch, loaded.robots[plan.name].root, options.substeps)
+            Rig(plan.options, plan.options.trajectory, physics, loaded.robots[plan.name].root, options.substeps)
             for plan in plans
             if plan.options.trajectory
         ]

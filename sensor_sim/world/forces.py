@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 from numpy.lib.stride_tricks import as_strided
 
-from sensor_sim.kernel import kernel
+from sensor_sim.kernel import kernel, stack_allocator
 from sensor_sim.spatial import Array, Vector, add, cross, dot, scale, store, subtract, unrotate, vector_at
+from sensor_sim.world.physics import Physics
 
 _CONTACT_FIELDS = ("geom", "pos", "frame", "dist", "friction", "adhesion", "dim", "efc_address")
+_new_wrench = stack_allocator(np.dtype([("values", "f8", 6)]))
 
 
 class Contacts(NamedTuple):
@@ -47,25 +48,32 @@ class Contacts(NamedTuple):
 
 
 class Forces:
-    """Reads a step's forces out of the batch, which must be done before it turns to the new state."""
+    """Reads a step's forces out of MuJoCo, which must be done before it turns to the new state."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self._model = batch, batch.model
-        self.contacts = Contacts.zeros(batch.nsim, 16)
-        self.wrenches = np.zeros((batch.nsim, self._model.nbody, 6))
+    def __init__(self, physics: Physics) -> None:
+        self._physics, self._model = physics, physics.model
+        self.contacts = Contacts.zeros(physics.n_envs, 16)
+        self.wrenches = np.zeros((physics.n_envs, self._model.nbody, 6))
         """Force and torque that each body, with all below it, puts on its parent: in its frame, about its origin."""
-        self.efforts = np.zeros((batch.nsim, self._model.nv))
+        self.efforts = np.zeros((physics.n_envs, self._model.nv))
         """What each degree of freedom passes on to its link, the end stops' share aside."""
         self.tracks_wrenches = False
-        self._data = mujoco.MjData(self._model)
+        self._data = data = physics.data(0)
+        self._qvel, self._qacc, self._timestep = data.qvel, data.qacc, self._model.opt.timestep
+        self._wrench_sources = (
+            *(self._model.body_rootid, self._model.dof_bodyid),
+            *(data.xpos, data.xquat, data.subtree_com, data.cdof, data.cfrc_int),
+        )
         self._geom_bodies = self._model.geom_bodyid
         self._is_pyramidal = bool(self._model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL)
         self._solver_contacts: list[Array] = []
+        self._room = 0
 
     def gather(self, env: int, qvel_before: Array) -> None:
-        data = self._batch.get_data(env, self._data)
+        data = self._physics.data(env)
         if count := data.ncon:
-            self._make_room(count)
+            if count > self._room:
+                self._make_room(count)
             solved = (*self._solver_contacts, data.efc_force, self._is_pyramidal, self._geom_bodies)
             _gather_contacts(count, *solved, env, *self.contacts)
         else:
@@ -80,23 +88,22 @@ class Forces:
             room = self._data.narena // views[0].strides[0]
             self._solver_contacts = [as_strided(view, (room, *view.shape[1:]), view.strides) for view in views]
         if count > (room := self.contacts.geoms.shape[1]):
-            larger = Contacts.zeros(self._batch.nsim, 2 * count)
+            larger = Contacts.zeros(self._physics.n_envs, 2 * count)
             larger.count[:] = self.contacts.count
             for new, old in zip(larger[1:], self.contacts[1:], strict=True):
                 new[:, :room] = old
             self.contacts = larger
+        self._room = self.contacts.geoms.shape[1]
 
     def _gather_wrenches(self, env: int, qvel_before: Array) -> None:
         model, data = self._model, self._data
         # The solver's `qacc` is not the acceleration that happened, if damping or the integrator is implicit.
-        data.qacc[:] = (data.qvel - qvel_before) / model.opt.timestep
-        data.qvel[:] = qvel_before
+        qvel = self._qvel.copy()
+        self._qacc[:], self._qvel[:] = (qvel - qvel_before) / self._timestep, qvel_before
         mujoco.mj_rnePostConstraint(model, data)
-        _gather_wrenches(
-            *(model.body_rootid, model.dof_bodyid, data.xpos, data.xquat, data.subtree_com, data.cdof, data.cfrc_int),
-            *(self.wrenches[env], self.efforts[env]),
-        )
-        for row in range(data.ne + data.nf, data.ne + data.nf + data.nl):
+        self._qvel[:] = qvel
+        _gather_wrenches(*self._wrench_sources, self.wrenches[env], self.efforts[env])
+        for row in range(data.ne + data.nf, data.ne + data.nf + data.nl) if data.nl else ():
             joint = data.efc_id[row]
             if data.efc_type[row] == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT:
                 toward_middle = np.sign(model.jnt_range[joint].mean() - data.qpos[model.jnt_qposadr[joint]])
@@ -116,17 +123,17 @@ class Forces:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.contacts = Contacts(*saved["contacts"]).copy()
+        self.contacts, self._room = Contacts(*saved["contacts"]).copy(), 0
         self.wrenches[:], self.efforts[:] = saved["wrenches"], saved["efforts"]
 
 
-@kernel
+@kernel(_nrt=False)
 def _from_contact_frame(frame: Array, values: Array, start: int) -> Vector:
     in_plane = add(scale(vector_at(frame, 3), values[start + 1]), scale(vector_at(frame, 6), values[start + 2]))
     return add(scale(vector_at(frame, 0), values[start]), in_plane)
 
 
-@kernel
+@kernel(_nrt=False)
 def _gather_contacts(
     solver_count: int,
     solver_geoms: Array,
@@ -151,12 +158,13 @@ def _gather_contacts(
     distance: Array,
     friction: Array,
 ) -> None:
-    wrench, kept = np.empty(6), 0
+    wrench, kept = _new_wrench().values, 0
     for contact in range(solver_count):
         row, dimension = solver_row[contact], solver_dimension[contact]
         if row < 0:  # within the gap, where no force acts
             continue
-        wrench[:] = 0.0
+        for axis in range(6):
+            wrench[axis] = 0.0
         if is_pyramidal and dimension > 1:  # two opposed edges of the pyramid for each friction axis
             for axis in range(dimension - 1):
                 plus, minus = row_forces[row + 2 * axis], row_forces[row + 2 * axis + 1]
@@ -179,7 +187,7 @@ def _gather_contacts(
     count[env] = kept
 
 
-@kernel
+@kernel(_nrt=False)
 def _gather_wrenches(
     roots: Array,
     dof_bodies: Array,

@@ -26,7 +26,7 @@ from sensor_sim.spatial import (
 from sensor_sim.world.motion import ARRIVED, DEPARTED
 
 
-@kernel
+@kernel(_nrt=False)
 def _during_step(
     before: Array, after: Array, step_s: float, fraction: float, gravity: Vector, lever: Vector
 ) -> tuple[Vector, Vector]:
@@ -42,7 +42,7 @@ def _during_step(
     return add(at_origin, add(tangential, cross(spin, cross(spin, lever)))), spin
 
 
-@kernel
+@kernel(_nrt=False)
 def mean_inertial(
     ring: Array,
     step_ns: int,

@@ -5,7 +5,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 from numpy.typing import ArrayLike
 
 from sensor_sim.kernel import kernel
@@ -28,6 +27,7 @@ from sensor_sim.spatial import (
     to_parent,
     vector_at,
 )
+from sensor_sim.world.physics import Physics
 
 # The two states at a step boundary: as the last step left it, and as the next finds it. They differ only where the
 # state was set in between, and nothing is interpolated from one to the other.
@@ -38,18 +38,18 @@ _DIVERGED_ABOVE = mujoco.mjMAXVAL
 class Motion:
     """A ring of the states at the last step boundaries. Boundary k is at `start_ns + k * step_ns`."""
 
-    def __init__(self, batch: Batch, start_ns: int, step_ns: int) -> None:
-        model = batch.model
+    def __init__(self, physics: Physics, start_ns: int, step_ns: int) -> None:
+        model = physics.model
         self.start_ns, self.step_ns = start_ns, step_ns
         self._nq, self._nv = model.nq, model.nv
         self._sources = (
             model.body_rootid,
-            *map(batch.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
-            batch.bind("flexvert_xpos") if model.nflexvert else np.zeros((batch.nsim, 0, 3)),
+            *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
+            physics.bind("flexvert_xpos") if model.nflexvert else np.zeros((physics.n_envs, 0, 3)),
         )
-        self.bodies = np.zeros((3, 2, batch.nsim, model.nbody, STATE_SIZE))
+        self.bodies = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
         """(boundaries, ARRIVED or DEPARTED, envs, bodies, 13); boundary k is in row k modulo the length."""
-        self._coordinates = np.zeros((3, 2, batch.nsim, model.nq + model.nv + 3 * model.nflexvert))
+        self._coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
 
     def bytes_to_keep(self, duration_ns: int) -> int:
         return self._rows(duration_ns) * (self.bodies[0].nbytes + self._coordinates[0].nbytes)
@@ -65,7 +65,7 @@ class Motion:
         return duration_ns // self.step_ns + 4
 
     def record(self, boundary: int, first_side: int = ARRIVED) -> int:
-        """Store the batch's present state. Returns an environment whose state has diverged, or -1."""
+        """Store the present state. Returns an environment whose state has diverged, or -1."""
         return _record(*self._sources, self.bodies, self._coordinates, boundary, first_side)
 
     def excerpt(self, first_ns: int, last_ns: int) -> "Motion":
@@ -84,6 +84,13 @@ class Motion:
         states = np.empty((envs, len(times_ns), bodies, STATE_SIZE))
         _bodies_at(self.bodies, self.step_ns, self.start_ns, times_ns, states)
         return states
+
+    def bodies_at_instant(self, time_ns: int) -> Array:
+        """(envs, bodies, 13)"""
+        boundary, rest_ns = divmod(time_ns - self.start_ns, self.step_ns)
+        if rest_ns or boundary < 0:
+            return self.bodies_at((time_ns,))[:, 0]
+        return self.bodies[boundary % len(self.bodies), DEPARTED].copy()
 
     def mounts_at(self, time_ns: int, bodies: Array, poses_in_body: Array) -> Array:
         """(envs, mounts, 13): the states of frames fixed to bodies."""
@@ -108,7 +115,7 @@ class Motion:
         self.bodies, self._coordinates = saved["bodies"].copy(), saved["coordinates"].copy()
 
 
-@kernel
+@kernel(_nrt=False)
 def _record(
     roots: Array,
     positions: Array,
@@ -154,7 +161,7 @@ def _bracket(rows: int, step_ns: int, elapsed_ns: int) -> tuple[int, int, float]
     return boundary % rows, (boundary + 1) % rows, rest_ns / step_ns
 
 
-@kernel
+@kernel(_nrt=False)
 def _interpolate(before: Array, after: Array, fraction: float, out: Array) -> None:
     if fraction == 0.0:  # `after` may not have happened yet
         for index in range(STATE_SIZE):
@@ -165,7 +172,7 @@ def _interpolate(before: Array, after: Array, fraction: float, out: Array) -> No
     store(out, ORIENTATION, slerp(quaternion_at(before, ORIENTATION), quaternion_at(after, ORIENTATION), fraction))
 
 
-@kernel
+@kernel(_nrt=False)
 def _bodies_at(ring: Array, step_ns: int, start_ns: int, times_ns: Array, states: Array) -> None:
     rows, _, envs, bodies, _ = ring.shape
     for time in range(len(times_ns)):
@@ -176,7 +183,7 @@ def _bodies_at(ring: Array, step_ns: int, start_ns: int, times_ns: Array, states
                 _interpolate(ring[before, DEPARTED, env, body], ring[after, ARRIVED, env, body], fraction, out)
 
 
-@kernel
+@kernel(_nrt=False)
 def _mounts_at(ring: Array, step_ns: int, elapsed_ns: int, bodies: Array, poses_in_body: Array, states: Array) -> None:
     before, after, fraction = _bracket(len(ring), step_ns, elapsed_ns)
     for env in range(len(states)):

@@ -2,7 +2,6 @@
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 from scipy.interpolate import BSpline, make_interp_spline, make_lsq_spline
 from scipy.spatial.transform import Rotation
 
@@ -10,6 +9,7 @@ from sensor_sim.errors import ConfigError
 from sensor_sim.kernel import kernel
 from sensor_sim.spatial import Array, conjugate, multiply, norm, quaternion_at, scale, store, vector_at
 from sensor_sim.world.options import RobotOptions, TrajectoryOptions
+from sensor_sim.world.physics import Physics
 from sensor_sim.world.tables import read_table
 
 _POSITION, _QUATERNION, _ANGLES = ("x", "y", "z"), ("qx", "qy", "qz", "qw"), ("roll", "pitch", "yaw")
@@ -30,13 +30,15 @@ def rig_model(name: str) -> mujoco.MjSpec:
 class Rig:
     """Gives the body the curve's exact pose and velocity at every step, so that an IMU on it needs no special case."""
 
-    def __init__(self, robot: RobotOptions, options: TrajectoryOptions, batch: Batch, body: int, substeps: int) -> None:
+    def __init__(
+        self, robot: RobotOptions, options: TrajectoryOptions, physics: Physics, body: int, substeps: int
+    ) -> None:
         self._curve, self._duration = _fit_curve(options, robot)
         self._substeps = substeps
-        qpos, dof = batch.model.jnt_qposadr[batch.model.body_jntadr[body]], batch.model.body_dofadr[body]
-        self._qpos, self._qvel = batch.bind("qpos")[:, qpos : qpos + 7], batch.bind("qvel")[:, dof : dof + 6]
-        self._forces = batch.bind("qfrc_applied")[:, dof : dof + 6]
-        self._start_ns = np.zeros(batch.nsim, np.int64)
+        qpos, dof = physics.model.jnt_qposadr[physics.model.body_jntadr[body]], physics.model.body_dofadr[body]
+        self._qpos, self._qvel = physics.bind("qpos")[:, qpos : qpos + 7], physics.bind("qvel")[:, dof : dof + 6]
+        self._forces = physics.bind("qfrc_applied")[:, dof : dof + 6]
+        self._start_ns = np.zeros(physics.n_envs, np.int64)
 
     def apply(self, time_ns: int, step_ns: int) -> None:
         poses, rates = self._sample((time_ns + step_ns - self._start_ns) / 1e9)

@@ -28,7 +28,7 @@ def _clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
-@kernel
+@kernel(_nrt=False)
 def _advance(
     channel: Any, goal: Array, set_point: float, position: float, velocity: float, step: float
 ) -> tuple[float, float]:
@@ -62,10 +62,11 @@ def _excess_effort(channel: Any, demand: float, acceleration: float, timestep: f
     return demand - _clip(demand, min(absorbed, 0.0) - limit, max(absorbed, 0.0) + limit)
 
 
-@kernel
+@kernel(_nrt=False)
 def control(
     channels: Array,
     inputs: Array,
+    demands: Array,
     goals: Array,
     memory: Array,
     is_limp: Array,
@@ -76,9 +77,8 @@ def control(
     step: float,
     timestep: float,
 ) -> bool:
-    """Returns whether a channel has entered or left effort mode."""
+    """Returns whether a channel has entered or left effort mode. `demands` is (channels, modes) scratch."""
     has_switched = False
-    demands = np.empty((len(channels), len(MODES)))
     for env in range(len(goals)):
         for index, channel in enumerate(channels):
             goal, kept, dof = goals[env, index], memory[env, index], channel.dof

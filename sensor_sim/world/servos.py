@@ -5,21 +5,21 @@ from collections.abc import Mapping
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.spatial import Array
 from sensor_sim.world.names import Names
 from sensor_sim.world.options import JointOptions
+from sensor_sim.world.physics import Physics
 from sensor_sim.world.servo_gains import servo_name
 from sensor_sim.world.servo_law import CHANNEL, EFFORT, INPUT, MODES, POSITION, SET_POINT, control
 
 
 class Servos:
-    def __init__(self, batch: Batch, names: Names, added: Mapping[str, JointOptions]) -> None:
-        self._batch, self._model = batch, batch.model
+    def __init__(self, physics: Physics, names: Names, added: Mapping[str, JointOptions]) -> None:
+        self._physics, self._model = physics, physics.model
         self._timestep = self._model.opt.timestep
-        self._state = tuple(batch.bind(field) for field in ("qpos", "qvel", "ctrl", "qfrc_applied"))
+        self._state = tuple(physics.bind(field) for field in ("qpos", "qvel", "ctrl", "qfrc_applied"))
         self.names, self._inputs = _find_inputs(self._model, names)
         self._channels = np.array([_channel(self._model, names, name, added.get(name)) for name in self.names], CHANNEL)
         self._channels["has_motor"] = self._has_input("effort")
@@ -28,11 +28,13 @@ class Servos:
         self._accepting = {mode: self._find_accepting(mode) for mode in MODES}
         self._held = np.flatnonzero([name in added and not added[name].passive for name in self.names])
         self._passive = np.flatnonzero([name in added and bool(added[name].passive) for name in self.names])
-        self.goals = np.full((batch.nsim, len(self.names), len(MODES)), np.nan)
+        self.goals = np.full((physics.n_envs, len(self.names), len(MODES)), np.nan)
         """By environment, channel and mode; NaN where not given. The first that is given is the channel's mode, and
         the later ones are fed forward. With none, the model's own controls stay as they are."""
-        self._memory = np.zeros((batch.nsim, len(self.names), 2))
-        self._is_limp = np.zeros((batch.nsim, len(self.names)), np.bool_)
+        self._memory = np.zeros((physics.n_envs, len(self.names), 2))
+        self._is_limp = np.zeros((physics.n_envs, len(self.names)), np.bool_)
+        laws = self._channels, self._inputs, np.empty(self.goals.shape[1:])
+        self._control_arrays = (*laws, self.goals, self._memory, self._is_limp, *self._state)
 
     def channel(self, mode: str, name: str) -> int:
         if name not in self._accepting[mode]:
@@ -52,8 +54,7 @@ class Servos:
 
     def apply(self, step: float) -> None:
         """Set the controls of a step of that many seconds."""
-        laws = self._channels, self._inputs
-        if control(*laws, self.goals, self._memory, self._is_limp, *self._state, step, self._timestep):
+        if control(*self._control_arrays, step, self._timestep):
             self._switch_gains()
 
     def reset(self, envs: Array, time_ns: int) -> None:
@@ -80,7 +81,7 @@ class Servos:
         is_on = ~self._is_limp[:, inputs["channel"], None]
         if len(actuators := inputs["actuator"]):
             for field in ("actuator_gainprm", "actuator_biasprm"):
-                self._batch.expand(field)[:, actuators] = getattr(self._model, field)[actuators] * is_on
+                self._physics.expand(field)[:, actuators] = getattr(self._model, field)[actuators] * is_on
 
     def _find_accepting(self, mode: str) -> dict[str, int]:
         """Any joint takes an effort, and one with a position servo a velocity too."""

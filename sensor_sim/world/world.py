@@ -5,8 +5,6 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
-from mujoco.batch import SimulationError as BatchError
 
 from sensor_sim.errors import ConfigError, SimulationError
 from sensor_sim.spatial import Array, rotation_matrices
@@ -16,9 +14,9 @@ from sensor_sim.world.loading import load_model
 from sensor_sim.world.motion import DEPARTED, Motion
 from sensor_sim.world.names import Names, per_env
 from sensor_sim.world.options import WorldOptions
+from sensor_sim.world.physics import PhysicsError, open_physics
 from sensor_sim.world.robot_plan import RobotPlan, plan_robots
 
-_POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
 
 
@@ -38,7 +36,7 @@ class World:
         threads: int = 1,
         plans: Sequence[RobotPlan] | None = None,
     ) -> None:
-        self.options, self.n_envs, self.start_ns = options, n_envs, start_ns
+        self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
         _keep_no_log_file()
         plans = plan_robots(options, {}) if plans is None else plans
         loaded = load_model(options, plans)
@@ -54,16 +52,18 @@ class World:
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.batch = Batch(model, n_envs, min(threads, n_envs), persistent=True)
-        self.qpos, self.qvel = self.batch.bind("qpos"), self.batch.bind("qvel")
-        self.actuation = Actuation(options, plans, loaded, self.batch, self.step_ns)
-        self.motion = Motion(self.batch, start_ns, self.step_ns)
+        self.physics = open_physics(model, n_envs, threads)
+        self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
+        self.actuation = Actuation(options, plans, loaded, self.physics, self.step_ns)
+        self.motion = Motion(self.physics, start_ns, self.step_ns)
         self.forces: Forces | None = None
         self.steps, self.time_ns = 0, start_ns
         self.reset_ns = np.zeros(n_envs, np.int64)
         """When each environment last started over."""
         self.jump_ns = np.zeros(n_envs, np.int64)
         """When each environment's state was last set, by a reset or otherwise."""
+        self.last_jump_ns = start_ns
+        """The latest of those."""
         self.jumps = 0
         """Rises whenever the state changes other than by a step."""
         self._previewed_jump = -1
@@ -71,7 +71,7 @@ class World:
 
     def track_forces(self, wrenches: bool) -> None:
         """From now on keep each step's contacts in `forces` and, if asked, its wrenches and efforts."""
-        self.forces = self.forces or Forces(self.batch)
+        self.forces = self.forces or Forces(self.physics)
         self.forces.tracks_wrenches |= wrenches
         self._previewed_jump = -1
 
@@ -84,31 +84,31 @@ class World:
     def preview(self) -> None:
         """Give a state that was just set the accelerations and forces of its next step, without taking that step."""
         if self._previewed_jump != self.jumps and len(envs := np.flatnonzero(self.jump_ns == self.time_ns)):
-            state, actuation = self.batch.state.copy(), self.actuation.snapshot()
+            state, actuation = self.physics.state(), self.actuation.snapshot()
             try:
                 self.actuation.apply(self.time_ns)
                 self._integrate(envs)
             finally:
                 self.actuation.restore(actuation)
-                self.batch.state[:] = state
-                self.batch.forward(stage=_POSES_AND_VELOCITIES)
+                self.physics.set_state(state)
+                self.physics.forward(None)
             self._previewed_jump = self.jumps
 
     def _integrate(self, envs: Array | None) -> None:
-        batch, substeps = self.batch, self.options.substeps
+        physics, forces, substeps = self.physics, self.forces, self._substeps
         try:
-            if self.forces is None:
-                batch.step(envs, substeps, _POSES_AND_VELOCITIES)
+            if forces is None:
+                physics.step_forward(envs, substeps)
             else:
                 if substeps > 1:
-                    batch.step(envs, substeps - 1)
-                qvel_before = self.qvel.copy() if self.forces.tracks_wrenches else self.qvel
-                batch.step(envs)
+                    physics.step(envs, substeps - 1)
+                qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
+                physics.step(envs, 1)
                 for env in range(self.n_envs) if envs is None else envs:
-                    self.forces.gather(env, qvel_before)
-                batch.forward(envs, _POSES_AND_VELOCITIES)  # the next step carries on from here
-        except BatchError as error:
-            raise self._failure(error.ids[0], f"failed ({batch.error(error.ids[0])})") from None
+                    forces.gather(env, qvel_before)
+                physics.forward(envs)
+        except PhysicsError as error:
+            raise self._failure(error.env, f"failed ({error})") from None
         if (diverged := self.motion.record(self.steps + 1)) >= 0:
             raise self._failure(diverged, "diverged")
 
@@ -124,7 +124,7 @@ class World:
         )
 
     def reset(self, envs: Array) -> None:
-        self.batch.reset(envs, self._keyframe, mujoco.mjtStage.mjSTAGE_NONE.value)
+        self.physics.reset(envs, self._keyframe)
         self.actuation.reset(envs, self.time_ns)
         self.reset_ns[envs] = self.time_ns
         self._jumped(envs)
@@ -136,7 +136,7 @@ class World:
     def set_pose(self, link: str, position: Any, orientation: Any, envs: Array) -> None:
         body = self.names.body(link)
         if (mocap := self.model.body_mocapid[body]) >= 0:
-            positions, quaternions = self.batch.bind("mocap_pos")[:, mocap], self.batch.bind("mocap_quat")[:, mocap]
+            positions, quaternions = self.physics.bind("mocap_pos")[:, mocap], self.physics.bind("mocap_quat")[:, mocap]
         else:
             start = self.model.jnt_qposadr[self._free_joint(link)]
             positions, quaternions = self.qpos[:, start : start + 3], self.qpos[:, start + 3 : start + 7]
@@ -181,15 +181,15 @@ class World:
         return Names.find("free-floating link", link, joints)
 
     def _jumped(self, envs: Array) -> None:
-        self.batch.forward(envs, _POSES_AND_VELOCITIES)
+        self.physics.forward(envs)
         self.motion.record(self.steps, DEPARTED)
-        self.jump_ns[envs] = self.time_ns
+        self.jump_ns[envs] = self.last_jump_ns = self.time_ns
         self.jumps += 1
 
     def snapshot(self) -> dict[str, Any]:
         return {
             "steps": self.steps,
-            "state": self.batch.state.copy(),
+            "state": self.physics.state(),
             "reset_ns": self.reset_ns.copy(),
             "jump_ns": self.jump_ns.copy(),
             "actuation": self.actuation.snapshot(),
@@ -200,8 +200,10 @@ class World:
     def restore(self, saved: dict[str, Any]) -> None:
         self.steps = saved["steps"]
         self.time_ns = self.start_ns + self.steps * self.step_ns
-        self.batch.state[:], self.reset_ns[:], self.jump_ns[:] = saved["state"], saved["reset_ns"], saved["jump_ns"]
-        self.batch.forward(stage=_POSES_AND_VELOCITIES)
+        self.reset_ns[:], self.jump_ns[:] = saved["reset_ns"], saved["jump_ns"]
+        self.last_jump_ns = int(self.jump_ns.max())
+        self.physics.set_state(saved["state"])
+        self.physics.forward(None)
         self.actuation.restore(saved["actuation"])
         self.motion.restore(saved["motion"])
         if self.forces and saved["forces"]:

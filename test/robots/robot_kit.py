@@ -61,11 +61,11 @@ def run(world, seconds):
 
 
 def position_of(world, name, env=0):
-    return world.batch.get_data(env).body(name).xpos.copy()
+    return world.physics.data(env).body(name).xpos.copy()
 
 
 def mesh_points(world, name):
     """The vertices of a mesh geom, in the world."""
-    model, placed = world.model, world.batch.get_data(0).geom(name)
+    model, placed = world.model, world.physics.data(0).geom(name)
     mesh = model.mesh(model.geom(name).dataid[0])
     return model.mesh_vert[mesh.vertadr[0] :][: mesh.vertnum[0]] @ placed.xmat.reshape(3, 3).T + placed.xpos
