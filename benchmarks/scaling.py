@@ -8,17 +8,13 @@ from typing import Any
 
 import bench_sensor_sim
 import harness
+import memory
 import numpy as np
 import trimesh
 
 import sensor_sim
 
 _ROOM = Path(__file__).with_name("room.xml")
-_PAGE_MB = 4096 / 2**20
-
-
-def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * _PAGE_MB
 
 
 def cost(parameters: dict[str, Any], seconds: float, n_envs: int = 1) -> tuple[float, float]:
@@ -31,7 +27,7 @@ def cost(parameters: dict[str, Any], seconds: float, n_envs: int = 1) -> tuple[f
         for step in range(0, round(seconds / harness.DT), harness.CONTROL_EVERY):
             sim.command(position=dict(zip(home, harness.joint_targets(list(home.values()), step), strict=True)))
             sim.step(harness.CONTROL_EVERY)
-        return time.perf_counter() - started, resident_mb()
+        return time.perf_counter() - started, memory.resident_mb()
 
 
 def with_boulder(folder: Path, triangles: int) -> dict[str, Any]:

@@ -6,7 +6,6 @@ A gripper lifts and lowers a jar while a rover circles it. Every message is enco
 import argparse
 import collections
 import math
-import statistics
 import sys
 import time
 from fractions import Fraction
@@ -17,8 +16,10 @@ from sensor_sim import Simulation
 from sensor_sim.pipeline import registry
 from sensor_sim.share import SHARE_DIRECTORY
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
+import memory
+
 _MOST_GROWTH_MB = 10.0
-_PAGE_MB = 4096 / 2**20
 _CONTROL_STEPS = 20
 _PAD = {"link": "left_finger", "rows": 8, "columns": 8, "spacing": 0.004, "noise": 1e-5}
 _GRIPPER_SENSORS: dict[str, dict[str, Any]] = {
@@ -64,10 +65,6 @@ def parameters() -> dict[str, Any]:
     }
 
 
-def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * _PAGE_MB
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=3600, help="simulated time to run for")
@@ -89,7 +86,7 @@ def main() -> None:
                 is_exact = sample.stamp_ns == start_ns + round(sample.index * periods_ns[sensor.name])
                 if not (is_exact and 0 <= lateness_ns <= round(sensor.options.jitter * 1e9)):
                     faults.add(sensor.name)
-            memory_mb.append(resident_mb())
+            memory_mb.append(memory.resident_mb())
 
         print(f"{'sensor':12}{'expected':>10}{'scheduled':>10}{'received':>10}{'pending':>10}{'dropped':>10}")
         for name, sensor in sim.sensors.items():
@@ -102,8 +99,7 @@ def main() -> None:
             if not expected == scheduled == received[name] + pending + dropped:
                 faults.add(name)
 
-    tenth = max(len(memory_mb) // 10, 1)
-    early, late = statistics.median(memory_mb[tenth : 2 * tenth]), statistics.median(memory_mb[-tenth:])
+    early, late = memory.early_and_late(memory_mb)
     print(f"Memory {early:.0f} MB early and {late:.0f} MB late; {time.perf_counter() - started:.0f} s of wall time")
     if late - early > _MOST_GROWTH_MB:
         faults.add("memory")

@@ -1,7 +1,6 @@
 """Runs the demo for ten minutes with every topic subscribed, and fails on a lost message or growing memory."""
 
 import argparse
-import statistics
 import sys
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +11,7 @@ from sensor_sim.stream import Stream
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 import listener
+import memory
 
 _MOST_GROWTH_MB = 20.0
 
@@ -33,8 +33,7 @@ def main() -> None:
         print(f"{topic.name:30} {len(stamps):8} messages of {least} to {most}; stamps exact, with no gap: {is_exact}")
         if not (is_exact and least <= len(stamps) <= most):
             faults.append(topic.name)
-    fifth = max(len(run.resident_mb) // 5, 1)
-    early, late = statistics.median(run.resident_mb[fifth : 2 * fifth]), statistics.median(run.resident_mb[-fifth:])
+    early, late = memory.early_and_late(run.resident_mb)
     print(f"Real-time factor {run.real_time_factor:.3f}; memory {early:.0f} MB early and {late:.0f} MB late")
     if late - early > _MOST_GROWTH_MB:
         faults.append("memory")

@@ -83,7 +83,7 @@ def _parse_seeds(text: str) -> list[int]:
 
 
 def make_plan(files: Files, duration: float, axes: Mapping[str, Sequence[Any]]) -> Plan:
-    """Every combination is validated here, so that a mistake is found before anything is recorded."""
+    """Finds mistakes before anything is recorded: in every combination's keys, and in a model for each text value."""
     if (count := math.prod(map(len, axes.values()))) > _MOST_RUNS:
         raise ConfigError(f"the sweep would have {count} runs, and the limit is {_MOST_RUNS}")
     parameters = read_parameters(files)
