@@ -80,20 +80,21 @@ def test_a_finer_grid_converges(simulate):
     assert np.abs(medium - fine).max() < min(0.01 * np.abs(fine).max(), np.abs(coarse - fine).max())
 
 
+@pytest.mark.parametrize(("rows", "method"), [(21, "Convolution"), (13, "DirectSum")])
 @pytest.mark.parametrize("keys", [{}, {"compressibility": 0.3, "elastomer_thickness": 0.003, "normal_exponent": 1.5}])
-def test_the_fft_equals_the_direct_sum(simulate, keys):
-    keys = keys | {"rows": 21, "probe_radius": [0.01] * 300 + [0] + [0.01] * (21 * 26 - 301), "lambda_d": 9000}
-    x, y = np.meshgrid((np.arange(26) - 12.5) * 0.0015, (np.arange(21) - 10) * 0.002)
+def test_the_fft_and_a_grids_shared_table_equal_the_sum_over_a_free_list(simulate, keys, rows, method):
+    keys = keys | {"rows": rows, "probe_radius": [0.01] * 300 + [0] + [0.01] * (rows * 26 - 301), "lambda_d": 9000}
+    x, y = np.meshgrid((np.arange(26) - 12.5) * 0.0015, (np.arange(rows) - rows // 2) * 0.002)
     listed = gel(None, probes=np.stack([x, y, 0 * x], axis=-1), **keys)
     simulation = simulate(PRESSED, {"grid": gel(None, columns=26, spacing=[0.0015, 0.002], **keys), "listed": listed})
     assert [type(each).__name__ for each in simulation.sensors["grid"].model._elastomer._fields] == [
-        "Convolution",
+        method,
         "DirectSum",
     ]
     move(simulation, (0.02, -0.03, 0), 20)
-    by_fft, directly = (field(simulation, name, "displacement") for name in ("grid", "listed"))
-    assert np.abs(directly).max() > 0.001 and not by_fft.reshape(-1, 3)[300].any()
-    np.testing.assert_allclose(by_fft, directly, atol=2e-8)
+    on_grid, directly = (field(simulation, name, "displacement") for name in ("grid", "listed"))
+    assert np.abs(directly).max() > 0.001 and not on_grid.reshape(-1, 3)[300].any()
+    np.testing.assert_allclose(on_grid, directly, atol=2e-8)
 
 
 def test_markers_follow_what_sticks_until_the_friction_limit(simulate):

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.fft
@@ -69,21 +70,39 @@ def _bonded_layer() -> tuple[Array, Array]:
 
 
 class DirectSum:
-    """For markers anywhere: a table of every marker's influence on every other."""
+    """For markers anywhere: a table in which each marker's influence on all others is one run of columns."""
 
     def __init__(self, material: Material, probes: Probes) -> None:
-        positions, normals, area = probes.positions, probes.normals, math.prod(probes.spacing)
-        self._markers = normals, probes.radii, material.shear_scale
-        self._table = np.empty((len(positions), _INFLUENCES, len(positions)), np.float32)
-        for source, position in enumerate(positions):
-            offsets = positions - position
-            offsets -= normals * np.sum(offsets * normals, axis=1, keepdims=True)
-            influence = material.influence(offsets.T, area)
-            self._table[source] = np.where(np.abs(influence) < 1e-20, 0.0, influence)  # denormals are slow
+        self._markers, area = (probes.normals, probes.radii, material.shear_scale), math.prod(probes.spacing)
+        self._starts, blocks = (_offsets_on_grid if probes.is_flat_grid else _offsets_anywhere)(probes)
+        self._table = np.empty((_INFLUENCES, self._starts.max() + len(probes.radii)), np.float32)
+        end = 0
+        for offsets in blocks:
+            influence, end = material.influence(offsets.T, area), end + len(offsets)
+            # Denormal numbers are slow.
+            self._table[:, end - len(offsets) : end] = np.where(np.abs(influence) < 1e-20, 0.0, influence)
 
     def displace(self, loads: Array, sensor: int, out: Array) -> None:
         """Turn one sensor's part of the (envs, sensors, 5, markers) loads into its part of the displacements."""
-        _sum_directly(self._table, loads, sensor, *self._markers, out)
+        _sum_directly(self._table, self._starts, loads, sensor, *self._markers, out)
+
+
+def _offsets_anywhere(probes: Probes) -> tuple[Array, Iterator[Array]]:
+    """Where each marker's run starts, and the sideways offsets of the table's columns, a block at a time."""
+    positions, normals = probes.positions, probes.normals
+    offsets = (positions - position for position in positions)
+    sideways = (each - normals * np.sum(each * normals, axis=1, keepdims=True) for each in offsets)
+    return np.arange(len(positions)) * len(positions), sideways
+
+
+def _offsets_on_grid(probes: Probes) -> tuple[Array, Iterator[Array]]:
+    """The same, but the markers of one column share a block, so that the table fits the processor's cache."""
+    (rows, columns), (x_spacing, y_spacing) = probes.shape, probes.spacing
+    x, y = np.meshgrid(np.arange(columns) * x_spacing, np.arange(1 - rows, rows) * y_spacing)
+    from_first_column = np.stack([x, y, 0 * x], axis=-1).reshape(-1, 3)
+    row, column = np.divmod(np.arange(rows * columns), columns)
+    starts = column * len(from_first_column) + (rows - 1 - row) * columns
+    return starts, (from_first_column - (index * x_spacing, 0, 0) for index in range(columns))
 
 
 class Convolution:
@@ -126,30 +145,31 @@ def _suits_fft(probes: Probes) -> bool:
 
 @kernel(fastmath={"contract"})
 def _sum_directly(
-    table: Array, loads: Array, sensor: int, normals: Array, radii: Array, shear_scale: float, out: Array
+    table: Array, starts: Array, loads: Array, sensor: int, normals: Array, radii: Array, shear_scale: float, out: Array
 ) -> None:
-    sums = np.empty((_SUMS, len(table)), np.float32)
+    sums = np.empty((_SUMS, len(starts)), np.float32)
     for env in range(len(loads)):
         sums.fill(0.0)
         own = loads[env, sensor]
-        for source in range(len(table)):
+        for source in range(len(starts)):
             if own[DEPTH, source] != 0.0:
-                _add_source(table, own, source, sums)
+                _add_source(table, np.uint64(starts[source]), own, source, sums)
         _combine(sums, normals, radii, shear_scale, out[env, sensor])
 
 
 @kernel(fastmath={"contract"}, **INNER)
-def _add_source(table: Array, loads: Array, source: int, sums: Array) -> None:
+def _add_source(table: Array, start: np.uint64, loads: Array, source: int, sums: Array) -> None:
     """Two loops, each with few enough arrays for the compiler to vectorise it."""
-    influence, depth, bulge = table[source], np.float32(loads[DEPTH, source]), np.float32(loads[BULGE, source])
+    depth, bulge = np.float32(loads[DEPTH, source]), np.float32(loads[BULGE, source])
     x, y, z = np.float32(loads[DRAG, source]), np.float32(loads[DRAG + 1, source]), np.float32(loads[DRAG + 2, source])
-    for marker in range(len(table)):
-        sums[0, marker] += depth * influence[0, marker]
-        sums[1, marker] += depth * influence[1, marker]
-        sums[2, marker] += depth * influence[2, marker]
-        sums[3, marker] += bulge * influence[_BULGE_WEIGHT, marker]
-    for marker in range(len(table)):
-        weight = influence[_DRAG_WEIGHT, marker]
+    for marker in range(sums.shape[1]):
+        column = start + np.uint64(marker)  # unsigned, or it might count from the end
+        sums[0, marker] += depth * table[0, column]
+        sums[1, marker] += depth * table[1, column]
+        sums[2, marker] += depth * table[2, column]
+        sums[3, marker] += bulge * table[_BULGE_WEIGHT, column]
+    for marker in range(sums.shape[1]):
+        weight = table[_DRAG_WEIGHT, start + np.uint64(marker)]
         sums[4, marker] += x * weight
         sums[5, marker] += y * weight
         sums[6, marker] += z * weight
