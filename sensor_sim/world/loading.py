@@ -1,4 +1,7 @@
-"""The world's file and its robots, compiled into one model."""
+"""The world's file and its robots, compiled into one model.
+
+What reads mesh files is imported where it is needed, which saves an MJCF model a tenth of its start-up.
+"""
 
 import contextlib
 import logging
@@ -8,14 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
-import numpy as np
-import trimesh
 
 from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.spatial import pose_from_rpy
-from sensor_sim.world.assets import COLLISION, VISUAL, Assets
-from sensor_sim.world.concave import convex_pieces
-from sensor_sim.world.mesh_files import read_mesh, transformed_parts
 from sensor_sim.world.names import Names
 from sensor_sim.world.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
 from sensor_sim.world.rig import rig_model
@@ -24,12 +22,10 @@ from sensor_sim.world.robot_plan import RobotPlan, errors_of
 from sensor_sim.world.servo_gains import add_servo, tune_servos
 from sensor_sim.world.urdf.description import is_description
 from sensor_sim.world.urdf.elements import placement
-from sensor_sim.world.urdf.model import build_model, stand_on_ground
 
 _log = logging.getLogger(__name__)
 
 _MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
-_FLOOR_GAP = 0.001  # m below a mesh world, so that the two floors do not show through each other
 
 
 class LoadedModel(NamedTuple):
@@ -81,6 +77,8 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
     root_ids = {name: [body.id for body in bodies] for name, bodies in roots.items()}
     for plan in plans:
         if plan.urdf is not None and plan.options.xyz is None:
+            from sensor_sim.world.urdf.model import stand_on_ground
+
             for root in root_ids[plan.name]:
                 if model.body_dofnum[root] == 6:
                     stand_on_ground(model, root)
@@ -103,7 +101,10 @@ def world_timestep(options: WorldOptions) -> float:
 
 def _world_model(options: WorldOptions) -> mujoco.MjSpec:
     if options.file.suffix.lower() in _MESH_SUFFIXES:
-        return _mesh_world(options.file, options.mesh or MeshWorldOptions())
+        from sensor_sim.world.mesh_world import add_mesh_world
+
+        add_mesh_world(spec := _read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.mesh or MeshWorldOptions())
+        return spec
     if options.mesh:
         raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(_MESH_SUFFIXES)}")
     if not is_description(options.file):
@@ -122,29 +123,12 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
         raise ConfigError(f"cannot load {path}: {str(error).strip()}") from None
 
 
-def _mesh_world(path: Path, options: MeshWorldOptions) -> mujoco.MjSpec:
-    """The mesh, on open ground."""
-    matrix = trimesh.transformations.compose_matrix(
-        scale=[options.scale] * 3, angles=options.rpy, translate=options.xyz
-    )
-    seen = solid = transformed_parts(path, read_mesh(path), matrix)
-    if options.collision_file:
-        solid = transformed_parts(options.collision_file, read_mesh(options.collision_file), matrix)
-    spec = _read_mjcf(SHIPPED_WORLDS["ground"])
-    spec.geom("floor").pos[2] = min(0.0, *(part.triangles[..., 2].min() - _FLOOR_GAP for part in seen))
-    spec.light("sun").castshadow = False  # it has to light the rooms under a roof too
-    assets = Assets(spec, "world")
-    for part in seen:
-        spec.worldbody.add_geom(**VISUAL, **assets.visual_geom(part))
-    for points in convex_pieces(np.concatenate([part.triangles for part in solid])):
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=assets.convex_hull(points), **COLLISION)
-    return spec
-
-
 def _add_robot(spec: mujoco.MjSpec, plan: RobotPlan) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions]]:
     """Returns the robot's topmost bodies, and the servos that it needs."""
     options, servos = plan.options, plan.options.joints
     if plan.urdf is not None:
+        from sensor_sim.world.urdf.model import build_model
+
         robot, servos = build_model(plan.urdf, plan)
     elif options.trajectory:
         robot = rig_model(plan.name)

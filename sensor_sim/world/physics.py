@@ -14,8 +14,6 @@ from sensor_sim.spatial import Array
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
 _POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
-_Integrator = mujoco.mjtIntegrator
-_TWO_STAGE_INTEGRATORS = (_Integrator.mjINT_EULER, _Integrator.mjINT_IMPLICIT, _Integrator.mjINT_IMPLICITFAST)
 
 
 class PhysicsError(SimulationError):
@@ -37,7 +35,7 @@ class Physics(abc.ABC):
 
     @abc.abstractmethod
     def expand(self, field: str) -> Array:
-        """A live view of a field of the copy of the model, which may differ between environments."""
+        """A field of the copy of the model, to be written at once. It may differ between environments."""
 
     @abc.abstractmethod
     def data(self, env: int) -> mujoco.MjData:
@@ -68,9 +66,9 @@ class Physics(abc.ABC):
 
 
 def open_physics(model: mujoco.MjModel, n_envs: int, threads: int) -> Physics:
-    """The two give the same bits. The batch knows when sleep, flexes, plug-ins and the like allow a step in two."""
+    """Either gives the bits of `mj_step`. Models whose step may not split in two halves are left to the batch."""
     is_plain = not (model.opt.enableflags or model.nflex or model.nplugin or model.nhistory)
-    if n_envs == 1 and is_plain and _Integrator(model.opt.integrator) in _TWO_STAGE_INTEGRATORS:
+    if n_envs == 1 and is_plain and model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4.value:
         return _InPlace(model)
     return _Batched(model, n_envs, threads)
 
@@ -127,7 +125,7 @@ class _InPlace(Physics):
         return getattr(self._data, field)[None]
 
     def expand(self, field: str) -> Array:
-        self._forwarded = None
+        self._forwarded = None  # the caller is about to change it
         return getattr(self._model, field)[None]
 
     def data(self, env: int) -> mujoco.MjData:

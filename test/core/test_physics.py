@@ -15,7 +15,7 @@ RIG = {
 
 
 @pytest.mark.parametrize("substeps", [1, 3])
-@pytest.mark.parametrize("integrator", ["Euler", "implicit", "implicitfast", "RK4"])
+@pytest.mark.parametrize("integrator", ["Euler", "implicit", "implicitfast", "discrete", "RK4"])
 @pytest.mark.parametrize("n_envs", [1, 2])
 def test_the_motion_is_that_of_mj_step(simulate, n_envs, integrator, substeps):
     model = ARM.replace("implicitfast", integrator)
@@ -32,9 +32,10 @@ def test_the_motion_is_that_of_mj_step(simulate, n_envs, integrator, substeps):
         assert data.ncon and np.array_equal(sim.world.qpos[-1], data.qpos)
 
 
-def test_one_environment_reads_as_the_first_of_two_through_resets_and_effort_mode(simulate):
+@pytest.mark.parametrize("integrator", ["implicitfast", "discrete"])
+def test_one_environment_reads_as_the_first_of_two_through_resets_and_effort_mode(simulate, integrator):
     def run(n_envs):
-        sim = simulate(ARM, RIG, n_envs)
+        sim = simulate(ARM.replace("implicitfast", integrator), RIG, n_envs)
         samples = swing(sim, 130)
         sim.command(effort={"joint3": 2.0})
         samples += sim.step(20)

@@ -2,7 +2,6 @@
 
 import mujoco
 import numpy as np
-import trimesh
 from scipy.spatial import KDTree
 
 from sensor_sim.geometry.tessellation import tessellate
@@ -26,7 +25,7 @@ def spread_points(triangles: Array, count: int) -> Array:
     The triangles are lined up so that neighbours follow one another, and a Fibonacci lattice is laid over their area.
     """
     triangles = triangles[KDTree(triangles.mean(axis=1), leafsize=1).indices]
-    areas = trimesh.triangles.area(triangles)
+    areas = np.linalg.norm(np.cross(*np.diff(triangles, axis=1).swapaxes(0, 1)), axis=1) / 2
     ends, numbers = np.cumsum(areas), np.arange(count) + 0.5
     swept = numbers / count * ends[-1]
     chosen = np.searchsorted(ends, swept)
