@@ -220,8 +220,12 @@ def rviz(
         except OSError as error:
             raise ConfigError(f"cannot write the layout: {error}") from None
         if output is None:
-            viewer = subprocess.run(["rviz2", "-d", path, "--ros-args", "-p", "use_sim_time:=true"], check=False)
-            raise typer.Exit(viewer.returncode)
+            viewer = subprocess.Popen(["rviz2", "-d", path, "--ros-args", "-p", "use_sim_time:=true"])
+            try:
+                raise typer.Exit(viewer.wait())
+            finally:  # `subprocess.run` would kill it at a stop signal, and leave without waiting
+                viewer.terminate()
+                viewer.wait()
 
 
 @contextlib.contextmanager

@@ -1,18 +1,96 @@
+"""What the launch files and `sensor_sim rviz` start. Programs that note their arguments stand in for ROS's own."""
+
+import json
+import os
 import shutil
+import signal
 import subprocess
+import sys
+import time
 
 import pytest
+import yaml
 from stream_kit import MS, read_bag, write_rig
 
+from sensor_sim.recording import recorder
 from sensor_sim.share import SHARE_DIRECTORY
 
+ROS2 = shutil.which("ros2")
+ODD_NAME = "é $(var x) {0} 'a';b"
+IMU = {"imu": {"type": "imu", "link": "rim", "xyz": [0, 0, 0.5]}}
+STAND_IN = """#!{python}
+import json, os, sys, time
+from pathlib import Path
+arguments = sys.argv[1:]
+layout = Path(arguments[1]).read_text() if arguments[0] == "-d" else None
+note = Path(__file__ + ".partial")
+note.write_text(json.dumps({{"arguments": arguments, "layout": layout, "process": os.getpid()}}))
+note.rename(__file__ + ".json")
+time.sleep(300)
+"""
 
-@pytest.mark.skipif(not shutil.which("ros2"), reason="`ros2 launch` comes with a full ROS install")
+needs_launch = pytest.mark.skipif(not ROS2, reason="`ros2 launch` comes with a full ROS install")
+
+
+def launch(name, *arguments):
+    return [ROS2, "launch", SHARE_DIRECTORY / "launch" / name, *arguments]
+
+
+@pytest.fixture
+def started_by(tmp_path):
+    """Runs a command until it has started these programs, presses Ctrl-C, and returns what each was given."""
+
+    def run(command, *programs):
+        (folder := tmp_path / "bin").mkdir()
+        for program in programs:
+            (folder / program).write_text(STAND_IN.format(python=sys.executable))
+            (folder / program).chmod(0o755)
+        notes, deadline = [folder / f"{program}.json" for program in programs], time.monotonic() + 300
+        environment = os.environ | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+        with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL) as process:
+            while process.poll() is None and time.monotonic() < deadline and not all(map(os.path.exists, notes)):
+                time.sleep(0.1)
+            process.send_signal(signal.SIGINT)
+        given = [json.loads(note.read_text()) for note in notes]
+        assert process.returncode == 0 and not any(os.path.exists(f"/proc/{each['process']}") for each in given)
+        return given
+
+    return run
+
+
+def displays_of(rviz):
+    assert rviz["arguments"][2:] == ["--ros-args", "-p", "use_sim_time:=true"]
+    return {display["Name"] for display in yaml.safe_load(rviz["layout"])["Visualization Manager"]["Displays"]}
+
+
+def test_rviz_is_opened_with_the_layout_and_closed_with_the_command(tmp_path, started_by):
+    command = [sys.executable, "-m", "sensor_sim", "rviz", write_rig(tmp_path, sensors=IMU), "--namespace=lab"]
+    (rviz,) = started_by([*command, "--ros-args"], "rviz2")
+    assert {"/lab/imu/data", "/lab/sensor_sim/scene"} <= displays_of(rviz)
+
+
+@needs_launch
 def test_odd_paths_and_files_that_ros_itself_refuses(tmp_path):
-    (folder := tmp_path / "é $(var x) {0} 'a';b").mkdir()
-    rig = write_rig(folder, sensors={"imu": {"type": "imu", "xyz": [0, 0, 0.5]}})
+    (folder := tmp_path / ODD_NAME).mkdir()
+    rig = write_rig(folder, sensors=IMU)
     (more := folder / "more.yaml").write_bytes(b"\xef\xbb\xbf/**:\r\n  ros__parameters: {sensors.imu.rate: 1e1}\r\n")
     arguments = [f"params:={rig},{more}", f"record:={folder / 'bag'}", "duration:=0.3", "namespace:=lab"]
-    subprocess.run(["ros2", "launch", SHARE_DIRECTORY / "launch/sim.launch.py", *arguments], check=True, timeout=300)
+    subprocess.run(launch("sim.launch.py", *arguments), check=True, timeout=300)
     times = [time_ns for time_ns, topic, _ in read_bag(folder / "bag") if topic == "/lab/imu/data"]
     assert times == [0, 100 * MS, 200 * MS, 300 * MS]
+
+
+@needs_launch
+def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
+    (folder := tmp_path / ODD_NAME).mkdir()
+    arguments = [f"params:={write_rig(folder, sensors=IMU)}", "rviz:=true", "namespace:=lab"]
+    (rviz,) = started_by(launch("sim.launch.py", *arguments), "rviz2")
+    assert {"/lab/imu/data", "/lab/sensor_sim/scene"} <= displays_of(rviz)
+
+
+@needs_launch
+def test_a_bag_is_replayed_on_its_own_clock_into_rviz(tmp_path, open_stream, started_by):
+    recorder.record(open_stream(sensors=IMU), bag := tmp_path / ODD_NAME)
+    rviz, player = started_by(launch("replay.launch.py", f"bag:={bag}", "rate:=0.5"), "rviz2", "ros2")
+    assert {"/imu/data", "/sensor_sim/scene"} <= displays_of(rviz)
+    assert player["arguments"] == ["bag", "play", str(bag), "--clock", "100", "--rate", "0.5", "--delay", "3.0"]
