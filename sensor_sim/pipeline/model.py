@@ -110,7 +110,7 @@ class SensorModel(Generic[OptionsT]):
     @classmethod
     def shape(cls, options: OptionsT) -> Any:
         """One sensor's returned shape. A NamedTuple of shapes gives that NamedTuple of tensors, a dict a Record."""
-        raise NotImplementedError
+        raise TypeError("the class must define this classmethod")
 
     @classmethod
     def internal_shape(cls, options: OptionsT) -> Any:
@@ -182,7 +182,7 @@ class SensorModel(Generic[OptionsT]):
 
     def measure(self, state: State, out: Any) -> None:
         """Write the raw physical value, once for both branches."""
-        raise NotImplementedError
+        raise NotImplementedError("the class must define `measure` or `measure_both`")
 
     def measure_both(self, state: State, truth: Any, measured: Any) -> None:
         """In place of `measure`, for a model whose noise is part of its physics."""

@@ -99,6 +99,13 @@ def test_a_broken_contract_is_a_type_error_at_definition(own_registry, definitio
         define(**definition)
 
 
+@pytest.mark.parametrize(("hook", "error"), [("shape", ConfigError), ("measure", SimulationError)])
+def test_a_class_with_no_name_is_told_what_it_lacks_when_it_is_used(simulate, own_registry, monkeypatch, hook, error):
+    monkeypatch.setitem(sys.modules, "nameless", types.SimpleNamespace(Probe=define(None, **{hook: None})))
+    with pytest.raises(error, match=rf"Probe\.{hook}.* must define"):
+        simulate(BALL, {"a": {"type": "nameless:Probe"}}).step()
+
+
 class Pair(NamedTuple):
     first: torch.Tensor
     second: torch.Tensor
