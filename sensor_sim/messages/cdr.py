@@ -1,5 +1,6 @@
 """The known message types, and building and serialising their messages."""
 
+import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ Message = Any
 """An instance of one of the type store's dataclasses."""
 
 _ARRAY_DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8", "octet": "uint8"}
+_BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 1}
 
 
 @functools.cache
@@ -42,7 +44,13 @@ def build(type_name: str, **fields: Any) -> Message:
 
 
 def serialize(message: Message) -> bytes:
-    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+    type_name = message.__msgtype__
+    if type_name not in _BYTES_AFTER_DATA:
+        return bytes(typestore().serialize_cdr(message, type_name))
+    # The library would pass over the pixels or points three times.
+    rest = typestore().serialize_cdr(dataclasses.replace(message, data=message.data[:0]), type_name)
+    end = len(rest) - _BYTES_AFTER_DATA[type_name]
+    return b"".join([rest[: end - 4], np.uint32(len(message.data)), np.ascontiguousarray(message.data), rest[end:]])
 
 
 def deserialize(payload: bytes, type_name: str) -> Message:

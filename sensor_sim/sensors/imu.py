@@ -1,5 +1,6 @@
 """An inertial measurement unit, with a magnetometer."""
 
+import functools
 import math
 from typing import Any, ClassVar
 
@@ -115,9 +116,10 @@ class Imu(SensorModel[ImuOptions], name="imu"):
 
     def reconfigure(self) -> None:
         self._orientation_noise = np.array([np.broadcast_to(options.orientation_noise, 3) for options in self.options])
+        self._perturbs = bool(self._orientation_noise.any())
 
     def skips(self, stage: str) -> bool:
-        return not self._responses if stage == "respond" else not self._orientation_noise.any()
+        return not self._responses if stage == "respond" else not self._perturbs
 
     def measure(self, state: State, out: Any) -> None:
         state.mean_inertial(self._windows_ns, out.linear_acceleration, out.angular_velocity)
@@ -135,7 +137,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         arrays = vars(value)
         for field, bias in _BIASES.items():
             self.errors.write_bias(field, arrays[bias])
-        if self._orientation_noise.any():
+        if self._perturbs:
             _perturb(arrays["orientation"], state.random.normal("orientation", (3,)).numpy() * self._orientation_noise)
 
     @classmethod
@@ -161,7 +163,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         else:
             fields["orientation"] = messages.quaternion(data.orientation.tolist())
             if not sample.is_truth:
-                fields["orientation_covariance"] = np.eye(3) * np.square(options.orientation_noise)
+                fields["orientation_covariance"] = _diagonal_covariance(options.orientation_noise)
         return messages.build("sensor_msgs/msg/Imu", **fields)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
@@ -171,6 +173,11 @@ class Imu(SensorModel[ImuOptions], name="imu"):
             + force
             + markers.arrows((0, 0, 0), 0.1 * sample.data.angular_velocity, color=markers.BLUE)
         )
+
+
+@functools.lru_cache(maxsize=256)
+def _diagonal_covariance(deviations: tuple[float, ...]) -> Array:
+    return np.eye(3) * np.square(deviations)
 
 
 @kernel(_nrt=False)

@@ -67,7 +67,7 @@ class Frames:
         return _encode(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
     def moving(self, time_ns: int, stamp_ns: int) -> bytes:
-        states = self._simulation.world.motion.bodies_at(np.array([time_ns]))[0, 0]
+        states = self._simulation.world.motion.bodies_at_instant(time_ns)[0]
         return _encode(stamp_ns, self._named(self._moving, _poses_in_parents(states, self._moving, self._parents)))
 
     def from_odometry(self, sample: Sample) -> Iterable[bytes]:

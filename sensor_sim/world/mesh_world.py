@@ -29,5 +29,3 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
         spec.worldbody.add_geom(**VISUAL, **assets.visual_geom(part))
     for points in convex_pieces(np.concatenate([part.triangles for part in solid])):
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=assets.convex_hull(points), **COLLISION)
-
-

@@ -80,3 +80,11 @@ def test_the_layout_subscribes_as_the_bag_offers(bag):
     assert found["/image"][0] == "rviz_default_plugins/Image"
     assert found["/image"][1]["Reliability Policy"] == "Best Effort"
     assert found["/scene"][1]["Durability Policy"] == "Transient Local"
+
+
+@pytest.mark.parametrize("size", [0, 1, 6, 5000])
+@pytest.mark.parametrize(("kind", "fields"), [("Image", {"encoding": "rgb8"}), ("PointCloud2", {"is_dense": True})])
+def test_large_messages_are_serialised_as_the_type_store_does_it(kind, fields, size):
+    data = [index % 251 for index in range(size)]
+    message = messages.build(f"sensor_msgs/msg/{kind}", header=messages.header(7, "odd"), data=data, **fields)
+    assert messages.serialize(message) == bytes(messages.typestore().serialize_cdr(message, message.__msgtype__))
