@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ def serialize(message: Message) -> bytes:
     # The library would pass over the pixels or points three times.
     rest = typestore().serialize_cdr(dataclasses.replace(message, data=message.data[:0]), type_name)
     end = len(rest) - _BYTES_AFTER_DATA[type_name]
-    return b"".join([rest[: end - 4], np.uint32(len(message.data)), np.ascontiguousarray(message.data), rest[end:]])
+    data = np.ascontiguousarray(message.data).data
+    return b"".join([rest[: end - 4], struct.pack("=I", data.nbytes), data, rest[end:]])
 
 
 def deserialize(payload: bytes, type_name: str) -> Message:
