@@ -2,9 +2,10 @@
 
 import contextlib
 import contextvars
+import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 from urllib.parse import unquote
@@ -12,7 +13,7 @@ from urllib.parse import unquote
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.errors import ConfigError, did_you_mean, unknown_name
 from sensor_sim.share import SHARE_DIRECTORY
 
 _LONGEST_VALUE_SHOWN = 120
@@ -113,11 +114,15 @@ def _package_directory(package: str, base_directory: Path | None) -> Path:
     raise ConfigError(f"package {package!r} is neither in AMENT_PREFIX_PATH nor a folder beside or above the file")
 
 
-def existing_file(name: Any) -> Path:
-    """The absolute path of a file named in options."""
+def existing_file(name: Any, shipped: Iterable[str] = ()) -> Path:
+    """The absolute path of a file named in options. `shipped` are other names that the key takes, to suggest."""
+    if name is None or name == "":
+        raise ConfigError("it is empty: name a file, or leave the key out")
     path = resolve_path(name, _base_directory.get())
     if not os.path.isfile(path):
-        raise ConfigError(f"there is no file {str(path)!r}")
+        beside = glob.glob("*", root_dir=path.parent) if os.path.isdir(path.parent) else []
+        nearest = did_you_mean(path.name, {*beside, *shipped} - {path.name})
+        raise ConfigError(f"there is no file {str(path)!r}{nearest and '.'}{nearest}")
     return path
 
 
@@ -136,7 +141,7 @@ Positive = Annotated[float, Field(gt=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0, le=2e9)]  # a ROS stamp ends at 2**31 s
 Vector3 = tuple[float, float, float]
-ExistingFile = Annotated[Path, BeforeValidator(existing_file)]
+ExistingFile = Annotated[Path, BeforeValidator(lambda name: existing_file(name))]
 TopicName = Annotated[str, AfterValidator(_ros_name)]
 
 ItemT = TypeVar("ItemT")

@@ -10,6 +10,7 @@ from sensor_sim.errors import ConfigError
 
 _MOST_BYTES, _MOST_LEVELS, _MOST_NODES = 1_000_000, 32, 100_000
 _MERGE = "tag:yaml.org,2002:merge"
+_NO_BREAK_SPACE = re.compile("\N{NO-BREAK SPACE}".encode())
 
 
 class _Loader(yaml.SafeLoader):
@@ -64,6 +65,8 @@ def parse_yaml(content: bytes | str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
+        if (space := _NO_BREAK_SPACE.search(content.encode() if isinstance(content, str) else content)) is not None:
+            hint += f"; line {len(space.string[: space.end()].splitlines())} has a no-break space, as web pages do"
         raise ConfigError(f"{line}not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"byte {error.position} is not UTF-8 text: {error.reason}") from None

@@ -1,17 +1,28 @@
 """The `world` and `robots` sections of a parameter file."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from sensor_sim.options import ExistingFile, NonNegative, OneOrMany, Options, Positive, Seconds, TopicName, Vector3
+from sensor_sim.options import (
+    ExistingFile,
+    NonNegative,
+    OneOrMany,
+    Options,
+    Positive,
+    Seconds,
+    TopicName,
+    Vector3,
+    existing_file,
+)
 from sensor_sim.share import SHARE_DIRECTORY
 
 SHIPPED_WORLDS = {name: SHARE_DIRECTORY / "config" / "models" / f"{name}.xml" for name in ("ground", "room")}
 
 
-def _shipped_or_path(name: Any) -> Any:
-    return SHIPPED_WORLDS.get(name, name) if isinstance(name, str) else name
+def _shipped_or_path(name: Any) -> Path:
+    return existing_file(SHIPPED_WORLDS.get(name, name) if isinstance(name, str) else name, SHIPPED_WORLDS)
 
 
 def _as_xacro_text(value: Any) -> Any:
@@ -34,7 +45,7 @@ class MeshWorldOptions(Options):
 
 
 class WorldOptions(Options):
-    file: Annotated[ExistingFile, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
+    file: Annotated[Path, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
     """An MJCF, URDF, xacro or mesh file (relative to the parameter file, absolute or a `package://` address), or a
     world that we ship: `ground`, the default, or `room`."""
     mesh: MeshWorldOptions | None = None
