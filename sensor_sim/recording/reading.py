@@ -31,16 +31,16 @@ def open_reader(bag: Path) -> Iterator[AnyReader]:
     try:
         with AnyReader([folder], default_typestore=typestore()) as reader:
             yield reader
-    except (AnyReaderError, ReaderError, SerdeError, struct.error) as error:
+    except (AnyReaderError, ReaderError, SerdeError, struct.error, OverflowError, UnicodeError) as error:
         raise ConfigError(f"cannot read the bag {bag}: {error}. {repair}") from None
 
 
 @contextlib.contextmanager
 def new_file(chosen: Path | None, default: Path) -> Iterator[Path]:
     """A path to write to, which takes its final name only once it is whole. Only the default is ever replaced."""
-    if chosen is not None and os.path.lexists(chosen):
+    final = (chosen or default).expanduser()
+    if chosen is not None and os.path.lexists(final):
         raise ConfigError(f"{chosen} exists already: choose a new name")
-    final = chosen or default
     partial = final.with_name(f".partial_{os.getpid()}{final.suffix}")
     try:
         partial.touch()

@@ -3,6 +3,7 @@ import time
 
 import pytest
 import yaml
+from mcap.reader import make_reader
 from rosbags.rosbag2 import Reader
 from stream_kit import read_bag
 
@@ -51,10 +52,24 @@ def test_repair_keeps_the_messages_types_and_qos_before_the_cut(bag, share, coun
     assert read_bag(bag) == whole[:count]
     with Reader(bag) as reader:
         assert [(connection.digest, connection.ext) for connection in reader.connections] == described
+    assert not list(bag.glob("*.damaged"))
 
 
-def test_a_disk_that_fills_at_the_metadata_loses_nothing(bag):
-    (bag / "metadata.yaml").write_text("")
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+@pytest.mark.parametrize("offset", [0, 40])
+def test_a_file_that_is_damaged_in_the_middle_is_kept(bag, caplog, byte, offset):
+    with (file := next(bag.glob("*.mcap"))).open("rb") as opened:
+        start = make_reader(opened).get_summary().chunk_indexes[1].chunk_start_offset + offset
+    content = file.read_bytes()[:-100]
+    file.write_bytes(damaged := content[:start] + byte * 4096 + content[start + 4096 :])
+    assert repair(file) == len(read_bag(bag)) >= 6
+    assert file.with_suffix(".damaged").read_bytes() == damaged and "the original is kept" in caplog.text
+
+
+@pytest.mark.parametrize("share", [0, 0.2, 0.5, 0.9])
+def test_a_disk_that_fills_at_the_metadata_loses_nothing(bag, share):
+    text = (bag / "metadata.yaml").read_text()
+    (bag / "metadata.yaml").write_text(text[: int(share * len(text))])
     assert repair(bag) == len(SENT)
 
 
