@@ -16,6 +16,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sensor_sim.errors import ConfigError, did_you_mean, unknown_name
 from sensor_sim.share import SHARE_DIRECTORY
 
+ROS_KEYS = ("use_sim_time", "start_type_description_service")
+"""The parameters that rclpy itself reads."""
 _LONGEST_VALUE_SHOWN = 120
 _base_directory: contextvars.ContextVar[Path | None] = contextvars.ContextVar("base_directory", default=Path())
 
@@ -41,7 +43,13 @@ class Options(pydantic.BaseModel):
                     raise ValueError(unknown_name("key", key, cls.model_fields))
                 if _holds_boolean(value) and not _admits_boolean(cls.model_fields[key].annotation):
                     raise ValueError(f"{key} is {value!r}, but it is not a switch")
+            # A section whose keys are all commented out is empty, which YAML reads as no value at all.
+            return {key: value for key, value in values.items() if value is not None or not cls._is_section(key)}
         return values
+
+    @classmethod
+    def _is_section(cls, key: str) -> bool:
+        return isinstance(cls.model_fields[key].get_default(call_default_factory=True), Options | dict)
 
 
 def _holds_boolean(value: Any) -> bool:

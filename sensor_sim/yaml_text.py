@@ -24,6 +24,13 @@ class _Loader(yaml.SafeLoader):
     }
     _level = 0
 
+    def scan_to_next_token(self) -> None:
+        """A tab may stand wherever it cannot be indentation."""
+        super().scan_to_next_token()
+        while self.peek() == "\t" and (self.flow_level or not self.allow_simple_key):
+            self.forward()
+            super().scan_to_next_token()
+
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._level += 1
         if self._level > _MOST_LEVELS:  # before Python's own stack runs out
@@ -64,10 +71,11 @@ def parse_yaml(content: bytes | str) -> Any:
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        problem = f"{error.context}, {error.problem}" if str(error.problem).startswith("but ") else error.problem
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         if (space := _NO_BREAK_SPACE.search(content.encode() if isinstance(content, str) else content)) is not None:
             hint += f"; line {len(space.string[: space.end()].splitlines())} has a no-break space, as web pages do"
-        raise ConfigError(f"{line}not valid YAML: {error.problem}{hint}") from None
+        raise ConfigError(f"{line}not valid YAML: {problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"byte {error.position} is not UTF-8 text: {error.reason}") from None
     except ConfigError:

@@ -1,16 +1,15 @@
-"""Finding our parameters in ordinary ROS 2 parameter files."""
+"""Merging ordinary ROS 2 parameter files."""
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import Config, config_from_parameters
+from sensor_sim.config.sections import own_sections
 from sensor_sim.errors import ConfigError
-from sensor_sim.yaml_text import read_yaml
 
 NODE_NAME = "sensor_sim"
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -29,14 +28,14 @@ def blame_files(files: Files) -> Iterator[None]:
         raise ConfigError(f"{', '.join(map(str, as_paths(files)))}: {error}") from error.__cause__
 
 
-def load_config(files: Files, overrides: Mapping[str, Any] | None = None) -> Config:
+def load_config(files: Files, overrides: Mapping[str, Any] | None = None, namespace: str = "") -> Config:
     """A later file overrides an earlier one, and `overrides`, nested or dotted, override them all."""
-    parameters = read_parameters(files)
+    parameters = read_parameters(files, namespace=namespace)
     with blame_files(files):
         return config_from_parameters(parameters | flatten(overrides or {}))
 
 
-def read_parameters(files: Files, node_name: str = NODE_NAME) -> dict[str, Any]:
+def read_parameters(files: Files, node_name: str = NODE_NAME, namespace: str = "") -> dict[str, Any]:
     """The node's parameters by dotted name, with `base_directory` filled in, and not yet validated.
 
     A relative path starts from the file that gives it.
@@ -44,9 +43,7 @@ def read_parameters(files: Files, node_name: str = NODE_NAME) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for path in as_paths(files):
         with blame_files(path):
-            sections = list(_sections(read_yaml(path), "", node_name))
-            if not sections:
-                raise ConfigError(f"it has no `ros__parameters` under `/**` or `{node_name}`")
+            sections = own_sections(path, node_name, namespace)
             own = {name: value for section in sections for name, value in flatten(section).items()}
         folder = path.absolute().parent
         if isinstance(own.get("base_directory"), str):
@@ -61,14 +58,3 @@ def _anchored(name: str, value: Any, folder: Path) -> Any:
     """`value` as an absolute path, if it names a file beside a parameter file that is not in the base directory."""
     is_name = name.rpartition(".")[2] in ("type", "link", "frame_id", "keyframe")
     return str(folder / value) if isinstance(value, str) and not is_name and os.path.isfile(folder / value) else value
-
-
-def _sections(document: Any, scope: str, node_name: str) -> Iterator[Mapping[str, Any]]:
-    """The `ros__parameters` that address this node, in any namespace, in the file's order."""
-    for key, value in document.items() if isinstance(document, Mapping) else ():
-        if key != "ros__parameters":
-            yield from _sections(value, f"{scope}/{key}", node_name)
-        elif re.split("/+", scope)[-1] in ("**", "*", node_name):
-            if not isinstance(value, Mapping | None):
-                raise ConfigError("`ros__parameters` must hold keys and values")
-            yield value or {}

@@ -29,9 +29,11 @@ def nest(parameters: Mapping[Any, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for name, value in flat.items():
         *sections, key = name.split(".")
+        if value is None and any(other.startswith(f"{name}.") for other in flat):
+            continue  # a section that one file leaves empty, and another fills
         branch = nested
         for depth, section in enumerate(sections, start=1):
-            if flat.get(parent := ".".join(sections[:depth]), {}) != {}:
+            if flat.get(parent := ".".join(sections[:depth])) not in (None, {}):
                 raise ConfigError(f"{parent} is given both as a value and as the section of {name}")
             branch = branch.setdefault(section, {})
         branch.setdefault(key, {} if isinstance(value, Mapping) else value)

@@ -36,7 +36,7 @@ def with_robot_sensors(
         topics: set[str] = set()
         for sensor in own:
             name = plan.sensor_name(sensor.name)
-            overrides = given.get(name, {})
+            overrides = {} if given.get(name) is None else given[name]
             if name in sensors:
                 raise ConfigError(f"two robots have a sensor {name!r}: give them different values of frame_prefix")
             if isinstance(overrides, Mapping) and overrides.get("type", sensor.keys["type"]) == sensor.keys["type"]:
@@ -56,10 +56,8 @@ def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fa
     keys = {key: value for key, value in sensor.keys.items() if key != "topics"}
     if "preset" in overrides:
         keys = {key: value for key, value in keys.items() if key in _KEYS_UNDER_A_PRESET}
-    if "channels" in overrides:  # a channel's settings go with it
-        keys = {
-            key: value for key, value in keys.items() if key not in ("color", "depth") or key in overrides["channels"]
-        }
+    if isinstance(channels := overrides.get("channels"), str | list | tuple):  # a channel's settings go with it
+        keys = {key: value for key, value in keys.items() if key not in ("color", "depth") or key in channels}
     if _MOUNT_KEYS & overrides.keys():
         keys |= {key: value for key, value in sensor.spare_frames.items() if key in keys}
     if keys.get("rate", 0) > fastest * (1 + 1e-9) and "rate" not in overrides:

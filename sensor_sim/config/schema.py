@@ -10,8 +10,9 @@ import sensor_sim.sensors  # noqa: F401 (registers the built-in types)
 from sensor_sim.config.names import nest
 from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
 from sensor_sim.config.robot_sensors import with_robot_sensors
-from sensor_sim.errors import ConfigError
+from sensor_sim.errors import ConfigError, did_you_mean
 from sensor_sim.options import (
+    ROS_KEYS,
     NonNegative,
     OneOrMany,
     Options,
@@ -26,8 +27,6 @@ from sensor_sim.pipeline.options import SensorOptions
 from sensor_sim.presets import find_preset
 from sensor_sim.world.options import RobotOptions, WorldOptions
 from sensor_sim.world.robot_plan import RobotPlan, plan_robots
-
-_ROS_KEYS = ("use_sim_time", "start_type_description_service")
 
 
 class Config(Options):
@@ -74,7 +73,7 @@ class Config(Options):
 
 def config_from_parameters(parameters: Mapping[str, Any], base_directory: Path | None = None) -> Config:
     """From nested or dotted names. A `base_directory` among them comes before the argument."""
-    values = {key: value for key, value in nest(parameters).items() if key not in _ROS_KEYS}
+    values = {key: value for key, value in nest(parameters).items() if key not in ROS_KEYS}
     if isinstance(values.get("base_directory"), str):
         base_directory = (base_directory or Path()) / Path(values["base_directory"]).expanduser()
     if base_directory is not None:
@@ -97,7 +96,9 @@ def sensor_options(name: str, values: Any) -> SensorOptions:
         except ConfigError as error:
             raise ConfigError(f"{where}.preset: {error}") from None
     if not isinstance(values, Mapping) or not isinstance(values.get("type"), str):
-        raise ConfigError(f"{where} needs a `type`, one of: {', '.join(sorted(registry.registered()))}")
+        misspelt = [key for key in values if did_you_mean(key, ["type"])] if isinstance(values, Mapping) else []
+        hint = "".join(f". Did you mean 'type' by {key!r}?" for key in misspelt if key != "type")
+        raise ConfigError(f"{where} needs a `type`, one of: {', '.join(sorted(registry.registered()))}{hint}")
     try:
         model_type = registry.find_by_name(values["type"])
     except ConfigError as error:

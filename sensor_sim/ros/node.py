@@ -42,7 +42,7 @@ def open_node(
         # This node makes the clock, and would only spend time on listening to it.
         node = Node(NODE_NAME, parameter_overrides=[Parameter("use_sim_time", value=False)])
         stack.callback(node.destroy_node)
-        parameters = read_parameters(files, node.get_name()) | parameter_overrides(node)
+        parameters = read_parameters(files, node.get_name(), node.get_namespace()) | parameter_overrides(node)
         if not parameters:
             raise ConfigError(f"{node.get_name()} got no parameters: give a file with a `/**` section")
         given_to_ros = [path for flag, path in itertools.pairwise(ros_arguments) if flag == "--params-file"]

@@ -15,9 +15,9 @@ from rclpy.qos import ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from sensor_sim.errors import ConfigError
+from sensor_sim.options import ROS_KEYS
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-_RCLPY_PARAMETERS = ("use_sim_time", "start_type_description_service")
 
 
 @contextlib.contextmanager
@@ -54,7 +54,7 @@ def matching_reliability(publishers: Sequence[Any]) -> Any:
 def parameter_overrides(node: Node) -> dict[str, Any]:
     """The parameters given to the node on its command line, by dotted name, without those that rclpy reads."""
     overrides = node._parameter_overrides  # rclpy shows them only once declared, and with the given type for good
-    return {name: plain_value(parameter) for name, parameter in overrides.items() if name not in _RCLPY_PARAMETERS}
+    return {name: plain_value(parameter) for name, parameter in overrides.items() if name not in ROS_KEYS}
 
 
 def plain_value(parameter: Parameter) -> Any:

@@ -66,14 +66,43 @@ AS_WRITTEN = {
     "other nodes": f"amcl:\n  ros__parameters:\n    seed: 9\n    alpha: 0.2\n{CLEAN}",
     "ROS's keys": CLEAN.replace("seed: 7", "seed: 7\n    use_sim_time: true"),
     "two sections": CLEAN.replace("seed: 7", "seed: 1") + "sensor_sim:\n  ros__parameters:\n    seed: 7\n",
+    "another namespace": CLEAN + "/nav/**:\n  ros__parameters: {seed: 9, max_speed: 5}\n",
+    "a namespace's wildcard": CLEAN.replace("/**", "/robot1/**"),
+    "tabs after values": CLEAN.replace("seed: 7", "seed:\t7\t# lucky").replace("0.001", "0.001\t").replace(", ", ",\t"),
+    "empty sections": CLEAN.replace("seed: 7", "seed: 7\n    tf:\n    robots:") + "        accelerometer:\n",
+    "a section left empty": CLEAN + "sensor_sim:\n  ros__parameters:\n    sensors:\n",
     "anchors": "shared: &base {type: imu, rate: 5}\n" + CLEAN.replace("type: imu", "<<: *base"),
 }
 
 
 @pytest.mark.parametrize("content", AS_WRITTEN.values(), ids=AS_WRITTEN)
-def test_a_file_as_people_write_it_gives_the_clean_result(folder, content):
+def test_a_file_as_people_write_it_gives_the_clean_result(folder, content, caplog):
     assert content != CLEAN
     assert run(write(folder, content)) == run(write(folder, CLEAN, "clean.yaml"))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (CLEAN.replace("    sensors:", "  sensors:"), "'sensors' is ignored"),
+        (CLEAN.replace("    sensors:", "sensors:"), "'sensors' is ignored"),
+        (CLEAN + "sensor_sim:\n  ros_parameters: {seed: 1}", "Did you mean 'ros__parameters'?"),
+        (CLEAN.replace("/**", "/a/sensor_sim") + CLEAN.replace("/**", "/b/sensor_sim"), "a and b are merged"),
+    ],
+)
+def test_keys_that_may_be_misplaced_are_warned_of(folder, content, warning, caplog):
+    load_config(write(folder, content))
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize(("namespace", "expected"), [("/a", (1, 7)), ("b", (2, 0)), ("/c/d", (2, 3))])
+def test_a_namespace_takes_its_own_sections(folder, namespace, expected):
+    sections = {"/a/sensor_sim": {"seed": 1}, "/b/sensor_sim": {"seed": 2}, "/a/*": {"threads": 7}}
+    sections["/c/**"] = {"threads": 3}
+    text = yaml.safe_dump({scope: {"ros__parameters": keys} for scope, keys in sections.items()})
+    config = load_config(write(folder, text), namespace=namespace)
+    assert (config.seed, config.threads) == expected
 
 
 def test_several_files_in_folders_with_spaces_and_accents(folder):
@@ -96,6 +125,8 @@ REFUSED = [
     (CLEAN.replace("delay", "dealy"), "sensors.imu: unknown key 'dealy'. Did you mean 'delay'?"),
     (CLEAN.replace("sensors", "senors"), "Did you mean 'sensors'?"),
     (CLEAN.replace("link: arm", "link: Arm"), "unknown link 'Arm'. Did you mean 'arm'?"),
+    (CLEAN.replace("type: imu", "typ: imu"), "Did you mean 'type' by 'typ'?"),
+    (CLEAN + "---\n", "expected a single document in the stream, but found another"),
     (CLEAN.replace("type: imu", "type: IMU"), "Did you mean 'imu'?"),
     (CLEAN.replace("type: imu", "preset: bmi88"), "Did you mean 'bmi088'?"),
     (CLEAN.replace("arm.xml", "arm.xml\n      keyframe: hom"), "Did you mean 'home'?"),

@@ -1,0 +1,71 @@
+"""Which of a parameter file's sections address our node."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from sensor_sim.config.schema import Config
+from sensor_sim.errors import ConfigError, did_you_mean
+from sensor_sim.yaml_text import read_yaml
+
+_log = logging.getLogger(__name__)
+
+_SECTION = "ros__parameters"
+_WILDCARDS = {"*": "/[^/]+", "**": "(/[^/]+)*"}
+
+_Scope = tuple[str, ...]
+"""The names above a key: a namespace's parts and then a node's name, any of which may be a wildcard."""
+
+
+def own_sections(path: Path, node_name: str, namespace: str) -> list[Mapping[str, Any]]:
+    """In the file's order. Errors do not name the file; the caller does."""
+    document, endings = read_yaml(path), (*_WILDCARDS, node_name)
+    sections: list[tuple[_Scope, Any]] = []
+    for scope, key, value in _entries(document, ()):
+        is_ours = bool(scope) and scope[-1] in endings
+        if key == _SECTION:
+            sections += [(scope, value)] if is_ours else []
+        elif (is_ours or (not scope and key.strip() in Config.model_fields)) and not _holds_section(value):
+            hint = did_you_mean(key, [_SECTION])
+            _log.warning("%s: %r is ignored, since it is not indented under `%s`.%s", path, key, _SECTION, hint)
+    scopes = _choose([scope for scope, _ in sections], node_name, namespace)
+    if not scopes:
+        raise ConfigError(f"it has no `{_SECTION}` under `/**` or `{node_name}`")
+    chosen = [value for scope, value in sections if scope in scopes]
+    if not all(isinstance(value, Mapping | None) for value in chosen):
+        raise ConfigError(f"`{_SECTION}` must hold keys and values")
+    if len(namespaces := {"/".join(scope[:-1]) for scope in scopes if not _reaches(scope, node_name, namespace)}) > 1:
+        _log.warning("%s: the sections for the namespaces %s are merged", path, " and ".join(sorted(namespaces)))
+    return [value or {} for value in chosen]
+
+
+def _choose(scopes: list[_Scope], node_name: str, namespace: str) -> list[_Scope]:
+    """A file that was written for another namespace still serves, as `record` and `check` have none."""
+    reaching = [scope for scope in scopes if _reaches(scope, node_name, namespace)]
+    if any(scope[-1] == node_name and not _is_general(scope) for scope in reaching):
+        return reaching
+    return [scope for scope in scopes if scope in reaching or scope[-1] == node_name] or scopes
+
+
+def _is_general(scope: _Scope) -> bool:
+    return set(scope[:-1]) <= _WILDCARDS.keys()
+
+
+def _reaches(scope: _Scope, node_name: str, namespace: str) -> bool:
+    pattern = "".join(_WILDCARDS.get(name) or re.escape(f"/{name}") for name in scope)
+    full_name = "".join(f"/{name}" for name in (*namespace.split("/"), node_name) if name)
+    return _is_general(scope) or re.fullmatch(pattern, full_name) is not None
+
+
+def _entries(document: Any, scope: _Scope) -> Iterator[tuple[_Scope, str, Any]]:
+    """Every key down to the sections' own, with its value."""
+    for key, value in document.items() if isinstance(document, Mapping) else ():
+        yield scope, key, value
+        if key != _SECTION:
+            yield from _entries(value, (*scope, *filter(None, key.split("/"))))
+
+
+def _holds_section(document: Any) -> bool:
+    return any(key == _SECTION for _, key, _ in _entries(document, ()))
