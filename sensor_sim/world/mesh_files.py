@@ -55,6 +55,8 @@ def read_mesh(path: Path) -> list[MeshPart]:
     except Exception as error:  # the parsers raise anything at all on a damaged file
         raise ConfigError(f"cannot read the mesh {str(path)!r}: {error}") from None
     for part in parts:
+        if broken := np.count_nonzero(~np.isfinite(part.triangles).all(axis=(1, 2))):
+            _log.warning("%d triangles of %r are left out: their corners are not numbers", broken, str(path))
         keep = _areas(part) > 0  # false for NaN too
         part.triangles, part.uv = part.triangles[keep], None if part.uv is None else part.uv[keep]
     parts = [part for part in parts if len(part.triangles)]
@@ -126,9 +128,22 @@ def _warn_of_material(path: Path, cause: object) -> None:
     _log.warning("a material or texture of %r is left out: %s", str(path), cause)
 
 
+def _tidied(path: Path) -> io.BytesIO:
+    """The file, without what editors and exporters add and trimesh stumbles on."""
+    content = path.read_bytes()
+    if path.suffix.lower() == ".obj":
+        content = content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
+    elif path.suffix.lower() == ".stl" and (count := int.from_bytes(content[80:84], "little")):
+        content = content[: 84 + 50 * count]  # read as a count, the letters of an ASCII file reach beyond its end
+    file = io.BytesIO(content)
+    file.name = str(path)
+    return file
+
+
 def _read_scene(path: Path) -> list[MeshPart]:
     with _material_failures_named(path):
-        scene: Any = trimesh.load(path, force="scene", process=False, resolver=_Resolver(str(path)), split_objects=True)
+        file, kind, resolver = _tidied(path), path.suffix[1:].lower(), _Resolver(str(path))
+        scene: Any = trimesh.load(file, kind, force="scene", process=False, resolver=resolver, split_objects=True)
     parts = []
     for node in sorted(scene.graph.nodes_geometry, key=lambda node: scene.graph[node][1]):
         transform, name = scene.graph[node]

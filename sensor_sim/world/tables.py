@@ -1,6 +1,7 @@
 """Numbers over time, from a CSV file as a spreadsheet saves it or from a plain list such as a TUM file."""
 
 import csv
+import logging
 import math
 import re
 from collections.abc import Sequence
@@ -12,7 +13,9 @@ import numpy as np
 from sensor_sim.errors import ConfigError
 from sensor_sim.spatial import Array
 
-_SI_UNIT = re.compile(r"\s*[(\[](s|m|rad)[)\]]$")
+_log = logging.getLogger(__name__)
+
+_SI_UNIT = re.compile(r"\s*[(\[](s|sec|secs|seconds|m|rad)[)\]]$")
 _TIME_HEADING = re.compile(r"#?\s*(time|timestamp)", re.IGNORECASE)
 _NOTES_HEADING = re.compile(r"(comment|note|remark)s?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # a spreadsheet's errors, such as #REF!, start alike
@@ -47,7 +50,10 @@ def read_table(path: Path, bare_names: Sequence[str] = ()) -> Table:
             raise ConfigError(f"{path} needs a header row with a `time` column [s] and the other columns' names")
     except (OSError, UnicodeError, csv.Error) as error:
         raise ConfigError(f"cannot read {path} as UTF-8 text: {error}") from None
-    rows = [(number, cells) for number, cells in rows if any(cells) and not _COMMENT.match(cells[0])]
+    for number, (first, *rest) in (row for row in rows if row[1] and _COMMENT.match(row[1][0])):
+        if not _is_number(first[1:]) and len(rest) == len(header) - 1 and rest and all(map(_is_number, rest)):
+            _log.warning("%s, line %d: this row is left out as a comment, since it starts with %r", path, number, first)
+    rows = [(number, cells) for number, cells in rows if _is_data(cells)]
     names = list(filter(_holds_numbers, header))
     if len(set(names)) < len(names):
         raise ConfigError(f"{path}: two columns are named {next(name for name in names if names.count(name) > 1)!r}")
@@ -75,12 +81,28 @@ def _find_header(lines: list[str]) -> tuple[list[str], _Rows, str] | None:
                 [cell.strip() for cell in cells]
                 for cells in csv.reader(lines[index:], delimiter=delimiter, skipinitialspace=True)
             )
-            headings = (_SI_UNIT.sub("", cell) for cell in next(rows))
-            header = ["time" if _TIME_HEADING.fullmatch(heading) else heading for heading in headings]
-            if "time" in header:
-                header[0] = header[0] or "notes"  # pandas and R number the rows under an empty heading
-                return header, list(enumerate(rows, index + 2)), delimiter
+            if "time" not in (header := _headings(next(rows))):
+                continue
+            below = list(enumerate(rows, index + 2))
+            first = next((cells for _, cells in below if _is_data(cells)), header[:1])
+            if line.lstrip().startswith("#") and (len(first) == 1 or "time" in _headings(first)):
+                continue  # a comment about the columns, above a bare list or the real header
+            header[0] = header[0] or "notes"  # pandas and R number the rows under an empty heading
+            return header, below, delimiter
     return None
+
+
+def _headings(cells: list[str]) -> list[str]:
+    headings = (_SI_UNIT.sub("", cell) for cell in cells)
+    return ["time" if _TIME_HEADING.fullmatch(heading) else heading for heading in headings]
+
+
+def _is_data(cells: list[str]) -> bool:
+    return any(cells) and not _COMMENT.match(cells[0])
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?", cell) is not None
 
 
 def _holds_numbers(heading: str) -> bool:

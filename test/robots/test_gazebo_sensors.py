@@ -176,3 +176,19 @@ def test_a_surface_is_warned_of_only_where_it_has_no_effect(load, caplog):
     assert "does nothing: unknown link or joint 'haed'. Did you mean 'head'" in caplog.text
     load('<gazebo reference="head"><material>Gazebo/Bricks</material></gazebo>').close()
     assert "do nothing: material\n" in caplog.text
+
+
+@pytest.mark.parametrize(("kind", "is_understood"), [("LaserScan", True), ("PointCloud2", True), ("Range", False)])
+def test_an_output_type_that_is_not_published_is_warned_of(load, caplog, kind, is_understood):
+    tags = f"<frame_name>head</frame_name><output_type>sensor_msgs/{kind}</output_type>"
+    load(sensor("ray", RAYS + plugin("ray_sensor", tags))).close()
+    assert ("output_type" not in caplog.text) == is_understood
+
+
+def test_an_empty_section_changes_nothing_and_odd_channels_are_refused(load):
+    camera = sensor("camera", f"<camera>{SMALL}</camera>")
+    with load(camera) as plain, load(camera, sensors={"it": None}) as emptied:
+        assert emptied.sensors["it"].options == plain.sensors["it"].options
+    for channels in (3, None):
+        with pytest.raises(ConfigError, match=r"sensors\.it\.channels"):
+            load(camera, sensors={"it": {"channels": channels}})

@@ -5,6 +5,7 @@ from PIL import Image
 from robot_kit import FIRST, ROVER, link, make_world, mesh_points, position_of, run, shape, write_urdf
 
 from sensor_sim.errors import ConfigError
+from sensor_sim.world.mesh_files import read_mesh
 
 BOX = trimesh.creation.box(bounds=[(0, 0, 0), (1, 2, 3)])
 BLUE = '<material name="blue"><color rgba="0 0 1 1"/></material>'
@@ -223,3 +224,22 @@ def test_a_robot_drives_through_the_doorway_of_a_concave_world_but_not_through_i
     world.actuation.drive(FIRST, 0, 0.5, 0.0, None)
     run(world, 4)
     assert position_of(world, "base_link") == pytest.approx([reached, y, 0.06], abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("kind", "saved"),
+    [
+        ("stl", lambda content: content + b"\n"),
+        ("obj", lambda content: content.replace(b" ", b"\t")),
+        ("obj", lambda content: b"\xef\xbb\xbf" + content[content.index(b"\nv ") + 1 :]),
+    ],
+)
+def test_a_mesh_as_editors_leave_it_is_whole(tmp_path, kind, saved):
+    BOX.export(file := tmp_path / f"box.{kind}")
+    file.write_bytes(saved(file.read_bytes()))
+    assert np.array_equal(read_mesh(file)[0].triangles, BOX.triangles)
+
+
+def test_triangles_with_no_number_for_a_corner_are_named(tmp_path, caplog):
+    (file := tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv nan 0 1\nf 1 2 3\nf 1 2 4\n")
+    assert len(read_mesh(file)[0].triangles) == 1 and "1 triangles of" in caplog.text

@@ -16,15 +16,31 @@ from sensor_sim.world.tables import read_table
         "time,a,b\n0,1.5,-2\n0.5,1e-3,4\n",
         "\ufeffTime (s), a, b\r\n0, 1.5, -2\r\n\r\n0.5, 1.00E-03, 4\r\n,,\r\n",
         "sep=;\nTime trial 3;;\n;;\ntime;a;b;\n0;1,5;−2;\n0,5;0,001;4;",
+        "# time, in seconds, then joints\nTime (sec),a,b\n0,1.5,-2\n#0.2,0,0\n0.5,1e-3,4\n",
+        "# time,a,b\n0,1.5,-2\n0.5,1e-3,4\n",
         ",time,a,b\n0,0,1.5,-2\n1,0.5,1e-3,4\n",
         "time [s],a [rad],Notes,b (m)\n0,1.5,start,-2\n0.5,1e-3,,4\n",
         '"a"\t"time"\t"b"\n"1.5"\t0\t-2\n# slowly now\n.001\t0.5\t+4\n',
     ],
 )
-def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, caplog):
     (file := tmp_path / "a.csv").write_bytes(text.encode())
     names, times, values = read_table(file)
     assert (names, times.tolist(), values.tolist()) == (["a", "b"], [0, 0.5], [[1.5, -2], [0.001, 4]])
+    assert not caplog.text
+
+
+def test_a_comment_above_a_bare_list_is_no_header(tmp_path):
+    (file := tmp_path / "a.tum").write_text("# time, position\n0 1 2\n3 4 5\n")
+    assert read_table(file, ["x", "y"]).values.tolist() == [[1, 2], [4, 5]]
+
+
+@pytest.mark.parametrize(
+    "text", ["notes,time,a\ngo,0,0\n#2 lift,1,0.8\n", "time,a\n0,0\n###,1\n", "time;a\n0;0\n#¡REF!;1,5"]
+)
+def test_a_comment_that_may_be_a_row_is_warned_of(tmp_path, text, caplog):
+    (file := tmp_path / "a.csv").write_text(text, encoding="utf-8")
+    assert len(read_table(file).times) == 1 and "line 3: this row is left out" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -196,3 +196,15 @@ def test_a_faulty_xacro_file_is_refused(tmp_path, inside):
     (file := tmp_path / "a.xacro").write_text(f'<robot xmlns:xacro="http://www.ros.org/wiki/xacro">{inside}</robot>')
     with pytest.raises(ConfigError, match=r"a\.xacro\): xacro: "):
         make_world(robot={"file": file})
+
+
+@pytest.mark.parametrize(
+    ("kind", "axis", "downhill"),
+    [("floating", "0 0 1", (0, 0, -1)), ("planar", "0 0 1", (0, 0, 0)), ("planar", "0.6 0 0.8", (0.48, 0, -0.36))],
+)
+def test_a_floating_or_planar_joint_lets_its_link_fall_as_far_as_it_can(tmp_path, kind, axis, downhill):
+    free = joint("free", "base", "puck", kind, f'<axis xyz="{axis}"/>')
+    world = make_world(robot={"file": write_urdf(tmp_path / "a.urdf", link("base"), link("puck", inertial()), free)})
+    start = position_of(world, "puck")
+    run(world, 1)
+    assert position_of(world, "puck") - start == pytest.approx(9.81 / 2 * np.array(downhill), abs=0.02)

@@ -119,11 +119,14 @@ def _lidar(sensor: Tags, plugin: Tags) -> Keys:
         "quantization": lidar.number("range/resolution"),
         "rolling": False,
     }
-    topic, output_type = _topic(sensor, plugin), plugin.text("output_type")
+    topic = _topic(sensor, plugin)
+    is_scan = rings == 1 and "PointCloud" not in (plugin.section("output_type").element.text or "")
+    published = "laserscan" if is_scan else "pointcloud2"
+    plugin.accept_if("output_type", f"sensor_msgs/{published}", f"sensor_msgs/msg/{published}")
     if not plugin:
         topics = {"scan": topic, "points": topic and f"{topic}/points"}
     else:
-        topics = {"scan" if rings == 1 and "PointCloud" not in output_type else "points": topic}
+        topics = {"scan" if is_scan else "points": topic}
     return keys | (_error_keys(lidar.section("noise")) or _plugin_noise(plugin)) | {"topics": topics}
 
 
