@@ -22,6 +22,8 @@ bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/ray_rate.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/node.py demo
+	$(BIN)/python benchmarks/node.py all
 
 setup: $(READY)
 

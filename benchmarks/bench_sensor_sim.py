@@ -1,6 +1,7 @@
 """sensor_sim itself: `python bench_sensor_sim.py room.xml WORKLOAD` prints one JSON line.
 
-Every sample's tensors are read on the step that delivers it, as the peers' are. The LiDAR rolls.
+Every sample is read on the step that delivers it, as the peers' are: all its tensors or, of the IMU's, the two that
+they have too. The LiDAR rolls.
 """
 
 import argparse

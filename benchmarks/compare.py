@@ -24,7 +24,7 @@ class Row(NamedTuple):
     workload: str
     peer_workload: str
     peers: tuple[str, ...]
-    aim: float
+    aim: float | None
     scene: str = "room.xml"
 
 
@@ -32,8 +32,9 @@ ROWS = [
     Row("imu", "imu", "imu", ("drake", "gazebo"), 4),
     Row("lidar", "lidar", "lidar", ("drake", "gazebo"), 2),
     Row("all without pads", "all_but_pads", "all", ("drake", "gazebo"), 2),
-    Row("the same, Panda", "all_but_pads", "all", ("drake",), 3.5, "room_panda.xml"),
-    Row("the same, Panda, camera carried", "all_but_pads_carried", "all", ("drake",), 3, "room_panda.xml"),
+    Row("the same, camera carried", "all_but_pads_carried", "all", ("drake", "gazebo"), None),
+    Row("all without pads, Panda", "all_but_pads", "all", ("drake",), 3.5, "room_panda.xml"),
+    Row("the same, camera carried", "all_but_pads_carried", "all", ("drake",), 3, "room_panda.xml"),
     Row("all with both pads", "all", "all", ("genesis",), 10),
     Row("batch", "batch", "batch", ("genesis",), 8),
     Row("kinematic", "kinematic", "kinematic", ("genesis",), 15),
@@ -91,7 +92,8 @@ def measure(row: Row, seconds: float, repeats: int) -> Sequence[str]:
     medians = {peer: statistics.median(factors) for peer, factors in theirs.items()}
     peers = ", ".join(f"{peer.capitalize()} {median:.3g}" for peer, median in medians.items()) or "not installed"
     ratio = f"{factor / max(medians.values()):.1f}×" if medians else ""
-    return row.label, f"{factor:.3g}", peers, ratio, f"{row.aim}×", f"{floor:.3g}", f"{start:.1f} s", f"{memory:.0f} MB"
+    aim = f"{row.aim}×" if row.aim else ""
+    return row.label, f"{factor:.3g}", peers, ratio, aim, f"{floor:.3g}", f"{start:.1f} s", f"{memory:.0f} MB"
 
 
 def main() -> None:
@@ -100,6 +102,8 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=2.0, help="wall time to measure each run for")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - (known := {row.workload for row in ROWS}):
+        parser.error(f"no workload {', '.join(unknown)}; there are {', '.join(sorted(known))}")
     rows = [row for row in ROWS if row.workload in arguments.workloads or not arguments.workloads]
     if not (_HERE / "panda_assets").is_dir():
         print("The Panda's rows are left out: docs/performance.md says where its meshes go.", file=sys.stderr)

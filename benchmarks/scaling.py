@@ -1,6 +1,6 @@
 """What ten times the triangles, sensors, environments or duration costs: `python scaling.py` prints a table."""
 
-import gc
+import multiprocessing
 import tempfile
 import time
 from pathlib import Path
@@ -19,10 +19,14 @@ _ROOM = Path(__file__).with_name("room.xml")
 
 def cost(parameters: dict[str, Any], seconds: float, n_envs: int = 1) -> tuple[float, float]:
     """The wall time [s] that `seconds` of simulated time take, and the memory [MB] in use at their end."""
-    gc.collect()
+    with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
+        return fresh_process.apply(_cost, (parameters, seconds, n_envs))
+
+
+def _cost(parameters: dict[str, Any], seconds: float, n_envs: int) -> tuple[float, float]:
     with sensor_sim.Simulation.from_parameters(parameters, n_envs) as sim:
         home = bench_sensor_sim.go_home(sim)
-        sim.step(100)
+        sim.step(500)  # until the loose objects have landed
         started = time.perf_counter()
         for step in range(0, round(seconds / harness.DT), harness.CONTROL_EVERY):
             sim.command(position=dict(zip(home, harness.joint_targets(list(home.values()), step), strict=True)))
