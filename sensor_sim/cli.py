@@ -5,7 +5,6 @@ import logging
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.process import as_program, stop_signal
+from sensor_sim.process import as_program, run_child, stop_signal
 from sensor_sim.share import SHARE_DIRECTORY
 
 if TYPE_CHECKING:
@@ -69,7 +68,8 @@ def demo(
         print("ROS is not installed, so the demo is recorded with no live topics.")
         record([demos[name]], duration, bag)
     quoted = shlex.quote(str(bag))
-    print(f"\nThe bag is in {bag}. Open its .mcap file in Foxglove or, with ROS 2 and rviz2 installed, run")
+    print(f"\nThe bag is in {bag}. Open its .mcap file in Foxglove or, for rviz2, build sensor_sim in a ROS 2")
+    print("workspace (docs/install.md) and run")
     print(f"  ros2 launch sensor_sim replay.launch.py bag:={quoted}")
     if not stop_signal.received:
         report(bag)
@@ -150,7 +150,7 @@ def init(
 
     for argument in (each for each in arguments or () if ":=" not in each):
         raise ConfigError(f"{argument!r} is no xacro argument: write NAME:=VALUE")
-    output = output or Path(f"{urdf.name.partition('.')[0]}.yaml")
+    output = (output or Path(f"{urdf.name.partition('.')[0]}.yaml")).expanduser()
     with new_file(output, output) as path:
         values = dict(argument.split(":=", 1) for argument in arguments or ())
         path.write_text(starter_file(urdf.expanduser(), values, output.parent), encoding="utf-8")
@@ -203,11 +203,12 @@ def rviz(
     namespace: Annotated[str, typer.Option(help="The namespace of the simulator's node.")] = "",
 ) -> None:
     """Open rviz2 with a layout that shows the scene, the robots and every sensor."""
+    from sensor_sim.recording.reading import bag_folder
     from sensor_sim.recording.rviz import bag_layout, layout
 
     if output is None and not shutil.which("rviz2"):
         raise ConfigError("rviz2 is not installed or not sourced; --output writes the layout without it")
-    if sources[0].is_dir():
+    if bag_folder(sources[0]).is_dir():
         text = bag_layout(sources[0])
     else:
         with _open_stream(sources, namespace=namespace) as stream:
@@ -220,23 +221,20 @@ def rviz(
         except OSError as error:
             raise ConfigError(f"cannot write the layout: {error}") from None
         if output is None:
-            viewer = subprocess.Popen(["rviz2", "-d", path, "--ros-args", "-p", "use_sim_time:=true"])
-            try:
-                raise typer.Exit(viewer.wait())
-            finally:  # `subprocess.run` would kill it at a stop signal, and leave without waiting
-                viewer.terminate()
-                viewer.wait()
+            raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true"]))
 
 
 @contextlib.contextmanager
 def _open_stream(files: Sequence[Path], duration: float | None = None, namespace: str = "") -> Iterator["Stream"]:
-    from sensor_sim.config.files import blame_files
+    from sensor_sim.config.files import blame_files, load_config
     from sensor_sim.simulation import Simulation
     from sensor_sim.stream import Stream
     from sensor_sim.stream.topics import resolve_in_namespace
 
-    with Simulation.from_file(files) as simulation:
+    config = load_config(files, namespace=namespace)
+    with contextlib.ExitStack() as stack:
         with blame_files(files):
+            simulation = stack.enter_context(Simulation(config))
             stream = Stream(simulation, duration, resolve_in_namespace(namespace))
         yield stream
 

@@ -2,14 +2,16 @@
 
 import contextlib
 import signal
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
 
 from sensor_sim.errors import ConfigError, SimulationError
 
 _BAD_INPUT = 2
 _FAILED_RUN = 1
+_CHILD_PATIENCE = 3.0  # s; `ros2 launch` gives us 5
 
 
 class _StopSignal:
@@ -45,6 +47,19 @@ class _StopSignal:
 
 
 stop_signal = _StopSignal()
+
+
+def run_child(command: Sequence[str]) -> int:
+    """Its exit status. At a stop signal it is asked to end, then made to, and is never left behind."""
+    child = subprocess.Popen(command)
+    try:
+        return child.wait()
+    finally:
+        child.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_CHILD_PATIENCE)
+        child.kill()
+        child.wait()
 
 
 @contextlib.contextmanager

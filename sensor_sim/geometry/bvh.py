@@ -35,12 +35,6 @@ def build_bvh(lower: Array, upper: Array, leaf_size: int = 4) -> Bvh:
     return Bvh(bounds[:nodes].copy(), links[:nodes].copy(), order)
 
 
-def triangle_bvh(vertices: Array, faces: Array) -> Bvh:
-    """The tree over a mesh's faces."""
-    corners = vertices[faces]
-    return build_bvh(corners.min(axis=1), corners.max(axis=1))
-
-
 def join_trees(trees: list[Bvh]) -> tuple[Bvh, list[int]]:
     """The trees end to end, and where each one's root is. The values of `order` stay as they are."""
     joined = [Bvh(np.empty((0, 6), np.float32), np.empty((0, 3), np.int32), np.empty(0, np.int32))]

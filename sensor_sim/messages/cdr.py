@@ -46,7 +46,7 @@ def build(type_name: str, **fields: Any) -> Message:
 
 def serialize(message: Message) -> bytes:
     type_name = message.__msgtype__
-    if type_name not in _BYTES_AFTER_DATA:
+    if type_name not in _BYTES_AFTER_DATA or message.data.itemsize != 1:
         return bytes(typestore().serialize_cdr(message, type_name))
     # The library would pass over the pixels or points three times.
     rest = typestore().serialize_cdr(dataclasses.replace(message, data=message.data[:0]), type_name)

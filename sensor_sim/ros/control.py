@@ -9,8 +9,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from sensor_sim.errors import ConfigError
 from sensor_sim.ros.runner import Runner
-from sensor_sim.ros.session import matching_reliability
+from sensor_sim.ros.session import matching_reliability, message_class
 from sensor_sim.stream.commands import Commands
 from sensor_sim.stream.topics import within
 
@@ -25,10 +26,19 @@ def subscribe_to_commands(node: Node, runner: Runner) -> None:
             ("joint_commands", JointState, commands.joints),
             ("joint_trajectory", JointTrajectory, commands.trajectory),
         ):
-            callback = functools.partial(_hand_over, runner, apply)
-            node.create_subscription(message_type, within(commands.namespace, name), callback, _DEPTH)
+            topic = _free_for(node, runner, within(commands.namespace, name), message_type)
+            node.create_subscription(message_type, topic, functools.partial(_hand_over, runner, apply), _DEPTH)
         if commands.driven and commands.driven.drive:
-            _VelocitySubscriber(node, runner, commands, within(commands.namespace, commands.driven.drive.topic))
+            topic = _free_for(node, runner, within(commands.namespace, commands.driven.drive.topic), Twist)
+            _VelocitySubscriber(node, runner, commands, topic)
+
+
+def _free_for(node: Node, runner: Runner, name: str, message_type: type) -> str:
+    """The name, unless the node publishes another type under it."""
+    for topic in runner.stream.topics:
+        if topic.name == node.resolve_topic_name(name) and message_class(topic.type) is not message_type:
+            raise ConfigError(f"{topic.name} takes a robot's commands: rename the sensor's topic with `topics`")
+    return name
 
 
 def _hand_over(runner: Runner, apply: Any, message: Any) -> None:

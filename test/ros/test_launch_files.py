@@ -19,8 +19,9 @@ ROS2 = shutil.which("ros2")
 ODD_NAME = "é $(var x) {0} 'a';b"
 IMU = {"imu": {"type": "imu", "link": "rim", "xyz": [0, 0, 0.5]}}
 STAND_IN = """#!{python}
-import json, os, sys, time
+import json, os, signal, sys, time
 from pathlib import Path
+signal.signal(signal.SIGTERM, signal.SIG_IGN)  # as if it hung
 arguments = sys.argv[1:]
 layout = Path(arguments[1]).read_text() if arguments[0] == "-d" else None
 note = Path(__file__ + ".partial")

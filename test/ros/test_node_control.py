@@ -182,3 +182,9 @@ def test_the_standard_services(peer, tmp_path):
     assert peer.call("/get_entity_state", srv.GetEntityState, entity="x").result.result == Result.RESULT_NOT_FOUND
     set_state(SimulationState.STATE_QUITTING)
     assert node.wait() == 0
+
+
+def test_a_sensor_on_a_command_topic_is_refused(peer, tmp_path):
+    rig = write_rig(tmp_path, sensors={"imu": {"type": "imu", "topics": {"data": "joint_commands"}}})
+    assert peer.start("sensor_sim.cli", "run", rig, "--duration=0.01").wait(300) == 2
+    assert "/joint_commands takes a robot's commands" in peer.output
