@@ -82,8 +82,11 @@ def test_the_cloud_is_the_depth_image_back_projected_through_camera_info(studio,
     k, d, r, p = calibration(info)
     assert np.array_equal(r, np.eye(3)) and np.array_equal(p, k @ np.eye(3, 4))
     grid = np.indices((60, 80), float)[::-1].reshape(2, -1).T[:, None].copy()
-    undistort = cv2.fisheye.undistortPoints if model == "equidistant" else cv2.undistortPoints
-    rays = undistort(grid, k, d, criteria=(cv2.TERM_CRITERIA_COUNT, 100, 0)).reshape(60, 80, 2)
+    iterative = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # its name in OpenCV 4
+    undistort = cv2.fisheye.undistortPoints if model == "equidistant" else iterative
+    rays = undistort(grid, k, d, R=np.eye(3), P=np.eye(3), criteria=(cv2.TERM_CRITERIA_COUNT, 100, 0)).reshape(
+        60, 80, 2
+    )
     z = pixels(image, np.float32) if encoding == "32FC1" else pixels(image, np.uint16) / 1000
     points = cloud.data.view(np.float32).reshape(60, 80, -1)[..., :3]
     np.testing.assert_allclose(points, np.dstack([rays, np.ones((60, 80))]) * z[..., None], atol=1e-5)

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import os
 import secrets
 import shutil
@@ -167,6 +168,20 @@ def test_a_local_sweep_resumes_after_an_interruption_and_reports_a_failed_run(st
 def test_exactly_the_models_files_are_shipped(rig):
     files = [*FILES, "world/rock.stl", "install/share/arm/tip.obj"]
     assert set(make_plan(rig, 1, {}).files) == {str(rig.parents[1] / name) for name in files}
+
+
+def test_a_sourced_ross_metadata_is_not_shipped_and_does_not_stop_a_resume(rig, tmp_path, monkeypatch):
+    (metadata := tmp_path / "ros" / "tool-1.0.egg-info" / "entry_points.txt").parent.mkdir(parents=True)
+    metadata.write_text("[console_scripts]\n")
+    monkeypatch.syspath_prepend(metadata.parents[1])
+    plan = make_plan(rig, 1, {"sensors.extra.type": ["sensor_sim.sensors.imu:Imu"]})  # looks for plug-ins
+    assert str(metadata) not in plan.files
+    saved = {"format": 1} | plan.identity()
+    saved["model files"][str(metadata)] = "0"
+    (output := tmp_path / "sweep").mkdir()
+    (output / "sweep.json").write_text(json.dumps(saved))
+    with Folder(output, plan) as folder:
+        assert folder.missing() == ["run_0"]
 
 
 def test_a_robot_that_pip_installed_is_shipped_but_no_librarys_data(rig, monkeypatch):

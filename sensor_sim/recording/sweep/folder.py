@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from sensor_sim.errors import ConfigError
-from sensor_sim.recording.sweep.plan import Plan
+from sensor_sim.recording.sweep.plan import Plan, is_package_metadata
 
 _FORMAT_VERSION = 1
 _INDEX_PERIOD = 1.0  # s; rewriting it after every run would take quadratic time
@@ -43,6 +43,9 @@ class Folder:
             print(json.dumps(identity, indent=1), file=self._manifest, flush=True)
         try:
             saved = dict(json.loads(manifest.read_text(encoding="utf-8")))
+            # A sweep that was begun beside a sourced ROS may list that ROS's metadata.
+            files = dict(saved.get("model files", {}))
+            saved["model files"] = {path: digest for path, digest in files.items() if not is_package_metadata(path)}
         except (ValueError, TypeError) as error:
             raise ConfigError(f"{manifest} is damaged: {error}") from None
         if changed := [key for key, value in identity.items() if saved.get(key) != value]:

@@ -131,10 +131,15 @@ def _files_read() -> Iterator[set[str]]:
     paths.update(path for path in opened if os.path.isfile(path) and _is_model_file(path))
 
 
+def is_package_metadata(path: str) -> bool:
+    """What the search for plug-ins reads, wherever packages are installed."""
+    return Path(path).parent.suffix in (".dist-info", ".egg-info")
+
+
 def _is_model_file(path: str) -> bool:
-    if path.endswith(_NOT_MODEL_SUFFIXES):
+    if path.endswith(_NOT_MODEL_SUFFIXES) or is_package_metadata(path):
         return False
     if Path(path).is_relative_to(_SITE_PACKAGES):  # pip installs robots too, beside the libraries that read them
         package = Path(path).relative_to(_SITE_PACKAGES).parts[0]
-        return package not in sys.modules and not package.endswith("-info")
+        return package not in sys.modules
     return not path.startswith(_NOT_MODEL_FOLDERS)
