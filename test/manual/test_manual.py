@@ -40,6 +40,8 @@ def run_commands(text):
             subprocess.run([*words, "--dry-run"], cwd=ROOT, check=True, capture_output=True)
         elif words:
             assert Path(words[0]).name == "sensor_sim", f"cannot run {line!r}"
+            if words[1] == "run":
+                pytest.importorskip("rclpy", reason="the rest of the page needs the node, and so ROS")
             subprocess.run([sys.executable, "-m", "sensor_sim", *words[1:]], check=True, timeout=300)
 
 
