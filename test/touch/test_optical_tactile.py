@@ -6,6 +6,8 @@ import trimesh
 from scipy import ndimage
 from touch_kit import captured, field, floating, mesh_asset, move, on_pad, sent
 
+from sensor_sim.sensors.touch.gel_image import blurred
+
 BEAD = '<geom size=".004"/>'
 PITCH = 0.02 / 320
 X, Y = np.meshgrid((np.arange(320) - 159.5) * PITCH, (np.arange(240) - 119.5) * PITCH)
@@ -77,3 +79,10 @@ def test_a_preset_sees_its_devices_area(simulate, preset, size, rate, has_dots):
     assert (color.data.reshape(-1, 3).max(axis=1) < 40).any() == has_dots
     row, column = ndimage.center_of_mass(heights.data.view(np.float32).reshape(240, 320))
     assert (column - 159.5, row - 119.5) == pytest.approx(np.divide((0.004 * 320, 0.003 * 240), size), abs=0.1)
+
+
+@pytest.mark.parametrize("sigmas", [(0, 0.1), (1.5, 4), (30, 2)])
+def test_the_blur_is_scipys(sigmas):
+    image = np.random.default_rng(0).random((13, 37), np.float32)
+    expected = ndimage.gaussian_filter(image, sigmas, mode="nearest", truncate=3)
+    np.testing.assert_allclose(blurred(image, np.array(sigmas), 3), expected, rtol=2e-6)

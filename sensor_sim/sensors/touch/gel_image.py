@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from sensor_sim.geometry.solids import Solids, gap_along, may_overlap, mount_in_geom
 from sensor_sim.kernel import kernel
@@ -44,8 +43,27 @@ def drape(depths: Array, smoothing_pixels: tuple[float, float]) -> None:
     """Turn an object's shape into the skin's over it, which sags around what presses it and rounds every edge."""
     if depths.any():
         sigmas = np.minimum(smoothing_pixels, depths.shape)  # wider than the image, a blur only costs more
-        sag = gaussian_filter(depths, _DRAPE_WIDTHS * sigmas, mode="nearest", truncate=3)
-        gaussian_filter(np.maximum(depths, sag), sigmas, mode="nearest", output=depths)
+        depths[:] = blurred(np.maximum(depths, blurred(depths, _DRAPE_WIDTHS * sigmas, 3)), sigmas, 4)
+
+
+def blurred(image: Array, sigmas: Array, reach_in_sigmas: float) -> Array:
+    """As SciPy's `gaussian_filter` with the edges repeated, which would take longer than all the rest of a frame."""
+    for sigma in sigmas:
+        reach = int(reach_in_sigmas * sigma + 0.5)
+        weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / (sigma or 1.0)) ** 2)
+        mixed = np.zeros(image.shape, np.float32)
+        _mix_rows(np.ascontiguousarray(image), (weights / weights.sum()).astype(np.float32), mixed)
+        image = mixed.T
+    return image
+
+
+@kernel(_nrt=False)
+def _mix_rows(image: Array, weights: Array, out: Array) -> None:
+    for row in range(len(image)):
+        for tap, weight in enumerate(weights):
+            source = min(max(row + tap - len(weights) // 2, 0), len(image) - 1)
+            for column in range(image.shape[1]):
+                out[row, column] += weight * image[source, column]
 
 
 @kernel(fastmath=True, _nrt=False)
