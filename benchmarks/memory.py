@@ -10,7 +10,7 @@ def resident_mb() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
 
 
-def early_and_late(readings: Sequence[float]) -> tuple[float, float]:
-    """The medians of the second fifth of a run, by when its buffers have filled, and of the last."""
-    fifth = max(len(readings) // 5, 1)
-    return statistics.median(readings[fifth : 2 * fifth]), statistics.median(readings[-fifth:])
+def early_and_late(readings: Sequence[float], parts: int) -> tuple[float, float]:
+    """The medians of the second of a run's equal `parts`, by when its buffers have filled, and of the last."""
+    length = max(len(readings) // parts, 1)
+    return statistics.median(readings[length : 2 * length]), statistics.median(readings[-length:])

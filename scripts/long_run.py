@@ -99,7 +99,7 @@ def main() -> None:
             if not expected == scheduled == received[name] + pending + dropped:
                 faults.add(name)
 
-    early, late = memory.early_and_late(memory_mb)
+    early, late = memory.early_and_late(memory_mb, parts=10)
     print(f"Memory {early:.0f} MB early and {late:.0f} MB late; {time.perf_counter() - started:.0f} s of wall time")
     if late - early > _MOST_GROWTH_MB:
         faults.add("memory")
