@@ -1,5 +1,6 @@
 """Dotted parameter names and nested maps, which ROS takes as the same thing."""
 
+import bisect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -24,12 +25,18 @@ def _leaves(parameters: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, A
             yield f"{prefix}{key}", value
 
 
+def _has_keys(section: str, sorted_names: list[str]) -> bool:
+    first = bisect.bisect_left(sorted_names, f"{section}.")
+    return first < len(sorted_names) and sorted_names[first].startswith(f"{section}.")
+
+
 def nest(parameters: Mapping[Any, Any]) -> dict[str, Any]:
     flat = flatten(parameters)
+    names = sorted(flat)
     nested: dict[str, Any] = {}
     for name, value in flat.items():
         *sections, key = name.split(".")
-        if value is None and any(other.startswith(f"{name}.") for other in flat):
+        if value is None and _has_keys(name, names):
             continue  # a section that one file leaves empty, and another fills
         branch = nested
         for depth, section in enumerate(sections, start=1):

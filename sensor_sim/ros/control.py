@@ -35,8 +35,9 @@ def subscribe_to_commands(node: Node, runner: Runner) -> None:
 
 def _free_for(node: Node, runner: Runner, name: str, message_type: type) -> str:
     """The name, unless the node publishes another type under it."""
+    resolved = node.resolve_topic_name(name)
     for topic in runner.stream.topics:
-        if topic.name == node.resolve_topic_name(name) and message_class(topic.type) is not message_type:
+        if topic.name == resolved and message_class(topic.type) is not message_type:
             raise ConfigError(f"{topic.name} takes a robot's commands: rename the sensor's topic with `topics`")
     return name
 
