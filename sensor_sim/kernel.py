@@ -25,6 +25,7 @@ _ROOT = Path(__file__).parent.parent
 _NOT_INHERITED = {"fastmath": False, "forceinline": False, "_nrt": True}
 _DEFAULTS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", **_NOT_INHERITED}
 _IMPORT = re.compile(r"^from (sensor_sim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_CONSTANT = re.compile(r"\b[A-Z][A-Z_\d]+\b")
 _ALIGNMENT = 64  # of the widest vector registers
 _GPU_VARIANTS: dict[tuple[str, int], Any] = {}
 
@@ -75,17 +76,17 @@ def stack_allocator(dtype: np.dtype[Any], gpu_dtype: np.dtype[Any] | None = None
 
 @functools.cache
 def _source_digest(path: Path) -> str:
-    """A digest of a file and of the files with kernels that it imports, directly or not."""
+    """A digest of a file and of those from which it takes kernels or constants, directly or not."""
     source = path.read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode())
     for module, names in _IMPORT.findall(source):
         base = _ROOT.joinpath(*module.split("."))
         for imported in (base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))):
-            if _has_kernels(imported):
+            if imported.is_file() and (_has_kernels(imported) or _CONSTANT.search(names)):
                 digest.update(_source_digest(imported).encode())
     return digest.hexdigest()
 
 
 @functools.cache
 def _has_kernels(path: Path) -> bool:
-    return path.is_file() and re.search("@kernel|numba", path.read_text(encoding="utf-8")) is not None
+    return re.search("@kernel|@shader|numba", path.read_text(encoding="utf-8")) is not None

@@ -31,7 +31,7 @@ class Backdrop:
         for image, kept in zip(_images(film), last[1], strict=True):
             image[:] = kept
         moved = np.flatnonzero((boxes.shapes["frame"] != last[0].shapes["frame"]).any(axis=(1, 2)))
-        bounds = np.vstack([each.bounds.swapaxes(1, 2).reshape(-1, 6)[moved] for each in (boxes, last[0])])
+        bounds = np.vstack([each.tree.bounds.swapaxes(1, 2).reshape(-1, 6)[moved] for each in (boxes, last[0])])
         return film._replace(chosen=_covered(camera, bounds).reshape(-1))
 
     def keep(self, boxes: Boxes, film: Film) -> None:

@@ -1,7 +1,7 @@
 """A short cut on the CPU: the rays of a packet mostly go one way, so few geoms lie in the beam that holds them all.
 
-Each geom's box is tested against the beam, 16 at a time and in two levels. The primitive shapes that remain are met
-here, and the ray engine is left only the rays that enter the box of a mesh or of something that moves.
+The primitive shapes and coarse meshes among those are met here. The ray engine is left only the rays that enter the box
+of a fine mesh, or of something that moves during the frame.
 """
 
 import math
@@ -12,32 +12,38 @@ import numpy as np
 
 from sensor_sim.geometry.affine import frame_of, turn_to_local
 from sensor_sim.geometry.analytic import box_span, intersect_shape
-from sensor_sim.geometry.lane_memory import load
-from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, greatest, lane_bits, lowest_bit, splat, where
+from sensor_sim.geometry.lanes import Floats, Mask, Vectors, lane_bits, lowest_bit, splat, where
 from sensor_sim.geometry.packet import LANES
 from sensor_sim.geometry.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import rest_state
 from sensor_sim.geometry.tessellation import CAPSULE
+from sensor_sim.render.beams import MARGIN, BoxTree, beam_around, in_beam
+from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
 from sensor_sim.render.shader import shader
 from sensor_sim.spatial import Array, subtract
 
 NO_LIGHT = -1  # in place of a light's index, for rays that are not shadow rays
 
 _SHAPE = np.dtype(
-    [("frame", "f4", (4, 3)), ("size", "f4", 3), ("kind", "i4"), ("primitive", "i4"), ("casts_shadow", "i4")]
+    [
+        ("frame", "f4", (4, 3)),
+        ("size", "f4", 3),
+        ("kind", "i4"),
+        ("primitive", "i4"),
+        ("casts_shadow", "i4"),
+        ("rows", "i4", 2),  # the first and the end of its rows in `Facets`
+    ]
 )
 _MOST_GEOMS, _MOST_IN_A_BEAM = 4096, 48  # beyond which the engine's trees are quicker
-_MARGIN = 1e-4  # m, for rounding
-_NOWHERE = np.repeat(np.array([np.inf, -np.inf], np.float32), 3)
 
 
 class Boxes(NamedTuple):
     """The geoms in the world. With none, every ray is the engine's."""
 
     shapes: Array  # of _SHAPE; where the primitive is MISS, a box around the geom
-    bounds: Array  # (groups, 6, LANES): each shape's lower and upper corner
-    group_bounds: Array  # the same, for each group
+    tree: BoxTree
+    facets: Facets
     blockers: Array  # (LANES,): for each light, a shape that shaded all of the last packet, or MISS
 
     def for_one_thread(self) -> "Boxes":
@@ -46,14 +52,19 @@ class Boxes(NamedTuple):
 
 class Culler:
     def __init__(self, geometry: SceneGeometry, model: mujoco.MjModel, hidden: frozenset[int]) -> None:
-        rows, parts = [], []
+        rows, parts, coarse = [], [], {}
         for part in geometry.parts(hidden):
             geoms, starts = np.unique(geometry.primitives[part.primitives, GEOM], return_index=True)
             for geom, primitives in zip(geoms, np.split(part.primitives, starts[1:]), strict=True):
-                rows.append((*_outline(geometry, geom, primitives), part.casts_shadow))
+                frame, *_, primitive = outline = _outline(geometry, geom, primitives)
+                if primitive == MISS and is_coarse(len(primitives)):
+                    coarse[len(rows)] = frame, primitives
+                rows.append((*outline, part.casts_shadow, 0))
                 parts.append(part.part)
         count = 0 if len(rows) > _MOST_GEOMS or len(geometry.flex_primitives) else len(rows)
         shapes, in_parts, rest = np.array(rows[:count], _SHAPE), np.array(parts[:count], int), rest_state(model)
+        meshes = {index: _in_frame(geometry, *mesh) for index, mesh in coarse.items() if index < count}
+        self._facets, shapes["rows"][list(meshes)] = gather_facets(list(meshes.values()))
         frames = np.concatenate([rest.xmat.reshape(-1, 3, 3).swapaxes(1, 2), rest.xpos[:, None]], axis=1)
         _, lower, upper = _placed(shapes, frames[geometry.part_bodies[in_parts], None])
         order = _neighbours_together(np.hstack([lower, upper]), np.arange(count))
@@ -66,13 +77,8 @@ class Culler:
         if moves.any():
             shapes["frame"][moves, :3], shapes["frame"][moves, 3] = np.eye(3), (lower + upper)[moves] / 2
             shapes["size"][moves], shapes["primitive"][moves] = (upper - lower)[moves] / 2, MISS
-        bounds = _in_groups(np.hstack([lower, upper]))
-        return Boxes(
-            shapes,
-            bounds,
-            _in_groups(np.hstack([bounds[:, :3].min(axis=2), bounds[:, 3:].max(axis=2)])),
-            np.full(LANES, MISS),
-        )
+            shapes["rows"][moves] = 0
+        return Boxes(shapes, BoxTree.of(np.hstack([lower, upper])), self._facets, np.full(LANES, MISS))
 
 
 def _placed(shapes: Array, parts: Array) -> tuple[Array, Array, Array]:
@@ -81,7 +87,7 @@ def _placed(shapes: Array, parts: Array) -> tuple[Array, Array, Array]:
     frames[:, :, 3] += parts[:, :, 3]
     half_sizes = shapes["size"].copy()
     half_sizes[:, 2] += half_sizes[:, 0] * (shapes["kind"] == CAPSULE)
-    reach = (half_sizes[:, None, None] @ np.abs(frames[:, :, :3]))[:, :, 0] + _MARGIN
+    reach = (half_sizes[:, None, None] @ np.abs(frames[:, :, :3]))[:, :, 0] + MARGIN
     return frames, (frames[:, :, 3] - reach).min(axis=1), (frames[:, :, 3] + reach).max(axis=1)
 
 
@@ -92,8 +98,13 @@ def _outline(geometry: SceneGeometry, geom: int, primitives: Array) -> tuple[Arr
         return shape["frame"], shape["size"], shape["kind"], primitives[0]
     axes = shape["frame"][:3]
     points = geometry.vertices[corners.min() : corners.max() + 1] @ axes.T
-    lower, upper = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
+    lower, upper = points.min(axis=0) - MARGIN, points.max(axis=0) + MARGIN
     return np.vstack([axes, (lower + upper) / 2 @ axes]), (upper - lower) / 2, shape["kind"], MISS
+
+
+def _in_frame(geometry: SceneGeometry, frame: Array, primitives: Array) -> tuple[Array, Array]:
+    """The corners of triangles, in a frame within their part's; and their primitives."""
+    return (geometry.vertices[geometry.primitives[primitives, :3]] - frame[3]) @ frame[:3].T, primitives
 
 
 def _neighbours_together(corners: Array, indices: Array) -> Array:
@@ -118,80 +129,54 @@ def _area(corners: Array) -> float:
     return x * y + y * z + z * x
 
 
-def _in_groups(corners: Array) -> Array:
-    padded = np.full((-(-len(corners) // LANES) * LANES, 6), _NOWHERE)
-    padded[: len(corners)] = corners
-    return np.ascontiguousarray(padded.reshape(-1, LANES, 6).transpose(0, 2, 1))
-
-
 @shader
 def meet_shapes(
     boxes: Boxes, origin: Vectors, direction: Vectors, near: Floats, far: Floats, light: int
-) -> tuple[Floats, Ints, Mask]:
-    """The distance to the nearest shape, or `far`; its primitive; and whether the engine might find a nearer one."""
-    is_active, reach, is_shadow, slot = far > 0.0, greatest(far), light != NO_LIGHT, light % LANES
+) -> tuple[Hits, Mask]:
+    """The nearest hits, at `far` where there is none; and whether the engine might find nearer ones."""
+    is_active, is_shadow, slot = far > 0.0, light != NO_LIGHT, light % LANES
+    hits = Hits(far, splat(MISS), splat(0.0), splat(0.0))
     if is_shadow and boxes.blockers[slot] != MISS:
         shape = boxes.shapes[boxes.blockers[slot]]
         if not lane_bits(is_active & (intersect_shape(shape, origin, direction, near) >= far)):
-            return far, splat(shape.primitive), splat(False)
+            return Hits(far, splat(shape.primitive), hits.u, hits.v), splat(False)
         boxes.blockers[slot] = MISS
-    x, y = _fan(origin[0], direction[0], is_active), _fan(origin[1], direction[1], is_active)
-    beam = x, y, _fan(origin[2], direction[2], is_active)
-    primitive, unknown_from, count = splat(MISS), splat(math.inf if len(boxes.shapes) else 0.0), 0
-    for row in range(len(boxes.group_bounds)):
-        groups = _in_beam(boxes.group_bounds[row], beam, reach)
+    tree, beam = boxes.tree, beam_around(origin, direction, far, is_active)
+    unknown_from, count = splat(math.inf if len(boxes.shapes) else 0.0), 0
+    for row in range(len(tree.group_bounds)):
+        groups = in_beam(tree.group_bounds[row], beam)
         while groups:
-            group, groups = row * LANES + lowest_bit(groups), groups & (groups - 1)
-            members = _in_beam(boxes.bounds[group], beam, reach)
+            group, groups = np.uint32(row * LANES + lowest_bit(groups)), groups & (groups - 1)
+            members = in_beam(tree.bounds[group], beam)
             while members:
                 index, members = np.uint32(group * LANES + lowest_bit(members)), members & (members - 1)
                 shape, count = boxes.shapes[index], count + 1
                 if count > _MOST_IN_A_BEAM:
-                    return far, primitive, is_active
+                    return hits, is_active
                 if is_shadow and not shape.casts_shadow:
                     continue
                 if shape.primitive == MISS:
-                    unknown_from = min(unknown_from, _entry(shape, origin, direction))
+                    is_open = is_active & (hits.primitive == MISS) if is_shadow else is_active
+                    hits, entry = _meet_mesh(boxes.facets, shape, origin, direction, near, is_open, hits)
+                    unknown_from = min(unknown_from, entry)
                 else:
                     distance = intersect_shape(shape, origin, direction, near)
-                    far, primitive = where(distance < far, (distance, shape.primitive), (far, primitive))
-                    if is_shadow and not lane_bits(is_active & (primitive == MISS)):
-                        boxes.blockers[slot] = index
-                        return far, primitive, splat(False)
-    return far, primitive, is_active & (unknown_from < far)
+                    hits = where(distance < hits.distance, Hits(distance, splat(shape.primitive), hits.u, hits.v), hits)
+                if is_shadow and not lane_bits(is_active & (hits.primitive == MISS)):
+                    boxes.blockers[slot] = MISS if shape.primitive == MISS else index
+                    return hits, splat(False)
+    return hits, is_active & (unknown_from < hits.distance)
 
 
 @shader
-def _fan(start: Floats, step: Floats, is_active: Mask) -> tuple[float, float, float, float]:
-    """Along one axis: the least and greatest origin, and the reciprocals of the least and greatest direction."""
-    least_step, most_step = -greatest(where(is_active, -step, -1.0)), greatest(where(is_active, step, -1.0))
-    low, high = -greatest(where(is_active, -start, -math.inf)), greatest(where(is_active, start, -math.inf))
-    return low, high, np.float32(1.0) / least_step, np.float32(1.0) / most_step
-
-
-@shader
-def _in_beam(bounds: Array, beam: Any, reach: float) -> int:
-    """A bit for each box that, at some one distance, overlaps the rays' extent along all three axes."""
-    span = _narrowed(splat((0.0, reach)), beam[0], load(bounds[0]), load(bounds[3]))
-    span = _narrowed(span, beam[1], load(bounds[1]), load(bounds[4]))
-    enter, leave = _narrowed(span, beam[2], load(bounds[2]), load(bounds[5]))
-    return lane_bits(enter < leave)
-
-
-@shader
-def _narrowed(span: tuple[Floats, Floats], fan: Any, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    (enter, leave), (low, high, per_least_step, per_most_step) = span, fan
-    low_crosses, high_crosses = (upper - low) * per_least_step, (lower - high) * per_most_step
-    if per_least_step > 0.0:
-        leave = min(leave, low_crosses)
-    else:
-        enter = max(enter, low_crosses)
-    return (max(enter, high_crosses), leave) if per_most_step > 0.0 else (enter, min(leave, high_crosses))
-
-
-@shader
-def _entry(box: Any, origin: Vectors, direction: Vectors) -> Floats:
-    """Where the rays enter a box, or infinity."""
+def _meet_mesh(
+    facets: Facets, box: Any, origin: Vectors, direction: Vectors, near: Floats, is_active: Mask, hits: Hits
+) -> tuple[Hits, Floats]:
+    """The nearer hits, and from where on the rays are left to the engine, or infinity."""
     frame = frame_of(box.frame)
-    enter, leave = box_span(box.size, turn_to_local(frame, subtract(origin, frame[3])), turn_to_local(frame, direction))
-    return where(max(enter, 0.0) <= leave, enter, math.inf)
+    start, step = turn_to_local(frame, subtract(origin, frame[3])), turn_to_local(frame, direction)
+    enter, leave = box_span(box.size, start, step)
+    is_active, is_known = is_active & (max(enter, 0.0) <= min(leave, hits.distance)), False
+    if lane_bits(is_active) and box.rows[0] < box.rows[1]:
+        hits, is_known = meet_facets(facets, box.rows, start, step, near, is_active, hits)
+    return hits, where(is_active & (not is_known), enter, math.inf)

@@ -7,8 +7,9 @@ from sensor_sim.geometry.affine import turn_to_local, turn_to_parent
 from sensor_sim.geometry.lane_memory import RUN, gather, scatter
 from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane_bits, splat, to_floats, to_ints, where
 from sensor_sim.geometry.scene import GEOM, MISS
+from sensor_sim.render.facets import Hits
 from sensor_sim.render.lens import SPREAD
-from sensor_sim.render.rays import Hits, Rays, frames_at
+from sensor_sim.render.rays import Rays, frames_at
 from sensor_sim.render.shader import shader, unit
 from sensor_sim.spatial import Array, add, dot, scale, subtract
 

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 from sensor_sim.geometry.affine import frame_of, keys_around, real
 from sensor_sim.geometry.casting import cast, occlude
 from sensor_sim.geometry.lane_memory import load, save
-from sensor_sim.geometry.lanes import Floats, Ints, Vectors, lane, lane_bits, splat, to_ints, where
+from sensor_sim.geometry.lanes import Floats, Vectors, lane, lane_bits, splat, to_ints, where
 from sensor_sim.geometry.packet import new_packet
 from sensor_sim.geometry.scene import MISS, Scene
 from sensor_sim.geometry.traversal import trace
 from sensor_sim.kernel import on_gpu
 from sensor_sim.render.culling import NO_LIGHT, Boxes, meet_shapes
+from sensor_sim.render.facets import Hits
 from sensor_sim.render.shader import shader
 from sensor_sim.spatial import Array, lerp
 
@@ -23,26 +24,21 @@ class Rays(NamedTuple):
     time: Floats  # from 0 to 1 across the scene's keys
 
 
-class Hits(NamedTuple):
-    distance: Floats  # 0 for a miss
-    primitive: Ints
-    u: Floats  # the weights of a triangle's second and third corners
-    v: Floats
-
-
 @shader
 def cast_rays(scene: Scene, boxes: Boxes, rays: Rays, light: int) -> Hits:
-    """The nearest hits. Of shadow rays, toward a `light`, only whether the primitive is MISS means anything."""
-    far, primitive, is_open = meet_shapes(boxes, rays.origin, rays.direction, rays.near, rays.far, light)
-    hits = Hits(far, primitive, splat(0.0), splat(0.0))
+    """The nearest hits, at a distance of 0 where there is none.
+
+    Of shadow rays, toward a `light`, only whether the primitive is MISS means anything.
+    """
+    hits, is_open = meet_shapes(boxes, rays.origin, rays.direction, rays.near, rays.far, light)
     if light != NO_LIGHT:
-        is_open = is_open & (primitive == MISS)
+        is_open = is_open & (hits.primitive == MISS)
     if lane_bits(is_open):
         packet = new_packet()
         _save_vectors(packet.origin, rays.origin)
         _save_vectors(packet.direction, rays.direction)
         save(packet.near, rays.near)
-        save(packet.distance, far)
+        save(packet.distance, hits.distance)
         save(packet.time, rays.time)
         save(packet.active, where(is_open, -1, 0))
         if light != NO_LIGHT:

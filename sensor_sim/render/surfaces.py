@@ -9,9 +9,10 @@ from sensor_sim.geometry.analytic import shape_normal
 from sensor_sim.geometry.lane_memory import gather
 from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lowest_bit, splat, where
 from sensor_sim.geometry.scene import FLEX_PART, GEOM, MISS, Scene
+from sensor_sim.render.facets import Hits
 from sensor_sim.render.mapping import paint, place_on_shape, place_on_triangle, sky_color
 from sensor_sim.render.materials import NO_SKY, NO_TEXTURE, PER_VERTEX, Appearance
-from sensor_sim.render.rays import Hits, Rays, frames_at
+from sensor_sim.render.rays import Rays, frames_at
 from sensor_sim.render.shader import BLACK, modulate, shader, unit
 from sensor_sim.spatial import Array, add, cross, dot, scale, subtract
 

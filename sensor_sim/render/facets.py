@@ -1,0 +1,102 @@
+"""Meeting the triangles of a coarse mesh, of which few lie in a beam: several times as quick as a call to Embree."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sensor_sim.geometry.affine import row_at
+from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lowest_bit, splat, where
+from sensor_sim.geometry.packet import LANES
+from sensor_sim.render.beams import MARGIN, BoxTree, beam_around, in_beam, padded
+from sensor_sim.render.shader import shader
+from sensor_sim.spatial import Array, cross, dot
+
+# The edges are those opposite each corner, as lines in Plücker coordinates.
+_FACET = np.dtype(
+    [("edges", "f4", (3, 3)), ("moments", "f4", (3, 3)), ("normal", "f4", 3), ("offset", "f4"), ("primitive", "i4")]
+)
+_A_ROW = LANES * LANES  # triangles
+_MOST_ROWS_A_MESH, _MOST_ROWS, _MOST_IN_A_BEAM = 8, 256, 64
+
+
+class Hits(NamedTuple):
+    distance: Floats
+    primitive: Ints
+    u: Floats  # the weights of a triangle's second and third corners
+    v: Floats
+
+
+class Facets(NamedTuple):
+    """Each mesh is in a frame of its own, and starts a row of the tree."""
+
+    triangles: Array  # of _FACET
+    tree: BoxTree
+
+
+def is_coarse(triangles: int) -> bool:
+    return triangles <= _MOST_ROWS_A_MESH * _A_ROW
+
+
+def gather_facets(meshes: Sequence[tuple[Array, Array]]) -> tuple[Facets, Array]:
+    """From each mesh's (triangles, 3, 3) corners and its primitives. Also (meshes, 2): the first and end row of each.
+
+    The meshes that find no room get no rows.
+    """
+    ends = np.cumsum([0, *(-(-len(corners) // _A_ROW) for corners, _ in meshes)])
+    kept = int(np.count_nonzero(ends[1:] <= _MOST_ROWS))
+    triangles, boxes = np.zeros(ends[kept] * _A_ROW, _FACET), [np.empty((0, 6))]
+    for (corners, primitives), first_row in zip(meshes[:kept], ends, strict=False):
+        order = _compact_order(corners.mean(axis=1))
+        corners, own = corners[order], triangles[first_row * _A_ROW :][: len(order)]
+        starts, stops = corners[:, [1, 2, 0]], corners[:, [2, 0, 1]]
+        normals = np.cross(stops[:, 0] - starts[:, 0], stops[:, 1] - starts[:, 1])
+        own["edges"], own["moments"], own["primitive"] = stops - starts, np.cross(starts, stops), primitives[order]
+        own["normal"], own["offset"] = normals, (normals * corners[:, 0]).sum(axis=1)
+        boxes.append(padded(np.hstack([corners.min(axis=1) - MARGIN, corners.max(axis=1) + MARGIN]), _A_ROW))
+    rows = np.column_stack([ends[:-1], ends[1:]]).clip(0, ends[kept])
+    return Facets(triangles, BoxTree.of(np.vstack(boxes))), rows
+
+
+def _compact_order(points: Array) -> Array:
+    """Halve all runs across their longest side, again and again. The filling of NaN stays at the end."""
+    run = max(LANES, 1 << (len(points) - 1).bit_length())
+    filled, order = np.pad(points, ((0, run - len(points)), (0, 0)), constant_values=np.nan), np.arange(run)
+    while run > LANES:
+        runs = filled[order].reshape(-1, run, 3)
+        longest = (np.fmax.reduce(runs, axis=1) - np.fmin.reduce(runs, axis=1)).argmax(axis=1)
+        ranks = runs[np.arange(len(runs)), :, longest].argsort(axis=1, kind="stable")
+        order, run = np.take_along_axis(order.reshape(-1, run), ranks, axis=1).ravel(), run // 2
+    return order[: len(points)]
+
+
+@shader
+def meet_facets(
+    facets: Facets, rows: Array, origin: Vectors, direction: Vectors, near: Floats, is_active: Mask, hits: Hits
+) -> tuple[Hits, bool]:
+    """The nearer of `hits` and those on one mesh, for rays in its frame; and whether that is all, or it gave up."""
+    beam, moment, count = beam_around(origin, direction, hits.distance, is_active), cross(origin, direction), 0
+    for row in range(rows[0], rows[1]):
+        groups = in_beam(facets.tree.group_bounds[np.uint32(row)], beam)
+        while groups:
+            group, groups = np.uint32(row * LANES + lowest_bit(groups)), groups & (groups - 1)
+            members = in_beam(facets.tree.bounds[group], beam)
+            while members:
+                index, members = np.uint32(group * LANES + lowest_bit(members)), members & (members - 1)
+                hits, count = _nearer(facets.triangles[index], origin, direction, moment, near, hits), count + 1
+            if count > _MOST_IN_A_BEAM:
+                return hits, False
+    return hits, True
+
+
+@shader
+def _nearer(facet: Any, origin: Vectors, direction: Vectors, moment: Vectors, near: Floats, hits: Hits) -> Hits:
+    """From both sides. Two triangles get the very same number for the edge that they share, so no ray slips between."""
+    a = b = c = splat(0.0)
+    for edge in range(3):
+        a, b, c = b, c, dot(direction, row_at(facet.moments, edge)) + dot(moment, row_at(facet.edges, edge))
+    normal = facet.normal[0], facet.normal[1], facet.normal[2]
+    distance = (facet.offset - dot(origin, normal)) / dot(direction, normal)
+    is_nearer = ((min(a, b, c) >= 0.0) | (max(a, b, c) <= 0.0)) & (near < distance) & (distance < hits.distance)
+    per_total = 1.0 / (a + b + c)
+    return where(is_nearer, Hits(distance, splat(facet.primitive), b * per_total, c * per_total), hits)
