@@ -38,29 +38,49 @@ def save(_typing: Any, row: Any, _values: Any) -> Any:
     return types.none(row, common_type(row.dtype)), emitting(emit)
 
 
+def _load_each(builder: Any, first: Any, offsets: Any, element: Any) -> Any:
+    """A vector of the `element` that starts at each of the lanes' offsets from the pointer `first`."""
+    # Lane by lane, since many processors' own gather is slower. The offsets go through memory, which the empty
+    # assembly keeps from the optimiser: it would unpack them ahead of loops, for branches that are never taken.
+    stored = builder.bitcast(cgutils.alloca_once_value(builder, offsets), cgutils.int32_t.as_pointer())
+    builder.asm(ir.FunctionType(ir.VoidType(), [stored.type]), "", "r,~{memory}", [stored], side_effect=True)
+    values = ir.VectorType(element, LANES)(None)
+    for slot in map(cgutils.int32_t, range(LANES)):
+        offset = builder.zext(builder.load(builder.gep(stored, [slot])), cgutils.intp_t)
+        address = builder.bitcast(builder.gep(first, [offset]), element.as_pointer())
+        values = builder.insert_element(values, builder.load(address, align=4), slot)
+    return values
+
+
 @lane_function
 def gather(_typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, where the first part of the tuple `index` differs between lanes. The elements have 32 bits."""
-    result = common_type(array.dtype)
 
     def emit(context: Any, builder: Any, given: Any, parts: Any) -> Any:
         rows, *rest = cgutils.unpack_tuple(builder, parts)
         rest = [context.cast(builder, part, kind, types.intp) for part, kind in zip(rest, index.types[1:], strict=True)]
-        table, values = context.make_array(array)(context, builder, given), context.get_constant_null(result)
+        table = context.make_array(array)(context, builder, given)
         first = cgutils.get_item_pointer(context, builder, array, table, [cgutils.intp_t(0), *rest])
         if array.ndim > 1 or array.layout != "C":
             stride = builder.lshr(builder.extract_value(table.strides, 0), cgutils.intp_t(2))
             rows = builder.mul(rows, broadcast(context, builder, types.intp, INTS, stride))
-        # Lane by lane, since many processors' own gather is slower. The offsets go through memory, which the empty
-        # assembly keeps from the optimiser: it would unpack them ahead of loops, for branches that are never taken.
-        offsets = builder.bitcast(cgutils.alloca_once_value(builder, rows), cgutils.int32_t.as_pointer())
-        builder.asm(ir.FunctionType(ir.VoidType(), [offsets.type]), "", "r,~{memory}", [offsets], side_effect=True)
-        for slot in map(cgutils.int32_t, range(LANES)):
-            offset = builder.zext(builder.load(builder.gep(offsets, [slot])), cgutils.intp_t)
-            values = builder.insert_element(values, builder.load(builder.gep(first, [offset])), slot)
-        return values
+        return _load_each(builder, first, rows, context.get_data_type(array.dtype))
 
-    return result(array, index), emitting(emit)
+    return common_type(array.dtype)(array, index), emitting(emit)
+
+
+@lane_function
+def gather_pair(_typing: Any, array: Any, _index: Any) -> Any:
+    """`array[index]` and `array[index + 1]` of a contiguous int32 vector, for the price of one."""
+    result = types.UniTuple(INTS, 2)
+
+    def emit(context: Any, builder: Any, given: Any, index: Any) -> Any:
+        pairs = _load_each(builder, context.make_array(array)(context, builder, given).data, index, ir.DoubleType())
+        words = builder.bitcast(pairs, ir.VectorType(cgutils.int32_t, 2 * LANES))
+        sides = [picked(builder, words, words, 2 * np.arange(LANES) + side) for side in range(2)]
+        return context.make_tuple(builder, result, sides)
+
+    return result(array, INTS), emitting(emit)
 
 
 @lane_function
@@ -108,6 +128,7 @@ def _scatter(table: Any, row: int, is_wanted: bool, values: Any) -> None:
 _ON_ONE_LANE: dict[str, Any] = {
     "load": lambda row: row[0],
     "gather": lambda array, index: array[index],
+    "gather_pair": lambda array, index: (array[index], array[index + 1]),
     "scatter": _scatter,
 }
 on_gpu(globals(), **{name: kernel(function, **INLINE, cache=False) for name, function in _ON_ONE_LANE.items()})

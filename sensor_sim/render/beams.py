@@ -11,7 +11,8 @@ from sensor_sim.geometry.packet import LANES
 from sensor_sim.render.shader import shader
 from sensor_sim.spatial import Array
 
-MARGIN = 1e-4  # m around a box, for rounding
+# Around a box, for rounding. It is less than a shadow ray starts above its surface, so that a floor is not in its beam.
+_MARGIN, _MARGIN_PER_METRE = 2e-5, 1e-6
 _NOWHERE = np.repeat(np.array([np.inf, -np.inf], np.float32), 3)
 
 Beam = tuple[Any, Any, Any, float]
@@ -29,6 +30,12 @@ class BoxTree(NamedTuple):
         """From (boxes, 6) lower and upper corners, in an order in which neighbours are together."""
         bounds = _in_groups(corners)
         return cls(bounds, _in_groups(np.hstack([bounds[:, :3].min(axis=2), bounds[:, 3:].max(axis=2)])))
+
+
+def widened(lower: Array, upper: Array) -> Array:
+    """The (boxes, 6) corners that hold these for certain."""
+    margins = _MARGIN + _MARGIN_PER_METRE * np.maximum(-lower, upper)
+    return np.concatenate([lower - margins, upper + margins], axis=-1)
 
 
 def padded(corners: Array, multiple: int) -> Array:
@@ -62,7 +69,7 @@ def in_beam(bounds: Array, beam: Beam) -> int:
     span = _narrowed(splat((0.0, beam[3])), beam[0], load(bounds[0]), load(bounds[3]))
     span = _narrowed(span, beam[1], load(bounds[1]), load(bounds[4]))
     enter, leave = _narrowed(span, beam[2], load(bounds[2]), load(bounds[5]))
-    return lane_bits(enter < leave)
+    return lane_bits(enter <= leave)
 
 
 @shader

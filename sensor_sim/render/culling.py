@@ -18,7 +18,7 @@ from sensor_sim.geometry.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import rest_state
 from sensor_sim.geometry.tessellation import CAPSULE
-from sensor_sim.render.beams import MARGIN, BoxTree, beam_around, in_beam
+from sensor_sim.render.beams import BoxTree, beam_around, in_beam, widened
 from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
 from sensor_sim.render.shader import shader
 from sensor_sim.spatial import Array, subtract
@@ -36,6 +36,7 @@ _SHAPE = np.dtype(
     ]
 )
 _MOST_GEOMS, _MOST_IN_A_BEAM = 4096, 48  # beyond which the engine's trees are quicker
+_MARGIN = 1e-4  # m between a mesh and its box, for rounding
 
 
 class Boxes(NamedTuple):
@@ -66,29 +67,29 @@ class Culler:
         meshes = {index: _in_frame(geometry, *mesh) for index, mesh in coarse.items() if index < count}
         self._facets, shapes["rows"][list(meshes)] = gather_facets(list(meshes.values()))
         frames = np.concatenate([rest.xmat.reshape(-1, 3, 3).swapaxes(1, 2), rest.xpos[:, None]], axis=1)
-        _, lower, upper = _placed(shapes, frames[geometry.part_bodies[in_parts], None])
-        order = _neighbours_together(np.hstack([lower, upper]), np.arange(count))
+        _, corners = _placed(shapes, frames[geometry.part_bodies[in_parts], None])
+        order = _neighbours_together(corners, np.arange(count))
         self._shapes, self._parts = shapes[order], in_parts[order]
 
     def boxes(self, scene: Scene) -> Boxes:
         shapes = self._shapes.copy()
-        frames, lower, upper = _placed(shapes, scene.frames[self._parts])
+        frames, corners = _placed(shapes, scene.frames[self._parts])
         shapes["frame"], moves = frames[:, 0], scene.key_counts[self._parts] > 1
         if moves.any():
-            shapes["frame"][moves, :3], shapes["frame"][moves, 3] = np.eye(3), (lower + upper)[moves] / 2
-            shapes["size"][moves], shapes["primitive"][moves] = (upper - lower)[moves] / 2, MISS
-            shapes["rows"][moves] = 0
-        return Boxes(shapes, BoxTree.of(np.hstack([lower, upper])), self._facets, np.full(LANES, MISS))
+            lower, upper = corners[moves, :3], corners[moves, 3:]
+            shapes["frame"][moves, :3], shapes["frame"][moves, 3] = np.eye(3), (lower + upper) / 2
+            shapes["size"][moves], shapes["primitive"][moves], shapes["rows"][moves] = (upper - lower) / 2, MISS, 0
+        return Boxes(shapes, BoxTree.of(corners), self._facets, np.full(LANES, MISS))
 
 
-def _placed(shapes: Array, parts: Array) -> tuple[Array, Array, Array]:
+def _placed(shapes: Array, parts: Array) -> tuple[Array, Array]:
     """For the (shapes, keys, 4, 3) frames of their parts: their own, and the lower and upper corners of their paths."""
     frames = shapes["frame"][:, None] @ parts[:, :, :3]
     frames[:, :, 3] += parts[:, :, 3]
     half_sizes = shapes["size"].copy()
     half_sizes[:, 2] += half_sizes[:, 0] * (shapes["kind"] == CAPSULE)
-    reach = (half_sizes[:, None, None] @ np.abs(frames[:, :, :3]))[:, :, 0] + MARGIN
-    return frames, (frames[:, :, 3] - reach).min(axis=1), (frames[:, :, 3] + reach).max(axis=1)
+    reach = (half_sizes[:, None, None] @ np.abs(frames[:, :, :3]))[:, :, 0]
+    return frames, widened((frames[:, :, 3] - reach).min(axis=1), (frames[:, :, 3] + reach).max(axis=1))
 
 
 def _outline(geometry: SceneGeometry, geom: int, primitives: Array) -> tuple[Array, Array, int, int]:
@@ -98,7 +99,7 @@ def _outline(geometry: SceneGeometry, geom: int, primitives: Array) -> tuple[Arr
         return shape["frame"], shape["size"], shape["kind"], primitives[0]
     axes = shape["frame"][:3]
     points = geometry.vertices[corners.min() : corners.max() + 1] @ axes.T
-    lower, upper = points.min(axis=0) - MARGIN, points.max(axis=0) + MARGIN
+    lower, upper = points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN
     return np.vstack([axes, (lower + upper) / 2 @ axes]), (upper - lower) / 2, shape["kind"], MISS
 
 

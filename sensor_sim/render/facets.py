@@ -8,7 +8,7 @@ import numpy as np
 from sensor_sim.geometry.affine import row_at
 from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lowest_bit, splat, where
 from sensor_sim.geometry.packet import LANES
-from sensor_sim.render.beams import MARGIN, BoxTree, beam_around, in_beam, padded
+from sensor_sim.render.beams import BoxTree, beam_around, in_beam, padded, widened
 from sensor_sim.render.shader import shader
 from sensor_sim.spatial import Array, cross, dot
 
@@ -53,7 +53,7 @@ def gather_facets(meshes: Sequence[tuple[Array, Array]]) -> tuple[Facets, Array]
         normals = np.cross(stops[:, 0] - starts[:, 0], stops[:, 1] - starts[:, 1])
         own["edges"], own["moments"], own["primitive"] = stops - starts, np.cross(starts, stops), primitives[order]
         own["normal"], own["offset"] = normals, (normals * corners[:, 0]).sum(axis=1)
-        boxes.append(padded(np.hstack([corners.min(axis=1) - MARGIN, corners.max(axis=1) + MARGIN]), _A_ROW))
+        boxes.append(padded(widened(corners.min(axis=1), corners.max(axis=1)), _A_ROW))
     rows = np.column_stack([ends[:-1], ends[1:]]).clip(0, ends[kept])
     return Facets(triangles, BoxTree.of(np.vstack(boxes))), rows
 

@@ -8,13 +8,14 @@ import numpy as np
 from PIL import Image
 
 from sensor_sim.geometry.affine import real
-from sensor_sim.geometry.lane_memory import gather
+from sensor_sim.geometry.lane_memory import gather, gather_pair
 from sensor_sim.geometry.lanes import (
     Floats,
     Ints,
     Vectors,
     floor,
     greatest,
+    lane,
     lane_bits,
     splat,
     to_floats,
@@ -84,7 +85,9 @@ Level = tuple[Ints, Ints, Ints]
 @shader
 def mip_level(textures: Textures, texture: int, face: Ints, level: Ints) -> Level:
     first_image, width, height = textures.sizes[texture, 0], textures.sizes[texture, 1], textures.sizes[texture, 2]
-    start = gather(textures.starts, ((first_image + face) * _LEVELS + level,))
+    index = (first_image + face) * _LEVELS + level
+    is_shared = not lane_bits(index != lane(index, 0))
+    start = splat(textures.starts[np.uint32(lane(index, 0))]) if is_shared else gather(textures.starts, (index,))
     return start, max(width >> level, 1), max(height >> level, 1)
 
 
@@ -138,7 +141,8 @@ def _wrap(coordinate: Floats) -> Floats:
 
 @shader
 def _between(texels: Array, left: Ints, share: Floats) -> Vectors:
-    return lerp(_unpacked(gather(texels, (left,))), _unpacked(gather(texels[1:], (left,))), share)
+    pair = gather_pair(texels, left)
+    return lerp(_unpacked(pair[0]), _unpacked(pair[1]), share)
 
 
 @shader
