@@ -53,7 +53,8 @@ class Boxes(NamedTuple):
 
 class Culler:
     def __init__(self, geometry: SceneGeometry, model: mujoco.MjModel, hidden: frozenset[int]) -> None:
-        rows, parts, coarse = [], [], {}
+        rows: list[tuple[Any, ...]] = []
+        parts, coarse = [], {}
         for part in geometry.parts(hidden):
             geoms, starts = np.unique(geometry.primitives[part.primitives, GEOM], return_index=True)
             for geom, primitives in zip(geoms, np.split(part.primitives, starts[1:]), strict=True):

@@ -1,0 +1,86 @@
+"""Coarse meshes, which a camera meets without the ray engine, against closed forms, MuJoCo's rays and the engine."""
+
+import mujoco
+import numpy as np
+import pytest
+from camera_kit import EVERY_GEOM_ASSETS, OPTICAL_AXES, WALL, picture, pinhole_rays
+
+LAMP = '<light pos="0 2 2" dir="1 -.5 -.5" diffuse=".7 .7 .7" cutoff="80"/>'
+
+
+def sheets(name, *grids):
+    """One textured mesh from (rows, columns, 3) grids of vertices."""
+    faces, texture, first = [], [], 0
+    for grid in grids:
+        index = first + np.arange(grid.size // 3).reshape(grid.shape[:2])
+        a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+        faces.append(np.dstack([a, b, c, a, c, d]))
+        texture.append(np.dstack(np.indices(index.shape)) / index.shape)
+        first += index.size
+    vertex, face, texcoord = (" ".join(map(str, np.concatenate(each, axis=None))) for each in (grids, faces, texture))
+    return f'<mesh name="{name}" inertia="shell" vertex="{vertex}" face="{face}" texcoord="{texcoord}"/>'
+
+
+def geom(mesh, position="0 0 0", euler="0 0 0"):
+    return f'<geom type="mesh" mesh="{mesh}" pos="{position}" euler="{euler}" material="tiles"/>'
+
+
+def crumpled(random, cells, x=0.0, half_size=0.4):
+    y, z = np.meshgrid(*[np.linspace(-half_size, half_size, cells + 1)] * 2)
+    return np.dstack([x + random.uniform(-0.06, 0.06, y.shape), y, z])
+
+
+def scattered(random):
+    """Meshes from one group of triangles to several rows, and one too fine for the short cut."""
+    sizes = [1, 2, 3, 11, 12, 20, 32, 33]
+    assets = "".join(sheets(f"sheet{cells}", crumpled(random, cells)) for cells in sizes)
+    places = [(random.uniform(2, 3.5), *random.uniform(-1, 1, 2), *random.uniform(-180, 180, 3)) for _ in sizes * 2]
+    return assets, "".join(
+        geom(f"sheet{cells}", "{} {} {}".format(*place[:3]), "{} {} {}".format(*place[3:]))
+        for cells, place in zip(sizes * 2, places, strict=True)
+    )
+
+
+def stacked(random):
+    """More triangles behind each other than a beam takes."""
+    layers = [crumpled(random, 1, x, half_size=1) for x in np.linspace(0, 1, 150)]
+    return sheets("stack", *layers), geom("stack", "2.2 0 0", "10 20 30")
+
+
+@pytest.mark.parametrize("make", [scattered, stacked])
+@pytest.mark.parametrize("most_rows", [256, 7], ids=["room for all", "room for some"])
+def test_depth_is_mujocos_and_textures_and_shadows_are_the_engines(studio, monkeypatch, make, most_rows):
+    monkeypatch.setattr("sensor_sim.render.facets._MOST_ROWS", most_rows)
+    assets, geoms = make(np.random.default_rng(1))
+    scene = (WALL + LAMP + geoms, EVERY_GEOM_ASSETS + assets, 0.2)
+    sim = studio(*scene)
+    data, model = picture(sim), sim.world.model
+    state, rays = mujoco.MjData(model), pinhole_rays().reshape(-1, 3) @ OPTICAL_AXES
+    mujoco.mj_forward(model, state)
+    depths = [mujoco.mj_ray(model, state, np.zeros(3), ray, None, True, model.body("rig").id, None) for ray in rays]
+    assert np.mean(np.less(depths, 3.9)) > 0.2
+    np.testing.assert_allclose(data.depth.ravel(), depths, atol=1e-4)
+    assert (picture(studio(*scene, shadows=False)).color != data.color).mean() > 0.1
+    monkeypatch.setattr("sensor_sim.render.culling._MOST_GEOMS", 0)
+    assert np.isclose(data.color, picture(studio(*scene)).color, atol=2).mean() > 0.999
+
+
+def test_no_ray_slips_through_the_edges_and_corners_that_it_aims_at(studio):
+    depths = np.random.default_rng(2).uniform(2, 2.02, (30, 27, 1))
+    corners = pinhole_rays()[::2, ::3] * depths @ OPTICAL_AXES
+    depth = picture(studio(WALL + geom("net"), EVERY_GEOM_ASSETS + sheets("net", corners))).depth
+    assert depth[1:58, 1:78].max() < 2.021
+    np.testing.assert_allclose(depth[::2, ::3][1:-1, 1:-1], depths[1:-1, 1:-1, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("readout_time", [0, 0.02])
+def test_a_mesh_is_met_where_it_is_when_each_row_is_read(studio, readout_time):
+    board = '<mesh name="board" vertex="{}"/>'.format(
+        " ".join(f"{x} {y} {z}" for x in (0, 0.1) for y in (-9, 9) for z in (-9, 9))
+    )
+    body = '<body name="board" pos="3 0 0"><freejoint/><geom type="mesh" mesh="board"/></body>'
+    sim = studio(body, board, readout_time=readout_time, rate=25, capture_offset=0.01)
+    sim.set_velocity("board", (-10, 0, 0))
+    (sample,) = sim.step(20)
+    expected = 3 - 10 * (0.01 + np.linspace(0, readout_time, 60))
+    np.testing.assert_allclose(sample.data.numpy().depth[0], np.tile(expected[:, None], 80), atol=1e-4)
