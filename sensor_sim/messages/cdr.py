@@ -44,6 +44,11 @@ def build(type_name: str, **fields: Any) -> Message:
     return message_type(**(defaults | fields))
 
 
+def array_fields(type_name: str) -> list[tuple[str, np.dtype[Any]]]:
+    """The names and dtypes of a type's numeric arrays, in order."""
+    return _recipe(type_name)[2]
+
+
 def serialize(message: Message) -> bytes:
     type_name = message.__msgtype__
     if type_name not in _BYTES_AFTER_DATA or message.data.itemsize != 1:

@@ -7,6 +7,7 @@ from pathlib import Path
 from rclpy.node import Node
 
 from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.messages import flat
 from sensor_sim.process import stop_signal
 from sensor_sim.recording.bag import BagWriter, unused_path
 from sensor_sim.recording.recorder import open_bag
@@ -15,7 +16,6 @@ from sensor_sim.ros.pacer import Pacer
 from sensor_sim.ros.publishers import Publishers
 from sensor_sim.ros.requests import Action, Requests
 from sensor_sim.stream import Message, Stream
-from sensor_sim.stream.stream import encode_clock
 
 _SUBSCRIBER_POLL = 0.02  # s
 _DISCOVERY_PATIENCE = 3.0  # s that a step waits for the awaited subscribers, during which no other call is served
@@ -111,7 +111,7 @@ class Runner:
 
     def _idle(self) -> None:
         if not self.requests.wait(_IDLE_WAIT):
-            self._publishers.publish(self.stream.clock, encode_clock(self.simulation.time_ns))
+            self._publishers.publish(self.stream.clock, flat.clock(self.simulation.time_ns))
         self._diagnostics.update(None)
         self._resume()
 

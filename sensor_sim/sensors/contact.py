@@ -8,7 +8,7 @@ import torch
 from sensor_sim import messages
 from sensor_sim.errors import ConfigError
 from sensor_sim.kernel import kernel
-from sensor_sim.messages import markers
+from sensor_sim.messages import flat, markers
 from sensor_sim.options import NonNegative, OneOrMany
 from sensor_sim.pipeline.model import SensorModel
 from sensor_sim.pipeline.options import SensorOptions
@@ -110,9 +110,8 @@ class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
     def topics(cls, options: ContactForceOptions) -> dict[str, str]:
         return {"force": "geometry_msgs/msg/Vector3Stamped"}
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
-        force = messages.vector(sample.data.tolist())
-        return messages.build("geometry_msgs/msg/Vector3Stamped", header=sample.header(), vector=force)
+    def encode(self, output: str, sample: Outgoing) -> bytes:
+        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, sample.data.tolist())
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         return markers.frame(0.03) + markers.arrows((0, 0, 0), 0.01 * sample.data)

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim import messages
 from sensor_sim.errors import ConfigError
 from sensor_sim.kernel import kernel
-from sensor_sim.messages import markers
+from sensor_sim.messages import flat, markers
 from sensor_sim.pipeline.model import SensorModel
 from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
 from sensor_sim.pipeline.outgoing import Outgoing
@@ -50,8 +49,9 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
     def topics(cls, options: ForceTorqueOptions) -> dict[str, str]:
         return {"wrench": "geometry_msgs/msg/WrenchStamped"}
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
-        return messages.wrench_stamped(sample.header(), sample.data.force.tolist(), sample.data.torque.tolist())
+    def encode(self, output: str, sample: Outgoing) -> bytes:
+        wrench = sample.data.force.tolist() + sample.data.torque.tolist()
+        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, wrench)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         force = markers.arrows((0, 0, 0), 0.01 * sample.data.force)

@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import field_validator
 
-from sensor_sim import messages
 from sensor_sim.kernel import kernel
-from sensor_sim.messages import markers
+from sensor_sim.messages import flat, markers
 from sensor_sim.options import OneOrMany, Positive, Vector3
 from sensor_sim.pipeline.branch import Branch
 from sensor_sim.pipeline.model import SensorModel
@@ -33,6 +32,8 @@ _QUANTITIES = {
     "magnetic_field": "magnetometer",
 }
 _BIASES = {"linear_acceleration": "accelerometer_bias", "angular_velocity": "gyroscope_bias"}
+_EXACT = np.zeros((3, 3))
+_NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)  # a covariance that starts with -1 flags it
 
 
 class TriadOptions(ErrorOptions):
@@ -145,26 +146,24 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         topics = {"data": "sensor_msgs/msg/Imu", "mag": "sensor_msgs/msg/MagneticField"}
         return topics | ({"bias": "geometry_msgs/msg/TwistStamped"} if options.publish_bias else {})
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
+    def encode(self, output: str, sample: Outgoing) -> bytes:
         data, options = sample.data, sample.options
         if output == "bias":
-            linear, angular = messages.vector(data.accelerometer_bias), messages.vector(data.gyroscope_bias)
-            twist = messages.build("geometry_msgs/msg/Twist", linear=linear, angular=angular)
-            return messages.build("geometry_msgs/msg/TwistStamped", header=sample.header(), twist=twist)
-        fields: dict[str, Any] = {"header": sample.header()}
-        for field in ["magnetic_field"] if output == "mag" else _BIASES:
-            fields[field] = messages.vector(getattr(data, field).tolist())
-            if not sample.is_truth:
-                fields[f"{field}_covariance"] = self.errors.covariance(field, options)
-        if output == "mag":
-            return messages.build("sensor_msgs/msg/MagneticField", **fields)
-        if not options.orientation:
-            fields["orientation_covariance"] = np.diag([-1.0, 0, 0])
+            values = data.accelerometer_bias.tolist() + data.gyroscope_bias.tolist()
+        elif output == "mag":
+            values = self._with_covariance("magnetic_field", sample)
         else:
-            fields["orientation"] = messages.quaternion(data.orientation.tolist())
-            if not sample.is_truth:
-                fields["orientation_covariance"] = _diagonal_covariance(options.orientation_noise)
-        return messages.build("sensor_msgs/msg/Imu", **fields)
+            values = list(_NO_ORIENTATION)
+            if options.orientation:
+                deviations = (0.0,) if sample.is_truth else options.orientation_noise
+                values = [*data.orientation.tolist(), *_diagonal_covariance(deviations)]
+            values += self._with_covariance("angular_velocity", sample)
+            values += self._with_covariance("linear_acceleration", sample)
+        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, values)
+
+    def _with_covariance(self, field: str, sample: Outgoing) -> list[float]:
+        covariance = _EXACT if sample.is_truth else self.errors.covariance(field, sample.options)
+        return [*getattr(sample.data, field).tolist(), *covariance.ravel().tolist()]
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         force = markers.arrows((0, 0, 0), 0.02 * sample.data.linear_acceleration, color=markers.YELLOW)
@@ -176,8 +175,8 @@ class Imu(SensorModel[ImuOptions], name="imu"):
 
 
 @functools.lru_cache(maxsize=256)
-def _diagonal_covariance(deviations: tuple[float, ...]) -> Array:
-    return np.eye(3) * np.square(deviations)
+def _diagonal_covariance(deviations: tuple[float, ...]) -> list[float]:
+    return (np.eye(3) * np.square(deviations)).ravel().tolist()
 
 
 @kernel(_nrt=False)

@@ -7,6 +7,7 @@ import numpy as np
 from sensor_sim import messages
 from sensor_sim.errors import ConfigError
 from sensor_sim.kernel import kernel
+from sensor_sim.messages import flat
 from sensor_sim.pipeline.sample import Sample
 from sensor_sim.simulation import Simulation
 from sensor_sim.spatial import (
@@ -64,11 +65,12 @@ class Frames:
         model = self._simulation.world.model
         poses = np.hstack([model.body_pos, np.roll(model.body_quat, -1, axis=1)])[self._fixed]
         mounts = [frame for sensor in self._simulation.sensors.values() for frame in sensor.frames]
-        return _encode(stamp_ns, [*self._named(self._fixed, poses), *mounts])
+        return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
     def moving(self, time_ns: int, stamp_ns: int) -> bytes:
         states = self._simulation.world.motion.bodies_at_instant(time_ns)[0]
-        return _encode(stamp_ns, self._named(self._moving, _poses_in_parents(states, self._moving, self._parents)))
+        poses = _poses_in_parents(states, self._moving, self._parents)
+        return flat.transforms(stamp_ns, self._named(self._moving, poses))
 
     def from_odometry(self, sample: Sample) -> Iterable[bytes]:
         """odom → base, exactly as the sensor's message has it."""
@@ -77,19 +79,11 @@ class Frames:
             odometry = messages.deserialize(data, _ODOMETRY)
             position, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
             pose = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
-            yield _encode(sample.stamp_ns, [(odometry.header.frame_id, odometry.child_frame_id, pose)])
+            yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, odometry.child_frame_id, pose)])
 
     def _named(self, bodies: Array, poses: Array) -> Iterable[tuple[str, str, Array]]:
         for body, parent, pose in zip(bodies.tolist(), self._parents[bodies].tolist(), poses.tolist(), strict=True):
             yield self._links[parent], self._links[body], pose
-
-
-def _encode(stamp_ns: int, frames: Iterable[tuple[str, str, Array]]) -> bytes:
-    stamped = messages.typestore().types["geometry_msgs/msg/TransformStamped"]
-    transforms = [
-        stamped(messages.header(stamp_ns, parent), child, messages.transform(pose)) for parent, child, pose in frames
-    ]
-    return messages.serialize(messages.build(TF_MESSAGE, transforms=transforms))
 
 
 @kernel

@@ -14,6 +14,7 @@ import yaml
 from sensor_sim import __version__, messages
 from sensor_sim.config.outputs import Qos
 from sensor_sim.errors import ConfigError, SimulationError
+from sensor_sim.messages import flat
 from sensor_sim.pipeline.sample import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
 from sensor_sim.pipeline.sensor import Sensor
@@ -200,7 +201,7 @@ class Stream:
         for time_ns, topic, data in due:
             if time_ns > self._clock_ns:
                 self._clock_ns = time_ns
-                ordered.append((time_ns, self.clock, encode_clock(time_ns)))
+                ordered.append((time_ns, self.clock, flat.clock(time_ns)))
             if topic is not None:
                 ordered.append((time_ns, topic, data))
         for _, sent, _ in ordered:
@@ -229,10 +230,6 @@ class Stream:
         for source in self._state_topics:
             source.last_stamp_ns = max(now_ns, source.last_stamp_ns + 1)
             self._send_now(source.topic, source.encode(now_ns, source.last_stamp_ns))
-
-
-def encode_clock(time_ns: int) -> bytes:
-    return messages.serialize(messages.build("rosgraph_msgs/msg/Clock", clock=messages.time(time_ns)))
 
 
 def _string(text: str) -> bytes:

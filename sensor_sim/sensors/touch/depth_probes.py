@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from pydantic import model_validator
 
-from sensor_sim import messages
 from sensor_sim.options import NonNegative
 from sensor_sim.pipeline.branch import Branch
 from sensor_sim.pipeline.outgoing import Outgoing
@@ -70,7 +69,7 @@ class ContactDepthProbe(_DepthProbes[ContactDepthProbeOptions], name="contact_de
     def shape(cls, options: ContactDepthProbeOptions) -> Any:
         return {"depth": options.grid_shape()}
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         return self.probe_message(sample, depths=sample.data.depth)
 
 
@@ -103,5 +102,5 @@ class ContactProbe(_DepthProbes[ContactProbeOptions], name="contact_probe"):
         was_touching = self._was_touching[:, :, int(branch.is_truth)]
         out.touching[:] = was_touching[:] = value.depth > np.where(was_touching, self._off, self._on)
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         return self.probe_message(sample, touching=sample.data.touching)

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from sensor_sim import messages
 from sensor_sim.pipeline.model import Change
 from sensor_sim.pipeline.outgoing import Outgoing
 from sensor_sim.pipeline.state import State
@@ -51,5 +50,5 @@ class ElastomerTaxel(Skin[ElastomerTaxelOptions], name="elastomer_taxel"):
     def measure(self, state: State, out: Any) -> None:
         self._elastomer.displace(state, by_probe(out.displacement))
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         return self.probe_message(sample, displacements=sample.data.displacement)

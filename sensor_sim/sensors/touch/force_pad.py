@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import model_validator
 
 from sensor_sim import messages
+from sensor_sim.messages import flat
 from sensor_sim.options import validate
 from sensor_sim.pipeline.options import ErrorOptions
 from sensor_sim.pipeline.outgoing import Outgoing
@@ -48,15 +49,15 @@ class ForcePad(Skin[ForcePadOptionsT]):
         wrench = {"wrench": "geometry_msgs/msg/WrenchStamped"} if options.publish_wrench else {}
         return super().topics(options) | wrench
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
+    def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes:
         if output != "wrench":
             return super().encode(output, sample)
         force, torque = (
             field.sum(axis=(0, 1), dtype=float).tolist() for field in (sample.data.force, sample.data.torque)
         )
-        return messages.wrench_stamped(sample.header(), force, torque)
+        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, force + torque)
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         probes, data = self.probes[sample.sensor_index], sample.data
         loads = {"forces": data.force, "torques": data.torque, "slipping": getattr(data, "slipping", ())}
         return self.probe_message(sample, normals=probes.normals, **loads)

@@ -138,7 +138,7 @@ class OpticalTactile(SensorModel[OpticalTactileOptions], name="optical_tactile")
         images = dict.fromkeys(("color/image_raw", "height_map/image_raw"), "sensor_msgs/msg/Image")
         return images | {"displacements": "sensor_sim/msg/MarkerDisplacements"}
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
+    def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes:
         if output == "displacements":
             grid = self._markers[sample.sensor_index]
             return views.probe_message("MarkerDisplacements", sample, grid, displacements=sample.data.displacement)

@@ -148,17 +148,17 @@ class Skin(SensorModel[SkinOptionsT]):
         heatmap = {"heatmap": "sensor_msgs/msg/Image"} if options.publish_heatmap else {}
         return {cls.output[0]: f"sensor_sim/msg/{cls.output[1]}", **heatmap}
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
+    def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes:
         if output != "heatmap":
             return self.message(sample)
         reading = np.atleast_3d(getattr(sample.data, self.shown_field))
         return views.heatmap(sample, views.fractions(np.linalg.norm(reading, axis=-1), sample.options.full_scale))
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         """The message of the main topic."""
         raise NotImplementedError
 
-    def probe_message(self, sample: Outgoing, **fields: Any) -> messages.Message:
+    def probe_message(self, sample: Outgoing, **fields: Any) -> bytes:
         return views.probe_message(self.output[1], sample, self.probes[sample.sensor_index], **fields)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sensor_sim import messages
 from sensor_sim.geometry.solids import UNSIGNED
 from sensor_sim.messages import markers
 from sensor_sim.options import NonNegative
@@ -56,7 +55,7 @@ class SurfaceDistance(Skin[SurfaceDistanceOptions], name="surface_distance"):
         by_probe(out.distance)[:] = np.where(is_in_range, gains * distances, radii)
         by_probe(out.nearest_point)[:] = self.positions - distances[..., None] * nearest.normal
 
-    def message(self, sample: Outgoing) -> messages.Message:
+    def message(self, sample: Outgoing) -> bytes:
         return self.probe_message(sample, distances=sample.data.distance, nearest_points=sample.data.nearest_point)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.messages import markers
+from sensor_sim.messages import flat, markers
 from sensor_sim.pipeline.image import image_message
 from sensor_sim.pipeline.outgoing import Outgoing
 from sensor_sim.sensors.touch.probes import Probes
@@ -18,10 +18,9 @@ _LONGEST_ARROW = 4.0  # spacings
 _FAINTEST_ARROW = 0.02  # of the full scale; fainter ones would be specks
 
 
-def probe_message(type_name: str, sample: Outgoing, probes: Probes, **fields: Any) -> messages.Message:
-    rows, columns = probes.shape
-    layout = {"header": sample.header(), "rows": rows, "columns": columns, "positions": probes.positions}
-    return messages.build(f"sensor_sim/msg/{type_name}", **layout, **fields)
+def probe_message(type_name: str, sample: Outgoing, probes: Probes, **fields: Any) -> bytes:
+    fields["positions"] = probes.positions
+    return flat.stamped_grid(f"sensor_sim/msg/{type_name}", sample.stamp_ns, sample.frame_id, probes.shape, fields)
 
 
 def fractions(magnitudes: Array, full_scale: float | None) -> Array:
