@@ -69,7 +69,8 @@ def in_beam(bounds: Array, beam: Beam) -> int:
     span = _narrowed(splat((0.0, beam[3])), beam[0], load(bounds[0]), load(bounds[3]))
     span = _narrowed(span, beam[1], load(bounds[1]), load(bounds[4]))
     enter, leave = _narrowed(span, beam[2], load(bounds[2]), load(bounds[5]))
-    return lane_bits(enter <= leave)
+    is_box = load(bounds[0]) <= load(bounds[3])  # an endless beam in all directions reaches even the padding
+    return lane_bits((enter <= leave) & is_box)
 
 
 @shader
