@@ -4,6 +4,7 @@ A peer takes part if DRAKE_PYTHON, GAZEBO_PYTHON or GENESIS_PYTHON names the int
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -61,7 +62,6 @@ def run(peer: str, scene: str, workload: str, seconds: float) -> dict[str, Any]:
         command = [str(_HERE.parent / "scripts" / "on_loopback"), "bash", "-c", activate, "bash", *command]
         environment |= {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{os.environ['PATH']}", "GZ_IP": "127.0.0.1"}
         environment["__EGL_VENDOR_LIBRARY_DIRS"] = "/usr/share/glvnd/egl_vendor.d"
-    print(f"{peer} {scene} {workload}", file=sys.stderr)
     result = subprocess.run(command, cwd=_HERE, env=environment, capture_output=True, text=True, check=False)
     if result.returncode:
         sys.exit(f"{result.stderr}\n{peer} failed on {workload}")
@@ -113,8 +113,8 @@ def main() -> None:
         ("Workload", "sensor_sim", "Peers", "Ratio", "Aim", "Physics alone", "First sample", "Memory"),
         ["---"] * 8,
     ]
-    for cells in table + [measure(row, arguments.seconds, arguments.repeats) for row in rows]:
-        print("|", " | ".join(cells), "|")
+    for cells in itertools.chain(table, (measure(row, arguments.seconds, arguments.repeats) for row in rows)):
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
