@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import harness
-import torch
 
 import sensor_sim
+from sensor_sim import Record, Simulation
 
 _PAD = {"link": "pad", "xyz": [0, 0, 0.011], "rows": 16, "columns": 16, "spacing": 0.004, "probe_radius": 0.002}
 _LIDAR = {
@@ -69,15 +69,15 @@ WORKLOADS = {
 _IMU_READER = operator.attrgetter("linear_acceleration", "angular_velocity")
 
 
-def _all_tensors(data: Any) -> Sequence[torch.Tensor]:
-    return [data] if type(data) is torch.Tensor else list(data._asdict().values())
+def _all_tensors(data: Any) -> Sequence[Any]:
+    return list(data._asdict().values()) if isinstance(data, Record) else [data]
 
 
 def parameters(scene: Path, workload: str) -> dict[str, Any]:
     return {"world": {"file": str(scene)}, "sensors": {name: SENSORS[name] for name in WORKLOADS[workload]}}
 
 
-def go_home(sim: sensor_sim.Simulation) -> dict[str, float]:
+def go_home(sim: Simulation) -> dict[str, float]:
     """Put each actuated joint in the middle of its range, as the peers do."""
     model = sim.world.model
     home = {model.joint(joint).name: model.jnt_range[joint].mean() for joint in model.actuator_trnid[:, 0]}
@@ -92,9 +92,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3.0, help="wall time to measure for")
     arguments = parser.parse_args()
     n_envs = 64 if arguments.workload.startswith("batch") else 1
-    latest: dict[str, Sequence[torch.Tensor]] = {}
+    latest: dict[str, Sequence[Any]] = {}
 
-    with sensor_sim.Simulation.from_parameters(parameters(arguments.scene, arguments.workload), n_envs) as sim:
+    with Simulation.from_parameters(parameters(arguments.scene, arguments.workload), n_envs) as sim:
         home = go_home(sim)
         readers = {name: _IMU_READER if name == "imu" else _all_tensors for name in sim.sensors}
 

@@ -1,5 +1,7 @@
 """Simulated robot sensors for ROS 2, stamped at capture and delivered on time."""
 
+import gc
+import sys
 from importlib import import_module
 from pkgutil import extend_path
 from typing import Any
@@ -37,6 +39,19 @@ __all__ = sorted(_EXPORTS)
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if _EXPORTS[name].startswith("pipeline"):
-        import_module(f"{__name__}.sensors")  # the built-in types take their names before any plug-in can
+    # The built-in types take their names before any plug-in can.
+    if _EXPORTS[name] != "errors" and f"{__name__}.sensors" not in sys.modules:
+        _load_sensors()
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
+
+
+def _load_sensors() -> None:
+    """With one garbage collection at the end: many along the way would take a fifth of the start-up."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        import_module(f"{__name__}.sensors")
+    finally:
+        if was_collecting:
+            gc.collect()
+            gc.enable()

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import scipy.interpolate  # noqa: F401 - else the first trajectory would load it, and stop the clock meanwhile
 from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy

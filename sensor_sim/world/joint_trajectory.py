@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.interpolate import BPoly
+import scipy
 
 from sensor_sim.errors import ConfigError
 from sensor_sim.spatial import Array
@@ -49,7 +49,8 @@ class JointTrajectories:
                 knots, values = np.r_[now, times], np.concatenate([present[None, : points.shape[1]], points])
             if len(knots) == 1:  # nothing to interpolate: hold that position
                 knots, values = knots[0] + np.array([-1.0, 0.0]), values[[0, 0], :1]
-            trajectories.append(Trajectory(env, channels, start_ns, knots, BPoly.from_derivatives(knots, values).c))
+            curve = scipy.interpolate.BPoly.from_derivatives(knots, values)
+            trajectories.append(Trajectory(env, channels, start_ns, knots, curve.c))
         return trajectories
 
     def apply(self, time_ns: int, step_ns: int) -> None:
@@ -61,7 +62,7 @@ class JointTrajectories:
         env, channels, start_ns, knots, coefficients = trajectory
         time = (time_ns - start_ns) / 1e9
         goes_on, goals = time < knots[-1], self._servos.goals
-        curve = BPoly.construct_fast(np.ascontiguousarray(coefficients), knots)
+        curve = scipy.interpolate.BPoly.construct_fast(np.ascontiguousarray(coefficients), knots)
         goals[env, channels, POSITION] = curve(min(time, knots[-1]))
         goals[env, channels, VELOCITY] = curve(time, 1) if goes_on else 0.0
         return goes_on

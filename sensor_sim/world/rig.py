@@ -2,7 +2,7 @@
 
 import mujoco
 import numpy as np
-from scipy.interpolate import BSpline, make_interp_spline, make_lsq_spline
+import scipy
 from scipy.spatial.transform import Rotation
 
 from sensor_sim.errors import ConfigError
@@ -62,7 +62,7 @@ class Rig:
         return self._curve(within), self._curve(within, 1) * (times <= self._duration + 1e-9)[:, None]
 
 
-def _fit_curve(options: TrajectoryOptions, robot: RobotOptions) -> tuple[BSpline, float]:
+def _fit_curve(options: TrajectoryOptions, robot: RobotOptions) -> tuple["scipy.interpolate.BSpline", float]:
     """A spline through positions and quaternions, from time 0, and its duration."""
     names, times, values = read_table(options.file, bare_names=(*_POSITION, *_QUATERNION))
     columns = {_TUM_NAMES.get(name, name): column for name, column in zip(map(str.lower, names), values.T, strict=True)}
@@ -89,13 +89,13 @@ def _fit_curve(options: TrajectoryOptions, robot: RobotOptions) -> tuple[BSpline
     quaternions[1:] *= np.cumprod(np.where(np.sum(quaternions[1:] * quaternions[:-1], axis=1) < 0, -1, 1))[:, None]
     poses, times, degree = np.hstack([positions, quaternions]), times - times[0], min(_DEGREE, len(times) - 1)
     if not options.smoothing:
-        return make_interp_spline(times, poses, k=degree - 1 + degree % 2), times[-1]
+        return scipy.interpolate.make_interp_spline(times, poses, k=degree - 1 + degree % 2), times[-1]
     # Knots at poses, and never at neighbouring ones, leave every coefficient enough data.
     _, firsts = np.unique(times // options.smoothing, return_index=True)
     inner = np.unique(firsts // 2 * 2)
     inner = inner[(inner > degree) & (inner < len(times) - 1 - degree)]
     knots = np.r_[np.zeros(degree + 1), times[inner], np.full(degree + 1, times[-1])]
-    return make_lsq_spline(times, poses, knots, k=degree), times[-1]
+    return scipy.interpolate.make_lsq_spline(times, poses, knots, k=degree), times[-1]
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from sensor_sim.render.lens import SPREAD, Lens
 from sensor_sim.spatial import Array
@@ -62,5 +62,6 @@ def assemble(lens: Lens, views: Sequence[Pinhole], pictures: Sequence[Array]) ->
     image = np.zeros((*lens.shape, pictures[0].shape[-1]), np.uint8)
     for view, picture in zip(views, pictures, strict=True):
         for channel in range(image.shape[-1]):
-            image[..., channel][view.pixels] = ndimage.map_coordinates(picture[..., channel], view.places, order=1)
+            sampled = scipy.ndimage.map_coordinates(picture[..., channel], view.places, order=1)
+            image[..., channel][view.pixels] = sampled
     return image
