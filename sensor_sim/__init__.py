@@ -40,18 +40,20 @@ def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # The built-in types take their names before any plug-in can.
-    if _EXPORTS[name] != "errors" and f"{__name__}.sensors" not in sys.modules:
+    if _EXPORTS[name] != "errors":
         _load_sensors()
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
 
 
 def _load_sensors() -> None:
     """With one garbage collection at the end: many along the way would take a fifth of the start-up."""
-    was_collecting = gc.isenabled()
-    gc.disable()
+    module = f"{__name__}.sensors"
+    pauses = gc.isenabled() and module not in sys.modules
+    if pauses:
+        gc.disable()
     try:
-        import_module(f"{__name__}.sensors")
+        import_module(module)  # waits, if another thread has begun
     finally:
-        if was_collecting:
+        if pauses:
             gc.collect()
             gc.enable()

@@ -53,3 +53,14 @@ def test_a_subscriber_loads_neither_torch_nor_mujoco():
 def test_the_library_loads_no_ros():
     loaded = modules_loaded_by("from sensor_sim import Simulation\nimport sensor_sim.recording.recorder")
     assert "mujoco" in loaded and not loaded & ROS_PACKAGES
+
+
+def test_a_second_thread_waits_for_the_built_in_types():
+    loaded = modules_loaded_by("""
+import sys, threading, time, sensor_sim
+threading.Thread(target=lambda: sensor_sim.SensorModel).start()
+while "sensor_sim.sensors" not in sys.modules:
+    time.sleep(0.001)
+sensor_sim.SensorModel
+""")
+    assert {"sensor_sim.sensors.imu", "sensor_sim.sensors.touch.optical_tactile"} <= loaded
