@@ -84,3 +84,23 @@ def test_a_mesh_is_met_where_it_is_when_each_row_is_read(studio, readout_time):
     (sample,) = sim.step(20)
     expected = 3 - 10 * (0.01 + np.linspace(0, readout_time, 60))
     np.testing.assert_allclose(sample.data.numpy().depth[0], np.tile(expected[:, None], 80), atol=1e-4)
+
+
+@pytest.mark.parametrize(("engine", "tilt"), [("embree", 0), ("numba", 0), ("numba", 30)])
+def test_a_face_that_is_seen_edge_on_is_not_met_in_mid_air(studio, monkeypatch, engine, tilt):
+    """Embree itself, in single precision, holds to this only for a face along the axes."""
+    if engine == "embree":
+        pytest.importorskip("embreex")
+    monkeypatch.setattr("sensor_sim.geometry.scene_geometry.default_engine", lambda: engine)
+    random, rays = np.random.default_rng(3), pinhole_rays(640, 1, 400)[0] @ OPTICAL_AXES
+    for _ in range(5):
+        corners = np.array([(1.5, -0.5, 0), (2.5, -0.3, 0), (2, 0.6, 0), (2.2, 0, -0.7)])
+        corners[:, :2] += random.uniform(-0.1, 0.1, (4, 2))
+        spike = '<mesh name="spike" vertex="{}"/>'.format(" ".join(map(str, corners.ravel())))
+        scene = (WALL + geom("spike", euler=f"{tilt} 0 0"), EVERY_GEOM_ASSETS + spike)
+        _, depth, below = picture(studio(*scene, width=640, height=3, fx=400, rpy=[np.radians(tilt), 0, 0])).depth
+        is_hit = depth < 3.9
+        hits = np.column_stack([(rays * depth[:, None])[is_hit, :2], np.ones(is_hit.sum())])
+        weights = hits @ np.linalg.inv(np.column_stack([corners[:3, :2], np.ones(3)]))
+        assert weights.min(initial=0) > -1e-2
+        assert (below < 3.9).sum() > 100
