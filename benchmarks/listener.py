@@ -41,6 +41,8 @@ class Run:
     peak_mb: float = 0.0
     cpu_seconds: float = 0.0
     """The node's, from its first step."""
+    stolen_seconds: float = 0.0
+    """Of all cores meanwhile: the time for which a virtual machine's host kept them waiting."""
 
     @property
     def real_time_factor(self) -> float:
@@ -64,6 +66,7 @@ def listen(files: Sequence[Path], seconds: float, options: Sequence[str] = (), f
         subscriptions = _subscribe_to_all(node) if process.poll() is None else {}
         resume.call_async(Trigger.Request())
         idle_cpu, next_look, is_running = _cpu_seconds(process), 0.0, True
+        stolen_before = _stolen_seconds()
         while is_running:
             is_running = process.poll() is None
             if is_running and time.monotonic() > next_look:
@@ -76,6 +79,7 @@ def listen(files: Sequence[Path], seconds: float, options: Sequence[str] = (), f
                 while taken := subscription.handle.take_message(subscription.msg_type, True):
                     run.topics[topic].stamps_ns.append(_stamp_ns(taken[0], type_name))
                     run.topics[topic].wall_ns.append(taken[1]["received_timestamp"])
+        run.stolen_seconds = _stolen_seconds() - stolen_before
     if process.returncode:
         sys.exit(f"the node failed with status {process.returncode}")
     return run
@@ -118,6 +122,10 @@ def _cpu_seconds(process: subprocess.Popen) -> float:
         return 0.0
     fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _stolen_seconds() -> float:
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def _look_at_memory(process: subprocess.Popen, run: Run) -> None:

@@ -1,6 +1,7 @@
 """The `sensor_sim` command. Each command imports what it needs, so that `--help` and mistakes are answered at once."""
 
 import contextlib
+import gc
 import logging
 import os
 import shlex
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -57,6 +59,7 @@ def demo(
     demos["room"] = demos.pop("demo")
     if name not in demos:
         raise ConfigError(unknown_name("demo", name, demos))
+    _load_simulator()
     from sensor_sim.recording.bag import unused_path
 
     bag = output or unused_path(Path("runs", f"{name}_{time.strftime('%Y%m%d_%H%M%S')}"))
@@ -89,6 +92,7 @@ def run(
 @app.command()
 def record(files: Files, duration: Annotated[float, _DURATION], output: Annotated[Path, _NEW_BAG]) -> None:
     """Record a bag as fast as possible. Needs no ROS."""
+    _load_simulator()
     from sensor_sim.recording import recorder
     from sensor_sim.recording.bag import refuse_existing
     from sensor_sim.tables import live_status
@@ -224,8 +228,20 @@ def rviz(
             raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true"]))
 
 
+def _load_simulator() -> None:
+    """Its modules last as long as the program, and looking for garbage among them would slow the start by a fifth."""
+    if "sensor_sim.stream" not in sys.modules:
+        gc.disable()
+        try:
+            import_module("sensor_sim.stream")
+        finally:
+            gc.freeze()
+            gc.enable()
+
+
 @contextlib.contextmanager
 def _open_stream(files: Sequence[Path], duration: float | None = None, namespace: str = "") -> Iterator["Stream"]:
+    _load_simulator()
     from sensor_sim.config.files import blame_files, load_config
     from sensor_sim.simulation import Simulation
     from sensor_sim.stream import Stream
@@ -244,6 +260,7 @@ def _run_node(
 ) -> None:
     if not find_spec("rclpy"):
         raise ConfigError("the node needs rclpy: source ROS 2, or install the `ros` extra. `record` needs no ROS")
+    _load_simulator()
     from sensor_sim.ros.node import open_node
     from sensor_sim.tables import live_status
 

@@ -3,7 +3,8 @@
 import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+
+from sensor_sim.scheduling import background_pool
 
 
 class Workers:
@@ -11,7 +12,7 @@ class Workers:
 
     def __init__(self, threads: int = 0) -> None:
         self.threads = threads or len(os.sched_getaffinity(0))
-        self._pool = ThreadPoolExecutor(max(1, self.threads - 1), thread_name_prefix="sensor_sim worker")
+        self._pool = background_pool(max(1, self.threads - 1), "sensor_sim worker")
 
     def parallel(self, function: Callable[[int], object], count: int) -> None:
         """Call `function(0)` to `function(count - 1)`, in any order and on any thread, and wait for all of them."""

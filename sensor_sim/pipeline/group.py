@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from sensor_sim.pipeline.schedule import NS_PER_S, Schedule
 from sensor_sim.pipeline.stages import Stages
 from sensor_sim.pipeline.state import Placement, State
 from sensor_sim.pipeline.streams import Streams
+from sensor_sim.scheduling import background_pool
 from sensor_sim.spatial import Array
 from sensor_sim.workers import Workers
 from sensor_sim.world.world import World
@@ -101,7 +102,7 @@ class Group:
         if self._uses_forces:
             world.track_forces(model_type.needs_wrenches)
         world.motion.keep(kind.span_ns + self._placement.lookback_ns)
-        self._thread = ThreadPoolExecutor(1, f"sensor_sim {names[0]}") if model_type.threaded else None
+        self._thread = background_pool(1, f"sensor_sim {names[0]}") if model_type.threaded else None
         self._last_job: Future[None] | None = None
         self.rewind()
         self.is_stale = True

@@ -24,6 +24,7 @@ from sensor_sim.ros.parameters import serve_parameters
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.services import serve_own_services
 from sensor_sim.ros.session import parameter_overrides, ros_session
+from sensor_sim.scheduling import wake_promptly
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
 
@@ -61,6 +62,7 @@ def open_node(
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # a full collection of torch's and Numba's objects would stop the clock for a tenth of a second
         with stop_signal.deferred(), _spinning(node, runner):
+            wake_promptly()
             yield runner
 
 

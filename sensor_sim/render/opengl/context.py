@@ -7,13 +7,13 @@ import collections
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from sensor_sim.errors import ConfigError
+from sensor_sim.scheduling import background_pool
 
 _Result = TypeVar("_Result")
-_THREAD = ThreadPoolExecutor(1, "sensor_sim OpenGL")
+_THREAD = background_pool(1, "sensor_sim OpenGL")
 _deletions: collections.deque[Callable[[], None]] = collections.deque()
 
 
