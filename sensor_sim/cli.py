@@ -207,6 +207,7 @@ def rviz(
     namespace: Annotated[str, typer.Option(help="The namespace of the simulator's node.")] = "",
 ) -> None:
     """Open rviz2 with a layout that shows the scene, the robots and every sensor."""
+    _load_simulator()
     from sensor_sim.recording.reading import bag_folder
     from sensor_sim.recording.rviz import bag_layout, layout
 

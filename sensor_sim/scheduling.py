@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}  # system call numbers: glibc has no function for it before 2.41
 _ATTRIBUTES = struct.Struct("IIQiIQQQ")  # size, policy, flags, nice, priority, time slice, deadline, period
+_RESET_ON_FORK = 1
 _SHORT_SLICE_NS = 300_000
 
 
@@ -18,17 +19,20 @@ def background_pool(threads: int, name: str) -> ThreadPoolExecutor:
 
 
 def _stop_preempting() -> None:
-    if _has_default_policy():
-        with contextlib.suppress(OSError):  # a sandbox may refuse
+    with contextlib.suppress(OSError):  # a sandbox may refuse
+        if _has_default_policy():
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def wake_promptly() -> None:
     """From Linux 6.12, the calling thread then need not wait out another's time slice. Its share stays the same."""
-    if _has_default_policy() and (call := _SCHED_SETATTR.get(platform.machine())):
-        nice = os.getpriority(os.PRIO_PROCESS, 0)
-        attributes = _ATTRIBUTES.pack(_ATTRIBUTES.size, os.SCHED_OTHER, 0, nice, 0, _SHORT_SLICE_NS, 0, 0)
-        ctypes.CDLL(None).syscall(call, 0, attributes, 0)
+    with contextlib.suppress(OSError):
+        if _has_default_policy() and (call := _SCHED_SETATTR.get(platform.machine())):
+            nice = os.getpriority(os.PRIO_PROCESS, 0)
+            # Later threads, such as the bag's, get the usual slice; but the flag would also undo a raised priority.
+            flags = _RESET_ON_FORK if nice >= 0 else 0
+            attributes = _ATTRIBUTES.pack(_ATTRIBUTES.size, os.SCHED_OTHER, flags, nice, 0, _SHORT_SLICE_NS, 0, 0)
+            ctypes.CDLL(None).syscall(call, 0, attributes, 0)
 
 
 def _has_default_policy() -> bool:

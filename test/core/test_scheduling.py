@@ -1,8 +1,10 @@
-"""The scheduling hints, as the kernel reports them. Each case has a thread of its own, since they last."""
+"""The scheduling hints, each on a thread of its own since they last, and the commands' collector."""
 
 import os
 import platform
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -32,20 +34,41 @@ def test_only_workers_with_the_default_policy_go_to_the_background(own, workers)
     assert on_new_thread(policies, own) == (workers, own)
 
 
-@pytest.mark.parametrize("policy", [os.SCHED_OTHER, os.SCHED_BATCH])
-def test_waking_promptly_keeps_the_policy_and_niceness_that_the_user_chose(policy):
-    def change():
-        niceness = os.nice(3)
+def test_waking_promptly_keeps_a_policy_that_the_user_chose():
+    def policy():
         wake_promptly()
-        return os.sched_getscheduler(0), os.nice(0) - niceness
+        return os.sched_getscheduler(0)
 
-    assert on_new_thread(change, policy) == (policy, 0)
+    assert on_new_thread(policy, os.SCHED_BATCH) == os.SCHED_BATCH
+
+
+def slice_ns():
+    return int(re.search(r"se\.slice\s*:\s*(\d+)", _STATE.read_text())[1])
 
 
 @pytest.mark.skipif(_LINUX < (6, 12) or not _STATE.exists(), reason="the kernel has or shows no time slice of a thread")
-def test_waking_promptly_shortens_the_time_slice():
-    def slice_ns():
+def test_waking_promptly_shortens_one_threads_slice_and_keeps_its_niceness():
+    def changes():
+        usual, niceness = slice_ns(), os.nice(3)
         wake_promptly()
-        return int(re.search(r"se\.slice\s*:\s*(\d+)", _STATE.read_text())[1])
+        with ThreadPoolExecutor(1) as later:
+            return slice_ns(), later.submit(slice_ns).result() - usual, os.nice(0) - niceness
 
-    assert on_new_thread(slice_ns) == 300_000
+    assert on_new_thread(changes) == (300_000, 0, 0)
+
+
+@pytest.mark.parametrize("call", ["sched_getscheduler", "sched_setscheduler", "getpriority"])
+def test_a_refused_hint_stops_nothing(monkeypatch, call):
+    def refuse(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(os, call, refuse)
+    with ThreadPoolExecutor(1) as thread, background_pool(1, "test") as pool:
+        thread.submit(wake_promptly).result()
+        assert pool.submit(abs, -1).result() == 1
+
+
+def test_the_commands_leave_the_garbage_collector_on():
+    program = "import gc, sensor_sim.cli as cli; cli._load_simulator(); print(gc.isenabled(), gc.get_freeze_count())"
+    is_enabled, frozen = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert is_enabled == "True" and int(frozen) > 100_000
