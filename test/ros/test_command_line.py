@@ -47,10 +47,10 @@ def start(*arguments, prelude="", **options):
 
 
 def start_recording(folder, **options):
-    """Returns once messages are on the disk."""
+    """Returns once a whole chunk is on the disk: one takes up to 1 MiB, and may arrive in parts."""
     process = start("record", write_rig(folder, sensors=IMU), "--duration=1e6", "--output", folder / "bag", **options)
     file = folder / "bag/bag.mcap"
-    while process.poll() is None and not (file.exists() and file.stat().st_size > 50_000):
+    while process.poll() is None and not (file.exists() and file.stat().st_size > 1_200_000):
         time.sleep(0.02)
     return process
 
