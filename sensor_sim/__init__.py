@@ -1,10 +1,11 @@
 """Simulated robot sensors for ROS 2, stamped at capture and delivered on time."""
 
 import gc
-import sys
 from importlib import import_module
 from pkgutil import extend_path
 from typing import Any
+
+from sensor_sim.large_import import import_large
 
 # A checkout would otherwise hide the generated `sensor_sim.msg` and `sensor_sim.srv`.
 __path__ = extend_path(__path__, __name__)
@@ -41,19 +42,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # The built-in types take their names before any plug-in can.
     if _EXPORTS[name] != "errors":
-        _load_sensors()
+        import_large(f"{__name__}.sensors", gc.collect)
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)
-
-
-def _load_sensors() -> None:
-    """With one garbage collection at the end: many along the way would take a fifth of the start-up."""
-    module = f"{__name__}.sensors"
-    pauses = gc.isenabled() and module not in sys.modules
-    if pauses:
-        gc.disable()
-    try:
-        import_module(module)  # waits, if another thread has begun
-    finally:
-        if pauses:
-            gc.collect()
-            gc.enable()

@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.large_import import import_large
 from sensor_sim.process import as_program, run_child, stop_signal
 from sensor_sim.share import SHARE_DIRECTORY
 
@@ -230,14 +230,7 @@ def rviz(
 
 
 def _load_simulator() -> None:
-    """Its modules last as long as the program, and looking for garbage among them would slow the start by a fifth."""
-    if "sensor_sim.stream" not in sys.modules:
-        gc.disable()
-        try:
-            import_module("sensor_sim.stream")
-        finally:
-            gc.freeze()
-            gc.enable()
+    import_large("sensor_sim.stream", gc.freeze)
 
 
 @contextlib.contextmanager
