@@ -54,8 +54,9 @@ class Encoder:
         for output in options.topics.keys() - types.keys():
             raise ConfigError(f"sensors.{name}.topics: {unknown_name('output', output, types)}")
         self.topics: dict[str, Topic] = {}
+        is_plug_in = not type(model).__module__.startswith("sensor_sim.sensors.")  # the type store is slow to load
         for output, message_type in types.items():
-            if message_type not in messages.typestore().types:
+            if is_plug_in and message_type not in messages.typestore().types:
                 raise ConfigError(f"sensors.{name}: the message type {message_type!r} needs `messages.register`")
             topic = options.topics.get(output, f"{name}/{output}")
             if names.namespaces[body] and topic[0] not in "/~":

@@ -6,7 +6,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from sensor_sim import Change, Context, ImageOptions, ImageSensor, SensorModel, SensorOptions, messages
+from sensor_sim import Change, ConfigError, Context, ImageOptions, ImageSensor, SensorModel, SensorOptions, messages
 from sensor_sim.messages import markers
 
 pytestmark = pytest.mark.usefixtures("own_registry")
@@ -207,6 +207,19 @@ def test_an_image_sensor_only_renders(simulate):
     assert (image.encoding, image.step, image.header) == ("32FC1", 16, info.header)
     assert info.header.frame_id == sim.sensors["eye"].frames[-1].name == "eye_optical"
     assert_allclose(info.k, [1, 0, 1.5, 0, 1, 0.5, 0, 0, 1])
+
+
+def test_an_unregistered_message_type_is_refused_at_the_start(simulate):
+    class Stranger(Position, name="stranger"):
+        @classmethod
+        def topics(cls, options):
+            return {"reading": "my_robot_msgs/msg/Unheard"}
+
+        def encode(self, output, sample):
+            return b""
+
+    with pytest.raises(ConfigError, match=r"sensors.a: .*'my_robot_msgs/msg/Unheard' needs `messages.register`"):
+        simulate(GLIDER, {"a": {"type": "stranger", "link": "ball"}})
 
 
 def test_a_message_type_of_the_plug_ins_own(simulate):
