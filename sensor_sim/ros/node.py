@@ -20,6 +20,7 @@ from sensor_sim.errors import ConfigError
 from sensor_sim.process import stop_signal
 from sensor_sim.recording.bag import refuse_existing
 from sensor_sim.ros.control import subscribe_to_commands
+from sensor_sim.ros.heap import reserve_heap
 from sensor_sim.ros.parameters import serve_parameters
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.services import serve_own_services
@@ -50,7 +51,7 @@ def open_node(
         with blame_files([*files, *given_to_ros] or "parameters"):
             simulation = stack.enter_context(Simulation(config_from_parameters(parameters)))
             stream = Stream(simulation, duration, node.resolve_topic_name)
-            stream.warm_up()
+            message_sizes = stream.warm_up()
             runner = Runner(node, stream, bag_path)
         serve_parameters(node, runner)
         serve_own_services(node, runner)
@@ -59,6 +60,7 @@ def open_node(
 
             StandardServices(node, runner)
         subscribe_to_commands(node, runner)
+        reserve_heap(message_sizes)  # after all that is made to last, which would take the room
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # a full collection of torch's and Numba's objects would stop the clock for a tenth of a second
         with stop_signal.deferred(), _spinning(node, runner):

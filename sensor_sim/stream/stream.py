@@ -150,10 +150,9 @@ class Stream:
                     break
         self.rewind()
 
-    def warm_up(self) -> None:
-        """Have the kernels loaded or compiled before the clock runs."""
-        for _ in self.opening():
-            pass
+    def warm_up(self) -> list[int]:
+        """Have the kernels loaded or compiled before the clock runs. Returns the bytes in a message of each topic."""
+        return list({topic: len(data) for _, topic, data in self.opening()}.values())
 
     def changes(self) -> list[Message]:
         """What has changed other than by a step: applied commands, and all that would otherwise stay stale."""
