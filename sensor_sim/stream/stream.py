@@ -150,9 +150,9 @@ class Stream:
                     break
         self.rewind()
 
-    def warm_up(self) -> list[int]:
+    def warm_up(self) -> dict[Topic, int]:
         """Have the kernels loaded or compiled before the clock runs. Returns the bytes in a message of each topic."""
-        return list({topic: len(data) for _, topic, data in self.opening()}.values())
+        return {topic: len(data) for _, topic, data in self.opening()}
 
     def changes(self) -> list[Message]:
         """What has changed other than by a step: applied commands, and all that would otherwise stay stale."""

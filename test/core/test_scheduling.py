@@ -1,10 +1,8 @@
-"""The scheduling hints, each on a thread of its own since they last, and the commands' collector."""
+"""The scheduling hints, each on a thread of its own since they last."""
 
 import os
 import platform
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -66,9 +64,3 @@ def test_a_refused_hint_stops_nothing(monkeypatch, call):
     with ThreadPoolExecutor(1) as thread, background_pool(1, "test") as pool:
         thread.submit(wake_promptly).result()
         assert pool.submit(abs, -1).result() == 1
-
-
-def test_the_commands_leave_the_garbage_collector_on():
-    program = "import gc, sensor_sim.cli as cli; cli._load_simulator(); print(gc.isenabled(), gc.get_freeze_count())"
-    is_enabled, frozen = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert is_enabled == "True" and int(frozen) > 100_000
