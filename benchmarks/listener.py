@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import memory
 import rclpy
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
@@ -36,7 +37,7 @@ class Arrivals:
 @dataclasses.dataclass
 class Run:
     topics: dict[str, Arrivals] = dataclasses.field(default_factory=lambda: collections.defaultdict(Arrivals))
-    resident_mb: list[float] = dataclasses.field(default_factory=list)
+    allocated_mb: list[float] = dataclasses.field(default_factory=list)
     """The node's memory, once a second."""
     peak_mb: float = 0.0
     cpu_seconds: float = 0.0
@@ -131,5 +132,5 @@ def _stolen_seconds() -> float:
 def _look_at_memory(process: subprocess.Popen, run: Run) -> None:
     status = dict(line.split(":", 1) for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
     if "VmRSS" in status:  # not once it has ended
-        run.resident_mb.append(int(status["VmRSS"].split()[0]) / 1024)
+        run.allocated_mb.append(memory.allocated_mb(process.pid))
         run.peak_mb = int(status["VmHWM"].split()[0]) / 1024

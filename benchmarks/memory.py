@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 
-def resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
+def allocated_mb(process: int | str = "self") -> float:
+    """Resident, less the pages of files: the system may drop those at any time, which would hide a leak."""
+    _, resident_pages, file_pages, *_ = map(int, Path(f"/proc/{process}/statm").read_text().split())
+    return (resident_pages - file_pages) * mmap.PAGESIZE / 2**20
 
 
 def early_and_late(readings: Sequence[float], parts: int) -> tuple[float, float]:

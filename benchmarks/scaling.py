@@ -31,7 +31,7 @@ def _cost(parameters: dict[str, Any], seconds: float, n_envs: int) -> tuple[floa
         for step in range(0, round(seconds / harness.DT), harness.CONTROL_EVERY):
             sim.command(position=dict(zip(home, harness.joint_targets(list(home.values()), step), strict=True)))
             sim.step(harness.CONTROL_EVERY)
-        return time.perf_counter() - started, memory.resident_mb()
+        return time.perf_counter() - started, memory.allocated_mb()
 
 
 def with_boulder(folder: Path, triangles: int) -> dict[str, Any]:

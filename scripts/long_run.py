@@ -86,7 +86,7 @@ def main() -> None:
                 is_exact = sample.stamp_ns == start_ns + round(sample.index * periods_ns[sensor.name])
                 if not (is_exact and 0 <= lateness_ns <= round(sensor.options.jitter * 1e9)):
                     faults.add(sensor.name)
-            memory_mb.append(memory.resident_mb())
+            memory_mb.append(memory.allocated_mb())
 
         print(f"{'sensor':12}{'expected':>10}{'scheduled':>10}{'received':>10}{'pending':>10}{'dropped':>10}")
         for name, sensor in sim.sensors.items():

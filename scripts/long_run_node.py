@@ -33,7 +33,7 @@ def main() -> None:
         print(f"{topic.name:30} {len(stamps):8} messages of {least} to {most}; stamps exact, with no gap: {is_exact}")
         if not (is_exact and least <= len(stamps) <= most):
             faults.append(topic.name)
-    early, late = memory.early_and_late(run.resident_mb, parts=5)
+    early, late = memory.early_and_late(run.allocated_mb, parts=5)
     print(f"Real-time factor {run.real_time_factor:.3f}; memory {early:.0f} MB early and {late:.0f} MB late")
     if late - early > _MOST_GROWTH_MB:
         faults.append("memory")
