@@ -1,5 +1,7 @@
-"""Work that a new process is spared. The benchmarks measure the time itself."""
+"""What a new process shows, and the work that it is spared. The benchmarks measure the time itself."""
 
+import os
+import re
 import subprocess
 import sys
 
@@ -19,3 +21,18 @@ with Simulation.from_parameters({"world": {"file": "empty.xml"}, "sensors": sens
 """
     (tmp_path / "empty.xml").write_text("<mujoco/>")
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split() == ["2", "0"]
+
+
+def test_progress_is_shown_while_kernels_compile_and_not_once_they_are_cached(tmp_path):
+    program = """
+from sensor_sim import compile_progress
+compile_progress._QUIET_START = compile_progress._PERIOD = 0  # or a fast machine would have nothing to say
+from sensor_sim.spatial import norm
+print(norm((3.0, 4.0, 0.0)))
+"""
+    settings = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True, "text": True}
+    cold, cached = (subprocess.run([sys.executable, "-c", program], check=True, **settings) for _ in range(2))
+    assert cold.stdout == cached.stdout == "5.0\n"
+    # `norm` starts, then the `dot` that it calls; they end in the other order.
+    assert re.findall(r"Compiling kernels.*: (\d+) done", cold.stderr) == ["0", "0", "1", "2"]
+    assert "Compiling" not in cached.stderr
