@@ -9,7 +9,7 @@ import trimesh
 from sensor_sim.world.assets import COLLISION, VISUAL, Assets
 from sensor_sim.world.concave import convex_pieces
 from sensor_sim.world.mesh_files import read_mesh, transformed_parts
-from sensor_sim.world.options import MeshWorldOptions
+from sensor_sim.world.mesh_options import MeshWorldOptions
 
 _FLOOR_GAP = 0.001  # m below the mesh, so that the two floors do not show through each other
 

@@ -17,6 +17,8 @@ from sensor_sim.options import (
     existing_file,
 )
 from sensor_sim.share import SHARE_DIRECTORY
+from sensor_sim.world.mesh_options import MeshWorldOptions
+from sensor_sim.world.trajectory_options import TrajectoryOptions
 
 SHIPPED_WORLDS = {name: SHARE_DIRECTORY / "config" / "models" / f"{name}.xml" for name in ("ground", "room")}
 
@@ -31,17 +33,6 @@ def _as_xacro_text(value: Any) -> Any:
 
 def _as_namespace(name: str) -> str:
     return "/" + name.removeprefix("/")
-
-
-class MeshWorldOptions(Options):
-    scale: Positive = 1.0
-    """Metres per unit of the file."""
-    xyz: Vector3 = (0.0, 0.0, 0.0)
-    """Where the mesh's origin goes [m]."""
-    rpy: Vector3 = (0.0, 0.0, 0.0)
-    """How it is turned [rad]; a roll of 1.5708 stands a y-up file upright."""
-    collision_file: ExistingFile | None = None
-    """A simpler mesh to collide with; by default the one that is seen."""
 
 
 class WorldOptions(Options):
@@ -90,15 +81,6 @@ class DriveOptions(Options):
     """The robot brakes this long after the last command [s of simulated time]; 0 is never."""
     topic: TopicName = "cmd_vel"
     """Where the commands arrive, within the robot's namespace."""
-
-
-class TrajectoryOptions(Options):
-    file: ExistingFile
-    """Poses over time: a TUM file, or a CSV file with `time`, `x`, `y`, `z` and `qx`, `qy`, `qz`, `qw` or `roll`,
-    `pitch`, `yaw`."""
-    smoothing: Seconds = 0.0
-    """Fit the poses with spline knots this far apart [s], to keep measured jitter out of an IMU; 0 passes through
-    every pose."""
 
 
 class RobotOptions(Options):

@@ -11,7 +11,7 @@ from sensor_sim.spatial import OPTICAL_IN_MOUNT, Array, compose, is_same_pose, p
 from sensor_sim.world.robot_plan import RobotPlan
 from sensor_sim.world.urdf.description import root_link
 from sensor_sim.world.urdf.elements import child, origin
-from sensor_sim.world.urdf.gazebo_models import Keys
+from sensor_sim.world.urdf.gazebo_keys import Keys
 
 _log = logging.getLogger(__name__)
 

@@ -14,24 +14,16 @@ from sensor_sim.world.urdf import gazebo
 from sensor_sim.world.urdf.description import root_link
 from sensor_sim.world.urdf.elements import parse_numbers
 from sensor_sim.world.urdf.gazebo_frames import Frames
-from sensor_sim.world.urdf.gazebo_models import MODELS, Keys
+from sensor_sim.world.urdf.gazebo_keys import Keys
+from sensor_sim.world.urdf.gazebo_models import MODELS
 from sensor_sim.world.urdf.gazebo_tags import Tags
+from sensor_sim.world.urdf.gazebo_unread import plugin_file, warn_of_unread
 
 _log = logging.getLogger(__name__)
 
 _ODOMETRY_RATE = 50.0  # Hz, as in Gazebo
 # Gazebo Classic's plug-ins that are a sensor by themselves: the type, and the tag that says where.
 _SENSOR_PLUGINS = {"gazeborosftsensor.so": "force_torque", "gazeborosimu.so": "imu"}
-# The plug-ins that only switch on what we always do, as parts of their file names.
-_BUILT_IN = (
-    "jointstatepublisher",
-    "mimicjoint",
-    "sensorssystem",
-    "imusystem",
-    "contactsystem",
-    "navsatsystem",
-    "forcetorquesystem",
-)
 
 
 @dataclasses.dataclass
@@ -71,7 +63,7 @@ def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
             sensor.accept_whole()
     for name in sorted(set(() if isinstance(wanted, bool) else wanted) - names):
         raise ConfigError(f"gazebo_sensors: {unknown_name('sensor', name, names)}")
-    _warn_of_unread(plan.name, frames, extensions, plugins)
+    warn_of_unread(plan.name, frames, extensions, plugins)
     return sensors
 
 
@@ -80,15 +72,11 @@ def _declared(extensions: list[Tags]) -> Iterator[tuple[str, str, Tags, Tags]]:
     for extension in extensions:
         for sensor in extension.all("sensor"):
             if (kind := sensor.element.get("type", "")) in MODELS:
-                plugins = (each for each in sensor.all("plugin") if "gazeboros" in _file_name(each))
+                plugins = (each for each in sensor.all("plugin") if "gazeboros" in plugin_file(each))
                 yield extension.element.get("reference", ""), kind, sensor, next(plugins, sensor.section())
         for plugin in extension.all("plugin"):
-            if kind := _SENSOR_PLUGINS.get(_file_name(plugin).removeprefix("lib"), ""):
+            if kind := _SENSOR_PLUGINS.get(plugin_file(plugin).removeprefix("lib"), ""):
                 yield plugin.text("joint_name", "body_name"), kind, plugin, plugin
-
-
-def _file_name(plugin: Tags) -> str:
-    return gazebo.plain(plugin.element.get("filename", ""))
 
 
 def _sensor(name: str, frames: Frames, link: str, kind: str, sensor: Tags, plugin: Tags) -> RobotSensor:
@@ -131,19 +119,3 @@ def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
         "topics": {"odom": gazebo.remapped(plugin.element, plugin.text("odom_topic", "odometry_topic") or "odom")},
     }
     return RobotSensor("odom", keys)
-
-
-def _warn_of_unread(robot: str, frames: Frames, extensions: list[Tags], plugins: list[Tags]) -> None:
-    for plugin in plugins:
-        if any(part in _file_name(plugin) for part in _BUILT_IN):
-            plugin.accept_whole()
-    for extension in extensions:
-        try:
-            frames.link_of(reference := extension.element.get("reference", ""))
-        except ConfigError as error:
-            _log.warning("robot %r: a <gazebo> section does nothing: %s", robot, error)
-            extension.accept(*(tag.tag for tag in extension.element))
-        if reference in frames.links:
-            extension.accept(*gazebo.FRICTION_TAGS, *["material"] * bool(gazebo.named_color(extension.element)))
-    if unread := dict.fromkeys(path for extension in extensions for path in extension.unread()):
-        _log.warning("robot %r: these <gazebo> tags are not understood, and do nothing: %s", robot, ", ".join(unread))

@@ -13,18 +13,15 @@ from sensor_sim.spatial import Array, rotation_matrices
 from sensor_sim.world.assets import COLLISION, VISUAL, Assets
 from sensor_sim.world.concave import convex_pieces
 from sensor_sim.world.mesh_files import FURTHEST, MeshPart, read_mesh, transformed_parts
-from sensor_sim.world.urdf import gazebo
 from sensor_sim.world.urdf.elements import child, number, numbers, origin, placement
 from sensor_sim.world.urdf.materials import Materials
+from sensor_sim.world.urdf.surfaces import contact_settings
 
 _GEOM = mujoco.mjtGeom
 _SHAPES = ("box", "capsule", "cylinder", "mesh", "sphere")
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 _MOST_HULLS = 32  # a file in more parts than this is a drawing, not a convex decomposition
 _LEAST_SIZE = 1e-6  # m; URDFs use empty shapes as placeholders, which MuJoCo refuses
-_FRICTIONLESS = 0.01
-# MuJoCo's softness scales with a link's own mass, and by default a light finger would sink into what it holds.
-_FIRM_CONTACT = {"solref": (0.006, 1.0), "solimp": (0.95, 0.99, 0.001, 0.5, 2.0)}
 
 
 class Shapes:
@@ -50,7 +47,7 @@ class Shapes:
                     if role == "visual":
                         geom["material"] = self._assets.material(*self._materials.appearance(element, name), wraps=True)
                 corners.append(points @ rotation_matrices(pose[3:]).T + pose[:3])
-                settings = VISUAL if role == "visual" else COLLISION | _FIRM_CONTACT | self._friction(name)
+                settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name)
                 for geom in geoms:
                     body.add_geom(name=f"{name}_{role}_{count}", mass=0, **placement(pose), **settings, **geom)
                     count += 1
@@ -80,14 +77,6 @@ class Shapes:
             pieces = pieces if len(pieces) <= _MOST_HULLS else [np.concatenate(pieces)]
             names = [self._assets.collision_mesh(triangles) for triangles in pieces]
         return [{"type": _GEOM.mjGEOM_MESH, "meshname": name} for name in names]
-
-    def _friction(self, link: str) -> dict[str, Any]:
-        if (friction := gazebo.friction(self._robot, link)) is None:
-            return {}
-        # Without priority MuJoCo takes the larger coefficient of the two surfaces, and a caster would grip the floor.
-        if friction < _FRICTIONLESS:
-            return {"priority": 2, "condim": 1}
-        return {"priority": 1, "friction": (friction, 0.005, 0.0001)}
 
 
 def _primitive(shape: Element) -> tuple[dict[str, Any], Array]:

@@ -1,0 +1,14 @@
+"""The `world.mesh` section of a parameter file."""
+
+from sensor_sim.options import ExistingFile, Options, Positive, Vector3
+
+
+class MeshWorldOptions(Options):
+    scale: Positive = 1.0
+    """Metres per unit of the file."""
+    xyz: Vector3 = (0.0, 0.0, 0.0)
+    """Where the mesh's origin goes [m]."""
+    rpy: Vector3 = (0.0, 0.0, 0.0)
+    """How it is turned [rad]; a roll of 1.5708 stands a y-up file upright."""
+    collision_file: ExistingFile | None = None
+    """A simpler mesh to collide with; by default the one that is seen."""
