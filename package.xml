@@ -48,7 +48,7 @@
   <exec_depend>python3-yaml</exec_depend>
   <!-- docs/install.md gives the pip step, which installs the rest, and newer versions of the above where Ubuntu's
        are too old for pyproject.toml.
-       No rosdep key: av, embreex, mcap, mujoco-core.
+       No rosdep key: av, embreex, mcap, mujoco-core, pugixml.
        A key that rosdep cannot be relied on to install on Ubuntu 24.04: rosbags, torch, trimesh. -->
 
   <test_depend>ament_cmake_pytest</test_depend>

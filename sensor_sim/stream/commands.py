@@ -6,7 +6,6 @@ The messages may be rclpy's or the type store's, which have the same fields.
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
-from xml.etree import ElementTree
 
 from sensor_sim import messages
 from sensor_sim.errors import ConfigError, unknown_name
@@ -14,6 +13,7 @@ from sensor_sim.simulation import Simulation
 from sensor_sim.stream.joints import JOINT_STATE, joints_by_public_name
 from sensor_sim.stream.topics import Topic, TopicTable, within
 from sensor_sim.world.robot import Robot
+from sensor_sim.xml_files import parse_xml
 
 _MODES = ("position", "velocity", "effort")
 _TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
@@ -122,6 +122,6 @@ class Commands:
 
 
 def _commanded_by_ros2_control(robots: Sequence[Robot], mode: str) -> set[str | None]:
-    descriptions = (ElementTree.fromstring(robot.description) for robot in robots if robot.description)
+    descriptions = (parse_xml(robot.description) for robot in robots if robot.description)
     path = f"ros2_control/joint/command_interface[@name='{mode}']/.."
     return {joint.get("name") for description in descriptions for joint in description.iterfind(path)}

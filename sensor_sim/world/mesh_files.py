@@ -21,6 +21,7 @@ from PIL import Image
 
 from sensor_sim.errors import ConfigError, did_you_mean
 from sensor_sim.spatial import Array
+from sensor_sim.xml_files import parse_xml, well_formed
 
 _log = logging.getLogger(__name__)
 
@@ -178,11 +179,13 @@ def _part_of(mesh: Any) -> MeshPart:
 
 
 def _read_collada(path: Path) -> list[MeshPart]:
-    document = collada.Collada(io.BytesIO(path.read_bytes()), ignore=[collada.DaeError])
+    source = well_formed(path.read_bytes())
+    document = collada.Collada(io.BytesIO(source), ignore=[collada.DaeError])
     if document.errors:
         _log.warning("part of %r is left out: %s", str(path), document.errors[0])
         # pycollada drops a whole node whose material is broken, so unbind those materials and read it again.
-        root = ElementTree.parse(path).getroot()
+        root = parse_xml(source, most_levels=500)
+        root.set("xmlns", collada.xmlutil.COLLADA_NS)
         for bindings in root.iterfind(".//{*}bind_material/{*}technique_common"):
             bindings[:] = [each for each in bindings if each.get("target", "")[1:] in document.materials]
         document = collada.Collada(io.BytesIO(ElementTree.tostring(root)), ignore=[collada.DaeError])

@@ -5,51 +5,32 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from unittest import mock
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import xacro
-from xacro import substitution_args
 
 from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.options import resolve_path
 from sensor_sim.world.urdf.elements import child, required
-
-_MOST_LEVELS = 64
+from sensor_sim.world.urdf.xacro_hooks import hooked_xacro
+from sensor_sim.xml_files import parse_xml, top_tag, well_formed
 
 
 def is_description(path: Path) -> bool:
     """Whether a model file is URDF or xacro, which may also be named *.xml."""
-    if path.suffix.lower() in (".urdf", ".xacro"):
-        return True
-    with path.open("rb") as file:
-        try:
-            return next(ElementTree.iterparse(file, ["start"]))[1].tag == "robot"
-        except (ElementTree.ParseError, LookupError, ValueError):
-            return False
+    return path.suffix.lower() in (".urdf", ".xacro") or top_tag(path) == "robot"
 
 
 def read_description(path: Path, arguments: Mapping[str, str]) -> str:
     """The URDF text of a file, with its macros expanded and its meshes named by absolute address."""
-    source = path.read_bytes()
-    if path.suffix.lower() == ".xacro" or b"xmlns:xacro" in source or arguments:
+    if path.suffix.lower() == ".xacro" or arguments or b"xmlns:xacro" in (source := well_formed(path.read_bytes())):
         return with_absolute_addresses(_expand(path, arguments), path.parent)
     return with_absolute_addresses(source, path.parent)
 
 
 def parse_description(text: str | bytes) -> Element:
-    try:
-        robot = ElementTree.fromstring(text.strip())
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise ConfigError(f"not well-formed XML: {error}") from None
-    level = [robot]
-    for _ in range(_MOST_LEVELS):
-        level = [inner for element in level for inner in element]
-    if level:
-        raise ConfigError(f"its tags are nested more than {_MOST_LEVELS} deep")
-    for element in robot.iter():
-        element.tag = element.tag.rpartition("}")[2]  # a default namespace would hide every tag
+    robot = parse_xml(text)
     if robot.tag != "robot":
         raise ConfigError(f"the top element is <{robot.tag}>, but a URDF's is <robot>")
     return robot
@@ -120,15 +101,11 @@ def _expand(path: Path, arguments: Mapping[str, str]) -> str:
             used.add(str(name))
             return super().__contains__(name)
 
-    # xacro has no hook for $(find), and its own needs a sourced ROS.
-    with (
-        mock.patch.object(substitution_args, "_eval_find", find),
-        mock.patch.dict(substitution_args._eval_dict, find=find),
-    ):
+    with hooked_xacro(find):
         try:
             document = xacro.process_file(str(path), mappings=Arguments(arguments))
         except Exception as error:  # xacro raises anything at all, and evaluates the file's own expressions
             raise ConfigError("; ".join([f"xacro: {error}", *dict.fromkeys(missing)])) from None
-    for name in arguments.keys() - used:
-        raise ConfigError(unknown_name("xacro argument", name, used))
+    if unused := arguments.keys() - used:
+        raise ConfigError(unknown_name("xacro argument", min(unused), used))
     return document.documentElement.toxml()
