@@ -1,7 +1,8 @@
 <!-- An open, chequered floor under a sky. Use it as `world: {file: ground}`. -->
 <mujoco model="ground">
   <compiler assetdir="assets"/>
-  <option timestep="0.002" integrator="implicitfast"/>
+  <!-- A round, stiff friction cone: what friction should hold stays put, in every direction. -->
+  <option timestep="0.002" integrator="implicitfast" cone="elliptic" impratio="100"/>
   <visual>
     <headlight ambient="0.4 0.4 0.42" diffuse="0.15 0.15 0.15" specular="0 0 0"/>
   </visual>

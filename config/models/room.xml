@@ -1,7 +1,8 @@
 <!-- A furnished living room, 7 x 6 x 2.7 m, with clear floor around the origin. Use it as `world: {file: room}`. -->
 <mujoco model="room">
   <compiler angle="degree" assetdir="assets"/>
-  <option timestep="0.002" integrator="implicitfast"/>
+  <!-- A round, stiff friction cone: what friction should hold stays put, in every direction. -->
+  <option timestep="0.002" integrator="implicitfast" cone="elliptic" impratio="100"/>
   <!-- Without it the garden counts too, and OpenGL's shadow map is too coarse for the room. -->
   <statistic center="0 0 1.2" extent="6"/>
   <visual>

@@ -16,6 +16,7 @@ from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.spatial import pose_from_rpy
 from sensor_sim.world.names import Names
 from sensor_sim.world.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
+from sensor_sim.world.physics_settings import apply_physics, default_to_firm_friction
 from sensor_sim.world.rig import rig_model
 from sensor_sim.world.robot import Robot, describe_robots
 from sensor_sim.world.robot_plan import RobotPlan, errors_of
@@ -66,6 +67,9 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
+    if any(plan.urdf is not None for plan in plans):
+        default_to_firm_friction(spec)
+    apply_physics(spec, options.physics)
     if servos:  # the only integrator that keeps stiff servos on light links stable
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
     try:

@@ -35,6 +35,18 @@ def _as_namespace(name: str) -> str:
     return "/" + name.removeprefix("/")
 
 
+class PhysicsOptions(Options):
+    cone: Literal["elliptic", "pyramidal"] | None = None
+    """The shape of the friction cone; by default the world's. Only `elliptic` is the same in every direction. A change
+    to `pyramidal` also makes `impratio` 1, unless that is given."""
+    impratio: Positive | None = None
+    """How much stiffer a contact is along its surface than across it; by default the world's. More means less creep."""
+    noslip_iterations: Annotated[int, Field(ge=0, le=1000)] | None = None
+    """Passes of a second solver, which removes the creep that is left; by default the world's, usually 0."""
+    gravity: Vector3 | None = None
+    """The acceleration of free fall, in the world's frame [m/s²]; by default the world's."""
+
+
 class WorldOptions(Options):
     file: Annotated[Path, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
     """An MJCF, URDF, xacro or mesh file (relative to the parameter file, absolute or a `package://` address), or a
@@ -45,6 +57,8 @@ class WorldOptions(Options):
     """Length of a step [s]; by default the model's."""
     substeps: Annotated[int, Field(ge=1, le=10_000)] = 1
     """How many equal parts the physics divides each step into. Sensors and commands act once a step."""
+    physics: PhysicsOptions = Field(default_factory=PhysicsOptions)
+    """Friction and gravity, where they are to differ from the world's."""
     keyframe: str | None = None
     """The model's keyframe to start from, velocities included."""
     script: ExistingFile | None = None

@@ -55,6 +55,7 @@ class Joint:
             joint.damping[0] = max(number(dynamics, "damping", "0"), 0.0)
             joint.frictionloss = max(number(dynamics, "friction", "0"), 0.0)
             joint.solref_limit, joint.solimp_limit = _RIGID_SOLREF, _RIGID_SOLIMP
+            joint.solref_friction, joint.solimp_friction = _RIGID_SOLREF, _RIGID_SOLIMP
             if is_limited and not self.leader:  # a mimic's own limits often contradict its leader's
                 joint.range = self.limits
         elif self.type != "fixed":
