@@ -2,20 +2,14 @@
 
 import mujoco
 import numpy as np
-import scipy
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.errors import ConfigError
 from sensor_sim.kernel import kernel
 from sensor_sim.spatial import Array, conjugate, multiply, norm, quaternion_at, scale, store, vector_at
 from sensor_sim.world.options import RobotOptions, TrajectoryOptions
 from sensor_sim.world.physics import Physics
-from sensor_sim.world.tables import read_table
-
-_POSITION, _QUATERNION, _ANGLES = ("x", "y", "z"), ("qx", "qy", "qz", "qw"), ("roll", "pitch", "yaw")
-_TUM_NAMES = {"tx": "x", "ty": "y", "tz": "z"}
-_LEAST_INTERVAL = 1e-6  # s
-_DEGREE = 5  # acceleration is then smooth too
+from sensor_sim.world.pose_curve import fit_curve
+from sensor_sim.world.pose_file import Poses, read_poses
 
 
 def rig_model(name: str) -> mujoco.MjSpec:
@@ -33,7 +27,10 @@ class Rig:
     def __init__(
         self, robot: RobotOptions, options: TrajectoryOptions, physics: Physics, body: int, substeps: int
     ) -> None:
-        self._curve, self._duration = _fit_curve(options, robot)
+        times, positions, rotations = read_poses(options.file)
+        turn = Rotation.from_euler("xyz", robot.rpy)
+        placed = Poses(times, turn.apply(positions) + (robot.xyz or 0.0), turn * rotations)
+        self._curve = fit_curve(options.file, placed, options.smoothing)
         self._substeps = substeps
         qpos, dof = physics.model.jnt_qposadr[physics.model.body_jntadr[body]], physics.model.body_dofadr[body]
         self._qpos, self._qvel = physics.bind("qpos")[:, qpos : qpos + 7], physics.bind("qvel")[:, dof : dof + 6]
@@ -57,45 +54,8 @@ class Rig:
         self._start_ns[:] = saved
 
     def _sample(self, times: Array) -> tuple[Array, Array]:
-        """Poses and their rates of change. The rig stops at the last pose."""
-        within = np.minimum(times, self._duration)
-        return self._curve(within), self._curve(within, 1) * (times <= self._duration + 1e-9)[:, None]
-
-
-def _fit_curve(options: TrajectoryOptions, robot: RobotOptions) -> tuple["scipy.interpolate.BSpline", float]:
-    """A spline through positions and quaternions, from time 0, and its duration."""
-    names, times, values = read_table(options.file, bare_names=(*_POSITION, *_QUATERNION))
-    columns = {_TUM_NAMES.get(name, name): column for name, column in zip(map(str.lower, names), values.T, strict=True)}
-    if len(columns) < len(names) or columns.keys() not in ({*_POSITION, *_QUATERNION}, {*_POSITION, *_ANGLES}):
-        raise ConfigError(
-            f"{options.file} has the columns {', '.join(names)}, but needs {', '.join(_POSITION)} "
-            f"and either {', '.join(_QUATERNION)} or {', '.join(_ANGLES)}"
-        )
-    if len(times) < 2:
-        raise ConfigError(f"{options.file} needs at least two poses")
-    for row in np.flatnonzero(np.diff(times) < _LEAST_INTERVAL):
-        raise ConfigError(f"{options.file}: the poses at {times[row]} and {times[row + 1]} s are too close in time")
-    if "yaw" in columns:
-        rotations = Rotation.from_euler("xyz", np.column_stack([columns[name] for name in _ANGLES]))
-    else:
-        quaternions = np.column_stack([columns[name] for name in _QUATERNION])
-        for row in np.flatnonzero(np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.05):
-            raise ConfigError(f"{options.file}: the quaternion at time {times[row]} is not of unit length")
-        rotations = Rotation.from_quat(quaternions)
-    turn = Rotation.from_euler("xyz", robot.rpy)
-    positions = turn.apply(np.column_stack([columns[name] for name in _POSITION])) + (robot.xyz or 0.0)
-    quaternions = (turn * rotations).as_quat()
-    # q and -q are one rotation: take whichever continues the curve.
-    quaternions[1:] *= np.cumprod(np.where(np.sum(quaternions[1:] * quaternions[:-1], axis=1) < 0, -1, 1))[:, None]
-    poses, times, degree = np.hstack([positions, quaternions]), times - times[0], min(_DEGREE, len(times) - 1)
-    if not options.smoothing:
-        return scipy.interpolate.make_interp_spline(times, poses, k=degree - 1 + degree % 2), times[-1]
-    # Knots at poses, and never at neighbouring ones, leave every coefficient enough data.
-    _, firsts = np.unique(times // options.smoothing, return_index=True)
-    inner = np.unique(firsts // 2 * 2)
-    inner = inner[(inner > degree) & (inner < len(times) - 1 - degree)]
-    knots = np.r_[np.zeros(degree + 1), times[inner], np.full(degree + 1, times[-1])]
-    return scipy.interpolate.make_lsq_spline(times, poses, knots, k=degree), times[-1]
+        """Poses and their rates of change."""
+        return self._curve(times), self._curve(times, 1)
 
 
 @kernel

@@ -10,11 +10,12 @@ from sensor_sim.kernel import kernel
 from sensor_sim.spatial import Array
 from sensor_sim.world.servo_law import POSITION
 from sensor_sim.world.servos import Servos
-from sensor_sim.world.tables import read_table
+from sensor_sim.world.tables import EARLIEST_DATE, read_table
 
 _log = logging.getLogger(__name__)
 
 _ROUNDING = 0.01  # rad or m by which a target may pass a limit with no warning
+_LONGEST_WAIT = 600.0  # s before the first row, with no warning
 
 
 class ScriptPlayer:
@@ -22,6 +23,11 @@ class ScriptPlayer:
 
     def __init__(self, path: Path, servos: Servos) -> None:
         joints, self._times, targets = read_table(path)
+        if self._times[0] > EARLIEST_DATE:
+            self._times = self._times - self._times[0]
+        elif self._times[0] > _LONGEST_WAIT:
+            message = "%s: nothing moves for the first %g s, since a script's times are seconds from the run's start"
+            _log.warning(message, path, self._times[0])
         self._targets, self._goals = np.ascontiguousarray(targets), servos.goals
         try:
             self._channels = _channels(joints, servos)

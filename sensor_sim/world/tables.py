@@ -4,7 +4,9 @@ import csv
 import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,15 +17,25 @@ from sensor_sim.spatial import Array
 
 _log = logging.getLogger(__name__)
 
-_SI_UNIT = re.compile(r"\s*[(\[](s|sec|secs|seconds|m|rad)[)\]]$")
-_TIME_HEADING = re.compile(r"#?\s*(time|timestamp)", re.IGNORECASE)
+_SI_PER_UNIT = {
+    **dict.fromkeys(("", "s", "sec", "secs", "seconds", "m", "rad"), 1.0),
+    **dict.fromkeys(("deg", "degrees", "°"), math.pi / 180),
+    **{"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9, "cm": 1e-2, "mm": 1e-3},
+}
+_UNIT = re.compile(rf"(.*?)\s*[(\[]({'|'.join(_SI_PER_UNIT)})[)\]]")
+_TIME_HEADING = re.compile(r"[#%]?\s*(time|timestamp)", re.IGNORECASE)
 _NOTES_HEADING = re.compile(r"(comment|note|remark)s?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]$|N/A$)")  # a spreadsheet's errors, such as #REF!, start alike
 _DELIMITERS = ",;\t|"
 _LARGEST = 1e10  # beyond any date in seconds, and short of a date in milliseconds
+EARLIEST_DATE = 9e8  # s, in 1998
+_LATEST_DATE = 4e9  # s, in 2096
 
 _Rows = list[tuple[int, list[str]]]
 """Line numbers and cells."""
+
+BareHeadings = Callable[[list[str], int], Sequence[str]]
+"""Gives the headings of a plain list, from the lines above its first row and the number of values in that row."""
 
 
 class Table(NamedTuple):
@@ -39,62 +51,178 @@ def read_table(path: Path, bare_names: Sequence[str] = ()) -> Table:
 
     With `bare_names`, a file with no such header holds the time and then those columns, between spaces.
     """
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-        if found := _find_header(lines):
-            header, rows, delimiter = found
-        elif bare_names:
-            header, delimiter = ["time", *bare_names], ","
-            rows = [(number, line.replace(",", " ").split()) for number, line in enumerate(lines, 1)]
-        else:
-            raise ConfigError(f"{path} needs a header row with a `time` column [s] and the other columns' names")
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise ConfigError(f"cannot read {path} as UTF-8 text: {error}") from None
-    for number, (first, *rest) in (row for row in rows if row[1] and _COMMENT.match(row[1][0])):
-        if not _is_number(first[1:]) and len(rest) == len(header) - 1 and rest and all(map(_is_number, rest)):
-            _log.warning("%s, line %d: this row is left out as a comment, since it starts with %r", path, number, first)
-    rows = [(number, cells) for number, cells in rows if _is_data(cells)]
-    names = list(filter(_holds_numbers, header))
-    if len(set(names)) < len(names):
-        raise ConfigError(f"{path}: two columns are named {next(name for name in names if names.count(name) > 1)!r}")
-    if not rows:
-        raise ConfigError(f"{path} has no rows of numbers")
-    table = np.array([_numbers(f"{path}, line {number}", cells, header, delimiter) for number, cells in rows])
-    times = table[:, names.index("time")].copy()
-    for row, column in np.argwhere(np.abs(table) > _LARGEST):
-        units = "seconds" if names[column] == "time" else "metres or radians"
-        raise ConfigError(
-            f"{path}, line {rows[row][0]}: {names[column]} is {table[row, column]:g}, but must be in {units}"
-        )
-    for row in np.flatnonzero(np.diff(times) <= 0) + 1:
-        raise ConfigError(
-            f"{path}, line {rows[row][0]}: time is {times[row]}, but must be later than on the row before"
-        )
-    return Table([name for name in names if name != "time"], times, np.delete(table, names.index("time"), axis=1))
+    sheet = Sheet(path, (lambda above, width: ["time", *bare_names]) if bare_names else None)
+    start, elapsed = sheet.times()
+    return Table(sheet.names, start + elapsed, sheet.numbers(sheet.names))
 
 
-def _find_header(lines: list[str]) -> tuple[list[str], _Rows, str] | None:
+class Sheet:
+    """A file's cells under their headings. Only the columns that are asked for need hold numbers."""
+
+    def __init__(self, path: Path, bare_headings: BareHeadings | None = None) -> None:
+        self._path = path
+        try:
+            lines = path.read_text(encoding="utf-8-sig").splitlines()
+            if found := _find_header(path, lines):
+                headings, rows, self._delimiter = found
+            elif bare_headings:
+                (headings, rows), self._delimiter = _plain_list(lines, bare_headings), ","
+            else:
+                raise ConfigError(f"{path} needs a header row with a `time` column [s] and the other columns' names")
+        except (OSError, UnicodeError, csv.Error) as error:
+            raise ConfigError(f"cannot read {path} as UTF-8 text: {error}") from None
+        self._header = [split_unit(heading)[0] for heading in headings]
+        self._scales = dict(map(split_unit, headings))
+        self._has_time_unit = bool(_UNIT.fullmatch(headings[self._header.index("time")]))
+        self._rows = self._data_rows(rows)
+        names = list(filter(_holds_numbers, self._header))
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ConfigError(f"{path}: two columns are named {repeated[0]!r}")
+        if not self._rows:
+            raise ConfigError(f"{path} has no rows of numbers")
+        self.names = [name for name in names if name != "time"]
+
+    def where(self, row: int) -> str:
+        return f"{self._path}, line {self._rows[row][0]}"
+
+    def numbers(self, names: Sequence[str]) -> Array:
+        """(rows, names), in metres or radians."""
+        values = np.empty((len(self._rows), len(names)))
+        for column, name in enumerate(names):
+            values[:, column] = self._parse(name) * self._scales[name]
+            self._check_size(name, values[:, column], "metres or radians")
+        return values
+
+    def times(self, *, is_recording: bool = False) -> tuple[float, Array]:
+        """The first row's time and each row's time since then, in seconds.
+
+        A recording may repeat a stamp, and may give dates in milli-, micro- or nanoseconds without saying so.
+        """
+        stamps, scale = self._parse("time"), self._scales["time"]
+        if EARLIEST_DATE < stamps[0] < _LATEST_DATE and (stamps % 1).any():
+            scale = 1.0  # a file that was converted to seconds often keeps its old heading
+        elif is_recording and not self._has_time_unit:
+            scale = next((each for each in (1e-3, 1e-6, 1e-9) if EARLIEST_DATE < stamps[0] * each < _LATEST_DATE), 1.0)
+        self._check_size("time", stamps * scale, "seconds, or its heading must give its unit, as in `time (ns)`")
+        # A float holds a date only to 0.2 µs, which an IMU would feel, so the subtraction is done on the digits.
+        exact = [Decimal(self._plain(cell)) for cell in self._cells("time")]
+        elapsed = np.array([float(stamp - exact[0]) for stamp in exact]) / round(1 / scale)
+        is_early = np.diff(elapsed) < 0 if is_recording else np.diff(elapsed) <= 0
+        if is_early.any():
+            row = int(is_early.argmax()) + 1
+            raise ConfigError(f"{self.where(row)}: time is {stamps[row]}, but must be later than on the row before")
+        return stamps[0] * scale, elapsed
+
+    def _data_rows(self, rows: _Rows) -> _Rows:
+        header, kept = self._header, []
+        unnamed = [column for column, name in enumerate(header) if not name]
+        for number, cells in rows:
+            if _is_data(cells):
+                padded = cells + [""] * (len(header) - len(cells))
+                if any(cells[len(header) :]) or any(padded[column] for column in unnamed):
+                    columns = ", ".join(filter(None, header))
+                    raise ConfigError(f"{self._path}, line {number}: there are more values than the columns {columns}")
+                kept.append((number, padded))
+            elif len(cells) == len(header) > 1 and not _is_number(cells[0][1:]) and all(map(_is_number, cells[1:])):
+                message = "%s, line %d: this row is left out as a comment, since it starts with %r"
+                _log.warning(message, self._path, number, cells[0])
+        return kept
+
+    def _cells(self, name: str) -> list[str]:
+        column = self._header.index(name)
+        return [cells[column] for _, cells in self._rows]
+
+    def _plain(self, cell: str) -> str:
+        """A spreadsheet that keeps the comma for decimals separates cells with something else."""
+        return (cell if self._delimiter == "," else cell.replace(",", ".")).replace("−", "-")
+
+    def _parse(self, name: str) -> Array:
+        numbers = []
+        for row, cell in enumerate(self._cells(name)):
+            try:
+                number = float(self._plain(cell))
+            except ValueError:
+                number = math.nan
+            if not math.isfinite(number):
+                raise ConfigError(f"{self.where(row)}: {name} is {cell!r}, but must be a number such as 0.25")
+            numbers.append(number)
+        return np.array(numbers)
+
+    def _check_size(self, name: str, values: Array, units: str) -> None:
+        if (is_large := np.abs(values) > _LARGEST).any():
+            row = int(is_large.argmax())
+            raise ConfigError(f"{self.where(row)}: {name} is {values[row]:g}, but must be in {units}")
+
+
+def split_unit(heading: str) -> tuple[str, float]:
+    """A column's name, and the factor that takes its values to SI units."""
+    name, unit = match.groups() if (match := _UNIT.fullmatch(heading)) else (heading, "")
+    return "time" if _TIME_HEADING.fullmatch(name) else name, _SI_PER_UNIT[unit]
+
+
+def _plain_list(lines: list[str], bare_headings: BareHeadings) -> tuple[list[str], _Rows]:
+    rows = [(number, line.replace(",", " ").split()) for number, line in enumerate(lines, 1)]
+    first = next((index for index, (_, cells) in enumerate(rows) if _starts_a_list(cells)), len(rows))
+    width = len(rows[first][1]) if first < len(rows) else 0
+    # The comments above the first row stay, since one of them may be a row with a damaged time.
+    above = [(number, cells) for number, cells in rows[:first] if not _is_data(cells)]
+    return list(bare_headings(lines[:first], width)), above + rows[first:]
+
+
+def _starts_a_list(cells: list[str]) -> bool:
+    """Whether these are a row, though perhaps a damaged one, and not a title or a header."""
+    return _is_data(cells) and 2 * sum(_is_number(cell) or cell.lower() == "nan" for cell in cells) > len(cells)
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[list[str], _Rows, str] | None:
     """The header, which may stand under a title, the rows below it, and what separates their cells."""
     for index, line in enumerate(lines):
         for delimiter in (each for each in _DELIMITERS if each in line and "time" in line.lower()):
-            rows = (
-                [cell.strip() for cell in cells]
-                for cells in csv.reader(lines[index:], delimiter=delimiter, skipinitialspace=True)
-            )
-            if "time" not in (header := _headings(next(rows))):
+            headings = _split(line, delimiter)
+            if "time" not in (names := _names(headings)):
                 continue
-            below = list(enumerate(rows, index + 2))
-            first = next((cells for _, cells in below if _is_data(cells)), header[:1])
-            if line.lstrip().startswith("#") and (len(first) == 1 or "time" in _headings(first)):
+            first = next(filter(_is_data, (_split(each, delimiter) for each in lines[index + 1 :])), headings[:1])
+            if line.lstrip().startswith("#") and (len(first) == 1 or "time" in _names(first)):
                 continue  # a comment about the columns, above a bare list or the real header
-            header[0] = header[0] or "notes"  # pandas and R number the rows under an empty heading
-            return header, below, delimiter
+            (_, headings), *below = _records(path, lines, index, delimiter, names)
+            headings[0] = headings[0] or "notes"  # pandas and R number the rows under an empty heading
+            return headings, below, delimiter
     return None
 
 
-def _headings(cells: list[str]) -> list[str]:
-    headings = (_SI_UNIT.sub("", cell) for cell in cells)
-    return ["time" if _TIME_HEADING.fullmatch(heading) else heading for heading in headings]
+def _records(
+    path: Path, lines: list[str], index: int, delimiter: str, names: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows from line `index` on. A quoted cell may run over several lines, but never swallows a row."""
+    time_column, least_width = names.index("time"), max(sum(map(_holds_numbers, names)), names.index("time") + 1)
+
+    def is_text(line: str) -> bool:
+        cells = line.split(delimiter)
+        ends_a_quote = cells[0].count('"') % 2 == 1 and cells[0][0] != '"'
+        return ends_a_quote or len(cells) < least_width or not _is_number(cells[time_column].strip('" '))
+
+    while index < len(lines):
+        line, count = lines[index], 1
+        cells = _split(line, delimiter)
+        if '"' in line:
+            following = list(takewhile(is_text, (lines[later] for later in range(index + 1, len(lines)))))
+            # The reader takes the empty line at the end only if the quote is still open there.
+            reader = csv.reader(chain([line], following, [""]), delimiter=delimiter, skipinitialspace=True)
+            cells, count = [cell.strip() for cell in next(reader)], reader.line_num
+            if count > len(following) + 1:
+                cells, count = _split(line.replace('"', ""), delimiter), 1
+                if _is_data(cells):
+                    _log.warning("%s, line %d: a quote is never closed, and is ignored", path, index + 1)
+        yield index + 1, cells
+        index += count
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _names(headings: list[str]) -> list[str]:
+    return [split_unit(heading)[0] for heading in headings]
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -107,20 +235,3 @@ def _is_number(cell: str) -> bool:
 
 def _holds_numbers(heading: str) -> bool:
     return bool(heading) and not _NOTES_HEADING.fullmatch(heading)
-
-
-def _numbers(where: str, cells: list[str], header: list[str], delimiter: str) -> list[float]:
-    padded = cells + [""] * len(header)
-    if any(cell and (column >= len(header) or not header[column]) for column, cell in enumerate(cells)):
-        raise ConfigError(f"{where}: there are more values than the columns {', '.join(filter(None, header))}")
-    numbers = []
-    for name, cell in zip(header, padded, strict=False):
-        if _holds_numbers(name):
-            try:  # a spreadsheet that keeps the comma for decimals separates cells with something else
-                number = float((cell if delimiter == "," else cell.replace(",", ".")).replace("−", "-"))
-            except ValueError:
-                number = math.nan
-            if not math.isfinite(number):
-                raise ConfigError(f"{where}: {name} is {cell!r}, but must be a number such as 0.25")
-            numbers.append(number)
-    return numbers

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 from robot_kit import make_world, run
-from scipy.spatial.transform import Rotation
+from scipy.integrate import cumulative_trapezoid
+from scipy.spatial.transform import Rotation, Slerp
 
 from sensor_sim.errors import ConfigError
 
@@ -45,14 +46,40 @@ def test_a_rig_has_the_poses_velocities_and_accelerations_of_the_sampled_motion(
     assert velocities[-1] == pytest.approx(0, abs=1e-9)
 
 
-def test_smoothing_keeps_measured_jitter_out_of_the_acceleration(tmp_path):
+def test_smoothing_keeps_measured_jitter_out_of_the_acceleration(tmp_path, caplog):
     file = tum_file(tmp_path, np.arange(0, 2, 0.01), jitter=5e-4)
     spreads = []
     for smoothing in (0, 0.2):
         velocities = run(make_world(rig={"trajectory": {"file": file, "smoothing": smoothing}}), 1.8)[1][100:, :3]
         spreads.append(np.abs(np.linalg.norm(np.diff(velocities, axis=0), axis=1) / 0.002 - 18).max())
+        assert ("jitter in the poses shakes an IMU" in caplog.text) == (not smoothing)
+        caplog.clear()
     assert spreads[0] > 10
     assert spreads[1] < 0.2
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.1, 2])
+def test_a_rig_keeps_to_typed_waypoints_and_its_velocities_integrate_to_them(tmp_path, smoothing, caplog):
+    times, yaws = [0, 1, 2, 8, 9, 10], [0, 1.57, 3.14, 3.14, -1.57, 0]
+    corners = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [1, 1, 0], [0, 1, 0], [0, 0, 0]])
+    rows = np.column_stack([times, corners, np.zeros((6, 2)), yaws])
+    np.savetxt(file := tmp_path / "path.csv", rows, delimiter=",", header="time,x,y,z,roll,pitch,yaw")
+    world = make_world(rig={"trajectory": {"file": file, "smoothing": smoothing}})
+    first_velocity = world.qvel[0].copy()
+    poses, velocities = run(world, 10.2)
+    steps = np.minimum(0.002 * np.arange(1, len(poses) + 1), 10)
+    lines = np.column_stack([np.interp(steps, times, column) for column in corners.T])
+    turns = Slerp(times, Rotation.from_euler("xyz", rows[:, 4:]))(steps)
+    assert np.linalg.norm(poses[:, :3] - lines, axis=1).max() < 0.035
+    assert (Rotation.from_quat(np.roll(poses[:, 3:], -1, axis=1)).inv() * turns).magnitude().max() < 0.035
+    assert poses[(steps > 3) & (steps < 7), :3] - corners[2] == pytest.approx(0, abs=0.002)
+    travel = cumulative_trapezoid([first_velocity, *velocities], dx=0.002, axis=0)
+    assert travel[:, :3] == pytest.approx(poses[:, :3], abs=1e-4)
+    assert travel[-1, 3:] == pytest.approx([0, 0, 2 * np.pi], abs=1e-3)
+    accelerations = np.diff(velocities[:, :3], axis=0) / 0.002
+    assert np.abs(accelerations).max() < 55  # stopping from 1 m/s and 1.57 rad/s within 0.03 rad takes 52 m/s²
+    assert np.abs(np.diff(accelerations, axis=0)).max() < 10  # the stop at the end included
+    assert not caplog.text
 
 
 @pytest.mark.parametrize(

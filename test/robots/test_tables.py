@@ -20,6 +20,10 @@ from sensor_sim.world.tables import read_table
         "# time,a,b\n0,1.5,-2\n0.5,1e-3,4\n",
         ",time,a,b\n0,0,1.5,-2\n1,0.5,1e-3,4\n",
         "time [s],a [rad],Notes,b (m)\n0,1.5,start,-2\n0.5,1e-3,,4\n",
+        "time (ms),a [mm],b (cm)\n0,1500,-200\n500,1,400\n",
+        'time,a,b,notes\n0,1.5,-2,"first, wait\n2 seconds"\n0.5,1e-3,4,\n',
+        'notes,time,a,b\n"two\nlines",0,1.5,-2\n,0.5,1e-3,4\n',
+        'time,a,b\n0,1.5,-2\n# now,"slowly\n0.5,1e-3,4\n',
         '"a"\t"time"\t"b"\n"1.5"\t0\t-2\n# slowly now\n.001\t0.5\t+4\n',
     ],
 )
@@ -28,6 +32,21 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text, caplog):
     names, times, values = read_table(file)
     assert (names, times.tolist(), values.tolist()) == (["a", "b"], [0, 0.5], [[1.5, -2], [0.001, 4]])
     assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'time,a,notes\n0,1,"start\n1,2,\n2,3,end\n',
+        'time,a,notes\n0,1,"\n1,2,"\n2,3,\n',
+        'notes,time,a\n"go,0,1\n,1,2\n"stop",2,3\n',
+        'time,a\n0,"1\n1,2\n2,3\n',
+    ],
+)
+def test_an_unclosed_quote_swallows_no_rows(tmp_path, text, caplog):
+    (file := tmp_path / "a.csv").write_text(text)
+    assert read_table(file).values.tolist() == [[1], [2], [3]]
+    assert "line 2: a quote is never closed" in caplog.text
 
 
 def test_a_comment_above_a_bare_list_is_no_header(tmp_path):
@@ -87,6 +106,23 @@ def test_a_scripts_heading_may_be_capitalised_and_degrees_are_warned_of(tmp_path
     assert not caplog.text
     assert play(tmp_path, "time,swing\n0,90\n") == pytest.approx(3, abs=0.01)
     assert "swing stops at its limits, -3 to 3 rad or m, short of 90" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,swing\n1700000000.25,0\n1700000000.75,0.5\n",
+        "time [ns],swing (deg)\n1700000000250000000,0\n1700000000750000000,28.65\n",
+    ],
+)
+def test_a_script_with_dates_starts_at_its_first_row(tmp_path, text, caplog):
+    assert play(tmp_path, text) == pytest.approx(0.5, abs=0.01)
+    assert not caplog.text
+
+
+def test_a_script_that_starts_late_is_warned_of(tmp_path, caplog):
+    assert play(tmp_path, "time,swing\n5000,0\n5001,0.5\n") == pytest.approx(0, abs=0.01)
+    assert "nothing moves for the first 5000 s" in caplog.text
 
 
 @pytest.mark.parametrize(
