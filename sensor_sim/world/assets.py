@@ -60,8 +60,12 @@ class Assets:
         return self._mesh(triangles).name
 
     def convex_hull(self, points: Array) -> str:
+        # MuJoCo holds vertices in single precision, so they are given from one of their own.
         return self._spec.add_mesh(
-            name=self._new_name(), uservert=points.ravel(), inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+            name=self._new_name(),
+            uservert=(points - points[0]).ravel(),
+            refpos=-points[0],
+            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
         ).name
 
     def _visual_mesh(self, part: MeshPart) -> str:
@@ -81,7 +85,8 @@ class Assets:
             vertices = np.resize(vertices, (4, 3))
         return self._spec.add_mesh(
             name=self._new_name(),
-            uservert=vertices.ravel(),
+            uservert=(vertices - vertices[0]).ravel(),
+            refpos=-vertices[0],
             userface=corners,
             inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
         )
