@@ -1,12 +1,13 @@
 """Whether a link touches anything, and the net force of its contacts."""
 
+import re
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
+from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.kernel import kernel
 from sensor_sim.messages import flat, markers
 from sensor_sim.options import NonNegative, OneOrMany
@@ -20,6 +21,9 @@ from sensor_sim.spatial import ORIENTATION, Array, add, quaternion_at, scale, st
 class _LinkContactOptions(SensorOptions):
     exclude_links: OneOrMany[str] = ()
     """Links whose contacts do not count."""
+    collisions: OneOrMany[str] = ()
+    """The geoms that feel, on `link` or on links fixed to it; by default all of `link`'s. A URDF link's `<collision>`
+    tags are `LINK_collision_0`, `LINK_collision_1` and so on."""
 
 
 _OptionsT = TypeVar("_OptionsT", bound=_LinkContactOptions)
@@ -31,9 +35,23 @@ class _LinkContacts(SensorModel[_OptionsT]):
     uses_numpy = True
 
     def build(self) -> None:
-        # A flex has the body id -1, which the extra column serves.
+        # A flex has the body id and the geom id -1, which the extra column serves.
         masks = [self.world.names.body_mask(options.exclude_links) for options in self.options]
         self._excluded = np.pad(masks, ((0, 0), (0, 1)))
+        self._feeling = np.pad([self._geom_mask(index) for index in range(len(self.options))], ((0, 0), (0, 1)))
+
+    def _geom_mask(self, index: int) -> Array:
+        model, body, chosen = self.world.model, self.bodies[index], self.options[index].collisions
+        if not chosen:
+            return model.geom_bodyid == body
+        rigid = np.flatnonzero(model.body_weldid[model.geom_bodyid] == model.body_weldid[body])
+        names = {geom: model.geom(geom).name for geom in rigid.tolist()}
+        # A mesh that collides as several hulls is NAME, NAME.1, NAME.2 and so on.
+        shapes = {geom: re.sub(r"(_collision_\d+)\.\d+$", r"\1", name) for geom, name in names.items() if name}
+        if unknown := set(chosen).difference(shapes.values()):
+            choices = dict.fromkeys(shapes.values())
+            raise ConfigError(f"sensors.{self.names[index]}.collisions: {unknown_name('geom', min(unknown), choices)}")
+        return np.isin(np.arange(model.ngeom), [geom for geom, shape in shapes.items() if shape in chosen])
 
 
 class ContactOptions(_LinkContactOptions):
@@ -56,7 +74,7 @@ class Contact(_LinkContacts[ContactOptions], name="contact"):
 
     def measure(self, state: State, out: Any) -> None:
         contacts = state.contacts
-        _count(contacts.count, contacts.bodies, self.bodies, self._excluded, out.count)
+        _count(contacts.count, contacts.geoms, contacts.bodies, self._feeling, self._excluded, out.count)
         np.greater(out.count, self._thresholds, out=out.in_contact)
 
     @classmethod
@@ -100,7 +118,8 @@ class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
 
     def measure(self, state: State, out: Array) -> None:
         contacts = state.contacts
-        _sum(contacts.count, contacts.bodies, contacts.force, self.bodies, self._excluded, state.mounts, out)
+        chosen = self._feeling, self._excluded
+        _sum(contacts.count, contacts.geoms, contacts.bodies, contacts.force, *chosen, state.mounts, out)
 
     def readout(self, state: State, value: Array) -> None:
         super().readout(state, value)
@@ -118,28 +137,38 @@ class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
 
 
 @kernel(_nrt=False)
-def _side(pair: Array, body: int, excluded: Array) -> int:
-    """1 if the contact's force acts on `body`, -1 if its opposite does, 0 if the contact does not count."""
-    if pair[1] == body and not excluded[pair[0]]:
+def _side(geoms: Array, bodies: Array, feeling: Array, excluded: Array) -> int:
+    """1 if the contact's force acts on a geom that feels, -1 if its opposite does, 0 if the contact does not count."""
+    if feeling[geoms[1]] and not excluded[bodies[0]]:
         return 1
-    return -1 if pair[0] == body and not excluded[pair[1]] else 0
+    return -1 if feeling[geoms[0]] and not excluded[bodies[1]] else 0
 
 
 @kernel(_nrt=False)
-def _count(counts: Array, pairs: Array, bodies: Array, excluded: Array, out: Array) -> None:
+def _count(counts: Array, geoms: Array, bodies: Array, feeling: Array, excluded: Array, out: Array) -> None:
     for env in range(len(counts)):
-        for sensor, body in enumerate(bodies):
+        for sensor in range(len(feeling)):
             out[env, sensor] = 0
             for contact in range(counts[env]):
-                out[env, sensor] += abs(_side(pairs[env, contact], body, excluded[sensor]))
+                side = _side(geoms[env, contact], bodies[env, contact], feeling[sensor], excluded[sensor])
+                out[env, sensor] += abs(side)
 
 
 @kernel(_nrt=False)
-def _sum(counts: Array, pairs: Array, forces: Array, bodies: Array, excluded: Array, mounts: Array, out: Array) -> None:
+def _sum(
+    counts: Array,
+    geoms: Array,
+    bodies: Array,
+    forces: Array,
+    feeling: Array,
+    excluded: Array,
+    mounts: Array,
+    out: Array,
+) -> None:
     for env in range(len(counts)):
-        for sensor, body in enumerate(bodies):
+        for sensor in range(len(feeling)):
             total = (0.0, 0.0, 0.0)
             for contact in range(counts[env]):
-                side = _side(pairs[env, contact], body, excluded[sensor])
+                side = _side(geoms[env, contact], bodies[env, contact], feeling[sensor], excluded[sensor])
                 total = add(total, scale(vector_at(forces[env, contact], 0), float(side)))
             store(out[env, sensor], 0, unrotate(quaternion_at(mounts[env, sensor], ORIENTATION), total))

@@ -1,6 +1,7 @@
 """A six-axis force/torque sensor between a link and its parent."""
 
-from typing import Any
+import logging
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,10 +12,25 @@ from sensor_sim.pipeline.model import SensorModel
 from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
 from sensor_sim.pipeline.outgoing import Outgoing
 from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import ORIENTATION, POSITION, Array, cross, quaternion_at, store, subtract, unrotate, vector_at
+from sensor_sim.spatial import (
+    ORIENTATION,
+    POSITION,
+    Array,
+    cross,
+    quaternion_at,
+    scale,
+    store,
+    subtract,
+    unrotate,
+    vector_at,
+)
+
+_log = logging.getLogger(__name__)
 
 
 class ForceTorqueOptions(SensorOptions):
+    measure_direction: Literal["child_to_parent", "parent_to_child"] = "child_to_parent"
+    """Whether it reads what `link` puts on its parent, or the opposite."""
     force: ErrorOptions = ErrorOptions()
     """[N]"""
     torque: ErrorOptions = ErrorOptions()
@@ -37,13 +53,36 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
         if not self.bodies.all():
             name = self.names[np.argmin(self.bodies)]
             raise ConfigError(f"sensors.{name}.link: the world has no parent; name the link just below the sensor")
+        for name, body in zip(self.names, self.bodies.tolist(), strict=True):
+            self._warn_if_empty(name, body)
+        self._signs = np.array([1.0 if each.measure_direction == "child_to_parent" else -1.0 for each in self.options])
         self.reconfigure()
+
+    def _warn_if_empty(self, name: str, body: int) -> None:
+        """URDFs mark the place of a sensor with an empty link beside the tool, through which no load passes."""
+        model, links = self.world.model, self.world.names.links
+        is_loaded = model.body_mass > 0
+        is_loaded[model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) != 0]] = True
+        for below in range(model.nbody - 1, 0, -1):
+            is_loaded[model.body_parentid[below]] |= is_loaded[below]
+        if is_loaded[body]:
+            return
+        carrier = body
+        while carrier and not is_loaded[carrier]:
+            carrier = model.body_parentid[carrier]
+        tools = np.flatnonzero((model.body_parentid == carrier) & is_loaded & (model.body_jntnum == 0))
+        choices = " or ".join(repr(links[each]) for each in (tools if len(tools) else [carrier]))
+        _log.warning(
+            "sensor %r will always read 0, since %r and all below it have no mass and no collision shape. Set `link`"
+            " to the link that carries the load%s",
+            *(name, links[body], f", {choices}, and place the sensor with xyz and rpy" if carrier else ""),
+        )
 
     def reconfigure(self) -> None:
         self._poses_in_link = np.array([options.mount() for options in self.options])
 
     def measure(self, state: State, out: Any) -> None:
-        _about_mounts(state.wrenches, self.bodies, self._poses_in_link, out.force, out.torque)
+        _about_mounts(state.wrenches, self.bodies, self._poses_in_link, self._signs, out.force, out.torque)
 
     @classmethod
     def topics(cls, options: ForceTorqueOptions) -> dict[str, str]:
@@ -59,10 +98,13 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
 
 
 @kernel(_nrt=False)
-def _about_mounts(wrenches: Array, bodies: Array, poses_in_link: Array, forces: Array, torques: Array) -> None:
+def _about_mounts(
+    wrenches: Array, bodies: Array, poses_in_link: Array, signs: Array, forces: Array, torques: Array
+) -> None:
     for env in range(len(wrenches)):
         for sensor, body in enumerate(bodies):
-            force, torque = vector_at(wrenches[env, body], 0), vector_at(wrenches[env, body], 3)
+            force = scale(vector_at(wrenches[env, body], 0), signs[sensor])
+            torque = scale(vector_at(wrenches[env, body], 3), signs[sensor])
             torque = subtract(torque, cross(vector_at(poses_in_link[sensor], POSITION), force))
             mount_to_link = quaternion_at(poses_in_link[sensor], ORIENTATION)
             store(forces[env, sensor], 0, unrotate(mount_to_link, force))

@@ -35,7 +35,7 @@ class Shapes:
         name, corners = link.attrib["name"], []
         for role in ("visual", "collision"):
             count = 0
-            for element in link.iterfind(f"{role}[geometry]"):
+            for place, element in enumerate(link.iterfind(f"{role}[geometry]")):
                 pose, shape = origin(element), next(iter(child(element, "geometry")), Element("nothing"))
                 if shape.tag == "mesh":
                     parts = self._mesh_parts(shape)
@@ -48,8 +48,10 @@ class Shapes:
                         geom["material"] = self._assets.material(*self._materials.appearance(element, name), wraps=True)
                 corners.append(points @ rotation_matrices(pose[3:]).T + pose[:3])
                 settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name)
-                for geom in geoms:
-                    body.add_geom(name=f"{name}_{role}_{count}", mass=0, **placement(pose), **settings, **geom)
+                for piece, geom in enumerate(geoms):
+                    # A contact sensor finds the hulls of one <collision> by the name that they share.
+                    label = count if role == "visual" else f"{place}.{piece}" if piece else place
+                    body.add_geom(name=f"{name}_{role}_{label}", mass=0, **placement(pose), **settings, **geom)
                     count += 1
         return np.quantile(np.concatenate(corners), [0, 1], axis=0) if corners else None
 
