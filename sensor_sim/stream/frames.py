@@ -15,9 +15,11 @@ from sensor_sim.spatial import (
     POSE_SIZE,
     POSITION,
     Array,
+    compose,
     conjugate,
     multiply,
     quaternion_at,
+    relative_pose,
     store,
     to_local,
     vector_at,
@@ -73,13 +75,18 @@ class Frames:
         return flat.transforms(stamp_ns, self._named(self._moving, poses))
 
     def from_odometry(self, sample: Sample) -> Iterable[bytes]:
-        """odom → base, exactly as the sensor's message has it."""
-        output = self.odometry_sensors[sample.sensor]
-        for _, data in self._simulation.sensors[sample.sensor].encode(sample, [output]):
+        """odom → base, as the sensor's message has it. That places the mount, which may be away from the base."""
+        world, sensor = self._simulation.world, self._simulation.sensors[sample.sensor]
+        root = world.robots[sensor.robot].root
+        for _, data in sensor.encode(sample, [self.odometry_sensors[sample.sensor]]):
             odometry = messages.deserialize(data, _ODOMETRY)
             position, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
             pose = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
-            yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, odometry.child_frame_id, pose)])
+            if odometry.child_frame_id != self._links[root]:
+                links = world.motion.bodies_at_instant(world.time_ns)[0, :, :POSE_SIZE]
+                mount = compose(links[world.names.body(sensor.options.link)], sensor.options.mount())
+                pose = compose(pose, relative_pose(mount, links[root]))
+            yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, self._links[root], pose)])
 
     def _named(self, bodies: Array, poses: Array) -> Iterable[tuple[str, str, Array]]:
         for body, parent, pose in zip(bodies.tolist(), self._parents[bodies].tolist(), poses.tolist(), strict=True):
