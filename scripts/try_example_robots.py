@@ -1,4 +1,5 @@
-"""Load every URDF of PyPI's example-robot-data, and check that it stays stable both held in the air and on the ground.
+"""Load every URDF of PyPI's example-robot-data, read its sensors, and check that it stays stable in the air and on the
+ground.
 
 pip install --no-deps --target /tmp/example-robots example-robot-data
 .venv/bin/python scripts/try_example_robots.py /tmp/example-robots [PART_OF_A_NAME ...]
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError, SimulationError
+from sensor_sim import ConfigError, Simulation, SimulationError
+from sensor_sim.stream.stream import Stream
 from sensor_sim.world.options import RobotOptions, WorldOptions
 from sensor_sim.world.robot_plan import plan_robots
 from sensor_sim.world.world import World
@@ -24,6 +26,15 @@ MOVE = 0.1  # of each joint's range, and at most of 1 rad or m
 def load(path, **placement):
     options = WorldOptions()
     return World(options, plans=plan_robots(options, {"robot": RobotOptions(file=path, **placement)}))
+
+
+def read_sensors(path):
+    """How many sensors the robot's tags give, and which of them publish nothing."""
+    with Simulation.from_parameters({"robots": {"robot": {"file": path, "xyz": [0, 0, 2]}}}) as simulation:
+        sensors, stream = simulation.sensors, Stream(simulation)
+        heard = {topic.requested_name for _, topic, _ in stream.opening()}
+        silent = [name for name, each in sensors.items() if heard.isdisjoint(t.name for t in each.topics.values())]
+        return len(sensors), silent
 
 
 def settle(world):
@@ -44,6 +55,18 @@ def servo_joints(model):
 
 
 def try_robot(path):
+    count, silent = read_sensors(path)
+    logging.disable()  # the same warnings again
+    try:
+        outcome, detail = try_stability(path)
+    finally:
+        logging.disable(logging.NOTSET)
+    if silent:
+        return "SILENT", f"nothing from {', '.join(silent)}; {detail}"
+    return outcome, f"{count} sensors, {detail}"
+
+
+def try_stability(path):
     world = load(path, xyz=(0, 0, 2))
     model, joints = world.model, servo_joints(world.model)
     columns, (low, high) = model.jnt_qposadr[joints], model.jnt_range[joints].T
@@ -52,11 +75,7 @@ def try_robot(path):
     names = [model.joint(joint).name for joint in joints]
     world.actuation.command(np.arange(1), position=dict(zip(names, targets, strict=True)))
     rests_in_air = settle(world)
-    logging.disable()  # the same warnings again
-    try:
-        rests_on_ground = settle(load(path, base="floating"))
-    finally:
-        logging.disable(logging.NOTSET)
+    rests_on_ground = settle(load(path, base="floating"))
     error = np.abs(world.qpos[0, columns] - targets).max(initial=0)
     outcome = "stable" if rests_in_air and rests_on_ground else "RESTLESS"
     return outcome, f"{len(joints)} servos, off target by {error:.4f}; at rest {rests_in_air}, {rests_on_ground}"

@@ -118,6 +118,7 @@
       <topic>imu</topic>
       <gz_frame_id>imu_link</gz_frame_id>
       <imu>
+        <orientation_reference_frame><localization>ENU</localization></orientation_reference_frame>
         <xacro:macro name="axes" params="stddev">
           <x><noise type="gaussian"><stddev>${stddev}</stddev></noise></x>
           <y><noise type="gaussian"><stddev>${stddev}</stddev></noise></y>

@@ -1,25 +1,23 @@
 """The sensors that come with the robots, under the parameter file's own keys."""
 
+import contextlib
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import pydantic
-
+from sensor_sim.config.claims import FRAME_KEYS, FrameClaims, TopicClaims
 from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.options import TopicName
-from sensor_sim.pipeline import registry
 from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.presets import merge_keys
+from sensor_sim.presets import find_preset, merge_keys
 from sensor_sim.world.loading import world_timestep
 from sensor_sim.world.options import WorldOptions
 from sensor_sim.world.robot_plan import RobotPlan, errors_of
-from sensor_sim.world.urdf.gazebo_sensors import RobotSensor, robot_sensors
+from sensor_sim.world.urdf.gazebo_sensors import RobotSensor, robot_sensors, warn_left_out
 
 _log = logging.getLogger(__name__)
 
 _MOUNT_KEYS = {"link", "xyz", "rpy"}
-_KEYS_UNDER_A_PRESET = {"type", "frame_id", "optical_frame_id", *_MOUNT_KEYS}
+_KEYS_UNDER_A_PRESET = {"type", *FRAME_KEYS, *_MOUNT_KEYS}
 
 Validator = Callable[[str, Any], SensorOptions]
 
@@ -27,29 +25,81 @@ Validator = Callable[[str, Any], SensorOptions]
 def with_robot_sensors(
     given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
 ) -> dict[str, SensorOptions]:
-    """The robots' sensors, then the others. A section with another `type` replaces the sensor of its name."""
-    sensors: dict[str, SensorOptions] = {}
+    """The robots' sensors, then the others. The parameter file has the first choice of names, topics and frames."""
+    imported = _imported(given, plans, world, validated)
+    for name, keys in given.items():
+        if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
+            raise ConfigError(f"sensors.{name} has no `type`, and is an {unknown_name('sensor', name, imported)}")
+    own = {name: validated(name, keys) for name, keys in given.items() if name not in imported}
+    if not imported:
+        return own
+    topics, frames = TopicClaims(plans), FrameClaims(plans)
+    for name, options in own.items():
+        carrier = _carrier(options.link, plans)
+        topics.reserve(carrier, name, options, with_defaults=True)
+        frames.reserve(carrier, name, options)
+    chosen_frames = {name: [key for key in FRAME_KEYS if (given.get(name) or {}).get(key)] for name in imported}
+    for name, (plan, _, options) in imported.items():
+        topics.reserve(plan, name, options, with_defaults=False)
+        frames.reserve_keys(options, chosen_frames[name])
+    sensors = {}
+    for name, (plan, sensor, options) in imported.items():
+        options = frames.settle(plan, name, options, chosen_frames[name])
+        sensors[name] = options.model_copy(update={"topics": topics.settle(plan, sensor, options)})
+    return sensors | own
+
+
+def _imported(
+    given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
+) -> dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]]:
+    """The sensors that the parameter file does not replace, with its keys over their own."""
+    imported: dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]] = {}
     fastest = 1 / world_timestep(world) if plans else 0.0
+    for plan, sensor in sorted(_of_all(plans), key=lambda pair: pair[1].gives_way):
+        name = plan.sensor_name(sensor.name)
+        overrides = {} if given.get(name) is None else given[name]
+        if name in imported and not sensor.gives_way:
+            raise ConfigError(f"two robots have a sensor {name!r}: give them different values of frame_prefix")
+        if name in imported:
+            warn_left_out(plan, sensor.name, "another robot has one of that name: give them a frame_prefix each")
+        elif not _replaces(overrides, sensor):
+            try:
+                imported[name] = plan, sensor, validated(name, _overridden(name, sensor, overrides, fastest))
+            except ConfigError as error:
+                if overrides or name == plan.odometry_sensor:
+                    raise ConfigError(f"{error}. This sensor comes with the robot {plan.name!r}") from None
+                warn_left_out(plan, sensor.name, error)
+    return imported
+
+
+def _of_all(plans: Sequence[RobotPlan]) -> Iterator[tuple[RobotPlan, RobotSensor]]:
     for plan in plans:
         with errors_of(plan.name, plan.options):
-            own = robot_sensors(plan)
-        topics: set[str] = set()
-        for sensor in own:
-            name = plan.sensor_name(sensor.name)
-            overrides = {} if given.get(name) is None else given[name]
-            if name in sensors:
-                raise ConfigError(f"two robots have a sensor {name!r}: give them different values of frame_prefix")
-            if isinstance(overrides, Mapping) and overrides.get("type", sensor.keys["type"]) == sensor.keys["type"]:
-                keys = _overridden(name, sensor, overrides, fastest)
-                try:
-                    options = validated(name, keys)
-                except ConfigError as error:
-                    raise ConfigError(f"{error}. This sensor comes with the robot {plan.name!r}") from None
-                sensors[name] = options.model_copy(update={"topics": _topics(plan, sensor, options, topics)})
-    for name, keys in given.items():
-        if sensors and name not in sensors and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
-            raise ConfigError(f"sensors.{name} has no `type`, and is an {unknown_name('sensor', name, sensors)}")
-    return sensors | {name: validated(name, keys) for name, keys in given.items() if name not in sensors}
+            sensors = robot_sensors(plan)
+        yield from ((plan, sensor) for sensor in sensors)
+
+
+def _replaces(section: Any, sensor: RobotSensor) -> bool:
+    if not isinstance(section, Mapping):
+        return True
+    if sensor.gives_way:
+        if "preset" in section and _MOUNT_KEYS.isdisjoint(section) and "type" not in section:
+            with contextlib.suppress(ConfigError):  # which validation reports
+                return find_preset(str(section["preset"])).type != sensor.keys["type"]
+        return "type" in section or "preset" in section
+    return bool(section.get("type", sensor.keys["type"]) != sensor.keys["type"])
+
+
+def _carrier(link: str, plans: Sequence[RobotPlan]) -> RobotPlan | None:
+    """The robot that has the link, as far as can be told before a model is compiled."""
+    if link == "world":
+        return None
+    for plan in plans:
+        links = () if plan.urdf is None else plan.urdf.iterfind("link")
+        if any(plan.frame_prefix + each.attrib["name"] == link for each in links):
+            return plan
+    others = [plan for plan in plans if plan.urdf is None and link.startswith(plan.frame_prefix)]
+    return max(others, key=lambda plan: (len(plan.frame_prefix), plan.options.root == link), default=None)
 
 
 def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fastest: float) -> dict[str, Any]:
@@ -64,25 +114,3 @@ def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fa
         _log.warning("sensor %r runs at the physics' %g Hz, not %g: lower world.timestep", name, fastest, keys["rate"])
         keys["rate"] = fastest
     return merge_keys(keys, overrides)
-
-
-def _topics(plan: RobotPlan, sensor: RobotSensor, options: SensorOptions, taken: set[str]) -> dict[str, str]:
-    """For each output: the parameter file's name, else the URDF's, else one that starts with the sensor's."""
-    topics = {}
-    for output in registry.find_for(options).topics(options):
-        topics[output] = f"{sensor.name}/{output}"
-        if output in options.topics or not (topic := plan.within_namespace(sensor.keys["topics"].get(output, ""))):
-            continue
-        if topic in taken or not _is_topic_name(topic):
-            _log.warning("robot %r: the topic %r is taken or forbidden, so %r serves", plan.name, topic, topics[output])
-        else:
-            topics[output] = topic
-    taken.update(topics.values())
-    return topics | options.topics
-
-
-def _is_topic_name(name: str) -> bool:
-    try:
-        return bool(pydantic.TypeAdapter(TopicName).validate_python(name))
-    except pydantic.ValidationError:
-        return False

@@ -88,7 +88,9 @@ def test_an_imu_has_gazebos_noise_per_sample_and_its_pose(load, caplog, imu):
         spins = np.concatenate([sample.data.angular_velocity for sample in samples])
         assert (spins.mean(), spins.std()) == pytest.approx((0.5, 0.1), abs=0.01)
         assert samples[-1].data.linear_acceleration[0].tolist() == pytest.approx([0, 9.81, 0], abs=1e-5)
-    assert caplog.messages == ["sensor 'it' runs at the physics' 500 Hz, not 1000: lower world.timestep"]
+    turned, slowed = caplog.messages
+    assert "gives its orientation in the world's axes, and starts turned from them" in turned
+    assert slowed == "sensor 'it' runs at the physics' 500 Hz, not 1000: lower world.timestep"
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,18 @@ Keys = dict[str, Any]
 
 def _errors(noise: Tags, unit: float = 1.0) -> dict[str, float]:
     """Gazebo's deviation is per sample, as our `noise` is."""
-    if (noise.text("type") or noise.element.get("type")) == "none":
+    noise.accept_if("type", "none", "gaussian", "gaussian_quantized")
+    if ((noise.section("type").element.text or "").strip() or noise.element.get("type")) == "none":
         noise.accept_whole()
         noise = noise.section()
+    # Gazebo's bias wanders only with a correlation time. Ours is not drawn back, so that tag stays unread.
+    noise.accept_if_zero("dynamic_bias_stddev", "dynamic_bias_correlation_time")
+    wanders = not noise.is_zero("dynamic_bias_correlation_time")
     return {
         "noise": unit * noise.number("stddev"),
         "bias": unit * (noise.number("mean") + noise.number("bias_mean")),
         "bias_sigma": unit * noise.number("bias_stddev"),
-        "random_walk": unit * noise.number("dynamic_bias_stddev"),
+        "random_walk": unit * noise.number("dynamic_bias_stddev") if wanders else 0.0,
         "quantization": unit * noise.number("precision"),
     }
 

@@ -2,28 +2,23 @@
 
 import dataclasses
 import logging
-import math
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from scipy.spatial.transform import Rotation
-
 from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.world.robot_plan import RobotPlan, ros_word
+from sensor_sim.world.robot_plan import RobotPlan
 from sensor_sim.world.urdf import gazebo
 from sensor_sim.world.urdf.description import root_link
-from sensor_sim.world.urdf.elements import parse_numbers
+from sensor_sim.world.urdf.gazebo_declared import Declared, declared_sensors
 from sensor_sim.world.urdf.gazebo_frames import Frames
 from sensor_sim.world.urdf.gazebo_keys import Keys
-from sensor_sim.world.urdf.gazebo_models import MODELS
+from sensor_sim.world.urdf.gazebo_models import Site, model_keys
 from sensor_sim.world.urdf.gazebo_tags import Tags
-from sensor_sim.world.urdf.gazebo_unread import plugin_file, warn_of_unread
+from sensor_sim.world.urdf.gazebo_unread import warn_of_unread
 
 _log = logging.getLogger(__name__)
 
 _ODOMETRY_RATE = 50.0  # Hz, as in Gazebo
-# Gazebo Classic's plug-ins that are a sensor by themselves: the type, and the tag that says where.
-_SENSOR_PLUGINS = {"gazeborosftsensor.so": "force_torque", "gazeborosimu.so": "imu"}
+_TREE_TOPS = ("world", "map", "odom")  # frames that a robot hangs from, which no sensor can take
 
 
 @dataclasses.dataclass
@@ -34,6 +29,8 @@ class RobotSensor:
     """As in a parameter file. `topics` may name outputs that the sensor does not have, and hold any text."""
     spare_frames: Keys = dataclasses.field(default_factory=dict)
     """The frame keys for when it is moved off the links whose frames it shares."""
+    gives_way: bool = False
+    """Whether a whole sensor of its name in the parameter file stands in for it, and does not override it."""
 
 
 def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
@@ -47,63 +44,48 @@ def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
     if plan.drive:
         drive = next((each for each in plugins if each.element is gazebo.drive_plugin(plan.urdf)), robot.section())
         sensors.append(_odometry(plan, drive))
-    frames, names, wanted = Frames(plan, plan.urdf), {"odom"} if plan.drive else set(), plan.options.gazebo_sensors
-    for reference, kind, sensor, plugin in _declared(extensions):
-        name = ros_word(sensor.element.get("name") or kind)
-        while name in names:  # Gazebo's need differ only within a link
-            name = ros_word(f"{reference or kind}_{name}")
-        names.add(name)
-        if wanted is True or name in (wanted or ()):
+    tops = [*_TREE_TOPS, *(sensor.keys["parent_frame_id"] for sensor in sensors)]
+    frames, wanted = Frames(plan, robot, tops), plan.options.gazebo_sensors
+    names = {sensor.name for sensor in sensors}
+    for declared in declared_sensors(extensions, names):
+        own_names = {declared.name, declared.multicamera or declared.name}
+        names |= own_names
+        if wanted is True or own_names.intersection(wanted or ()):
             try:
-                sensors.append(_sensor(name, frames, frames.link_of(reference), kind, sensor, plugin))
+                sensors.append(_sensor(plan, frames, declared))
             except ConfigError as error:
-                _log.warning("robot %r: the <gazebo> sensor %r is left out: %s", plan.name, name, error)
-                sensor.accept_whole()
+                warn_left_out(plan, declared.name, error)
+                declared.sensor.accept_whole()
         else:
-            sensor.accept_whole()
-    for name in sorted(set(() if isinstance(wanted, bool) else wanted) - names):
-        raise ConfigError(f"gazebo_sensors: {unknown_name('sensor', name, names)}")
+            declared.sensor.accept_whole()
+    if unknown := set(() if isinstance(wanted, bool) else wanted) - names:
+        raise ConfigError(f"gazebo_sensors: {unknown_name('sensor', min(unknown), names)}")
     warn_of_unread(plan.name, frames, extensions, plugins)
     return sensors
 
 
-def _declared(extensions: list[Tags]) -> Iterator[tuple[str, str, Tags, Tags]]:
-    """The link or joint, the type, the settings and the ROS plug-in of each sensor of a type that we have."""
-    for extension in extensions:
-        for sensor in extension.all("sensor"):
-            if (kind := sensor.element.get("type", "")) in MODELS:
-                plugins = (each for each in sensor.all("plugin") if "gazeboros" in plugin_file(each))
-                yield extension.element.get("reference", ""), kind, sensor, next(plugins, sensor.section())
-        for plugin in extension.all("plugin"):
-            if kind := _SENSOR_PLUGINS.get(plugin_file(plugin).removeprefix("lib"), ""):
-                yield plugin.text("joint_name", "body_name"), kind, plugin, plugin
+def warn_left_out(plan: RobotPlan, name: str, cause: ConfigError | str) -> None:
+    _log.warning("robot %r: the <gazebo> sensor %r is left out: %s", plan.name, name, cause)
 
 
-def _sensor(name: str, frames: Frames, link: str, kind: str, sensor: Tags, plugin: Tags) -> RobotSensor:
+def _sensor(plan: RobotPlan, frames: Frames, declared: Declared) -> RobotSensor:
+    name, sensor, plugin, link = declared.name, declared.sensor, declared.plugin, frames.link_of(declared.reference)
     sensor.accept("always_on", "visualize", "enable_metrics")
     plugin.accept("always_on", "update_rate", "ros/namespace", "ros/remapping", "ros/argument", "robot_namespace")
     for tags in (sensor, plugin):
         if not len(tags.element):
             tags.accept_whole()
-    keys = _pose(sensor) | MODELS[kind](sensor, plugin)
-    if rate := sensor.number("update_rate") or plugin.number("update_rate"):
-        keys["rate"] = rate
+    mount = frames.mount(link, sensor, is_classic=bool(plugin or declared.multicamera))
+    keys = mount | model_keys(declared.kind, sensor, plugin, Site(plan, frames, name, link, mount))
+    # ROS 1's IMU plug-in passes on no more than `updateRateHZ` of its sensor's samples.
+    rates = sensor.number("update_rate") or plugin.number("update_rate"), plugin.number("update_rate_hz")
+    if any(rates):
+        keys["rate"] = min(filter(None, rates))
     frame = plugin.text("frame_name") or sensor.text("frame_id", "gz_frame_id", "ignition_frame_id")
     optical_frame = sensor.text("camera/optical_frame_id")
     spare: Keys = {"frame_id": frames.claim(name), "optical_frame_id": None}
     placed = frames.place(spare["frame_id"], link, keys, frame.strip("/"), optical_frame.strip("/"))
-    return RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare)
-
-
-def _pose(sensor: Tags) -> Keys:
-    pose, text = sensor.section("pose").element, sensor.text("pose") or "0 0 0 0 0 0"
-    if pose.get("relative_to"):
-        raise ConfigError("<pose relative_to> is not understood")
-    values = parse_numbers(text, 7 if len(text.split()) == 7 else 6, "<pose>")
-    angles = values[3:]
-    if len(angles) == 4 and any(angles):
-        angles = Rotation.from_quat(angles).as_euler("xyz").tolist()
-    return {"xyz": values[:3], "rpy": tuple(map(math.radians, angles)) if pose.get("degrees") == "true" else angles}
+    return RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare, declared.gives_way)
 
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:

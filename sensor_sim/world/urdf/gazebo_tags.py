@@ -1,7 +1,7 @@
 """Reading <gazebo> tags, and remembering which of them nobody read."""
 
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from sensor_sim.world.urdf.elements import parse_numbers
 from sensor_sim.world.urdf.gazebo import plain
@@ -48,8 +48,32 @@ class Tags:
         if (self.section(path).element.text or "").strip().lower() in values:
             self.accept(path)
 
+    def is_zero(self, path: str) -> bool:
+        """Whether the tag is absent, or all of its numbers are 0."""
+        return not (self.section(path).element.text or "").strip("0.+-eE \t\n")
+
+    def accept_if_zero(self, *paths: str) -> None:
+        self.accept(*filter(self.is_zero, paths))
+
+    def choice(self, path: str, default: str, *others: str) -> str:
+        """The tag's word. Any other gives the default, and stays unread."""
+        self.accept_if(path, default, *others)
+        word = (self.section(path).element.text or "").strip().lower()
+        return word if word in others else default
+
     def accept_whole(self) -> None:
-        self._read.add(self.element)
+        self._read.update([self.element, *self.element])
+
+    def replaced(self, **tags: Element | str) -> "Tags":
+        """A copy with these elements or texts in place of the tags of their names. What it reads is read here too."""
+        copy = Element(self.element.tag, self.element.attrib)
+        copy.extend(child for child in self.element if plain(child.tag) not in map(plain, tags))
+        for tag, value in tags.items():
+            if isinstance(value, str):
+                SubElement(copy, tag).text = value
+            else:
+                copy.append(value)
+        return Tags(copy, self._read)
 
     def unread(self) -> Iterator[str]:
         """The paths of the tags within that were not read. A plug-in or sensor that is wholly unread is named once."""
