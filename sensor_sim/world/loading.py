@@ -61,9 +61,10 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
         raise ConfigError(f"world.file: {error}") from None
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
+    timestep = (options.timestep or spec.option.timestep) / options.substeps
     for plan in plans:
         with errors_of(plan.name, plan.options):
-            roots[plan.name], own_servos = _add_robot(spec, plan)
+            roots[plan.name], own_servos = _add_robot(spec, plan, timestep)
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
@@ -127,13 +128,15 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
         raise ConfigError(f"cannot load {path}: {str(error).strip()}") from None
 
 
-def _add_robot(spec: mujoco.MjSpec, plan: RobotPlan) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions]]:
+def _add_robot(
+    spec: mujoco.MjSpec, plan: RobotPlan, timestep: float
+) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions]]:
     """Returns the robot's topmost bodies, and the servos that it needs."""
     options, servos = plan.options, plan.options.joints
     if plan.urdf is not None:
         from sensor_sim.world.urdf.model import build_model
 
-        robot, servos = build_model(plan.urdf, plan)
+        robot, servos = build_model(plan.urdf, plan, timestep)
     elif options.trajectory:
         robot = rig_model(plan.name)
     else:

@@ -18,6 +18,7 @@ from sensor_sim.world.urdf.inertia import has_mass, set_inertia
 from sensor_sim.world.urdf.joints import Joint, read_joints, servo_settings
 from sensor_sim.world.urdf.shapes import Shapes
 from sensor_sim.world.urdf.spelling import misspellings
+from sensor_sim.world.urdf.surfaces import soften_onset
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _WORLD = "world"
 """By ROS's convention a root link of this name is the world itself."""
 
 
-def build_model(robot: Element, plan: RobotPlan) -> tuple[mujoco.MjSpec, dict[str, JointOptions]]:
+def build_model(robot: Element, plan: RobotPlan, timestep: float) -> tuple[mujoco.MjSpec, dict[str, JointOptions]]:
     """The robot's model, and the settings of its servos by joint name."""
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
@@ -51,6 +52,7 @@ def build_model(robot: Element, plan: RobotPlan) -> tuple[mujoco.MjSpec, dict[st
                     mended.append(name)
             except ConfigError as error:
                 raise ConfigError(f"link {name!r}: {error}") from None
+    soften_onset(spec, timestep)
     if mended:
         _log.warning("robot %r: mended the missing or impossible inertia of %s", plan.name, ", ".join(mended))
 
