@@ -11,7 +11,7 @@ import numpy as np
 import scipy
 
 from sensor_sim.spatial import Array
-from sensor_sim.world.pose_file import Poses
+from sensor_sim.world.pose_file import LEAST_INTERVAL, Poses
 
 _log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _TOLERANCE = 0.03  # m or rad by which the curve may leave the straight line bes
 _GAP_TOLERANCE = 0.002  # m or rad, further into a gap
 _LONGEST_BURST = 0.005  # s
 _SHORTEST_PIECE = 0.002  # s
-_DAMPING = 1e-10
+_DAMPING = 1e-10  # the weight of the straight lines in a smoothed fit, where a pose has 1
 _LONGEST_STOP = 0.1  # s
 _FRACTIONS = np.linspace(0, 1, 6)  # where in each interval the curve is checked
 
@@ -48,7 +48,7 @@ def fit_curve(path: Path, recorded: Poses, smoothing: float) -> "scipy.interpola
 def _without_bursts(times: Array) -> Array:
     """The indices of the poses to fit. Of those that were stamped almost at once, only the middle one is kept."""
     intervals = np.diff(times)
-    least = min(np.percentile(intervals[intervals > 0], 75) / 2, _LONGEST_BURST)
+    least = np.clip(np.percentile(intervals[intervals > 0], 75) / 2, LEAST_INTERVAL, _LONGEST_BURST)
     # A run of close poses may be a stretch at a higher rate, so it is thinned and not taken for one burst.
     run_starts = np.maximum.accumulate(np.where(np.r_[True, intervals >= least], times, 0))
     firsts = np.flatnonzero(np.r_[True, (intervals >= least) | (np.diff((times - run_starts) // least) > 0)])
@@ -143,7 +143,7 @@ def _with_stop(spline: "scipy.interpolate.BSpline") -> "scipy.interpolate.PPoly"
     last, rate, change = (spline(breaks[-1], order) for order in range(3))
     # A quintic that returns in the time T overshoots by less than vT/5 + aT²/50. A quaternion moves by half its angle.
     speed, acceleration = (max(np.linalg.norm(each[:3]), 2 * np.linalg.norm(each[3:]), 1e-9) for each in (rate, change))
-    duration = max(min(_LONGEST_STOP, 4 * _TOLERANCE / speed, np.sqrt(10 * _TOLERANCE / acceleration)), _SHORTEST_PIECE)
+    duration = max(min(_LONGEST_STOP, 5 * _TOLERANCE / speed, np.sqrt(10 * _TOLERANCE / acceleration)), _SHORTEST_PIECE)
     rest = [last, 0 * rate, 0 * change]
     stop = interpolate.BPoly.from_derivatives([0, duration], [[last, rate, change], rest])
     ending = np.concatenate([interpolate.PPoly.from_bernstein_basis(stop).c, np.zeros((_DEGREE + 1, 1, 7))], axis=1)

@@ -22,6 +22,7 @@ _HEADING_IN_COMMENT = re.compile(r"[\w.]+(?:\s*[(\[][^\s,)\]]*[)\]])?")
 _W_FIRST = re.compile(r"\bq?_?w\W*q?_?x\W*q?_?y\W*q?_?z\b|\b(w|scalar)[ -]first", re.IGNORECASE)
 _W_LAST = re.compile(r"\bq?_?x\W*q?_?y\W*q?_?z\W*q?_?w\b(?!\W*q?_?x\b)", re.IGNORECASE)
 
+LEAST_INTERVAL = 1e-6  # s; closer stamps are one
 _ROUNDING = 0.01  # rad by which a typed half or whole turn may be off
 _LEAST_TYPED_INTERVAL = 0.5  # s; between closer rows, a jump in an angle is a recorder's wrap
 _MOST_TYPED_ROWS = 30
@@ -41,7 +42,7 @@ def read_poses(path: Path) -> Poses:
     sheet = Sheet(path, _plain_list_headings)
     columns = _pose_columns(path, sheet.names)
     (_, times), values = sheet.times(is_recording=True), sheet.numbers(columns)
-    if not times[-1]:
+    if times[-1] < LEAST_INTERVAL:
         raise ConfigError(f"{path} needs at least two poses, at different times")
     positions, orientations = values[:, :3], values[:, 3:]
     if orientations.shape[1] == len(_ANGLES):

@@ -171,7 +171,7 @@ def _plain_list(lines: list[str], bare_headings: BareHeadings) -> tuple[list[str
 
 def _starts_a_list(cells: list[str]) -> bool:
     """Whether these are a row, though perhaps a damaged one, and not a title or a header."""
-    return _is_data(cells) and 2 * sum(_is_number(cell) or cell.lower() == "nan" for cell in cells) > len(cells)
+    return _is_data(cells) and (_is_number(cells[0]) or 2 * sum(map(_is_number, cells)) > len(cells))
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[list[str], _Rows, str] | None:
@@ -186,7 +186,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[list[str], _Rows, str] |
                 continue  # a comment about the columns, above a bare list or the real header
             (_, headings), *below = _records(path, lines, index, delimiter, names)
             headings[0] = headings[0] or "notes"  # pandas and R number the rows under an empty heading
-            return headings, below, delimiter
+            if "time" in _names(headings):  # unless a quote that it opens changes the heading
+                return headings, below, delimiter
     return None
 
 

@@ -77,7 +77,7 @@ def test_a_rig_keeps_to_typed_waypoints_and_its_velocities_integrate_to_them(tmp
     assert travel[:, :3] == pytest.approx(poses[:, :3], abs=1e-4)
     assert travel[-1, 3:] == pytest.approx([0, 0, 2 * np.pi], abs=1e-3)
     accelerations = np.diff(velocities[:, :3], axis=0) / 0.002
-    assert np.abs(accelerations).max() < 55  # stopping from 1 m/s and 1.57 rad/s within 0.03 rad takes 52 m/s²
+    assert np.abs(accelerations).max() < 45
     assert np.abs(np.diff(accelerations, axis=0)).max() < 10  # the stop at the end included
     assert not caplog.text
 

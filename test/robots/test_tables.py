@@ -66,6 +66,7 @@ def test_a_comment_that_may_be_a_row_is_warned_of(tmp_path, text, caplog):
     ("text", "message"),
     [
         ("t,a\n0,1\n", "`time` column"),
+        ('a,"time\nof day"\n0,1\n', "`time` column"),
         ("time,a\n", "no rows"),
         ("time,a,a\n0,1,2\n", "two columns are named 'a'"),
         ("time,a\n0,1\n\n0,2\n", "line 4: time is 0.0"),
