@@ -38,7 +38,7 @@ class SensorFrames:
         self.asked_frame: str = options.frame_id or self._prefix + name
         self._first_mount = options.mount()
         self._remembered: dict[int, tuple[SensorOptions, NamedFrames]] = {}
-        self._left_links: set[str] = set()
+        self._warned_of: set[str] = set()
 
     def named(self, options: SensorOptions) -> NamedFrames:
         """For the options of now or of an earlier capture, whose message names the frame that it was taken in."""
@@ -58,7 +58,7 @@ class SensorFrames:
         else:
             is_shared = frame_id in links and is_unmoved and self._is_at(frame_id, mount)
         if not is_shared:
-            if frame_id in links:
+            if frame_id in links or frame_id == getattr(options, "parent_frame_id", None):
                 frame_id = self._in_place_of(frame_id, self._name)
             frames.append(Frame(options.link, frame_id, mount))
         for suffix, pose in self._model.frames(options).items():
@@ -78,7 +78,7 @@ class SensorFrames:
         is_rigid = world.model.body_weldid[other] == world.model.body_weldid[body]
         return is_rigid and is_same_pose(poses[other], compose(poses[body], pose_in_link))
 
-    def _in_place_of(self, link: str, name: str) -> str:
+    def _in_place_of(self, asked: str, name: str) -> str:
         """`name`, made longer until it is free. An odometry's mount cannot be `odom`, which its pose is measured in."""
         taken = {*self._model.world.names.links, f"{self._prefix}odom"}
         for sensor, options in self._model.rig.items():
@@ -89,7 +89,7 @@ class SensorFrames:
         name = name if name.startswith(self._prefix) else self._prefix + name
         while name in taken:
             name += "_frame"
-        if link not in self._left_links:
-            self._left_links.add(link)
-            _log.warning("sensor %r is not where the link %r is, so its frame is %r", self._name, link, name)
+        if asked not in self._warned_of:
+            self._warned_of.add(asked)
+            _log.warning("sensor %r is not where the frame %r is, so its own is %r", self._name, asked, name)
         return name

@@ -285,9 +285,10 @@ def test_a_sensor_moved_off_its_links_frame_names_one_that_is_true(load, kind, s
     assert listen(Stream(sim), 12)["/out"][0].header.frame_id == shared
 
 
-def test_a_moved_odometry_still_places_the_base():
+@pytest.mark.parametrize("in_file", [{}, {"xyz": [0.3, 0, 0]}])
+def test_a_moved_odometry_still_places_the_base(in_file):
     parameters = {"robots": {"rover": {"file": str(ROVER), "gazebo_sensors": False}}, "tf": {"base": "odometry"}}
-    with Simulation.from_parameters(parameters) as sim:
+    with Simulation.from_parameters(parameters | {"sensors": {"odom": in_file}}) as sim:
         sim.sensors["odom"].configure(xyz=[0.1, 0, 0.2])
         found = listen(Stream(sim), 1)
     odometry = found["/odom"][0]
