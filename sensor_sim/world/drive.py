@@ -15,6 +15,9 @@ class DriveController:
         self._drive, self._servos = drive, servos
         self.channels = np.array([servos.channel("velocity", wheel) for wheel in drive.wheels])
         self._largest_change = drive.options.max_acceleration / drive.wheel_radius * step_ns / 1e9
+        self._fastest_twist = np.array(
+            [drive.options.max_linear_velocity or np.inf, drive.options.max_angular_velocity or np.inf]
+        )
         n_envs = len(servos.goals)
         self._is_engaged = np.zeros(n_envs, np.bool_)
         self._deadline_ns = np.full(n_envs, _NEVER)
@@ -25,7 +28,7 @@ class DriveController:
         for env in envs[~self._is_engaged[envs]]:
             self._ramped[env] = self._servos.present_motion(env, self.channels)[1]
         self._is_engaged[envs] = True
-        self._wanted[envs] = twist @ self._drive.twist_to_wheels.T
+        self._wanted[envs] = twist.clip(-self._fastest_twist, self._fastest_twist) @ self._drive.twist_to_wheels.T
         timeout = self._drive.options.timeout
         self._deadline_ns[envs] = time_ns + round(timeout * 1e9) if timeout else _NEVER
         self._idle_until_ns = 0

@@ -23,6 +23,7 @@ from sensor_sim.world.robot_plan import RobotPlan, errors_of
 from sensor_sim.world.servo_gains import add_servo, tune_servos
 from sensor_sim.world.urdf.description import is_description
 from sensor_sim.world.urdf.elements import placement
+from sensor_sim.world.urdf.loops import pin_together
 
 _log = logging.getLogger(__name__)
 
@@ -62,12 +63,16 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
     timestep = (options.timestep or spec.option.timestep) / options.substeps
+    pins: list[tuple[str, str]] = []
     for plan in plans:
         with errors_of(plan.name, plan.options):
-            roots[plan.name], own_servos = _add_robot(spec, plan, timestep)
+            roots[plan.name], own_servos, own_pins = _add_robot(spec, plan, timestep)
+            pins += [(plan.frame_prefix + first, plan.frame_prefix + second) for first, second in own_pins]
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
+    for sites in pins:  # last, so that closing a loop moves no other equality within MuJoCo's state
+        pin_together(spec, *sites)
     if any(plan.urdf is not None for plan in plans):
         default_to_firm_friction(spec)
     apply_physics(spec, options.physics)
@@ -130,13 +135,14 @@ def _read_mjcf(path: Path) -> mujoco.MjSpec:
 
 def _add_robot(
     spec: mujoco.MjSpec, plan: RobotPlan, timestep: float
-) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions]]:
-    """Returns the robot's topmost bodies, and the servos that it needs."""
+) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions], list[tuple[str, str]]]:
+    """Returns the robot's topmost bodies, the servos that it needs, and the sites to pin together."""
     options, servos = plan.options, plan.options.joints
+    pins: list[tuple[str, str]] = []
     if plan.urdf is not None:
         from sensor_sim.world.urdf.model import build_model
 
-        robot, servos = build_model(plan.urdf, plan, timestep)
+        robot, servos, pins = build_model(plan.urdf, plan, timestep)
     elif options.trajectory:
         robot = rig_model(plan.name)
     else:
@@ -147,7 +153,7 @@ def _add_robot(
     if options.root:
         if options.root not in roots:
             raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
-        return [roots[options.root]], servos
+        return [roots[options.root]], servos, pins
     if not roots:
         raise ConfigError("the model has no link but the world")
     for body in robot.bodies[1:]:
@@ -159,4 +165,4 @@ def _add_robot(
         spec.attach(robot, prefix=plan.frame_prefix, frame=start)
     except ValueError as error:
         raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
-    return spec.worldbody.bodies[already_there:], servos
+    return spec.worldbody.bodies[already_there:], servos, pins

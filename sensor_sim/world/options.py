@@ -77,7 +77,8 @@ class JointOptions(Options):
     max_velocity: Positive | None = None
     """The fastest that the servo moves [rad/s or m/s]; by default the URDF's limit."""
     passive: bool | None = None
-    """Whether the joint moves freely until it is commanded; by default only casters and the like do."""
+    """Whether the joint moves freely until it is commanded; by default casters, sprung joints and the idle joints
+    of a closed loop do."""
 
 
 class DriveOptions(Options):
@@ -91,6 +92,10 @@ class DriveOptions(Options):
     """The track that they assume [m]; by default measured on the model."""
     max_acceleration: Positive = 3.0
     """The most that a wheel's rim speeds up or slows down [m/s²]."""
+    max_linear_velocity: Positive | None = None
+    """A faster command, forward or backward, is cut to this [m/s]; by default none is."""
+    max_angular_velocity: Positive | None = None
+    """A faster turn is cut to this [rad/s]; by default none is."""
     timeout: Seconds = 0.5
     """The robot brakes this long after the last command [s of simulated time]; 0 is never."""
     topic: TopicName = "cmd_vel"
@@ -112,8 +117,8 @@ class RobotOptions(Options):
     """How the root starts turned [rad]."""
     base: Literal["fixed", "floating"] | None = None
     """Whether a URDF's root is fixed to the world; by default it is, unless the robot has a drive."""
-    self_collision: bool = False
-    """Whether a URDF's links collide with each other, neighbours aside."""
+    self_collision: bool | None = None
+    """Whether a URDF's links collide with each other, neighbours aside; by default as its <gazebo> tags say."""
     gltf_up: Literal["y", "z"] = "z"
     """Which axis of a URDF's glTF meshes becomes the link's z."""
     gazebo_sensors: bool | OneOrMany[str] = True

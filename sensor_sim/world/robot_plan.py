@@ -123,7 +123,9 @@ def _plan(name: str, options: RobotOptions, loose_text: str | None, is_one_of_se
         raise ConfigError("arguments need the xacro file as this robot's file")
     else:
         source, text = "a URDF", loose_text
-    for key in sorted(options.model_dump(exclude_defaults=True).keys() - _KEYS_BY_SOURCE[source]):
+    # Stored parameter files say `self_collision: false` of every kind of robot.
+    given = options.model_dump(exclude_defaults=True, exclude=None if options.self_collision else {"self_collision"})
+    for key in sorted(given.keys() - _KEYS_BY_SOURCE[source]):
         raise ConfigError(f"{key} does not apply to {source}, which takes {', '.join(sorted(_KEYS_BY_SOURCE[source]))}")
 
     urdf = description.parse_description(text) if text else None

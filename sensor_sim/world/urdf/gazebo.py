@@ -1,6 +1,7 @@
 """What a URDF says to Gazebo and ros2_control about its drive, its surfaces and its joints."""
 
 import logging
+import math
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -30,6 +31,20 @@ def plain(tag: str) -> str:
     return tag.lower().replace("_", "").replace("-", "")
 
 
+def value_in(element: Element) -> str:
+    """Gazebo takes `<mu1 value="1"/>` for `<mu1>1</mu1>`."""
+    return (element.get("value") or element.text or "").strip()
+
+
+def number_in(element: Element) -> float | None:
+    """None if the element holds no finite number."""
+    try:
+        value = float(value_in(element))
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None
+
+
 def remapped(plugin: Element, topic: str) -> str:
     """A Gazebo Classic plug-in's topic after its <ros> remappings, within their namespace."""
     rules = (*plugin.iterfind("ros/remapping"), *plugin.iterfind("ros/argument"))
@@ -43,9 +58,26 @@ def remapped(plugin: Element, topic: str) -> str:
 
 DRIVE_TAGS = {
     *("leftjoint", "rightjoint", "wheelseparation", "wheelradius", "wheeldiameter", "numwheelpairs"),
-    *("maxlinearacceleration", "topic", "commandtopic", "robotnamespace", "ros"),
+    *("topic", "commandtopic", "robotnamespace", "ros"),
 }
-"""The plug-in's tags that `drive_settings` accounts for, in their plain spelling."""
+"""The plug-in's tags that `drive_settings` accounts for, in their plain spelling, besides those of `drive_limits`."""
+_LIMIT_TAGS = {  # by key of `drive`; a later tag overrides an earlier one
+    "max_linear_velocity": ("maxvelocity", "maxlinearvelocity"),
+    "max_angular_velocity": ("maxvelocity", "maxangularvelocity"),
+    "max_acceleration": ("wheelacceleration", "maxwheelacceleration", "maxacceleration", "maxlinearacceleration"),
+}
+
+
+def drive_limits(plugin: Element) -> tuple[dict[str, float], list[str]]:
+    """The plug-in's limits as keys of `drive`, and the tags that they account for. Ours are the same both ways."""
+    values = {plain(tag.tag): number_in(tag) for tag in plugin}
+    limits, understood = {}, []
+    for key, tags in _LIMIT_TAGS.items():
+        for tag in tags:
+            if (value := values.get(tag)) and value > 0:
+                limits[key], lower = value, tag.replace("max", "min")
+                understood += [tag, lower] if values.get(lower) == -value else [tag]
+    return limits, understood
 
 
 def drive_settings(robot: Element) -> dict[str, Any]:
@@ -61,10 +93,10 @@ def drive_settings(robot: Element) -> dict[str, Any]:
         ("wheelseparation", "wheel_separation", 1),
         ("wheelradius", "wheel_radius", 1),
         ("wheeldiameter", "wheel_radius", 0.5),
-        ("maxlinearacceleration", "max_acceleration", 1),
     ):
         if tag in values:
             settings[key] = factor * parse_numbers(values[tag], 1, f"the drive plug-in's {key}")[0]
+    settings |= drive_limits(plugin)[0]
     return settings | {"topic": remapped(plugin, values.get("topic") or values.get("commandtopic") or "cmd_vel")}
 
 
@@ -75,7 +107,7 @@ def link_extensions(robot: Element, link: str) -> list[Element]:
 def friction(robot: Element, link: str) -> float | None:
     """The link's coefficient of friction, if it is given."""
     found = {
-        element.tag: parse_numbers(element.get("value") or element.text or "", 1, f"<{element.tag}>")[0]
+        element.tag: parse_numbers(value_in(element), 1, f"<{element.tag}>")[0]
         for extension in link_extensions(robot, link)
         for path in FRICTION_TAGS
         for element in extension.iterfind(path)
@@ -99,6 +131,20 @@ def controlled_joints(robot: Element) -> set[str]:
     """The joints that ros2_control commands or that have a transmission."""
     joints = (*robot.iterfind("ros2_control/joint[command_interface]"), *robot.iterfind("transmission/joint"))
     return {joint.get("name", "") for joint in joints}
+
+
+def plugin_mimics(robot: Element) -> dict[str, str]:
+    """The leader of each joint that a mimic plug-in or a parameter of ros2_control couples to another."""
+    leaders = {
+        joint.get("name", ""): value_in(parameter)
+        for joint in robot.iterfind("ros2_control/joint")
+        for parameter in joint.iterfind("param[@name='mimic']")
+    }
+    for plugin in robot.iterfind("gazebo/plugin"):
+        if "mimicjoint" in plain(plugin.get("filename", "")):
+            values = {plain(tag.tag): value_in(tag) for tag in plugin}
+            leaders[values.get("mimicjoint", "")] = values.get("joint", "")
+    return leaders
 
 
 def initial_positions(robot: Element) -> dict[str, float]:

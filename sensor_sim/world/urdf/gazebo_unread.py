@@ -5,7 +5,9 @@ import logging
 from sensor_sim.errors import ConfigError
 from sensor_sim.world.urdf import gazebo
 from sensor_sim.world.urdf.gazebo_frames import Frames
+from sensor_sim.world.urdf.gazebo_physics import read_physics_tags
 from sensor_sim.world.urdf.gazebo_tags import Tags
+from sensor_sim.world.urdf.loops import declared_joints, read_closing_joint
 
 _log = logging.getLogger(__name__)
 
@@ -29,6 +31,15 @@ def warn_of_unread(robot: str, frames: Frames, extensions: list[Tags], plugins: 
     for plugin in plugins:
         if any(part in plugin_file(plugin) for part in _BUILT_IN):
             plugin.accept_whole()
+        if plugin.element is gazebo.drive_plugin(frames.robot):
+            plugin.accept(*gazebo.drive_limits(plugin.element)[1])
+    # These are read only to mark their tags. Building the model uses them, and warns of a joint that it leaves out.
+    read_physics_tags(frames.robot, extensions)
+    for joint in declared_joints(extensions):
+        try:
+            read_closing_joint(joint, frames, frames.link_of(""))
+        except ConfigError:
+            joint.accept_whole()
     for extension in extensions:
         try:
             frames.link_of(reference := extension.element.get("reference", ""))

@@ -1,8 +1,9 @@
 """A URDF as a MuJoCo model. Every link stays a body, so that it can carry a sensor and has a frame."""
 
 import collections
-import itertools
 import logging
+from collections.abc import Collection
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import mujoco
@@ -12,30 +13,46 @@ from sensor_sim.errors import ConfigError
 from sensor_sim.world.assets import Assets
 from sensor_sim.world.options import JointOptions
 from sensor_sim.world.robot_plan import RobotPlan
+from sensor_sim.world.urdf.actuators import servo_settings
+from sensor_sim.world.urdf.collisions import exclude_collisions
 from sensor_sim.world.urdf.description import root_link
 from sensor_sim.world.urdf.elements import placement
+from sensor_sim.world.urdf.gazebo_frames import Frames
+from sensor_sim.world.urdf.gazebo_physics import PhysicsTags, read_physics_tags
+from sensor_sim.world.urdf.gazebo_tags import Tags
 from sensor_sim.world.urdf.inertia import has_mass, set_inertia
-from sensor_sim.world.urdf.joints import Joint, read_joints, servo_settings
+from sensor_sim.world.urdf.joints import WORLD, Joint, read_joints
+from sensor_sim.world.urdf.loops import read_loops, start_closed
 from sensor_sim.world.urdf.shapes import Shapes
 from sensor_sim.world.urdf.spelling import misspellings
 from sensor_sim.world.urdf.surfaces import soften_onset
 
 _log = logging.getLogger(__name__)
 
-_WORLD = "world"
-"""By ROS's convention a root link of this name is the world itself."""
+
+class RobotModel(NamedTuple):
+    spec: mujoco.MjSpec
+    servos: dict[str, JointOptions]
+    """The settings of the servos that it needs, by joint name."""
+    pins: list[tuple[str, str]]
+    """The pairs of sites that are to be pinned together, to close its loops."""
 
 
-def build_model(robot: Element, plan: RobotPlan, timestep: float) -> tuple[mujoco.MjSpec, dict[str, JointOptions]]:
-    """The robot's model, and the settings of its servos by joint name."""
+def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     root, options = root_link(robot), plan.options
     for sentence in dict.fromkeys(misspellings(robot)):
         _log.warning("robot %r: %s", plan.name, sentence)
-    joints = read_joints(robot, options.joints)
+    wheels = (*plan.drive.left, *plan.drive.right) if plan.drive else ()
+    extensions = Tags(robot).all("gazebo")
+    joints, tags = read_joints(robot, options.joints, wheels), read_physics_tags(robot, extensions)
     floats = options.base == "floating" or (options.base is None and plan.drive is not None)
-    bodies, assemblies = _add_bodies(spec, root, joints, floats)
+    _warn_of_static(plan, root, joints, floats, tags.is_static)
+    loops = read_loops(extensions, Frames(plan, Tags(robot), ()), joints, None if floats else root)
+    servos = servo_settings(robot, joints, loops, tags, options.joints, wheels)
+    start_closed(loops, joints, {name for name, servo in servos.items() if servo.passive and servo.position is None})
+    bodies, assemblies = _add_bodies(spec, root, joints, floats, tags)
     links = {link.attrib["name"]: link for link in robot.iterfind("link")}
     for name in sorted(links.keys() - bodies.keys()):
         raise ConfigError(f"link {name!r} is in a loop of joints, but a URDF must be a tree")
@@ -46,9 +63,9 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> tuple[mujoc
         for name in members:
             try:
                 bounds = shapes.add(bodies[name], links[name])
-                is_weightless = head != _WORLD and not any(has_mass(links[member]) for member in members)
+                is_weightless = head != WORLD and not any(has_mass(links[member]) for member in members)
                 needs_mass = is_weightless and (name == head or bounds is not None)
-                if name != _WORLD and set_inertia(bodies[name], links[name], bounds, needs_mass):
+                if name != WORLD and set_inertia(bodies[name], links[name], bounds, needs_mass):
                     mended.append(name)
             except ConfigError as error:
                 raise ConfigError(f"link {name!r}: {error}") from None
@@ -59,54 +76,64 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> tuple[mujoc
     for joint in joints:
         if joint.leader:
             joint.add_coupling(spec)
-    _exclude_collisions(spec, links, joints, assemblies, options.self_collision)
-    return spec, servo_settings(robot, joints, options.joints, plan.drive)
+    for name in _lumped_with([name for name, has in tags.has_gravity.items() if not has], joints, tags) - {WORLD}:
+        bodies[name].gravcomp = 1.0
+    heads = {name: head for head, members in assemblies.items() for name in members}
+    neighbours = [(joint.parent, joint.child) for joint in joints] + [loop.links for loop in loops]
+    tagged = _lumped_with(tags.self_colliding, joints, tags)
+    exclude_collisions(spec, links, heads, neighbours, options.self_collision, tagged)
+    pins: list[tuple[str, str]] = []
+    for loop in loops:
+        pins += loop.add_sites(bodies, len(pins))
+    return RobotModel(spec, servos, pins)
+
+
+def _warn_of_static(plan: RobotPlan, root: str, joints: list[Joint], floats: bool, is_static: bool | None) -> None:
+    """`base` and the drive decide whether a robot floats, and <static> does not."""
+    if is_static and ((floats and not plan.options.base) or any(j.type in ("floating", "planar") for j in joints)):
+        _log.warning("robot %r is <static>, but its drive or its floating or planar joints can move it", plan.name)
+    elif is_static is False and not (floats or plan.options.base or root == WORLD):
+        _log.warning("robot %r is not <static>, but its base is fixed: give it `base: floating`", plan.name)
+
+
+def _lumped_with(links: Collection[str], joints: list[Joint], tags: PhysicsTags) -> set[str]:
+    """Those links and all that Gazebo merges with them, since a tag of one then holds for the others."""
+    lumping = [each for each in joints if each.type == "fixed" and each.name not in tags.unlumped]
+    pairs, found = [{each.parent, each.child} for each in lumping if each.parent != WORLD], set(links)
+    while more := {link for pair in pairs if pair & found for link in pair} - found:
+        found |= more
+    return found
 
 
 def _add_bodies(
-    spec: mujoco.MjSpec, root: str, joints: list[Joint], floats: bool
+    spec: mujoco.MjSpec, root: str, joints: list[Joint], floats: bool, tags: PhysicsTags
 ) -> tuple[dict[str, mujoco.MjsBody], dict[str, list[str]]]:
     """The bodies by link name, and the links that move as one, by the first of them; `world` has those that don't."""
-    bodies = {root: spec.worldbody if root == _WORLD else spec.worldbody.add_body(name=root)}
-    heads = {root: root if floats else _WORLD}
-    if floats and root != _WORLD:
+    bodies = {root: spec.worldbody if root == WORLD else spec.worldbody.add_body(name=root)}
+    heads = {root: root if floats else WORLD}
+    if floats and root != WORLD:
         bodies[root].add_freejoint()
     below = collections.defaultdict(list)
     for joint in joints:
         below[joint.parent].append(joint)
     waiting = list(below[root])
     for joint in waiting:
-        if joint.child == _WORLD:
-            raise ConfigError(f"joint {joint.name!r} moves the link {_WORLD!r}, which can only be the root")
+        if joint.child == WORLD:
+            raise ConfigError(f"joint {joint.name!r} moves the link {WORLD!r}, which can only be the root")
         body = bodies[joint.child] = bodies[joint.parent].add_body(name=joint.child, **placement(joint.child_pose()))
-        is_free = joint.parent == _WORLD and (joint.type == "floating" or (floats and joint.type == "fixed"))
-        if is_free:
-            body.add_freejoint()
+        is_free = joint.parent == WORLD and (joint.type == "floating" or (floats and joint.type == "fixed"))
+        if not is_free:
+            joint.add_to(body, tags)
+        elif joint.type == "floating":
+            joint.set_dynamics(body.add_freejoint())
         else:
-            joint.add_to(body)
+            body.add_freejoint()
         heads[joint.child] = heads[joint.parent] if joint.type == "fixed" and not is_free else joint.child
         waiting += below[joint.child]
-    assemblies: dict[str, list[str]] = {_WORLD: []}
+    assemblies: dict[str, list[str]] = {WORLD: []}
     for name, head in heads.items():
         assemblies.setdefault(head, []).append(name)
     return bodies, assemblies
-
-
-def _exclude_collisions(
-    spec: mujoco.MjSpec,
-    links: dict[str, Element],
-    joints: list[Joint],
-    assemblies: dict[str, list[str]],
-    self_collision: bool,
-) -> None:
-    """MuJoCo itself keeps neighbours from colliding, except those of a link that is fixed to the world."""
-    heads = {name: head for head, members in assemblies.items() for name in members}
-    on_base = {joint.child for joint in joints if heads[joint.parent] == _WORLD}
-    solid = [name for name, link in links.items() if link.find("collision") is not None and name != _WORLD]
-    for first, second in itertools.combinations(solid, 2):
-        pair = {heads[first], heads[second]}
-        if len(pair) == 2 and (not self_collision or (_WORLD in pair and pair & on_base)):
-            spec.add_exclude(bodyname1=first, bodyname2=second)
 
 
 def stand_on_ground(model: mujoco.MjModel, root: int) -> None:
