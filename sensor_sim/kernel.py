@@ -1,11 +1,7 @@
 """The decorator for every compiled loop, and what lets one source serve the CPU and the GPU."""
 
 import functools
-import hashlib
-import inspect
-import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -14,18 +10,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sensor_sim.compile_progress import show_compile_progress
+from sensor_sim.kernel_cache import cache_on_disk
 
 INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 """Options for a kernel that allocates nothing and that Python never calls: it compiles in half the time."""
 INLINE: dict[str, Any] = {**INNER, "forceinline": True}
 """The same, for one that is merged into its callers."""
 
-_ROOT = Path(__file__).parent.parent
 # An option left unsaid is inherited from whichever caller compiles a kernel first, and then cached.
 _NOT_INHERITED = {"fastmath": False, "forceinline": False, "_nrt": True}
-_DEFAULTS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", **_NOT_INHERITED}
-_IMPORT = re.compile(r"^from (sensor_sim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_CONSTANT = re.compile(r"\b[A-Z][A-Z_\d]+\b")
+_DEFAULTS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **_NOT_INHERITED}
 _ALIGNMENT = 64  # of the widest vector registers
 _GPU_VARIANTS: dict[tuple[str, int], Any] = {}
 
@@ -39,10 +33,9 @@ def kernel(function: Callable[..., Any] | None = None, **numba_options: Any) -> 
     """
     if function is None:
         return functools.partial(kernel, **numba_options)
-    compiled = numba.njit(**(_DEFAULTS | numba_options))(function)
-    # Numba checks only the kernel's own file, and would keep stale copies of the kernels it calls in others.
-    if cache_file := getattr(getattr(compiled, "_cache", None), "_cache_file", None):
-        cache_file._source_stamp = _source_digest(Path(inspect.getfile(function)))
+    compiled = numba.njit(**(_DEFAULTS | numba_options | {"cache": False}))(function)
+    if numba_options.get("cache", True) and compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
+        cache_on_disk(compiled)
     return compiled
 
 
@@ -72,21 +65,3 @@ def stack_allocator(dtype: np.dtype[Any], gpu_dtype: np.dtype[Any] | None = None
     allocator: Any = intrinsic(allocate)
     allocator.gpu_dtype = dtype if gpu_dtype is None else gpu_dtype
     return allocator
-
-
-@functools.cache
-def _source_digest(path: Path) -> str:
-    """A digest of a file and of those from which it takes kernels or constants, directly or not."""
-    source = path.read_text(encoding="utf-8")
-    digest = hashlib.sha256(source.encode())
-    for module, names in _IMPORT.findall(source):
-        base = _ROOT.joinpath(*module.split("."))
-        for imported in (base.with_suffix(".py"), *(base / f"{name}.py" for name in re.findall(r"\w+", names))):
-            if imported.is_file() and (_has_kernels(imported) or _CONSTANT.search(names)):
-                digest.update(_source_digest(imported).encode())
-    return digest.hexdigest()
-
-
-@functools.cache
-def _has_kernels(path: Path) -> bool:
-    return re.search("@kernel|@shader|numba", path.read_text(encoding="utf-8")) is not None

@@ -19,18 +19,55 @@ def outer():
 SHADER = "from sensor_sim.wrapper import shader\n\n@shader\ndef inner():\n    return {}\n"
 
 
-@pytest.mark.parametrize(("name", "use", "inner"), [("inner", "inner()", SHADER), ("SIZE", "SIZE", "SIZE = {}")])
-def test_a_cached_kernel_follows_a_change_in_a_file_that_it_imports(tmp_path, name, use, inner):
+@pytest.fixture
+def package(tmp_path):
     package = tmp_path / "sensor_sim"
     package.mkdir()
-    for file in ("kernel.py", "compile_progress.py"):
+    for file in ("kernel.py", "kernel_cache.py", "compile_progress.py"):
         shutil.copy(Path(sensor_sim.__file__).with_name(file), package)
     (package / "__init__.py").touch()
     (package / "wrapper.py").write_text("from sensor_sim.kernel import kernel as shader")
+    (package / "caller.py").write_text(CALLER.format(name="inner", use="inner()"))
+    (package / "inner.py").write_text(SHADER.format(1))
+    return package
+
+
+def call(package, before="", **variables):
+    """The kernel's value, whether it came from the cache, and what was said on the way."""
+    program = f"{before}\nfrom sensor_sim.caller import outer\nprint(outer(), len(outer.stats.cache_hits))"
+    folders = {"PYTHONPATH": str(package.parent), "NUMBA_CACHE_DIR": str(package.parent / "cache")}
+    command, environment = [sys.executable, "-B", "-c", program], os.environ | folders | variables
+    done = subprocess.run(command, cwd=package.parent, env=environment, check=True, capture_output=True, text=True)
+    return *map(int, done.stdout.split()), done.stderr
+
+
+@pytest.mark.parametrize(("name", "use", "inner"), [("inner", "inner()", SHADER), ("SIZE", "SIZE", "SIZE = {}")])
+def test_a_cached_kernel_follows_a_change_in_a_file_that_it_imports(package, name, use, inner):
     (package / "caller.py").write_text(CALLER.format(name=name, use=use))
-    command = [sys.executable, "-B", "-c", "from sensor_sim.caller import outer; print(outer())"]
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     for value in (1, 2):
         (package / "inner.py").write_text(inner.format(value))
-        assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
-        assert list(tmp_path.glob("cache/*/caller.outer*.nbi"))
+        assert call(package)[:2] == (value, False)
+        assert list(package.parent.glob("cache/*/caller.outer*.nbc"))
+
+
+def test_a_damaged_kernel_is_compiled_again_and_kept(package):
+    call(package)
+    (outer,), (inner,) = (package.parent.glob(f"cache/*/*.{name}*.nbc") for name in ("outer", "inner"))
+    content = outer.read_bytes()
+    start = content.index(b"\x7fELF")
+    outer.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
+    inner.write_bytes(inner.read_bytes()[:100])
+    assert [call(package)[:2] for _ in range(2)] == [(1, False), (1, True)]
+
+
+def test_with_a_full_cache_the_kernels_run_after_one_warning(package):
+    value, _, said = call(package, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")
+    assert value == 1 and said.count("cannot be kept (File too large)") == 1
+    assert not list(package.parent.glob("cache/*/*"))
+
+
+def test_with_nowhere_to_write_the_kernels_run_after_one_warning(package):
+    (package / "__pycache__").touch()  # no folder can be made below a file, even by root
+    nowhere = str(package / "__pycache__" / "cache")
+    value, _, said = call(package, NUMBA_CACHE_DIR=nowhere, XDG_CACHE_HOME=nowhere)
+    assert value == 1 and said.count("NUMBA_CACHE_DIR") == 1
