@@ -208,7 +208,7 @@ def rviz(
 ) -> None:
     """Open rviz2 with a layout that shows the scene, the robots and every sensor."""
     _load_simulator()
-    from sensor_sim.recording.reading import bag_folder
+    from sensor_sim.recording.reading import bag_folder, new_file
     from sensor_sim.recording.rviz import bag_layout, layout
 
     if output is None and not shutil.which("rviz2"):
@@ -220,11 +220,8 @@ def rviz(
             text = layout(stream.topics, stream.opening())
     with tempfile.TemporaryDirectory() as folder:
         path = output or Path(folder, "sensor_sim.rviz")
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
-        except OSError as error:
-            raise ConfigError(f"cannot write the layout: {error}") from None
+        with new_file(path, path) as partial:
+            partial.write_text(text, encoding="utf-8")
         if output is None:
             raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true"]))
 

@@ -13,6 +13,11 @@ class ConfigError(ValueError):
 class SimulationError(RuntimeError):
     """A run that cannot go on."""
 
+    def __init__(self, *message: object, envs: Iterable[int] = ()) -> None:
+        super().__init__(*message)
+        self.envs = list(envs)
+        """The environments whose physics has failed, if that is the cause. A reset of them lets the run go on."""
+
 
 def did_you_mean(name: object, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, after a space; empty if none is near."""

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Self, TypeVar, get_args
 from urllib.parse import unquote
 
 import pydantic
@@ -94,6 +94,18 @@ def paths_relative_to(directory: Path | None) -> Iterator[None]:
         _base_directory.reset(token)
 
 
+class TextOfFile(str):
+    """A value from a parameter file outside the base directory. If it turns out to be a path, it starts at `folder`."""
+
+    folder: Path
+
+    @classmethod
+    def at(cls, text: str, folder: Path) -> Self:
+        value = cls(text)
+        value.folder = folder
+        return value
+
+
 def resolve_path(name: str | Path, base_directory: Path | None) -> Path:
     """The absolute path of a relative or absolute name, or of a `file://` or `package://` address."""
     text = str(name)
@@ -127,9 +139,12 @@ def existing_file(name: Any, shipped: Iterable[str] = ()) -> Path:
     if name is None or name == "":
         raise ConfigError("it is empty: name a file, or leave the key out")
     path = resolve_path(name, _base_directory.get())
+    if isinstance(name, TextOfFile):  # the base directory serves only for what is not beside that file
+        beside = resolve_path(name, name.folder)
+        path = path if os.path.isfile(path) and not os.path.isfile(beside) else beside
     if not os.path.isfile(path):
-        beside = glob.glob("*", root_dir=path.parent) if os.path.isdir(path.parent) else []
-        nearest = did_you_mean(path.name, {*beside, *shipped} - {path.name})
+        neighbors = glob.glob("*", root_dir=path.parent) if os.path.isdir(path.parent) else []
+        nearest = did_you_mean(path.name, {*neighbors, *shipped} - {path.name})
         raise ConfigError(f"there is no file {str(path)!r}{nearest and '.'}{nearest}")
     return path
 

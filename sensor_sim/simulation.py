@@ -1,6 +1,7 @@
 """The step loop: physics, then the sensors."""
 
 import types
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +31,9 @@ Targets = Mapping[str, Any] | None
 StepCallback = Callable[["Simulation"], bool | None]
 
 
+_STEPS_BETWEEN_LOOKS = 2000  # for edits of the model; a look costs as much as ten small steps
+
+
 def _check_targets(*given: Targets) -> None:
     for targets in given:
         if targets is not None and not hasattr(targets, "items"):
@@ -40,8 +44,9 @@ class Simulation:
     """`n_envs` copies of a world and its sensors, on one simulated clock."""
 
     def __init__(self, config: Config, n_envs: int = 1) -> None:
-        if not isinstance(n_envs, int) or n_envs < 1:
+        if not isinstance(n_envs, int | np.integer) or n_envs < 1:
             raise ConfigError(f"n_envs is {n_envs!r}: give a whole number from 1")
+        n_envs = int(n_envs)
         self._config, self.n_envs = config, n_envs
         gpu = open_gpu() if config.device == "cuda" else None
         self._workers = Workers(config.threads)
@@ -49,8 +54,10 @@ class Simulation:
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)
         self.sensors: Mapping[str, Sensor] = types.MappingProxyType(self._manager.sensors)
         self._callbacks: list[StepCallback] = []
-        self._has_stepped = self._is_closed = False
-        self._failure: SimulationError | None = None
+        self._guard, self._has_stepped = self._manager.guard, False
+        self._unreturned: list[Sample] = []
+        self._steps_to_look = 0
+        self._warn_of_edits = weakref.finalize(self, self.world.edits.warn, thorough=True)
         try:
             self._manager.add(config.sensors)
         except BaseException:
@@ -72,24 +79,38 @@ class Simulation:
     def step(self, n: int = 1, truth: bool = False) -> list[Sample]:
         """Take `n` steps, and return the samples that became available, in that order.
 
-        With `truth`, the error-free samples of the sensors with `truth: true` are among them.
+        With `truth`, the error-free samples of the sensors with `truth: true` are among them. If the call raises, as
+        at Ctrl-C, the steps that it took are whole, and the next call returns their samples.
         """
-        if self._failure is not None:
-            raise SimulationError(f"the simulation has stopped: {self._failure}")
         if not isinstance(n, (int, np.integer)) or n < 0:
             raise ConfigError(f"n is {n!r}: give a whole number of steps, from 0")
+        world, guard = self.world, self._guard
+        self._check_running()
         self._has_stepped = True
-        samples: list[Sample] = []
+        self._steps_to_look -= n
+        if self._steps_to_look < 0:
+            self._steps_to_look = _STEPS_BETWEEN_LOOKS
+            world.edits.warn(thorough=False)
         for _ in range(n):
             if self._callbacks and self._is_vetoed():
                 continue
-            try:
-                self.world.step()
-                samples += self._manager.advance(truth)
-            except SimulationError as error:
-                self._failure = error
-                raise
+            with guard:
+                try:
+                    world.step()
+                    self._unreturned += self._manager.advance(truth)
+                except Exception as error:
+                    guard.failure = str(error) or repr(error)
+                    raise
+            if world.failures:
+                world.check_failures()
+        samples, self._unreturned = self._unreturned, []
         return samples
+
+    def _check_running(self) -> None:
+        if self._guard.failure is not None:
+            raise SimulationError(f"the simulation has stopped: {self._guard.failure}")
+        if self.world.failures:
+            self.world.check_failures("the simulation has stopped: ")
 
     def before_step(self, callback: StepCallback) -> Callable[[], None]:
         """Call `callback(simulation)` before each step. Returns a function that removes it.
@@ -129,8 +150,14 @@ class Simulation:
         """Before the first step. The options' class, or their `type`, selects the model."""
         if self._has_stepped:
             raise ConfigError(f"cannot add the sensor {name!r}: sensors are added before the first step")
-        self._manager.add({name: sensor_options(name, options)})
+        with self._guard:
+            self._manager.add({name: sensor_options(name, options)})
         return self.sensors[name]
+
+    def configure_sensors(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """`Sensor.configure` for several sensors, by name. If any key is refused, no sensor changes."""
+        with self._guard:
+            self._manager.configure(changes)
 
     def command(
         self, position: Targets = None, velocity: Targets = None, effort: Targets = None, envs: Envs = None
@@ -161,20 +188,26 @@ class Simulation:
 
     def set_pose(self, link: str, position: Any = None, orientation: Any = None, envs: Envs = None) -> None:
         """Move a free-floating or mocap link in the world. `orientation` is a quaternion, as x, y, z, w."""
-        self.world.set_pose(link, position, orientation, indices := self._indices(envs))
-        self._manager.invalidate(indices, Change.POSE)
+        indices = self._indices(envs)
+        with self._guard:
+            self.world.set_pose(link, position, orientation, indices)
+            self._manager.invalidate(indices, Change.POSE)
 
     def set_velocity(self, link: str, linear: Any = None, angular: Any = None, envs: Envs = None) -> None:
         """Set a free-floating link's velocity, in the world frame."""
-        self.world.set_velocity(link, linear, angular, indices := self._indices(envs))
-        self._manager.invalidate(indices, Change.VELOCITY)
+        indices = self._indices(envs)
+        with self._guard:
+            self.world.set_velocity(link, linear, angular, indices)
+            self._manager.invalidate(indices, Change.VELOCITY)
 
     def set_joint_state(self, position: Targets = None, velocity: Targets = None, envs: Envs = None) -> None:
         """Put joints at once where they are told. Their commands stay as they were."""
         _check_targets(position, velocity)
-        self.world.set_joint_state(position or {}, velocity or {}, indices := self._indices(envs))
+        indices = self._indices(envs)
         change = (Change.POSE if position else Change(0)) | (Change.VELOCITY if velocity else Change(0))
-        self._manager.invalidate(indices, change)
+        with self._guard:
+            self.world.set_joint_state(position or {}, velocity or {}, indices)
+            self._manager.invalidate(indices, change)
 
     def link_state(self, link: str) -> torch.Tensor:
         """(envs, 13), now and in the world frame: position, quaternion, linear and angular velocity."""
@@ -197,39 +230,57 @@ class Simulation:
 
         The clock and the schedule go on, unless all are reset with `rewind`; the first run then repeats exactly.
         """
-        indices = self._indices(envs)
-        if not rewind:
-            self.world.reset(indices)
-            self._manager.reset(indices)
-        elif len(set(indices)) < self.n_envs:
+        indices = np.unique(self._indices(envs))
+        if rewind and len(indices) < self.n_envs:
             raise ConfigError("the environments share one clock, so only a reset of all of them can rewind it")
-        else:
-            self.world.rewind()
-            self._manager.rewind()
-            self._recover()
+        with self._guard:
+            if rewind:
+                self.world.rewind()
+                self._manager.rewind()
+                self._recover()
+            else:
+                self.world.reset(indices)
+                self._manager.reset(indices)
+
+    def refresh(self) -> None:
+        """Apply the edits of `world.model` to physics and sensors, in every environment. The run goes on from here."""
+        self._check_running()
+        if not self.world.edits.fields():
+            return
+        with self._guard:
+            saved = take(self.world, self._manager, self._config.seed)
+            self.world.check_edits()
+            self._manager.rebuild()
+            self.world.refresh()
+            put_back(saved, self.world, self._manager, self._config.seed, with_world=False)
+            self._manager.invalidate(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
 
     def snapshot(self) -> Snapshot:
         """Physics, commands and sensors, with their pending samples. Callbacks are not part of it."""
+        self._guard.check_process()
         return take(self.world, self._manager, self._config.seed)
 
     def restore(self, saved: Snapshot) -> None:
         """Go back or forward to a snapshot, from which the run continues bit for bit as it did."""
         if not isinstance(saved, Snapshot):
             raise ConfigError(f"{saved!r} is not a Snapshot: take one with snapshot(), or read one with Snapshot.load")
-        put_back(saved, self.world, self._manager, self._config.seed)
-        self._has_stepped = True
-        self._recover()
+        with self._guard:
+            put_back(saved, self.world, self._manager, self._config.seed)
+            self._has_stepped = True
+            self._recover()
 
     def _recover(self) -> None:
-        if not self._is_closed:
-            self._failure = None
+        self._guard.failure, self._unreturned = None, []
 
     def _indices(self, envs: Envs) -> Array:
         return env_indices(envs, self.n_envs)
 
     def close(self) -> None:
-        if not self._is_closed:
-            self._is_closed, self._failure = True, SimulationError("it is closed")
+        if self._guard.is_closed:
+            return
+        self._guard.is_closed, self._guard.failure = True, "it is closed"
+        self._warn_of_edits()
+        if not self._guard.has_lost_threads:
             try:
                 self._manager.close()
             finally:

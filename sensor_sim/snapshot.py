@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import zipfile
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from sensor_sim.pipeline.layout import on_host
 from sensor_sim.pipeline.manager import Manager
 from sensor_sim.pipeline.sample import Capture
 from sensor_sim.spatial import Array
+from sensor_sim.whole_file import whole_file
 from sensor_sim.world.world import World
 
 _FORMAT_VERSION = 1
@@ -31,9 +31,9 @@ class Snapshot:
     _arrays: list[Array] = dataclasses.field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a NumPy `.npz` archive, which holds no code."""
+        """As a NumPy `.npz` archive, which holds no code. If that fails, an older file of the name is kept."""
         index = json.dumps({"format": _FORMAT_VERSION, "time_ns": self.time_ns, "tree": self._tree})
-        with open(path, "wb") as file:
+        with whole_file(path) as partial, partial.open("wb") as file:
             np.savez_compressed(file, *self._arrays, index=np.array(index))
 
     @classmethod
@@ -42,11 +42,11 @@ class Snapshot:
             with np.load(path) as archive:
                 index = json.loads(archive["index"].item())
                 arrays = [archive[f"arr_{number}"] for number in range(len(archive.files) - 1)]
-        except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
+            if index["format"] <= _FORMAT_VERSION:
+                return cls(index["time_ns"], index["tree"], arrays)
+        except Exception as error:  # zipfile, zlib and NumPy raise all sorts of things on a damaged file
             raise ConfigError(f"{path} is not a readable snapshot: {error}") from None
-        if index["format"] > _FORMAT_VERSION:
-            raise ConfigError(f"{path} is of format {index['format']}, from a later release of sensor_sim")
-        return cls(index["time_ns"], index["tree"], arrays)
+        raise ConfigError(f"{path} is of format {index['format']}, from a later release of sensor_sim")
 
 
 def take(world: World, manager: Manager, seed: int) -> Snapshot:
@@ -78,7 +78,7 @@ def take(world: World, manager: Manager, seed: int) -> Snapshot:
     return Snapshot(world.time_ns, tree, arrays)
 
 
-def put_back(snapshot: Snapshot, world: World, manager: Manager, seed: int) -> None:
+def put_back(snapshot: Snapshot, world: World, manager: Manager, seed: int, with_world: bool = True) -> None:
     for key, value in _identity(world, manager, seed).items():
         if (saved := snapshot._tree["identity"].get(key)) != value:
             raise ConfigError(f"the snapshot is of another simulation: its {key} is {saved}, not {value}")
@@ -104,8 +104,12 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, seed: int) -> N
         free_keys = {"type", "preset", *live_keys(sensor.options)}
         if differing := fixed_difference(sensor.options, options[name], free_keys):
             raise ConfigError(f"the snapshot is of another simulation: its sensors.{name}.{differing} differs")
+    saved_world = live(tree["world"])
+    if world.actuation.layout(saved_world["actuation"]) != world.actuation.layout():
+        raise ConfigError("the snapshot is of another simulation: its world.script, drives, rigs or joints differ")
     manager.episodes[:] = live(tree["episodes"])
-    world.restore(live(tree["world"]))
+    if with_world:
+        world.restore(saved_world)
     manager.set_options(options)
     manager.restart_models(np.arange(world.n_envs))
     for group in manager.groups.values():

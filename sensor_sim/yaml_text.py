@@ -10,6 +10,8 @@ from sensor_sim.errors import ConfigError
 
 _MOST_BYTES, _MOST_LEVELS, _MOST_NODES = 1_000_000, 32, 100_000
 _MERGE = "tag:yaml.org,2002:merge"
+_TEXT = "tag:yaml.org,2002:str"
+_XACRO_ARGUMENT = re.compile(r"(^|\.)robots\.[^.]+\.arguments\.")
 _NO_BREAK_SPACE = re.compile("\N{NO-BREAK SPACE}".encode())
 
 
@@ -62,12 +64,18 @@ def read_yaml(path: Path) -> Any:
     return parse_yaml(content.replace(b"%YAML:1.0", b"", 1))  # OpenCV's first line, which is not YAML
 
 
-def parse_yaml(content: bytes | str) -> Any:
+def is_kept_as_text(name: str) -> bool:
+    """Whether the key of this dotted name is a xacro argument, to which `1.10` is not `1.1`, nor `on` `true`."""
+    return _XACRO_ARGUMENT.search(name) is not None
+
+
+def parse_yaml(content: bytes | str, name: str = "") -> Any:
+    """`name` is the dotted name of the key whose values these are, if they are no whole file."""
     try:
         loader = _Loader(content)
         if (root := loader.get_single_node()) is None:
             return None
-        _check(root)
+        _check(root, name)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -84,19 +92,21 @@ def parse_yaml(content: bytes | str) -> Any:
         raise ConfigError(f"not valid YAML: {error}") from None
 
 
-def _check(root: yaml.Node) -> None:
-    """Walk the document as it is once aliases are expanded."""
-    stack, visited = [(root, 1)], 0
+def _check(root: yaml.Node, root_name: str) -> None:
+    """Walk the document as it is once aliases are expanded, and mark what is text whatever it looks like."""
+    stack, visited = [(root, 1, root_name)], 0
     while stack:
-        node, level = stack.pop()
+        node, level, name = stack.pop()
         visited += 1
         if visited + len(stack) > _MOST_NODES or level > _MOST_LEVELS:
             raise ConfigError(f"with its aliases expanded it exceeds {_MOST_NODES} nodes or {_MOST_LEVELS} levels")
         if isinstance(node, yaml.SequenceNode):
-            stack += [(item, level + 1) for item in node.value]
+            if is_kept_as_text(name):
+                node.value = list(map(_as_text, node.value))
+            stack += [(item, level + 1, name) for item in node.value]
         elif isinstance(node, yaml.MappingNode):
             seen = set()
-            for key, value in node.value:
+            for index, (key, value) in enumerate(node.value):
                 line = key.start_mark.line + 1
                 if not isinstance(key, yaml.ScalarNode):
                     raise ConfigError(f"line {line}: a key must be a plain name")
@@ -104,5 +114,13 @@ def _check(root: yaml.Node) -> None:
                     raise ConfigError(f"line {line}: the key {key.value!r} is given twice")
                 seen.add(key.value)
                 if key.tag != _MERGE:
-                    key.tag = "tag:yaml.org,2002:str"
-                stack.append((value, level + 1))
+                    key.tag = _TEXT
+                inner_name = name if key.tag == _MERGE else f"{name}.{key.value}"
+                if is_kept_as_text(inner_name):
+                    node.value[index] = key, _as_text(value)
+                stack.append((value, level + 1, inner_name))
+
+
+def _as_text(node: yaml.Node) -> yaml.Node:
+    """A new node, since an alias may use the same one as a number elsewhere."""
+    return yaml.ScalarNode(_TEXT, node.value) if isinstance(node, yaml.ScalarNode) else node

@@ -10,6 +10,7 @@ from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import Config, config_from_parameters
 from sensor_sim.config.sections import own_sections
 from sensor_sim.errors import ConfigError
+from sensor_sim.options import TextOfFile
 
 NODE_NAME = "sensor_sim"
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -49,12 +50,13 @@ def read_parameters(files: Files, node_name: str = NODE_NAME, namespace: str = "
         if isinstance(own.get("base_directory"), str):
             own["base_directory"] = str(folder / Path(own["base_directory"]).expanduser())
         elif parameters.setdefault("base_directory", str(folder)) != str(folder):
-            own = {name: _anchored(name, value, folder) for name, value in own.items()}
+            own = {name: _from_folder(value, folder) for name, value in own.items()}
         parameters |= own
     return parameters
 
 
-def _anchored(name: str, value: Any, folder: Path) -> Any:
-    """`value` as an absolute path, if it names a file beside a parameter file that is not in the base directory."""
-    is_name = name.rpartition(".")[2] in ("type", "link", "frame_id", "keyframe")
-    return str(folder / value) if isinstance(value, str) and not is_name and os.path.isfile(folder / value) else value
+def _from_folder(value: Any, folder: Path) -> Any:
+    """Only the key's own type can tell whether text is a path, so all text remembers where it was written."""
+    if isinstance(value, list):
+        return [_from_folder(item, folder) for item in value]
+    return TextOfFile.at(value, folder) if isinstance(value, str) else value

@@ -92,7 +92,7 @@ def sensor_options(name: str, values: Any) -> SensorOptions:
     where = f"sensors.{name}"
     if isinstance(values, Mapping) and values.get("preset"):
         try:
-            values = {"type": find_preset(str(values["preset"])).type, **values}
+            values = {"type": find_preset(values["preset"]).type, **values}
         except ConfigError as error:
             raise ConfigError(f"{where}.preset: {error}") from None
     if not isinstance(values, Mapping) or not isinstance(values.get("type"), str):

@@ -1,5 +1,7 @@
 """The checks that a set of sensors must pass together, and that a change to a running one must pass."""
 
+import functools
+import logging
 import math
 import re
 from collections.abc import Container, Iterable, Mapping
@@ -11,6 +13,8 @@ from sensor_sim.pipeline.group import Kind
 from sensor_sim.pipeline.options import ERROR_KEYS, ErrorOptions, SensorOptions
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.world.world import World
+
+_log = logging.getLogger(__name__)
 
 MOST_SENSORS = 1024
 LIVE_KEYS = frozenset({"xyz", "rpy", "delay", *ERROR_KEYS})
@@ -60,6 +64,23 @@ def check_clashes(sensors: Iterable[Sensor], world: World) -> None:
                 key = "topics" if what == "topic" else "frame_id"
                 raise ConfigError(f"sensors.{sensor.name}: the {what} {name!r} is taken by {owners[name]}: set {key}")
             owners[name] = f"the sensor {sensor.name!r}"
+
+
+def warn_of_idle_keys(name: str, options: SensorOptions, before: SensorOptions | None = None) -> None:
+    """Name each key that has been given a value, but does nothing beside the others. A change names only new ones."""
+    known = {} if before is None else _given_idle_keys(before)
+    for key, reason in _given_idle_keys(options).items():
+        if key not in known:
+            _log.warning("sensors.%s.%s does nothing, since %s", name, key, reason)
+
+
+def _given_idle_keys(options: SensorOptions) -> dict[str, str]:
+    def is_given(dotted: str) -> bool:
+        *sections, key = dotted.split(".")
+        section = functools.reduce(getattr, sections, options)
+        return bool(getattr(section, key) != type(section).model_fields[key].default)
+
+    return {key: reason for key, reason in options.idle_keys().items() if is_given(key)}
 
 
 def changed_options(name: str, options: SensorOptions, changes: Mapping[str, Any]) -> SensorOptions:

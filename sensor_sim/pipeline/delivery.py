@@ -61,9 +61,12 @@ class Ledger:
         end_ns = capture.time_ns + capture.span_ns
         available_ns, dropped = self._latency.fate(capture.index, end_ns)
         discarded = None
-        if capture.span_ns and (reset_meanwhile := self._world.reset_ns > capture.time_ns).any():
-            discarded = reset_meanwhile
-            self._tally[_DISCARDED] += discarded
+        if capture.span_ns or self._world.failures:
+            is_void = self._world.reset_ns > capture.time_ns
+            is_void[list(self._world.failures)] = True
+            if is_void.any():
+                discarded = is_void
+                self._tally[_DISCARDED] += discarded
         self.pending.append(Pending(capture, available_ns, dropped, discarded, is_skipped))
         if not is_skipped:
             self.truth.add(capture, end_ns, discarded)
@@ -100,7 +103,7 @@ class Ledger:
 
     def capture_now(self) -> Capture:
         capture = self._group.capture_now()
-        if self._group.kind.schedule.period_ns is None and not any(held is capture for held, _, _ in self.truth.held):
+        if self._group.kind.schedule.period_ns is None and not any(held is capture for held, _, _ in self.truth):
             self.truth.add(capture, capture.time_ns)
             self.delivered.add(capture, capture.time_ns)
             self._on_demand_count += 1
@@ -134,8 +137,8 @@ class Ledger:
         """With the captures themselves in it, which never change."""
         return {
             "pending": [[getattr(entry, field) for field in Pending.__slots__] for entry in self.pending],
-            "delivered": list(self.delivered.held),
-            "truth": list(self.truth.held),
+            "delivered": list(self.delivered),
+            "truth": list(self.truth),
             "tally": self._tally.copy(),
             "progress": [self._latency.last_available_ns, self._delivered_everywhere, self._on_demand_count],
         }

@@ -104,6 +104,7 @@ class Group:
         world.motion.keep(kind.span_ns + self._placement.lookback_ns)
         self._thread = background_pool(1, f"sensor_sim {names[0]}") if model_type.threaded else None
         self._last_job: Future[None] | None = None
+        self.has_thread = False
         self.rewind()
         self.is_stale = True
         """Whether there has been no capture since the state was last set."""
@@ -170,6 +171,7 @@ class Group:
             self._run(state, capture)
         else:
             state._detach(self._uses_forces)
+            self.has_thread = True
             capture.job = self._last_job = self._thread.submit(self._run, state, capture)
         return capture
 

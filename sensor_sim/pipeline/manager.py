@@ -1,14 +1,16 @@
 """All of a simulation's sensors: which capture is due, and which sample."""
 
 import contextlib
+import dataclasses
 import heapq
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.errors import ConfigError, unknown_name
 from sensor_sim.gpu import Gpu
+from sensor_sim.guard import Guard
 from sensor_sim.messages.markers import Marker
 from sensor_sim.pipeline import admission, registry
 from sensor_sim.pipeline.context import Contexts
@@ -31,7 +33,11 @@ class Manager:
         self.reconfigurations = 0
         self._kinds: dict[str, Kind] = {}
         self._shared = Surroundings(world, workers, Contexts(world), seed, {}, self.episodes, self._markers)
+        self.guard = Guard(self._has_threads)
         self.requeue()
+
+    def _has_threads(self) -> bool:
+        return self._world.physics.has_threads or any(group.has_thread for group in self.groups.values())
 
     def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Add all of these sensors or, if one is refused, none."""
@@ -51,7 +57,7 @@ class Manager:
         admission.check_memory(kinds, rig, self._world, self._memory_limit)
         self._shared.rig.update(rig)
         built: dict[Kind, Group] = {}
-        sensors = self.sensors | {name: Sensor(name, self.configure) for name in options_by_name}
+        sensors = self.sensors | {name: Sensor(name, self.configure, self.guard) for name in options_by_name}
         try:
             for kind in dict.fromkeys(kinds[name] for name in options_by_name):
                 members = {name: rig[name] for name in rig if kinds[name] == kind}
@@ -72,6 +78,22 @@ class Manager:
         self.groups.update(built)
         self._kinds = kinds
         self.requeue()
+        for name in options_by_name:
+            admission.warn_of_idle_keys(name, rig[name])
+
+    def rebuild(self) -> None:
+        """Make every model anew from the edited world or, if one refuses it, none. They start as after a rewind."""
+        shared, groups = dataclasses.replace(self._shared, contexts=Contexts(self._world)), dict[Kind, Group]()
+        try:
+            for kind, group in self.groups.items():
+                with _blame(" or ".join(group.model.names)):
+                    groups[kind] = Group(kind, {name: shared.rig[name] for name in group.model.names}, shared)
+        except BaseException:
+            _close(groups, shared.contexts)
+            raise
+        self.close()
+        self._shared, self.groups = shared, groups
+        self._join(self.sensors, groups)
 
     def _join(self, sensors: Mapping[str, Sensor], groups: Mapping[Kind, Group]) -> None:
         for group in groups.values():
@@ -119,23 +141,30 @@ class Manager:
             samples.sort(key=lambda sample: sample.available_ns)
         return samples
 
-    def configure(self, name: str, changes: dict[str, Any]) -> None:
-        sensor, kind = self.sensors[name], self._kinds[name]
-        before, after = sensor.options, admission.changed_options(name, sensor.options, changes)
-        with _blame(name):
-            looks_further_back = kind.lookback_ns([after]) > kind.lookback_ns([before])
-            if Kind.of(kind.model_type, name, after, self._world, self._gpu) != kind or looks_further_back:
-                raise ConfigError(
-                    "this change would alter the sensor's shape or timing, which are laid out at the start"
-                )
-        admission.check_memory(self._kinds, self._shared.rig | {name: after}, self._world, self._memory_limit)
-        try:
+    def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]]) -> None:
+        """Make all of these changes or, if one is refused, none."""
+        before, after = dict(self._shared.rig), dict[str, SensorOptions]()
+        for name, changes in changes_by_name.items():
+            if name not in before:
+                raise ConfigError(unknown_name("sensor", name, before))
+            kind, after[name] = self._kinds[name], admission.changed_options(name, before[name], changes)
             with _blame(name):
-                self.set_options({name: after})
+                looks_further_back = kind.lookback_ns([after[name]]) > kind.lookback_ns([before[name]])
+                if Kind.of(kind.model_type, name, after[name], self._world, self._gpu) != kind or looks_further_back:
+                    raise ConfigError(
+                        "this change would alter the sensor's shape or timing, which are laid out at the start"
+                    )
+        admission.check_memory(self._kinds, before | after, self._world, self._memory_limit)
+        try:
+            for name, options in after.items():
+                with _blame(name):
+                    self.set_options({name: options})
             admission.check_clashes(self.sensors.values(), self._world)
         except BaseException:
-            self.set_options({name: before})
+            self.set_options({name: before[name] for name in after})
             raise
+        for name, options in after.items():
+            admission.warn_of_idle_keys(name, options, before[name])
 
     def set_options(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Unchecked."""
@@ -177,10 +206,14 @@ class Manager:
         ]
 
     def close(self) -> None:
-        with contextlib.ExitStack() as stack:
-            stack.callback(self._shared.contexts.close)
-            for group in self.groups.values():
-                stack.callback(group.close)
+        _close(self.groups, self._shared.contexts)
+
+
+def _close(groups: Mapping[Kind, Group], contexts: Contexts) -> None:
+    with contextlib.ExitStack() as stack:
+        stack.callback(contexts.close)
+        for group in groups.values():
+            stack.callback(group.close)
 
 
 def _is_wanted(sensor: Sensor) -> bool:

@@ -96,6 +96,10 @@ class SensorOptions(ErrorOptions):
     def _apply_preset(cls, values: Any) -> Any:
         return with_preset(values, cls.model_fields) if isinstance(values, Mapping) and values.get("preset") else values
 
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that do nothing beside the values of the others, each with the reason. Giving one gets a warning."""
+        return {}
+
     def mount(self) -> Array:
         """The mount's pose in the link's frame."""
         return pose_from_rpy(self.xyz, self.rpy)

@@ -8,6 +8,7 @@ import torch
 
 from sensor_sim import messages
 from sensor_sim.errors import ConfigError
+from sensor_sim.guard import Guard
 from sensor_sim.messages.markers import Marker
 from sensor_sim.pipeline.delivery import Ledger
 from sensor_sim.pipeline.group import Group
@@ -32,8 +33,8 @@ class Counts(NamedTuple):
 
 
 class Sensor:
-    def __init__(self, name: str, reconfigure: Callable[[str, dict[str, Any]], None]) -> None:
-        self.name, self._reconfigure = name, reconfigure
+    def __init__(self, name: str, reconfigure: Callable[[dict[str, Any]], None], guard: Guard) -> None:
+        self.name, self._reconfigure, self._guard = name, reconfigure, guard
         self.wanted = True
         """Set to False while nobody reads a camera or LiDAR, and it is not rendered. No later value changes."""
 
@@ -88,11 +89,14 @@ class Sensor:
 
     def capture(self, envs: Envs = None, truth: bool = False) -> Reading:
         """A fresh, undelayed sample of the present state, taken in an instant. It changes no scheduled sample."""
+        env_indices(envs, self._world.n_envs)  # refused before the capture counts as a sample
         fresh = History(1, self._world.n_envs, self._ledger.truth_sample if truth else self._ledger.sample)
-        fresh.add(self._ledger.capture_now(), self._world.time_ns)
+        with self._guard:
+            fresh.add(self._ledger.capture_now(), self._world.time_ns)
         return self._reading(fresh, envs, None)
 
     def _reading(self, history: History, envs: Envs, depth: int | None) -> Reading:
+        self._guard.check_process()
         indices: Array = self._all_envs if envs is None else env_indices(envs, self._world.n_envs)
         return Reading(history, self._group.kind.returned, indices, self._world.time_ns, depth)
 
@@ -104,16 +108,18 @@ class Sensor:
 
         A section is merged, as in `configure(gyroscope={"noise": 0.01})`. If any key is refused, nothing changes.
         """
-        self._reconfigure(self.name, changes)
+        with self._guard:
+            self._reconfigure({self.name: changes})
 
     def markers(self, env: int = 0) -> list[Marker]:
         """The debug markers of the last capture, in the world frame; of a fresh one if the state was set since."""
         env_indices(env, self._world.n_envs)
-        held = self._ledger.truth.held
+        held = list(self._ledger.truth)
         if self._group.is_stale or not held:
             if not self.rate or self.model.shows_markers:  # a capture would count as a sample, or need these markers
                 return []
-            capture = self._ledger.capture_now()
+            with self._guard:
+                capture = self._ledger.capture_now()
         else:
             capture = held[0][0]
         outgoing = self._encoder.outgoing(self._ledger.sample(capture, 0), env)

@@ -56,10 +56,10 @@ def presets() -> dict[str, Preset]:
     return {path.stem: Preset.model_validate(read_yaml(path)) for path in paths}
 
 
-def find_preset(name: str) -> Preset:
+def find_preset(given: object) -> Preset:
     """A shipped preset by its name, or a Kalibr IMU file by its path."""
-    if name.endswith(_FILE_SUFFIXES):
-        path = existing_file(name)
+    if (name := str(given)).endswith(_FILE_SUFFIXES):
+        path = existing_file(given)
         return Preset(device=path.stem, type="imu", figures=(Figures(source=str(path), values=kalibr_imu(path)),))
     if name not in presets():
         raise ConfigError(f"{unknown_name('preset', name, presets())}, or the path of a Kalibr IMU .yaml file")
@@ -69,10 +69,12 @@ def find_preset(name: str) -> Preset:
 def with_preset(given: Mapping[str, Any], valid_keys: Container[str]) -> dict[str, Any]:
     """A sensor's keys, over those of its `preset`."""
     name = str(given["preset"])
-    preset = find_preset(name)
+    preset = find_preset(given["preset"])
     if not all(key in valid_keys for key in preset.values()):
         raise ConfigError(f"the preset {name!r} is for a sensor of type {preset.type!r}")
     figures = fitted_camera(preset.values(), given) if preset.type == "camera" else preset.values()
+    if given.get("orientation_noise"):  # which asks for an orientation that the bare device lacks
+        figures.pop("orientation", None)
     # The keys are checked again at each live change, wherever the working directory is by then.
     return merge_keys(figures, given) | {"preset": name if name in presets() else preset.figures[0].source}
 

@@ -5,6 +5,8 @@ figures:
     values:
       accelerometer: {limit: 235.36, quantization: 7.1826e-3}
       gyroscope: {limit: 34.907, quantization: 1.0653e-3}
+  - source: Bosch's datasheet; the device does not estimate its orientation
+    values: {orientation: false}
   - source: Several agreeing quotations of the datasheet (second hand), with 160 and 190 µg/√Hz and 0.014 °/s/√Hz
     values:
       accelerometer: {noise_density: [1.569e-3, 1.569e-3, 1.863e-3]}

@@ -24,6 +24,7 @@ def kalibr_imu(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {
         quantity: {error: figures[f"{quantity}_{error}"] for error in _ERRORS} for quantity in _QUANTITIES
     }
+    values["orientation"] = False  # the file describes raw rates and accelerations
     if rate := figures.get("update_rate", figures.get("rate_hz")):
         values["rate"] = rate
     return values

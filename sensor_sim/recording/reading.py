@@ -13,6 +13,7 @@ from rosbags.serde import SerdeError
 
 from sensor_sim.errors import ConfigError
 from sensor_sim.messages import Message, typestore
+from sensor_sim.whole_file import whole_file
 
 
 def bag_folder(bag: Path) -> Path:
@@ -41,16 +42,11 @@ def new_file(chosen: Path | None, default: Path) -> Iterator[Path]:
     final = (chosen or default).expanduser()
     if chosen is not None and os.path.lexists(final):
         raise ConfigError(f"{chosen} exists already: choose a new name")
-    partial = final.with_name(f".partial_{os.getpid()}{final.suffix}")
     try:
-        partial.touch()
+        with whole_file(final) as partial:
+            yield partial
     except OSError as error:
         raise ConfigError(f"cannot write {final}: {error.strerror}. Choose another place with --output") from None
-    try:
-        yield partial
-        partial.replace(final)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def stamp_ns(message: Message) -> int:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -28,6 +29,7 @@ from sensor_sim.ros.session import parameter_overrides, ros_session
 from sensor_sim.scheduling import wake_promptly
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
+from sensor_sim.yaml_text import is_kept_as_text
 
 _SWITCH_INTERVAL = 2e-4  # s; with Python's 5 ms, any other thread would make a delivery late
 _LONGEST_SPIN = 0.2  # s; `Executor.wake` does not end a spin that has no timeout
@@ -44,7 +46,7 @@ def open_node(
         # This node makes the clock, and would only spend time on listening to it.
         node = Node(NODE_NAME, parameter_overrides=[Parameter("use_sim_time", value=False)])
         stack.callback(node.destroy_node)
-        parameters = read_parameters(files, node.get_name(), node.get_namespace()) | parameter_overrides(node)
+        parameters = read_parameters(files, node.get_name(), node.get_namespace()) | _overrides(node, ros_arguments)
         if not parameters:
             raise ConfigError(f"{node.get_name()} got no parameters: give a file with a `/**` section")
         given_to_ros = [path for flag, path in itertools.pairwise(ros_arguments) if flag == "--params-file"]
@@ -66,6 +68,20 @@ def open_node(
         with stop_signal.deferred(), _spinning(node, runner):
             wake_promptly()
             yield runner
+
+
+def _overrides(node: Node, ros_arguments: Sequence[str]) -> dict[str, Any]:
+    """The parameters among the ROS arguments. ROS turns xacro arguments into numbers, so those are read again."""
+    overrides, as_typed = parameter_overrides(node), dict[str, Any]()
+    if converted := [name for name, value in overrides.items() if is_kept_as_text(name) and not isinstance(value, str)]:
+        for flag, word in itertools.pairwise(ros_arguments):
+            if flag in ("-p", "--param"):
+                name, _, text = word.partition(":=")
+                as_typed[name.rpartition(":")[2]] = text
+            elif flag == "--params-file":
+                with contextlib.suppress(ConfigError):  # launch writes tags that only ROS's parser takes
+                    as_typed |= read_parameters(word, node.get_name(), node.get_namespace())
+    return overrides | {name: as_typed[name] for name in converted if name in as_typed}
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from sensor_sim.config.names import nest
 from sensor_sim.config.schema import Config
 from sensor_sim.errors import ConfigError
 from sensor_sim.options import Options, validate
-from sensor_sim.pipeline.admission import changed_options, live_keys
+from sensor_sim.pipeline.admission import live_keys
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.session import plain_value
 
@@ -45,12 +45,9 @@ def serve_parameters(node: Node, runner: Runner) -> None:
 
 
 def _apply(runner: Runner, changes: dict[str, Any]) -> None:
-    sensors, world = runner.simulation.sensors, runner.simulation.config.world
+    world = runner.simulation.config.world
     factor = validate(Config, {"world": world, _FACTOR: changes.get(_FACTOR, 0)}).real_time_factor
-    for name, values in changes.get("sensors", {}).items():  # so that one bad value leaves all as they were
-        changed_options(name, sensors[name].options, values)
-    for name, values in changes.get("sensors", {}).items():
-        sensors[name].configure(**values)
+    runner.simulation.configure_sensors(changes.get("sensors", {}))
     if _FACTOR in changes:
         runner.pacer.real_time_factor = factor
         runner.pacer.restart()

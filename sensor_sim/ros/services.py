@@ -14,6 +14,7 @@ from sensor_sim.ros.runner import Runner
 from sensor_sim.simulation import Simulation
 from sensor_sim.srv import Reset, SetPose, Step
 from sensor_sim.stream.commands import Commands
+from sensor_sim.world.names import per_env
 
 SERVICE_QOS = QoSProfile(depth=1000)  # by default, an eleventh waiting call would push the first out, unanswered
 
@@ -49,12 +50,13 @@ def _answer(runner: Runner, action: Callable[[Any], None], request: Any, respons
 
 def _step(runner: Runner, request: Any) -> None:
     runner.prepare_to_step()
-    for command in request.commands:
-        commands = _commands_for(runner, command.robot)
-        if command.joints.name:
-            commands.joints(command.joints)
-        for twist in command.cmd_vel:
-            commands.twist(twist)
+    with runner.stream.commands_together():
+        for command in request.commands:
+            commands = _commands_for(runner, command.robot)
+            if command.joints.name:
+                commands.joints(command.joints)
+            for twist in command.cmd_vel:
+                commands.twist(twist)
     runner.step(request.steps)
 
 
@@ -70,9 +72,10 @@ def _commands_for(runner: Runner, name: str) -> Commands:
 def place(simulation: Simulation, body: str, pose: Any, twist: Any = None) -> None:
     """Put a free or mocap body at a Pose. A free one then moves with the Twist, or is at rest."""
     turn = pose.orientation
+    linear, angular = (_xyz(twist.linear), _xyz(twist.angular)) if twist else ((0, 0, 0), (0, 0, 0))
+    per_env("the twist", (*linear, *angular), 1, (6,))  # refused before the body has moved
     simulation.set_pose(body, _xyz(pose.position), (*_xyz(turn), turn.w))
     if simulation.world.model.body_mocapid[simulation.world.names.body(body)] < 0:
-        linear, angular = (_xyz(twist.linear), _xyz(twist.angular)) if twist else ((0, 0, 0), (0, 0, 0))
         simulation.set_velocity(body, linear, angular)
 
 

@@ -76,7 +76,10 @@ class ImuOptions(SensorOptions):
     publish_bias: bool = False
     """Publish the true biases on `/NAME/bias`: the accelerometer's as `linear`, the gyroscope's as `angular`."""
 
-    live_keys: ClassVar[frozenset[str]] = frozenset({"orientation_noise"})
+    live_keys: ClassVar[frozenset[str]] = frozenset({"orientation", "orientation_noise"})
+
+    def idle_keys(self) -> dict[str, str]:
+        return {} if self.orientation else {"orientation_noise": "the message has no orientation"}
 
     @field_validator("orientation_noise")
     @classmethod

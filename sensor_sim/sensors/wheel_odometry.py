@@ -18,6 +18,7 @@ from sensor_sim.spatial import (
     POSITION,
     Array,
     add,
+    compose,
     cross,
     from_rotation_vector,
     multiply,
@@ -85,10 +86,13 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
 
     def reconfigure(self) -> None:
         self._slip_noise = np.array([[options.slip_noise] for options in self.options])
-        links = self.world.motion.bodies_at([self.world.time_ns])[0, 0, :, :POSE_SIZE]
-        axles = []
-        for robot, drive, mount in zip(self._robots, self._drives, self._mount_poses()[0], strict=True):
-            mount_in_root = relative_pose(links[robot.root], mount)
+        model, axles = self.world.model, []
+        for robot, drive, options, body in zip(self._robots, self._drives, self.options, self.bodies, strict=True):
+            # From the model's constants, since poses in the world would round differently wherever the robot is.
+            mount_in_root = options.mount()
+            while body != robot.root and body:
+                link_in_parent = np.r_[model.body_pos[body], np.roll(model.body_quat[body], -1)]
+                mount_in_root, body = compose(link_in_parent, mount_in_root), model.body_parentid[body]
             x, y, heading = drive.axle
             in_root = [(math.cos(heading), math.sin(heading), 0), (0, 0, 1), mount_in_root[:3] - (x, y, 0)]
             axles.append((np.array(in_root) @ rotation_matrices(mount_in_root[3:])).ravel())

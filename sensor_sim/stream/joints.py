@@ -24,7 +24,6 @@ class JointStates:
         joints = [world.names.joint(name) for name in names.values()]
         self._world, self._names = world, list(names)
         self._positions, self._freedoms = world.model.jnt_qposadr[joints], world.model.jnt_dofadr[joints]
-        self._actuated, self._applied = world.physics.bind("qfrc_actuator"), world.physics.bind("qfrc_applied")
 
     def encode(self, time_ns: int, stamp_ns: int) -> bytes:
         """The effort is what the drives exerted in the last step."""
@@ -35,6 +34,6 @@ class JointStates:
             name=self._names,
             position=qpos[0, self._positions],
             velocity=qvel[0, self._freedoms],
-            effort=(self._actuated[0] + self._applied[0])[self._freedoms],
+            effort=self._world.drive_efforts()[0, self._freedoms],
         )
         return messages.serialize(state)

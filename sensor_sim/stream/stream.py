@@ -154,6 +154,18 @@ class Stream:
         """Have the kernels loaded or compiled before the clock runs. Returns the bytes in a message of each topic."""
         return {topic: len(data) for _, topic, data in self.opening()}
 
+    @contextlib.contextmanager
+    def commands_together(self) -> Iterator[None]:
+        """If one of the commands given within is refused, those before it are taken back."""
+        actuation, echoes = self.simulation.world.actuation, len(self._outbox)
+        before = actuation.snapshot()
+        try:
+            yield
+        except ConfigError:
+            actuation.restore(before)
+            del self._outbox[echoes:]
+            raise
+
     def changes(self) -> list[Message]:
         """What has changed other than by a step: applied commands, and all that would otherwise stay stale."""
         if self._revision != self.simulation.revision:

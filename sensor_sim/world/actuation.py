@@ -98,6 +98,16 @@ class Actuation:
         """Copies of all that changes, as nested lists of arrays and plain values."""
         return [part.snapshot() for part in self._parts()]
 
+    def layout(self, saved: list[Any] | None = None) -> list[Any]:
+        """The shapes in a snapshot, by default of now. They differ with the script, the drives and the rigs."""
+
+        def shapes(state: Any) -> Any:
+            return state.shape if isinstance(state, np.ndarray) else [shapes(item) for item in state]
+
+        # Joint trajectories come and go, and are the only parts whose items are lists.
+        states = self.snapshot() if saved is None else saved
+        return [shapes(state) for state in states if len(state) and not isinstance(state[0], list)]
+
     def restore(self, saved: list[Any]) -> None:
         for part, state in zip(self._parts(), saved, strict=True):
             part.restore(state)

@@ -109,6 +109,9 @@ class Forces:
                 toward_middle = np.sign(model.jnt_range[joint].mean() - data.qpos[model.jnt_qposadr[joint]])
                 self.efforts[env, model.jnt_dofadr[joint]] -= toward_middle * data.efc_force[row]
 
+    def clear(self, envs: list[int]) -> None:
+        self.contacts.count[envs] = self.wrenches[envs] = self.efforts[envs] = 0
+
     def copy(self) -> "Forces":
         """For a worker to read while physics goes on."""
         other = copy.copy(self)

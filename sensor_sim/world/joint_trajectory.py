@@ -8,7 +8,7 @@ import scipy
 
 from sensor_sim.errors import ConfigError
 from sensor_sim.spatial import Array
-from sensor_sim.world.names import per_env
+from sensor_sim.world.names import per_env, without_tensors
 from sensor_sim.world.servo_law import POSITION, VELOCITY
 from sensor_sim.world.servos import Servos
 
@@ -42,7 +42,7 @@ class JointTrajectories:
         times, points = _checked_points(times, derivatives, len(joints))
         now = (time_ns - start_ns) / 1e9
         trajectories = []
-        for env in envs.tolist():
+        for env in np.unique(envs).tolist():
             knots, values = times, points
             if not len(times) or times[0] > now:
                 present = np.array([*self._servos.present_motion(env, channels), np.zeros(len(joints))])
@@ -88,7 +88,7 @@ class JointTrajectories:
 
 def _checked_points(times: Any, derivatives: Sequence[Any], joints: int) -> tuple[Array, Array]:
     """The times, and the given derivatives as (points, derivatives, joints)."""
-    count = np.size(times)
+    count = np.size(without_tensors(times))
     times = per_env("times", times, 1, (count,))[0]
     if not count:
         return times, np.zeros((0, 1, joints))

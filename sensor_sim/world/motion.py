@@ -56,17 +56,25 @@ class Motion:
 
     def keep(self, duration_ns: int) -> None:
         """Make the ring reach back at least this far. Only before the first step."""
-        rows = max(self._rows(duration_ns), len(self.bodies))
-        self.bodies = np.repeat(self.bodies[:1], rows, axis=0)
-        self._coordinates = np.repeat(self._coordinates[:1], rows, axis=0)
+        if (rows := self._rows(duration_ns)) > len(self.bodies):
+            self.bodies = np.repeat(self.bodies[:1], rows, axis=0)
+            self._coordinates = np.repeat(self._coordinates[:1], rows, axis=0)
 
     def _rows(self, duration_ns: int) -> int:
         # Either end may lie inside a step, and a preview writes one boundary ahead.
         return duration_ns // self.step_ns + 4
 
-    def record(self, boundary: int, first_side: int = ARRIVED) -> int:
-        """Store the present state. Returns an environment whose state has diverged, or -1."""
-        return _record(*self._sources, self.bodies, self._coordinates, boundary, first_side)
+    def record(self, boundary: int, first_side: int = ARRIVED) -> list[int]:
+        """Store the present state. Returns the environments whose state has diverged."""
+        if _record(*self._sources, self.bodies, self._coordinates, boundary, first_side) < 0:
+            return []
+        values = self._coordinates[boundary % len(self.bodies), DEPARTED, :, : self._nq + self._nv]
+        return np.flatnonzero(~(np.abs(values) < _DIVERGED_ABOVE).all(axis=1)).tolist()
+
+    def hold(self, boundary: int, envs: list[int]) -> None:
+        """Keep these environments as they were at the boundary before, so that no sensor meets a broken state."""
+        for ring in (self.bodies, self._coordinates):
+            ring[boundary % len(ring)][:, envs] = ring[(boundary - 1) % len(ring), DEPARTED, envs]
 
     def excerpt(self, first_ns: int, last_ns: int) -> "Motion":
         """A copy of the part between two times, for a worker to read while physics goes on."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -58,7 +59,10 @@ Envs = Sequence[int] | Array | int | None
 def env_indices(envs: Envs, n_envs: int) -> Array:
     if envs is None:
         return np.arange(n_envs)
-    indices = np.atleast_1d(np.asarray(envs))
+    try:
+        indices = np.atleast_1d(np.asarray(without_tensors(envs)))
+    except ValueError:  # lists of unequal lengths
+        indices = np.array([None])
     if indices.dtype == np.bool_ and indices.shape == (n_envs,):
         return np.flatnonzero(indices)
     if indices.size and (
@@ -68,12 +72,22 @@ def env_indices(envs: Envs, n_envs: int) -> Array:
     return indices.astype(np.int64)
 
 
+def without_tensors(value: Any) -> Any:
+    """NumPy cannot read a tensor that is on a GPU, has a gradient, or is of 16-bit floats."""
+    if isinstance(value, list | tuple):
+        return [without_tensors(item) for item in value]
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        return (value.double() if value.is_floating_point() else value).numpy()
+    return value
+
+
 def per_env(label: str, value: object, count: int, shape: tuple[int, ...] = ()) -> Array:
     """A caller's value, or one for each of `count` environments, as a finite (count, *shape) array."""
     if isinstance(value, float) and math.isfinite(value) and not shape:  # the usual command, at a tenth of the cost
         return np.array([value] * count)
     try:
-        values = np.asarray(value, dtype=np.float64)
+        values = np.asarray(without_tensors(value), dtype=np.float64)
     except (TypeError, ValueError):
         raise ConfigError(f"{label} is {value!r}, which is not numeric") from None
     if values.shape not in (shape, (1, *shape), (count, *shape)):

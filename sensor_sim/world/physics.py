@@ -2,6 +2,10 @@
 
 import abc
 import copy
+import ctypes
+import functools
+import os
+import weakref
 from collections.abc import Callable
 
 import mujoco
@@ -9,25 +13,23 @@ import numpy as np
 from mujoco.batch import Batch
 from mujoco.batch import SimulationError as BatchError
 
-from sensor_sim.errors import SimulationError
+from sensor_sim.errors import ConfigError
 from sensor_sim.spatial import Array
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
 _POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
-
-
-class PhysicsError(SimulationError):
-    def __init__(self, env: int, reason: str) -> None:
-        super().__init__(reason)
-        self.env = env
+_BYTES_OF_ANY_DATA = 200_000  # the solver's statistics, and the first pages of the arena
 
 
 class Physics(abc.ABC):
-    """Steps a copy of `model`. Arrays have a leading environment axis, and `envs` are indices, or None for all."""
+    """Steps a copy of `model`. Arrays have a leading environment axis, and `envs` are rising indices, or None."""
 
     def __init__(self, model: mujoco.MjModel, n_envs: int) -> None:
         self.model, self.n_envs = model, n_envs
         self._data = mujoco.MjData(model)
+        self.failures: dict[int, str] = {}
+        """MuJoCo's error in each environment that has had one. The others have done all that was asked."""
+        self.has_threads = False
 
     @abc.abstractmethod
     def bind(self, field: str) -> Array:
@@ -73,10 +75,28 @@ def open_physics(model: mujoco.MjModel, n_envs: int, threads: int) -> Physics:
     return _Batched(model, n_envs, threads)
 
 
+@functools.cache
+def _threaded_batches() -> weakref.WeakSet[Batch]:
+    """A forked child never frees these, since it would wait for ever for threads that it does not have."""
+    batches = weakref.WeakSet[Batch]()
+    os.register_at_fork(after_in_child=lambda: [ctypes.pythonapi.Py_IncRef(ctypes.py_object(each)) for each in batches])
+    return batches
+
+
 class _Batched(Physics):
     def __init__(self, model: mujoco.MjModel, n_envs: int, threads: int) -> None:
         super().__init__(model, n_envs)
-        self._batch = Batch(model, n_envs, min(threads, n_envs), persistent=True)
+        needed = n_envs * (self._data.nbuffer + _BYTES_OF_ANY_DATA)
+        refusal = f"n_envs is {n_envs}, and their physics alone needs about {needed / 1e9:.3g} GB"
+        if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+            raise ConfigError(f"{refusal}, but this machine has {present / 1e9:.3g} GB")
+        try:
+            self._batch = Batch(model, n_envs, min(threads, n_envs), persistent=True)
+        except (MemoryError, RuntimeError, mujoco.FatalError) as error:
+            raise ConfigError(f"{refusal}, which this process cannot get: {error}") from None
+        self.has_threads = self._batch.nthread > 1
+        if self.has_threads:
+            _threaded_batches().add(self._batch)
 
     def bind(self, field: str) -> Array:
         return self._batch.bind(field)
@@ -109,7 +129,7 @@ class _Batched(Physics):
         try:
             call(*arguments)
         except BatchError as error:
-            raise PhysicsError(error.ids[0], self._batch.error(error.ids[0])) from None
+            self.failures = {int(env): self._batch.error(env) for env in error.ids} | self.failures
 
 
 class _InPlace(Physics):
@@ -153,17 +173,18 @@ class _InPlace(Physics):
             if count > carries_on:
                 mujoco.mj_step(self._model, self._data, count - carries_on)
         except mujoco.FatalError as error:
-            raise self._failure(error) from None
+            self._fail(error)
 
     def forward(self, envs: Array | None) -> None:
         try:
             mujoco.mj_step1(self._model, self._data)
         except mujoco.FatalError as error:
-            raise self._failure(error) from None
-        self._forwarded = self._qpos.tobytes() + self._qvel.tobytes()
+            self._fail(error)
+        else:
+            self._forwarded = self._qpos.tobytes() + self._qvel.tobytes()
 
-    def _failure(self, error: Exception) -> PhysicsError:
+    def _fail(self, error: Exception) -> None:
         state = self.state()
         mujoco.mj_resetData(self._model, self._data)  # frees the stack that the failed call held
         self.set_state(state)
-        return PhysicsError(0, str(error))
+        self.failures.setdefault(0, str(error))

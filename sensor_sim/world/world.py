@@ -9,15 +9,17 @@ import numpy as np
 from sensor_sim.errors import ConfigError, SimulationError
 from sensor_sim.spatial import Array, rotation_matrices
 from sensor_sim.world.actuation import Actuation
+from sensor_sim.world.edits import Edits
 from sensor_sim.world.forces import Forces
 from sensor_sim.world.loading import load_model
 from sensor_sim.world.motion import DEPARTED, Motion
 from sensor_sim.world.names import Names, per_env
 from sensor_sim.world.options import WorldOptions
-from sensor_sim.world.physics import PhysicsError, open_physics
+from sensor_sim.world.physics import open_physics
 from sensor_sim.world.robot_plan import RobotPlan, plan_robots
 
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
+_MOST_ENVS_NAMED = 20
 
 
 def _keep_no_log_file() -> None:
@@ -38,25 +40,21 @@ class World:
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
         _keep_no_log_file()
-        plans = plan_robots(options, {}) if plans is None else plans
-        loaded = load_model(options, plans)
+        self._plans, self._threads = plan_robots(options, {}) if plans is None else plans, threads
+        self._loaded = loaded = load_model(options, self._plans)
         self.model = model = loaded.model
         self.names, self.robots = loaded.names, loaded.robots
         self.step_ns = round((options.timestep or model.opt.timestep) * 1e9)
         if self.step_ns < 1000:
             raise ConfigError(f"world.timestep: the model's {model.opt.timestep} s is below the least, 1e-06 s")
         model.opt.timestep = self.step_ns / 1e9 / options.substeps
-        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # it would hide divergence
-        has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
-        self.gravity = model.opt.gravity * has_gravity
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.physics = open_physics(model, n_envs, threads)
-        self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
-        self.actuation = Actuation(options, plans, loaded, self.physics, self.step_ns)
-        self.motion = Motion(self.physics, start_ns, self.step_ns)
-        self.forces: Forces | None = None
+        self._take_up_model()
+        self.edits = Edits(model)
+        self.failures: dict[int, str] = {}
+        """What went wrong in each environment whose physics has failed, until it is reset."""
         self.steps, self.time_ns = 0, start_ns
         self.reset_ns = np.zeros(n_envs, np.int64)
         """When each environment last started over."""
@@ -68,6 +66,39 @@ class World:
         """Rises whenever the state changes other than by a step."""
         self._previewed_jump = -1
         self.rewind()
+        self.check_failures()
+
+    def _take_up_model(self) -> None:
+        """Make all that holds a copy of the model, or of figures from it."""
+        model = self.model
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # it would hide divergence
+        has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
+        self.gravity = model.opt.gravity * has_gravity
+        self.physics = open_physics(model, self.n_envs, self._threads)
+        self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
+        self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
+        self.actuation = Actuation(self.options, self._plans, self._loaded, self.physics, self.step_ns)
+        self.motion = Motion(self.physics, self.start_ns, self.step_ns)
+        self.forces: Forces | None = None
+
+    def check_edits(self) -> None:
+        """Refuse edits that cannot be applied, and work out the figures in the model that follow from the others."""
+        if "opt.timestep" in self.edits.fields():
+            raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
+        try:
+            mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
+        except mujoco.FatalError as error:
+            raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
+
+    def refresh(self) -> None:
+        """Go on from the present state with the model as it has been edited."""
+        saved, forces = self.snapshot(), self.forces
+        self._take_up_model()
+        if forces:
+            self.track_forces(forces.tracks_wrenches)
+        self.restore(saved)
+        self._jumped(np.arange(self.n_envs))
+        self.edits.accept()
 
     def track_forces(self, wrenches: bool) -> None:
         """From now on keep each step's contacts in `forces` and, if asked, its wrenches and efforts."""
@@ -76,6 +107,7 @@ class World:
         self._previewed_jump = -1
 
     def step(self) -> None:
+        """An environment whose physics fails is entered in `failures`, and the others take their step."""
         self.actuation.apply(self.time_ns)
         self._integrate(None)
         self.steps += 1
@@ -93,37 +125,48 @@ class World:
                 self.physics.set_state(state)
                 self.physics.forward(None)
             self._previewed_jump = self.jumps
+        self.check_failures()
 
     def _integrate(self, envs: Array | None) -> None:
         physics, forces, substeps = self.physics, self.forces, self._substeps
-        try:
-            if forces is None:
-                physics.step_forward(envs, substeps)
-            else:
-                if substeps > 1:
-                    physics.step(envs, substeps - 1)
-                qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
-                physics.step(envs, 1)
-                for env in range(self.n_envs) if envs is None else envs:
+        if forces is None:
+            physics.step_forward(envs, substeps)
+        else:
+            if substeps > 1:
+                physics.step(envs, substeps - 1)
+            qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
+            physics.step(envs, 1)
+            for env in range(self.n_envs) if envs is None else envs:
+                if env not in physics.failures:
                     forces.gather(env, qvel_before)
-                physics.forward(envs)
-        except PhysicsError as error:
-            raise self._failure(error.env, f"failed ({error})") from None
-        if (diverged := self.motion.record(self.steps + 1)) >= 0:
-            raise self._failure(diverged, "diverged")
+            physics.forward(envs)
+        if (diverged := self.motion.record(self.steps + 1)) or physics.failures:
+            self._note_failures(diverged, self.time_ns + self.step_ns)
+            self.motion.hold(self.steps + 1, list(self.failures))
+            if forces:
+                forces.clear(list(self.failures))
 
-    def _failure(self, env: int, what: str) -> SimulationError:
-        culprit = ""
-        if self.model.nv:
-            dof = int(np.argmax(np.abs(self.qvel[env])))  # NaN counts as the largest
-            joint, link = self.model.joint(self.model.dof_jntid[dof]), self.names.links[self.model.dof_bodyid[dof]]
-            culprit = f", fastest at joint {joint.name or joint.id!r} of link {link!r}"
-        return SimulationError(
-            f"physics {what} at {(self.time_ns + self.step_ns) / 1e9:.6f} s in environment {env}{culprit}."
-            " Try a smaller world.timestep, more world.substeps or softer gains"
-        )
+    def _note_failures(self, diverged: list[int], time_ns: int) -> None:
+        faults = {env: f"failed ({error})" for env, error in self.physics.failures.items()}
+        self.physics.failures = {}
+        for env, fault in (dict.fromkeys(diverged, "diverged") | faults).items():
+            culprit = ""
+            if self.model.nv:
+                dof = int(np.argmax(np.abs(self.qvel[env])))  # NaN counts as the largest
+                joint, link = self.model.joint(self.model.dof_jntid[dof]), self.names.links[self.model.dof_bodyid[dof]]
+                culprit = f", fastest at joint {joint.name or joint.id!r} of link {link!r}"
+            self.failures.setdefault(env, f"physics {fault} at {time_ns / 1e9:.6f} s in environment {env}{culprit}")
+
+    def check_failures(self, preamble: str = "") -> None:
+        if envs := sorted(self.failures):
+            named = ", ".join(map(str, envs[:_MOST_ENVS_NAMED])) + ", …" * (len(envs) > _MOST_ENVS_NAMED)
+            revival = f". reset(envs=[{named}]) lets the batch go on" if self.n_envs > 1 else ""
+            advice = "Try a smaller world.timestep, more world.substeps or softer gains"
+            raise SimulationError(f"{preamble}{self.failures[envs[0]]}. {advice}{revival}", envs=envs)
 
     def reset(self, envs: Array) -> None:
+        envs = np.unique(envs)
+        self.failures = {env: failure for env, failure in self.failures.items() if env not in envs}
         self.physics.reset(envs, self._keyframe)
         self.actuation.reset(envs, self.time_ns)
         self.reset_ns[envs] = self.time_ns
@@ -175,14 +218,19 @@ class World:
                 state[envs, column] = values
         self._jumped(envs)
 
+    def drive_efforts(self) -> Array:
+        """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
+        return self._efforts[0] + self._efforts[1]
+
     def _free_joint(self, link: str) -> int:
         free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
         joints = {self.names.links[self.model.jnt_bodyid[joint]]: int(joint) for joint in free}
         return Names.find("free-floating link", link, joints)
 
     def _jumped(self, envs: Array) -> None:
-        self.physics.forward(envs)
+        self.physics.forward(np.unique(envs))
         self.motion.record(self.steps, DEPARTED)
+        self._note_failures([], self.time_ns)
         self.jump_ns[envs] = self.last_jump_ns = self.time_ns
         self.jumps += 1
 
@@ -198,7 +246,7 @@ class World:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.steps = saved["steps"]
+        self.steps, self.failures = saved["steps"], {}
         self.time_ns = self.start_ns + self.steps * self.step_ns
         self.reset_ns[:], self.jump_ns[:] = saved["reset_ns"], saved["jump_ns"]
         self.last_jump_ns = int(self.jump_ns.max())

@@ -60,7 +60,7 @@ def parse_axes(seeds: str | None, variations: Sequence[str]) -> dict[str, Sequen
     for text in variations:
         key, _, listed = (part.strip() for part in text.partition("="))
         try:
-            values = parse_yaml(f"[{listed}]")
+            values = parse_yaml(f"[{listed}]", key)
         except ConfigError as error:
             raise ConfigError(f"--vary {text!r}: {error}") from None
         if not key or not values:

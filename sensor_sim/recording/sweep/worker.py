@@ -11,6 +11,7 @@ from sensor_sim import __version__
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import config_from_parameters
 from sensor_sim.errors import ConfigError, SimulationError
+from sensor_sim.options import TextOfFile
 from sensor_sim.recording import recorder
 from sensor_sim.recording.sweep.plan import Plan
 from sensor_sim.simulation import Simulation
@@ -55,7 +56,12 @@ class Worker:
             return value
         path = unquote(value.removeprefix("file://")) if value.startswith("file://") else value
         path = self._plan.home + path[1:] if path.startswith("~/") else path
-        return self._mirror + path if os.path.normpath(path) in self._plan.files else value
+        if os.path.normpath(path) in self._plan.files:
+            return self._mirror + path
+        if isinstance(value, TextOfFile):
+            os.makedirs(folder := self._mirror + str(value.folder), exist_ok=True)
+            return TextOfFile.at(value, Path(folder))
+        return value
 
     def read(self, name: str, file_name: str, offset: int) -> bytes:
         with (self._bags / name / file_name).open("rb") as file:

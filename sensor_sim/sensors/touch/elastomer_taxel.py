@@ -18,6 +18,10 @@ from sensor_sim.spatial import Array
 class ElastomerTaxelOptions(ElastomerOptions, DepthQueryOptions, SkinOptions):
     """The error keys are the displacement's [m]."""
 
+    def idle_keys(self) -> dict[str, str]:
+        reason = "it only marks fillers here, with a 0"
+        return super().idle_keys() | ({"probe_radius": reason} if all(self.probe_radius) else {})
+
     @model_validator(mode="after")
     def _check_radius_noise(self) -> Self:
         refuse_unused(self, "probe_radius_noise", "markers have no reach")

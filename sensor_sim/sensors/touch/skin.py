@@ -27,6 +27,10 @@ class SkinOptions(ImperfectionOptions):
     full_scale: Positive | None = None
     """The reading that gets the hottest colour and the longest arrow [its unit]; by default each sample's largest."""
 
+    def idle_keys(self) -> dict[str, str]:
+        is_shown = self.publish_heatmap or self.draw_debug
+        return super().idle_keys() | ({} if is_shown else {"full_scale": "publish_heatmap and draw_debug are off"})
+
 
 SkinOptionsT = TypeVar("SkinOptionsT", bound=SkinOptions)
 

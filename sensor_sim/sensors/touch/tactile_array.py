@@ -28,6 +28,10 @@ class TactileArrayOptions(ForcePadOptions):
     slip_ratio: Annotated[float, Field(gt=0, le=1)] = 0.95
     """The part of the friction limit from which an object's taxels are flagged as slipping."""
 
+    def idle_keys(self) -> dict[str, str]:
+        reason = "it only marks fillers here, with a 0"
+        return super().idle_keys() | ({"probe_radius": reason} if all(self.probe_radius) else {})
+
     @model_validator(mode="after")
     def _check_radius_noise(self) -> Self:
         refuse_unused(self, "probe_radius_noise", "these taxels have no reach")

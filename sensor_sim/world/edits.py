@@ -1,0 +1,53 @@
+"""Noticing what a program has changed in MuJoCo's model."""
+
+import functools
+import logging
+import zlib
+from typing import Any
+
+import mujoco
+import numpy as np
+
+_log = logging.getLogger(__name__)
+
+_LARGEST_QUICK_FIELD = 1 << 18  # bytes; what is larger is a mesh or a texture
+_MOST_FIELDS_NAMED = 6
+
+
+class Edits:
+    """Compares the model's arrays and options with checksums of them as the simulation last took them up."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self._model = model
+        arrays = {name: getattr(model, name) for name in _field_names(type(model))}
+        self._arrays = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and array.size}
+        self.accept()
+
+    def accept(self) -> None:
+        self._checksums, self._named = self._present_checksums(thorough=True), set[str]()
+
+    def fields(self, thorough: bool = True) -> list[str]:
+        """The names of the edited fields. Only a `thorough` look covers large meshes and textures."""
+        return [name for name, value in self._present_checksums(thorough).items() if value != self._checksums[name]]
+
+    def warn(self, thorough: bool) -> None:
+        """Name each edited field once."""
+        if fields := [name for name in self.fields(thorough) if name not in self._named]:
+            self._named.update(fields)
+            listed = ", ".join(fields[:_MOST_FIELDS_NAMED])
+            _log.warning("sim.world.model was edited (%s), but that takes effect only with sim.refresh()", listed)
+
+    def _present_checksums(self, thorough: bool) -> dict[str, int]:
+        options: dict[str, Any] = {
+            f"opt.{name}": np.array(getattr(self._model.opt, name)) for name in _field_names(mujoco.MjOption)
+        }
+        return {
+            name: zlib.crc32(array)
+            for name, array in (self._arrays | options).items()
+            if thorough or array.nbytes <= _LARGEST_QUICK_FIELD
+        }
+
+
+@functools.cache
+def _field_names(structure: type) -> list[str]:
+    return [name for name, member in vars(structure).items() if isinstance(member, property) and name[0] != "_"]
