@@ -9,6 +9,7 @@ from sensor_sim.geometry import embree_casting as casting
 from sensor_sim.geometry.packet import LANES
 from sensor_sim.geometry.scene import GEOM, Part
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.kernel import kernel
 from sensor_sim.spatial import Array
 
@@ -77,15 +78,15 @@ class _PartScene(_OwnedScene):
         self.embree.rtcCommitGeometry(handle)
 
 
-def _view(geometry: SceneGeometry, hidden: frozenset[int]) -> tuple[list[tuple[Part, _PartScene]], Array, Array]:
-    """The parts without the hidden geoms, and the tables that turn Embree's triangle ids into primitives."""
-    parts = [(part, geometry.shared(_PartScene, part.geoms, part)) for part in geometry.parts(hidden)]
+def _view(geometry: SceneGeometry, hidden: Hidden) -> tuple[list[tuple[Part, _PartScene]], Array, Array]:
+    """The parts without the hidden surfaces, and the tables that turn Embree's triangle ids into primitives."""
+    parts = [(part, geometry.shared(_PartScene, part.key, part)) for part in geometry.parts(hidden)]
     triangles = [geometry.flex_primitives, *(scene.triangles for _, scene in parts)]
     return parts, np.cumsum([0, *map(len, triangles)]), np.concatenate(triangles)
 
 
 class EmbreeEngine(_OwnedScene):
-    def __init__(self, geometry: SceneGeometry, hidden: frozenset[int]) -> None:
+    def __init__(self, geometry: SceneGeometry, hidden: Hidden) -> None:
         super().__init__()
         self._parts, *tables = geometry.shared(_view, hidden, hidden)
         self._instances = np.empty((len(self._parts), 2), np.int64)

@@ -9,6 +9,7 @@ from sensor_sim.geometry.bvh import COUNT, FIRST, Bvh
 from sensor_sim.geometry.ray_scene import RayScene, key_part
 from sensor_sim.geometry.scene import Scene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import NOTHING_HIDDEN, Hidden
 from sensor_sim.geometry.trees import Trees, swept_box
 from sensor_sim.gpu import Gpu
 from sensor_sim.kernel import INLINE, kernel
@@ -18,7 +19,7 @@ from sensor_sim.spatial import Array, store
 class GpuScenes:
     """As `RayScene`. The top level is built for the first environment, and its boxes are fitted to each."""
 
-    def __init__(self, gpu: Gpu, geometry: SceneGeometry, hidden: frozenset[int] = frozenset()) -> None:
+    def __init__(self, gpu: Gpu, geometry: SceneGeometry, hidden: Hidden = NOTHING_HIDDEN) -> None:
         self._gpu, self._geometry, self._hidden = gpu, geometry, hidden
         self._first = RayScene(geometry, hidden, "numba")
         self._parts = gpu.upload((geometry.part_bodies, geometry.part_radii))

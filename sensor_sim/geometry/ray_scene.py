@@ -6,6 +6,7 @@ from sensor_sim.geometry.affine import frame_of, row_at, store_frame
 from sensor_sim.geometry.embree import EmbreeEngine
 from sensor_sim.geometry.scene import Scene
 from sensor_sim.geometry.scene_geometry import Engine, SceneGeometry
+from sensor_sim.geometry.selection import NOTHING_HIDDEN, Hidden
 from sensor_sim.geometry.trees import NumbaEngine
 from sensor_sim.kernel import INNER, kernel
 from sensor_sim.spatial import (
@@ -28,9 +29,7 @@ _MOTION_TOLERANCE = 5e-5  # m: how far a surface may stray where keys are left o
 class RayScene:
     """Pose it on one thread; any number may then cast rays at the result, until it is posed again."""
 
-    def __init__(
-        self, geometry: SceneGeometry, hidden: frozenset[int] = frozenset(), engine: Engine | None = None
-    ) -> None:
+    def __init__(self, geometry: SceneGeometry, hidden: Hidden = NOTHING_HIDDEN, engine: Engine | None = None) -> None:
         self._geometry = geometry
         self._engine = (EmbreeEngine if (engine or geometry.engine) == "embree" else NumbaEngine)(geometry, hidden)
 

@@ -6,6 +6,7 @@ from sensor_sim.spatial import Array
 
 GEOM = 3  # the column of `Scene.primitives` after the three vertex ids, which are -1 for an analytic shape
 MISS = -1  # the primitive of a ray that hit nothing
+RAY_START = 1e-4  # m along a sensor's ray, so that a sensor that sits on a surface is not blinded by it
 FLEX_PART = -1  # the part of a flex, whose vertices are `Scene.flex_vertices`
 
 
@@ -35,3 +36,9 @@ class Part(NamedTuple):
     geoms: tuple[int, ...]
     primitives: Array  # int32
     casts_shadow: bool
+    left_out: Array  # the hidden triangles of its geoms
+
+    @property
+    def key(self) -> tuple[tuple[int, ...], bytes]:
+        """Equal for the sensors that see the same of it, so that they share one tree."""
+        return self.geoms, self.left_out.tobytes()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import threading
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import mujoco
@@ -10,7 +11,7 @@ import numpy as np
 from sensor_sim.geometry.analytic import ANALYTIC_KINDS, SHAPE
 from sensor_sim.geometry.flex import FlexSurfaces
 from sensor_sim.geometry.scene import FLEX_PART, GEOM, Part
-from sensor_sim.geometry.selection import GeomSet, carrier_bodies, rest_state, select_flexes, select_geoms
+from sensor_sim.geometry.selection import GeomSet, Hidden, carrier_bodies, rest_state, select_flexes, select_geoms
 from sensor_sim.geometry.tessellation import CAPSULE, Mesh, geom_half_sizes, tessellate
 from sensor_sim.spatial import Array
 
@@ -39,18 +40,31 @@ class SceneGeometry:
         self._part_geoms: list[list[int]] = [[] for _ in self.part_bodies]
         for geom in geoms.tolist():
             self._part_geoms[self.shapes["part"][geom]].append(geom)
-        self.part_radii = np.array([self._radius(self._primitives_of(geoms)) for geoms in self._part_geoms])
+        self.part_radii = np.array([self._radius(self.primitives_of(geoms)) for geoms in self._part_geoms])
         self._built: dict[Any, Any] = {}
         self._lock = threading.RLock()
 
-    def parts(self, hidden: frozenset[int]) -> list[Part]:
-        """What is left of each part without the `hidden` geoms."""
-        shown = (tuple(geom for geom in geoms if geom not in hidden) for geoms in self._part_geoms)
-        return [
-            Part(part, geoms, self._primitives_of(geoms), bool(self._part_casts_shadow[part]))
-            for part, geoms in enumerate(shown)
-            if geoms
-        ]
+    def parts(self, hidden: Hidden) -> list[Part]:
+        """What is left of each part without the `hidden` surfaces."""
+        parts, triangles = [], np.fromiter(hidden.triangles, np.int32)
+        for part, all_geoms in enumerate(self._part_geoms):
+            if geoms := tuple(geom for geom in all_geoms if geom not in hidden.geoms):
+                primitives, casts_shadow = self.primitives_of(geoms), bool(self._part_casts_shadow[part])
+                is_hidden = np.isin(primitives, triangles)
+                parts.append(Part(part, geoms, primitives[~is_hidden], casts_shadow, primitives[is_hidden]))
+        return parts
+
+    def hide(self, geoms: Array, primitives: Array) -> Hidden:
+        """These geoms and these primitives, with each geom that has none left counted as hidden whole."""
+        owners = self.primitives[primitives, GEOM]
+        touched, counts = np.unique(owners, return_counts=True)
+        whole = np.union1d(geoms, touched[counts == [len(self._geom_primitives[geom]) for geom in touched]])
+        return Hidden(frozenset(whole.tolist()), frozenset(primitives[~np.isin(owners, whole)].tolist()))
+
+    def primitives_of(self, geoms: Iterable[int]) -> Array:
+        """In the geoms' order. A geom that is not in the set has none."""
+        none = np.empty(0, np.int32)
+        return np.concatenate([none, *(self._geom_primitives.get(geom, none) for geom in geoms)])
 
     def shared(self, build: Any, key: Any, *arguments: Any) -> Any:
         """`build(self, *arguments)`, made once for each `key`."""
@@ -105,9 +119,6 @@ class SceneGeometry:
                 self.texcoords[rows] = mesh.texcoords
             self._geom_primitives[geom] = np.arange(rows.start, rows.stop, dtype=np.int32)
             first_row, first_vertex = rows.stop, first_vertex + len(mesh.vertices)
-
-    def _primitives_of(self, geoms: tuple[int, ...] | list[int]) -> Array:
-        return np.concatenate([self._geom_primitives[geom] for geom in geoms])
 
     def _radius(self, primitives: Array) -> float:
         return float(np.linalg.norm(np.abs(self.bounds(primitives)).max(axis=(0, 1))))

@@ -1,7 +1,6 @@
 """Which geoms a sensor sees."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import mujoco
 import numpy as np
@@ -11,9 +10,16 @@ from sensor_sim.spatial import Array
 GeomSet = Literal["visual", "collision"]
 
 _LAST_VISUAL_GROUP = 2
-_LARGEST_FIXED_HOUSING = 0.5  # m of radius: what is larger and fixed to the world is a room
-_ENCLOSED_FRACTION = 0.9  # of all directions; a housing's mesh may have holes
-_PROBE_DIRECTIONS = 40
+
+
+class Hidden(NamedTuple):
+    """What one sensor sees through."""
+
+    geoms: frozenset[int] = frozenset()
+    triangles: frozenset[int] = frozenset()  # primitives of the geoms that are hidden only in part
+
+
+NOTHING_HIDDEN = Hidden()
 
 
 def select_geoms(model: mujoco.MjModel, geom_set: GeomSet) -> Array:
@@ -62,35 +68,3 @@ def rest_state(model: mujoco.MjModel) -> mujoco.MjData:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     return data
-
-
-def hidden_geoms(
-    model: mujoco.MjModel, body: int, mount_xyz: Sequence[float] | Array, ignored_bodies: Iterable[int] = ()
-) -> frozenset[int]:
-    """What a sensor at `mount_xyz` on `body` sees through: the ignored bodies, and its own housing.
-
-    A housing is a geom that is rigid with the sensor and surrounds it.
-    """
-    data, carriers = rest_state(model), carrier_bodies(model)
-    origin = data.xpos[body] + data.xmat[body].reshape(3, 3) @ np.asarray(mount_xyz)
-    is_candidate = carriers[model.geom_bodyid] == carriers[body]
-    is_candidate &= np.linalg.norm(data.geom_xpos - origin, axis=1) < model.geom_rbound
-    if carriers[body] == 0:
-        is_candidate &= model.geom_rbound <= _LARGEST_FIXED_HOUSING
-    housing = [geom for geom in np.flatnonzero(is_candidate).tolist() if _surrounds(model, data, geom, origin)]
-    return frozenset(housing + np.flatnonzero(np.isin(model.geom_bodyid, list(ignored_bodies))).tolist())
-
-
-def _surrounds(model: mujoco.MjModel, data: mujoco.MjData, geom: int, point: Array) -> bool:
-    z = np.linspace(-1, 1, 2 * _PROBE_DIRECTIONS + 1)[1::2]
-    turn = np.arange(_PROBE_DIRECTIONS) * np.pi * (3 - np.sqrt(5))
-    directions = np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
-    kind = int(model.geom_type[geom])
-    if kind == mujoco.mjtGeom.mjGEOM_MESH:
-        distances = [mujoco.mj_rayMesh(model, data, geom, point, direction) for direction in directions]
-    elif kind in (mujoco.mjtGeom.mjGEOM_HFIELD, mujoco.mjtGeom.mjGEOM_SDF):
-        return False
-    else:
-        shape = data.geom_xpos[geom], data.geom_xmat[geom], model.geom_size[geom]
-        distances = [mujoco.mju_rayGeom(*shape, point, direction, kind) for direction in directions]
-    return bool(np.mean(np.array(distances) > 1e-6) >= _ENCLOSED_FRACTION)

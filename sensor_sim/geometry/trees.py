@@ -9,6 +9,7 @@ from sensor_sim.geometry.affine import frame_of, row_at, turn_to_parent
 from sensor_sim.geometry.bvh import Bvh, build_bvh, join_trees
 from sensor_sim.geometry.scene import Part
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.kernel import INLINE, kernel
 from sensor_sim.spatial import Array, Vector, add, store
 
@@ -26,7 +27,7 @@ class Trees(NamedTuple):
 
 
 class NumbaEngine:
-    def __init__(self, geometry: SceneGeometry, hidden: frozenset[int]) -> None:
+    def __init__(self, geometry: SceneGeometry, hidden: Hidden) -> None:
         forest, instances = geometry.shared(_plant_forest, hidden, hidden)
         flex_faces = np.ascontiguousarray(geometry.primitives[geometry.flex_primitives, :3])
         self._trees = Trees(forest, forest, instances, geometry.flex_primitives, flex_faces)
@@ -78,8 +79,8 @@ def _part_tree(geometry: SceneGeometry, part: Part) -> Bvh:
     return tree._replace(order=part.primitives[tree.order])
 
 
-def _plant_forest(geometry: SceneGeometry, hidden: frozenset[int]) -> tuple[Bvh, Array]:
+def _plant_forest(geometry: SceneGeometry, hidden: Hidden) -> tuple[Bvh, Array]:
     parts = geometry.parts(hidden)
-    forest, roots = join_trees([geometry.shared(_part_tree, part.geoms, part) for part in parts])
+    forest, roots = join_trees([geometry.shared(_part_tree, part.key, part) for part in parts])
     instances = [(part.part, root, part.casts_shadow) for part, root in zip(parts, roots, strict=True)]
     return forest, np.array(instances, np.int32).reshape(-1, 3)

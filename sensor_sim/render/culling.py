@@ -16,7 +16,7 @@ from sensor_sim.geometry.lanes import Floats, Mask, Vectors, lane_bits, lowest_b
 from sensor_sim.geometry.packet import LANES
 from sensor_sim.geometry.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import rest_state
+from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.geometry.tessellation import CAPSULE
 from sensor_sim.render.beams import BoxTree, beam_around, in_beam, widened
 from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
@@ -52,7 +52,7 @@ class Boxes(NamedTuple):
 
 
 class Culler:
-    def __init__(self, geometry: SceneGeometry, model: mujoco.MjModel, hidden: frozenset[int]) -> None:
+    def __init__(self, geometry: SceneGeometry, model: mujoco.MjModel, hidden: Hidden) -> None:
         rows: list[tuple[Any, ...]] = []
         parts, coarse = [], {}
         for part in geometry.parts(hidden):

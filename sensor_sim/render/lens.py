@@ -40,6 +40,7 @@ class Lens:
     cy: float
     model: DistortionModel = "plumb_bob"
     distortion: tuple[float, ...] = (0.0,) * 5
+    cutoff_angle: float = math.pi  # from the axis, beyond which it has no ray
 
     @property
     def matrix(self) -> Array:
@@ -48,7 +49,7 @@ class Lens:
 
     @property
     def is_pinhole(self) -> bool:
-        return self.model != "equidistant" and not any(self.distortion)
+        return self.model != "equidistant" and not any(self.distortion) and self.cutoff_angle >= math.pi
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -59,12 +60,22 @@ class Lens:
         """(height, width, 4): each pixel's unit direction and the angle that it spans; 0 where the lens has no ray."""
         rays = np.zeros((self.height, self.width, 4), np.float32)
         _fill_rays(*self._parameters(), rays)
+        rays[rays[..., 2] < math.cos(self.cutoff_angle)] = 0
         return rays
 
     @functools.cached_property
     def projection(self) -> Projection:
         spreads = self.rays[..., SPREAD]
         return Projection(*self._parameters(), float(self.rays[..., 2][spreads > 0].min(initial=1) - 2 * spreads.max()))
+
+    def spread_directions(self, side: int) -> Array:
+        """(rays, 3) unit vectors through a grid of at most `side` by `side` pixels that spans the image."""
+        rows, columns = np.meshgrid(*(np.linspace(0, size - 1, min(size, side)).astype(int) for size in self.shape))
+        if not self.is_pinhole:
+            rays = self.rays[rows, columns]
+            return rays[rays[..., SPREAD] > 0, :SPREAD].astype(float)
+        points = np.dstack([(columns - self.cx) / self.fx, (rows - self.cy) / self.fy, np.ones(rows.shape)])
+        return (points / np.linalg.norm(points, axis=-1, keepdims=True)).reshape(-1, 3)
 
     def corner_directions(self) -> Array:
         """(4, 3) unit vectors through the image's corners, in order round it; NaN where the lens has no ray."""

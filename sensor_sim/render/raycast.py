@@ -6,7 +6,7 @@ import numpy as np
 
 from sensor_sim.geometry.lane_memory import gather
 from sensor_sim.geometry.lanes import Floats, Vectors, lane_bits, lane_numbers, splat, where
-from sensor_sim.geometry.scene import MISS
+from sensor_sim.geometry.scene import MISS, RAY_START
 from sensor_sim.kernel import kernel
 from sensor_sim.render.culling import NO_LIGHT
 from sensor_sim.render.film import (
@@ -102,7 +102,7 @@ def _follow(
     color, weight, travelled, entered = splat(BLACK), splat(1.0), splat(0.0), splat(NO_GEOM)
     measures_depth, layer = gives_geometry and len(film.depth) > 0, 0
     while layer < _MOST_SURFACES:
-        near = splat(0.0) if measures_depth else rays.near  # depth must also meet what is too near
+        near = splat(RAY_START) if measures_depth else rays.near  # depth must also meet what is too near
         hits = cast_rays(scene, boxes, Rays(rays.origin, rays.direction, near, rays.far, rays.time), NO_LIGHT)
         if measures_depth:
             is_too_near, measures_depth = (hits.primitive != MISS) & (hits.distance < rays.near), False

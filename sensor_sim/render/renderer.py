@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import mujoco
 
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.gpu import Gpu
 from sensor_sim.render.lens import Lens
 from sensor_sim.spatial import Array
@@ -72,11 +73,9 @@ class Targets(NamedTuple):
 
 
 class Renderer(abc.ABC):
-    """Draws a model, without the `hidden` geoms, one shot at a time."""
+    """Draws a model, without the `hidden` surfaces, one shot at a time."""
 
-    def __init__(
-        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: frozenset[int], settings: Settings
-    ) -> None:
+    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         self._model, self._geometry, self._hidden, self._settings = model, geometry, hidden, settings
 
     @abc.abstractmethod

@@ -12,6 +12,7 @@ import numpy as np
 from sensor_sim.geometry.gpu_scenes import GpuScenes
 from sensor_sim.geometry.ray_scene import RayScene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.gpu import Gpu
 from sensor_sim.render.backdrop import Backdrop
 from sensor_sim.render.culling import Culler
@@ -29,9 +30,7 @@ _DTYPES = (np.uint8, np.float32, np.int32, np.float32)
 
 
 class Tracer(Renderer):
-    def __init__(
-        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: frozenset[int], settings: Settings
-    ) -> None:
+    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         super().__init__(model, geometry, hidden, settings)
         self._appearance = geometry.shared(load_appearance, None, model)
         self._has_mirrors = self._appearance.materials["reflectance"].any()

@@ -1,9 +1,19 @@
 """The geometry that all cameras and LiDARs of a simulation share."""
 
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from sensor_sim.errors import ConfigError
+from sensor_sim.geometry.blockage import blocking_body
+from sensor_sim.geometry.housing import Sight, find_housing
 from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import GeomSet
+from sensor_sim.geometry.selection import GeomSet, Hidden
 from sensor_sim.pipeline.context import Context
 from sensor_sim.world.world import World
+
+_log = logging.getLogger(__name__)
 
 
 class RayContext(Context):
@@ -12,6 +22,8 @@ class RayContext(Context):
     def __init__(self, world: World) -> None:
         super().__init__(world)
         self._geometries: dict[GeomSet, SceneGeometry] = {}
+        self._blocked_sensors: set[str] = set()
+        self._last_answers: dict[str, tuple[object, Hidden]] = {}  # since most live keys move no ray
 
     def geometry(self, geom_set: GeomSet = "visual") -> SceneGeometry:
         """Built on first use; call it from the stepping thread."""
@@ -19,5 +31,40 @@ class RayContext(Context):
             self._geometries[geom_set] = SceneGeometry(self.world.model, geom_set)
         return self._geometries[geom_set]
 
+    def hidden(
+        self, sensor: str, geometry: SceneGeometry, sights: Sequence[Sight], ignore_links: Sequence[str], far: float
+    ) -> Hidden:
+        """What a sensor sees through: the links that it ignores, and the housing of each of its eyes.
+
+        It warns if the sensor's robot still blocks it within `far`.
+        """
+        question = geometry, tuple(ignore_links), [np.asarray(each).tobytes() for sight in sights for each in sight]
+        if sensor in self._last_answers and self._last_answers[sensor][0] == question:
+            return self._last_answers[sensor][1]
+        try:
+            is_ignored = self.world.names.body_mask(ignore_links)
+        except ConfigError as error:
+            raise ConfigError(f"ignore_links: {error}") from None
+        model, housing = self.world.model, np.empty(0, int)
+        for sight in sights:
+            housing = np.union1d(housing, find_housing(model, geometry, sight))
+        hidden = geometry.hide(np.flatnonzero(is_ignored[model.geom_bodyid]), housing)
+        for sight in sights:
+            if sensor not in self._blocked_sensors:
+                self._warn_if_blocked(sensor, blocking_body(model, geometry, hidden, sight, self.world.qpos[0], far))
+        self._last_answers[sensor] = question, hidden
+        return hidden
+
+    def _warn_if_blocked(self, sensor: str, body: int | None) -> None:
+        if body is not None:
+            self._blocked_sensors.add(sensor)
+            _log.warning(
+                "sensor %r sees little but its own robot: the link %r blocks its rays. "
+                "Check its mount, or name that link in its ignore_links",
+                sensor,
+                self.world.names.links[body],
+            )
+
     def close(self) -> None:
         self._geometries.clear()
+        self._last_answers.clear()

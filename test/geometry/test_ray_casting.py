@@ -11,7 +11,7 @@ from sensor_sim.geometry.casting import cast, occlude
 from sensor_sim.geometry.packet import LANES, new_packet, set_ray, skip_ray
 from sensor_sim.geometry.ray_scene import RayScene
 from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import hidden_geoms, select_geoms
+from sensor_sim.geometry.selection import Hidden, select_geoms
 from sensor_sim.geometry.surface import surface_at
 from sensor_sim.geometry.tessellation import tessellate
 from sensor_sim.kernel import kernel
@@ -152,7 +152,7 @@ def test_shadow_rays_pass_hidden_geoms_and_those_that_cast_no_shadow(engine):
       <geom size=".3" pos="0 0 1"/><geom type="box" size=".3 .3 .3" pos="1 0 1"/>
       <geom size=".3" pos="2 0 1" castshadow="false"/><geom type="box" size=".3 .3 .3" pos="3 0 1"/>
     </worldbody></mujoco>""")
-    ray_scene = RayScene(SceneGeometry(model, engine=engine), frozenset([3]))
+    ray_scene = RayScene(SceneGeometry(model, engine=engine), Hidden(frozenset([3])))
     scene, origins = ray_scene.pose(poses(model, data)[None]), [(x, 0, 0) for x in range(5)]
     assert list(hits(scene, origins, (0, 0, 1), is_shadow=True)[1] >= 0) == [True, True, False, False, False]
     assert list(hits(scene, origins, (0, 0, 1))[1]) == [0, 1, 2, -1, -1]
@@ -229,17 +229,3 @@ def test_visual_geometry_falls_back_to_collision_link_by_link():
     </worldbody></mujoco>""")
     assert list(select_geoms(model, "visual")) == [0, 2]
     assert list(select_geoms(model, "collision")) == [1, 2, 4]
-
-
-def test_a_housing_is_what_surrounds_the_sensor_and_moves_with_it():
-    model, _ = load("""<mujoco>
-      <asset><mesh name="case" vertex="-.1 -.1 -.1  .2 0 -.1  0 .2 -.1  0 0 .2"/></asset>
-      <worldbody><geom name="room" type="box" size="5 5 5"/>
-        <body pos="1 0 0"><freejoint/><geom name="deck" type="box" size="1 1 .1" pos="0 0 -.1"/>
-          <geom name="case" type="mesh" mesh="case"/>
-          <body name="sensor"><geom name="dome" type="cylinder" size=".05 .05"/></body>
-          <body name="arm"><joint/><geom name="arm" size=".2"/></body>
-    </body></worldbody></mujoco>""")
-    sensor, arm = model.body("sensor").id, model.body("arm").id
-    assert {model.geom(geom).name for geom in hidden_geoms(model, sensor, (0, 0, 0))} == {"case", "dome"}
-    assert {model.geom(geom).name for geom in hidden_geoms(model, 0, (0, 0, 0), [arm])} == {"arm"}

@@ -10,6 +10,7 @@ import numpy as np
 import pyrender
 
 from sensor_sim.geometry.affine import row_at
+from sensor_sim.geometry.scene import GEOM, Part
 from sensor_sim.geometry.scene_geometry import SceneGeometry
 from sensor_sim.geometry.tessellation import PLANE, Mesh, tessellate
 from sensor_sim.kernel import kernel
@@ -33,9 +34,14 @@ class Meshes:
         self._looks: dict[Any, Any] = {}
         self._textures: dict[tuple[int, int], Any] = {}
 
-    def of_part(self, geoms: tuple[int, ...]) -> Any:
+    def of_part(self, part: Part) -> Any:
         """One mesh, in the part's frame."""
-        return self._merged({geom: self._triangles(geom) for geom in geoms})
+        meshes = {geom: self._triangles(geom) for geom in part.geoms}
+        for geom in np.unique(self._geometry.primitives[part.left_out, GEOM]).tolist():
+            mesh, kept = meshes[geom], ~np.isin(self._geometry.primitives_of([geom]), part.left_out)
+            texcoords = None if mesh.texcoords is None else mesh.texcoords[kept]
+            meshes[geom] = mesh._replace(faces=mesh.faces[kept], normals=mesh.normals[kept], texcoords=texcoords)
+        return self._merged(meshes)
 
     def of_flexes(self, geoms: list[int], bodies: Array) -> Any:
         """One mesh, in the world."""

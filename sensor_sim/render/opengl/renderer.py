@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import rest_state
+from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
@@ -23,15 +23,13 @@ from sensor_sim.spatial import Array
 class PyrenderRenderer(Renderer):
     """OpenGL draws the colour. Rays give the sky, and the other channels, which facets and multisampling would bend."""
 
-    def __init__(
-        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: frozenset[int], settings: Settings
-    ) -> None:
+    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         super().__init__(model, geometry, hidden, settings)
         self._lights = Lights(model, settings.shadows)
         self._stage = with_opengl(self._build_stage)
         weakref.finalize(self, delete_later, self._stage.delete).atexit = False
         self._rays = RaycastRenderer(model, geometry, hidden, settings)
-        everything, sky_settings = frozenset(range(model.ngeom)), dataclasses.replace(settings, is_bgr=False)
+        everything, sky_settings = Hidden(frozenset(range(model.ngeom))), dataclasses.replace(settings, is_bgr=False)
         self._sky = RaycastRenderer(model, geometry, everything, sky_settings)
         self._views: dict[Lens, list[Pinhole]] = {}
 

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.geometry.scene import GEOM
 from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import rest_state
+from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.render.frames import frames_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import linear_lights
@@ -35,13 +35,13 @@ class Stage:
     """`lights` are as placed in the model's reference pose."""
 
     def __init__(
-        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: frozenset[int], materials: Array, lights: Array
+        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, materials: Array, lights: Array
     ) -> None:
         lights = linear_lights(lights, GAMMA)
         self._geometry, self._meshes = geometry, Meshes(model, geometry, materials)
         self._scene = scene = _Scene(ambient_light=lights["ambient"].sum(axis=0).clip(0, 1))
         scene.centroid, scene.scale = model.stat.center.copy(), model.stat.extent * model.vis.map.shadowclip
-        self._parts = {part.part: scene.add(self._meshes.of_part(part.geoms)) for part in geometry.parts(hidden)}
+        self._parts = {part.part: scene.add(self._meshes.of_part(part)) for part in geometry.parts(hidden)}
         self._flex_geoms = np.unique(geometry.primitives[geometry.flex_primitives, GEOM]).tolist()
         self._flex_node = None
         shining = np.flatnonzero(lights["diffuse"].any(axis=1))

@@ -24,6 +24,7 @@ _FACES = np.array(
 _REACH = np.array([2.0, 1, 1, 1, 1, 1])  # the front face is wider, so that it alone serves most lenses
 _MARGIN = 2  # pixels
 _LARGEST_SIDE = 8192
+_CHANNELS = 4  # RGB, and whether there is a surface
 
 
 class Pinhole(NamedTuple):
@@ -44,7 +45,7 @@ def pinhole_views(lens: Lens) -> list[Pinhole]:
     masks = {face: has_ray & (faces == face) for face in np.unique(faces[has_ray])}
     local = {face: directions[mask] @ _FACES[face].T for face, mask in masks.items()}
     planes = {face: points[:, :2] / points[:, 2:] for face, points in local.items()}
-    extent = np.max([np.ptp(plane, axis=0) for plane in planes.values()], axis=0)
+    extent = np.max([(0, 0), *(np.ptp(plane, axis=0) for plane in planes.values())], axis=0)
     focal = min(max(lens.fx, lens.fy), _LARGEST_SIDE / (extent.max() + 0.1))
     width, height = (int(side) + 2 * _MARGIN for side in focal * extent)
     views = []
@@ -59,7 +60,7 @@ def assemble(lens: Lens, views: Sequence[Pinhole], pictures: Sequence[Array]) ->
     """The (height, width, channels) image from each view's picture."""
     if lens.is_pinhole:
         return pictures[0]
-    image = np.zeros((*lens.shape, pictures[0].shape[-1]), np.uint8)
+    image = np.zeros((*lens.shape, _CHANNELS), np.uint8)
     for view, picture in zip(views, pictures, strict=True):
         for channel in range(image.shape[-1]):
             sampled = scipy.ndimage.map_coordinates(picture[..., channel], view.places, order=1)

@@ -1,13 +1,13 @@
 """Rendering one camera's frames: its lenses, its poses over a capture, and its renderer."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from sensor_sim.errors import ConfigError
+from sensor_sim.geometry.housing import MOST_RAYS_TRIED, Sight
 from sensor_sim.geometry.ray_scene import MOST_KEYS
-from sensor_sim.geometry.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import hidden_geoms
 from sensor_sim.gpu import Gpu
 from sensor_sim.pipeline.image import OPTICAL_IN_MOUNT
 from sensor_sim.pipeline.state import State
@@ -19,8 +19,8 @@ from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Renderer, Settings, Shot, Targets
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.overlay import draw_markers
+from sensor_sim.sensors.ray_context import RayContext
 from sensor_sim.spatial import Array
-from sensor_sim.world.world import World
 
 _RENDERERS: dict[str, type[Renderer]] = {
     "raycast": RaycastRenderer,
@@ -34,13 +34,14 @@ class Imager:
 
     def __init__(
         self,
+        name: str,
         options: CameraOptions,
-        world: World,
-        geometry: SceneGeometry,
+        context: RayContext,
         labels: Array,
         period: float,
         gpu: Gpu | None,
     ) -> None:
+        world = context.world
         self.options, self._step_ns, self._body = options, world.step_ns, world.names.body(options.link)
         self.lens, self.depth_lens = options.lens(), options.depth_calibration.lens()
         mount = frames_of(options.mount())
@@ -51,17 +52,20 @@ class Imager:
                 raise ConfigError(f"{key}: {getattr(options, key)} s is longer than the period, {period:.6g} s")
         if options.rate == 0 and options.readout_time:
             raise ConfigError("readout_time: with `rate: 0` every frame is taken in an instant")
-        try:
-            ignored = [world.names.body(link) for link in options.ignore_links]
-        except ConfigError as error:
-            raise ConfigError(f"ignore_links: {error}") from None
-        hidden = hidden_geoms(world.model, self._body, options.xyz, ignored)
+        sights = [self._sight(self.lens, self.frame_in_link)]
         if options.depth.is_separate:
-            hidden |= hidden_geoms(world.model, self._body, self.depth_frame_in_link[3])
-        shared = {name: value for name, value in options if name in Settings.__dataclass_fields__}
+            sights.append(self._sight(self.depth_lens, self.depth_frame_in_link))
+        geometry, sights = context.geometry(), [sight for sight in sights if len(sight.directions)]
+        hidden = context.hidden(name, geometry, sights, options.ignore_links, options.far)
+        shared = {key: value for key, value in options if key in Settings.__dataclass_fields__}
         is_bgr, in_world = options.color.encoding == "bgr8", options.normals_frame == "world"
         settings = Settings(gpu=gpu, labels=labels, is_bgr=is_bgr, normals_in_world=in_world, **shared)
         self._renderer = _RENDERERS[options.renderer](world.model, geometry, hidden, settings)
+
+    def _sight(self, lens: Lens, frame_in_link: Array) -> Sight:
+        optical = lens.spread_directions(math.isqrt(MOST_RAYS_TRIED))
+        slants = np.ones(len(optical)) if lens.model == "equidistant" else 1 / optical[:, 2]
+        return Sight(self._body, frame_in_link[3], optical @ frame_in_link[:3], self.options.near * slants)
 
     def link_frames(self, state: State) -> Array:
         """(envs, 4, 3): the link in the world at the capture time."""

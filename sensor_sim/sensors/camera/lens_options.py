@@ -34,6 +34,8 @@ class LensOptions(Options):
     """As in CameraInfo; `equidistant` is a fisheye."""
     distortion: tuple[float, ...] = ()
     """CameraInfo's D: k1, k2, p1, p2, k3; then k4, k5, k6 if rational; k1 to k4 for a fisheye."""
+    cutoff_angle_deg: Annotated[float, Field(gt=0, le=180)] = 180.0
+    """The rim of the image circle: the lens has no ray further than this from its axis [°]."""
     rectification_matrix: Annotated[tuple[float, ...], Field(min_length=9, max_length=9)] | None = None
     """CameraInfo's R, row by row; by default the identity, or derived from a stereo pair's mounts."""
     projection_matrix: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None
@@ -48,7 +50,8 @@ class LensOptions(Options):
         fx = self.fx or self.fy or height / (2 * reach)
         cx, cy = (width - 1) / 2 if self.cx is None else self.cx, (height - 1) / 2 if self.cy is None else self.cy
         padding = (0.0,) * (COEFFICIENT_COUNTS[self.distortion_model] - len(self.distortion))
-        return Lens(width, height, fx, self.fy or fx, cx, cy, self.distortion_model, self.distortion + padding)
+        distortion = self.distortion_model, self.distortion + padding
+        return Lens(width, height, fx, self.fy or fx, cx, cy, *distortion, math.radians(self.cutoff_angle_deg))
 
     @model_validator(mode="before")
     @classmethod

@@ -69,7 +69,6 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         )
 
     def build(self) -> None:
-        self._geometry = self.context(RayContext).geometry()
         self._pairs = StereoPairs(self.world, self.rig)
         self._labels = [self._make_labels(options) for options in self.options]
         self._imagers: list[Imager] = []
@@ -91,7 +90,7 @@ class Camera(SensorModel[CameraOptions], name="camera"):
                 continue
             try:
                 ids = self._labels[sensor].ids
-                imagers.append(Imager(options, self.world, self._geometry, ids, self.period, self.gpu))
+                imagers.append(Imager(name, options, self.context(RayContext), ids, self.period, self.gpu))
             except ConfigError as error:
                 raise ConfigError(f"sensors.{name}.{error}") from None
         self._imagers = imagers

@@ -35,6 +35,7 @@ class _Matcher(NamedTuple):
     disparity_noise: float
     disparity_step: float
     min_range: float
+    max_range: float
     least_cosine: float
 
 
@@ -43,7 +44,7 @@ def add_stereo_errors(
 ) -> None:
     least_cosine = math.cos(math.radians(options.max_incidence_deg)) if options.max_incidence_deg < 90 else 0.0
     disparity = lens.fx * options.baseline, options.disparity_noise, options.disparity_step
-    matcher = _Matcher(*disparity, options.min_range, least_cosine)
+    matcher = _Matcher(*disparity, options.min_range, options.max_range or math.inf, least_cosine)
     exact = depth[:, sensor] + 0  # a copy, since a row reads its neighbours
     for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, state.random.keys("disparity"))
 
@@ -66,6 +67,8 @@ def _match(
             covered = min(covered, column - disparity)
             if z < matcher.min_range:
                 z = -math.inf
+            elif z > matcher.max_range:
+                z = math.inf
             elif is_hidden or (
                 matcher.least_cosine > 0.0 and _facing(exact[env], rays, row, column) < matcher.least_cosine
             ):

@@ -61,6 +61,8 @@ class DepthOptions(LensOptions, ErrorOptions):
     """The step that the disparity is rounded to [pixels]; 0 for none."""
     min_range: NonNegative = 0.0
     """The least depth that is measured [m]; what is nearer reads -inf."""
+    max_range: Positive | None = None
+    """The greatest depth that is measured [m]; what is further reads +inf. By default only `far` limits it."""
     max_incidence_deg: Annotated[float, Field(gt=0, le=90)] = 90.0
     """A surface whose normal is further than this from the ray reads NaN [°]."""
 
@@ -80,7 +82,7 @@ class DepthOptions(LensOptions, ErrorOptions):
 
     @property
     def has_stereo_errors(self) -> bool:
-        return bool(self.baseline or self.min_range or self.max_incidence_deg < 90)
+        return bool(self.baseline or self.min_range or self.max_range or self.max_incidence_deg < 90)
 
     @model_validator(mode="after")
     def _check_baseline(self) -> Self:
@@ -93,7 +95,8 @@ class CameraOptions(LensOptions, SensorOptions):
     live_keys: ClassVar[frozenset[str]] = frozenset(
         {*LIVE_LENS_KEYS, "look_at", "near", "far", "aperture", "focus_distance", "color.shot_noise"}
         | {f"depth.{key}" for key in LIVE_LENS_KEYS}
-        | {"depth.disparity_noise", "depth.disparity_step", "depth.min_range", "depth.max_incidence_deg"}
+        | {"depth.disparity_noise", "depth.disparity_step", "depth.max_incidence_deg"}
+        | {"depth.min_range", "depth.max_range"}
     )
 
     look_at: Vector3 | None = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensor_sim import messages
 from sensor_sim.errors import ConfigError
-from sensor_sim.geometry.selection import hidden_geoms
+from sensor_sim.geometry.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample
 from sensor_sim.messages import markers
 from sensor_sim.pipeline.branch import Branch
 from sensor_sim.pipeline.layout import as_tensor
@@ -26,6 +26,7 @@ from sensor_sim.sensors.lidar.pieces import SweepPieces
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams
 from sensor_sim.sensors.ray_context import RayContext
+from sensor_sim.spatial import rotation_matrices
 
 _PATTERN_BYTES_A_RAY, _FRAME_BYTES = 96, 96  # while a pattern is being made; for each column's pose
 _MARKER_POINTS, _MARKER_RAYS = 2000, 64
@@ -77,15 +78,16 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         self.reconfigure()
 
     def reconfigure(self) -> None:
-        scanners = []
+        scanners, context = [], self.context(RayContext)
         for sensor, (name, options) in enumerate(zip(self.names, self.options, strict=True)):
-            try:
-                ignored = [self.world.names.body(link) for link in options.ignore_links]
-            except ConfigError as error:
-                raise ConfigError(f"sensors.{name}.ignore_links: {error}") from None
-            body, geometry = int(self.bodies[sensor]), self.context(RayContext).geometry(options.geometry)
+            body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
             beams = Beams(make_pattern(options), self._reflectivities, options.min_range, options.max_range)
-            hidden = hidden_geoms(self.world.model, body, options.xyz, ignored)
+            sight = _sight(body, options, beams.pattern)
+            far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
+            try:
+                hidden = context.hidden(name, geometry, [sight], options.ignore_links, far)
+            except ConfigError as error:
+                raise ConfigError(f"sensors.{name}.{error}") from None
             setup = Setup(sensor, body, options.mount(), beams, geometry, hidden)
             scanners.append(GpuScanner(setup, self.gpu) if self.gpu else CpuScanner(setup, self.workers))
         self._scanners: Sequence[Scanner] = scanners
@@ -137,8 +139,10 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
     @classmethod
     def topics(cls, options: LidarOptions) -> dict[str, str]:
         is_even = np.allclose(np.diff(np.sort(options.azimuth_angles_deg), 2), 0, atol=1e-4)
-        is_planar = options.pattern == "spherical" and scan_shape(options)[0] == 1 and is_even
-        return {"points": "sensor_msgs/msg/PointCloud2"} | ({"scan": "sensor_msgs/msg/LaserScan"} if is_planar else {})
+        has_scan = (
+            options.pattern == "spherical" and is_even and (scan_shape(options)[0] == 1 or options.middle_ring_scan)
+        )
+        return {"points": "sensor_msgs/msg/PointCloud2"} | ({"scan": "sensor_msgs/msg/LaserScan"} if has_scan else {})
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message:
         options, scan, pattern = sample.options, sample.data, self._pattern(sample)
@@ -149,7 +153,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             times -= before_stamp_ns / 1e9
             return scan_cloud(sample.header(), options.layout, organized, pattern, scan.ranges, scan.intensities, times)
         azimuths, steps = np.radians(column_azimuths(options)), max(1, len(times) - 1)
-        in_plane = math.cos(math.asin(pattern.directions[0, 0, 2]))  # a LaserScan cannot say that its ring is a cone
+        ring = len(scan.ranges) // 2
+        in_plane = math.cos(math.asin(pattern.directions[ring, 0, 2]))  # a LaserScan cannot say that its ring is a cone
         return messages.build(
             "sensor_msgs/msg/LaserScan",
             header=messages.header(sample.stamp_ns - before_stamp_ns, sample.frame_id),  # by definition the first ray's
@@ -160,8 +165,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             scan_time=self.period if options.rate != 0 else 0.0,
             range_min=in_plane * options.min_range,
             range_max=in_plane * options.max_range,
-            ranges=in_plane * scan.ranges,
-            intensities=scan.intensities,
+            ranges=in_plane * scan.ranges[ring],
+            intensities=scan.intensities[ring],
         )
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
@@ -173,3 +178,12 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         ends, stride = starts + ranges[rays][:, None] * pattern.directions[rays], len(starts) // _MARKER_RAYS | 1
         lines = markers.lines(starts[::stride], ends[::stride], 0.003, _RAY_COLOR)
         return markers.frame() + markers.points(ends, 0.02, markers.RED) + lines
+
+
+def _sight(body: int, options: LidarOptions, pattern: Pattern) -> Sight:
+    """A `min_range` may span the whole robot, whose masts and decks block a real device's rays and are no covers."""
+    mount, directions = options.mount(), pattern.directions.reshape(-1, 3)
+    directions = directions[even_sample(len(directions), MOST_RAYS_TRIED)]
+    lengths = np.linalg.norm(directions, axis=1)
+    in_link = directions / lengths[:, None] @ rotation_matrices(mount[3:]).T
+    return Sight(body, mount[:3], in_link, np.minimum(options.min_range * lengths, HOUSING_SIZE))

@@ -32,6 +32,8 @@ class LidarOptions(SensorOptions, PatternOptions):
     """Whose driver's fields the cloud has."""
     organized: bool | None = None
     """Keep a point, NaN if need be, for every ray. Default true for the `ouster` layout, else false."""
+    middle_ring_scan: bool = False
+    """With several rings, also publish ring `rings // 2` as a LaserScan, as Gazebo's bridge does."""
     dropout_probability: Probability = 0.0
     """The chance that one ray's echo is lost."""
     range_at_10_percent: Reach | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
@@ -18,7 +19,7 @@ class Setup(NamedTuple):
     mount: Array
     beams: Beams
     geometry: SceneGeometry
-    hidden: frozenset[int]
+    hidden: Hidden
 
 
 class Scanner(abc.ABC):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sensor_sim.geometry.affine import frame_of, keys_around, row_at, store_frame, turn_to_parent
 from sensor_sim.geometry.casting import cast
 from sensor_sim.geometry.packet import LANES, new_lanes, new_packet, set_ray, skip_ray
-from sensor_sim.geometry.scene import MISS, Scene
+from sensor_sim.geometry.scene import MISS, RAY_START, Scene
 from sensor_sim.kernel import INLINE, kernel
 from sensor_sim.sensors.lidar.intensity import find_intensities
 from sensor_sim.sensors.lidar.patterns import Pattern
@@ -22,8 +22,6 @@ from sensor_sim.spatial import (
     slerp,
     vector_at,
 )
-
-_START = 1e-4  # m: a sensor that sits on a surface is not blinded by it
 
 
 class Beams(NamedTuple):
@@ -87,7 +85,7 @@ def cast_tile(
             if len(pattern.origins):
                 origin = add(origin, turn_to_parent(frame, row_at(pattern.origins[corner[0] + up], column)))
             direction = turn_to_parent(frame, row_at(pattern.directions[corner[0] + up], column))
-            set_ray(packet, across * height + up, origin, direction, _START, beams.max_range, pattern.phases[column])
+            set_ray(packet, across * height + up, origin, direction, RAY_START, beams.max_range, pattern.phases[column])
     cast(scene, packet)
     returned = new_lanes().values
     find_intensities(scene, packet, beams.reflectivities, returned)
