@@ -1,13 +1,23 @@
 """Gazebo's cameras as the keys of ours."""
 
+import logging
 import math
 import posixpath
 
 from sensor_sim.errors import ConfigError
-from sensor_sim.world.urdf.gazebo import remapped
+from sensor_sim.world.urdf.gazebo import plain, remapped
+from sensor_sim.world.urdf.gazebo_fisheyes import fisheye_keys
 from sensor_sim.world.urdf.gazebo_keys import Keys, error_keys
+from sensor_sim.world.urdf.gazebo_sight import accept_full_visibility, range_limit
 from sensor_sim.world.urdf.gazebo_tags import Tags
 
+_log = logging.getLogger(__name__)
+
+_DEPTH_KINDS = ("depth", "depth_camera", "rgbd", "rgbd_camera")
+_WIDE_KINDS = ("wideanglecamera", "wide_angle_camera")
+_SEGMENTATION_KINDS = ("segmentation", "segmentation_camera")
+# By parts of their file names, the least and greatest depth of Gazebo Classic's plug-ins unless they are told [m].
+_PLUGIN_DEPTHS = {"gazeboroscamera": (0.4, math.inf), "opennikinect": (0.4, 5.0)}
 _COLOR_ENCODINGS = {"r8g8b8": "rgb8", "rgb_int8": "rgb8", "b8g8r8": "bgr8", "bgr_int8": "bgr8"}
 _COLOR_ENCODINGS |= {"l8": "mono8", "l_int8": "mono8"}
 # For each output, its name in Gazebo Classic's ROS 2 plug-in, and the tag that names it in the ROS 1 plug-in.
@@ -22,29 +32,58 @@ _CLASSIC_CAMERA_TOPICS = {
 
 def camera_keys(sensor: Tags, plugin: Tags) -> Keys:
     camera, kind = sensor.section("camera"), sensor.element.get("type", "")
-    has_depth = kind != "camera"
-    has_color = "depth" not in kind or bool(plugin)
+    has_depth = kind in _DEPTH_KINDS
+    has_color = kind not in _SEGMENTATION_KINDS and ("depth" not in kind or bool(plugin))
     keys: Keys = {
         "type": "camera",
         "channels": ["color"] * has_color + ["depth", "points"] * has_depth,
         "near": max(camera.number("clip/near", default=0.1), 1e-3),
         "far": camera.number("clip/far", default=100),
         "topics": _classic_camera_topics(sensor, plugin) if plugin else _camera_topics(sensor, has_color, has_depth),
-        **_lens(camera),
+        **_lens(sensor, camera),
     }
     camera.accept_if("image/format", "r_float32", *_COLOR_ENCODINGS)
+    camera.accept_if("triggered", "false", "0")
+    accept_full_visibility(camera)
     if has_color:
         encoding = _COLOR_ENCODINGS.get((camera.section("image/format").element.text or "").strip().lower(), "rgb8")
         keys["color"] = {"encoding": encoding, **error_keys(camera.section("noise"), unit=255)}
-    if has_depth and not plugin:
-        keys["depth"] = error_keys(camera.section("noise"))
-    return keys
+    if has_depth:
+        camera.accept_if("depth_camera/output", "depths")
+        keys["depth"] = _depth_limits(camera, plugin) | ({} if plugin else error_keys(camera.section("noise")))
+    return keys | (_segmentation(sensor, camera) if kind in _SEGMENTATION_KINDS else {})
 
 
-def _lens(camera: Tags) -> Keys:
+def _depth_limits(camera: Tags, plugin: Tags) -> Keys:
+    """Those within the clipping planes, which blank the depth and leave the colour."""
+    file = plain(plugin.element.get("filename", ""))
+    least, most = next((limits for part, limits in _PLUGIN_DEPTHS.items() if part in file), (0.0, math.inf))
+    least = range_limit(plugin, "min_depth", "point_cloud_cutoff", default=least)
+    most = range_limit(plugin, "max_depth", "point_cloud_cutoff_max", default=most)
+    least = max(least, range_limit(camera, "depth_camera/clip/near", default=0))
+    most = min(most, range_limit(camera, "depth_camera/clip/far", default=math.inf))
+    return {key: limit for key, limit in (("min_range", least), ("max_range", most)) if 0 < limit < math.inf}
+
+
+def _segmentation(sensor: Tags, camera: Tags) -> Keys:
+    camera.accept("segmentation_type")
+    _log.warning(
+        "the <gazebo> sensor %r gives each link an id, in a 16UC1 image, and not the labels of Gazebo's plug-ins. "
+        "Its topic segmentation/labels names the ids",
+        sensor.element.get("name", ""),
+    )
+    topic = sensor.text("topic").strip("/")
+    names = {"image_raw": "labels_map", "image_color": "colored_map", "camera_info": "camera_info"}
+    topics = {f"segmentation/{output}": topic and f"{topic}/{name}" for output, name in names.items()}
+    return {"channels": ["segmentation"], "topics": topics}
+
+
+def _lens(sensor: Tags, camera: Tags) -> Keys:
     width, height = camera.number("image/width", default=320), camera.number("image/height", default=240)
     keys: Keys = {"width": width, "height": height}
     field_of_view = camera.number("horizontal_fov", default=1.047)
+    if sensor.element.get("type") in _WIDE_KINDS:
+        return keys | fisheye_keys(sensor.element.get("name", ""), camera.section("lens"), width, height, field_of_view)
     if intrinsics := camera.section("lens/intrinsics"):
         intrinsics.accept_if("s", "0", "0.0")
         keys |= {name: intrinsics.number(name) for name in ("fx", "fy", "cx", "cy") if intrinsics.text(name)}
@@ -77,4 +116,4 @@ def _classic_camera_topics(sensor: Tags, plugin: Tags) -> dict[str, str]:
     }
 
 
-CAMERAS = dict.fromkeys(("camera", "depth", "depth_camera", "rgbd", "rgbd_camera"), camera_keys)
+CAMERAS = dict.fromkeys(("camera", *_DEPTH_KINDS, *_WIDE_KINDS, *_SEGMENTATION_KINDS), camera_keys)
