@@ -33,7 +33,8 @@ def kernel(function: Callable[..., Any] | None = None, **numba_options: Any) -> 
     """
     if function is None:
         return functools.partial(kernel, **numba_options)
-    compiled = numba.njit(**(_DEFAULTS | numba_options | {"cache": False}))(function)
+    options: dict[str, Any] = _DEFAULTS | numba_options | {"cache": False}
+    compiled = numba.njit(**options)(function)
     if numba_options.get("cache", True) and compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
         cache_on_disk(compiled)
     return compiled

@@ -19,7 +19,7 @@ class Edits:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
-        arrays = {name: getattr(model, name) for name in _field_names(type(model))}
+        arrays = {name: getattr(model, name) for name in _field_names(mujoco.MjModel)}
         self._arrays = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and array.size}
         self.accept()
 
@@ -42,7 +42,7 @@ class Edits:
             f"opt.{name}": np.array(getattr(self._model.opt, name)) for name in _field_names(mujoco.MjOption)
         }
         return {
-            name: zlib.crc32(array)
+            name: zlib.crc32(array.data)
             for name, array in (self._arrays | options).items()
             if thorough or array.nbytes <= _LARGEST_QUICK_FIELD
         }
