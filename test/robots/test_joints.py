@@ -49,15 +49,16 @@ def test_limits_the_wrong_way_round_are_swapped(tmp_path, caplog):
     assert run(world, 1)[0][-1] == pytest.approx([0.2], abs=1e-3)  # the load is beyond the servo
 
 
-def test_a_joint_with_no_limit_tag_or_a_drive_wheel_is_not_locked(tmp_path, caplog):
-    assert not make_world(r=arm(tmp_path, "")).model.jnt_limited.any()
+def test_a_joint_with_blank_limits_or_a_drive_wheel_is_not_locked(tmp_path, caplog):
+    for blank in ("", '<limit lower="0" upper="0" effort="0" velocity="0"/>'):
+        assert not make_world(r=arm(tmp_path, blank)).model.jnt_limited.any()
     wheels = [
         link(name, inertial()) + joint(name, "base", name, "revolute", f'<origin xyz="0 {y} 0"/>{ABOUT_Y}{limit(0, 0)}')
         for name, y in (("left", 1), ("right", -1))
     ]
     drive = {"left": "left", "right": "right", "wheel_radius": 0.1}
     assert not make_world(r=robot(tmp_path, link("base", inertial()), *wheels, drive=drive)).model.jnt_limited.any()
-    assert caplog.text.count("gets no stops") == 3
+    assert caplog.text.count("gets no stops") == 4
 
 
 @pytest.mark.parametrize(

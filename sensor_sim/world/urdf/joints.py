@@ -153,9 +153,12 @@ def start_mimics(joints: list[Joint]) -> None:
 
 
 def _odd_limits(joint: Joint, is_wheel: bool) -> tuple[float, float]:
-    """What Gazebo makes of limits that are equal or the wrong way round."""
+    """Limits that are equal or the wrong way round are read as in Gazebo, unless the joint is meant to move."""
     lower, upper = joint.limits
-    if is_wheel or joint.element.find("limit") is None:
+    limit = child(joint.element, "limit")
+    # CAD exporters write four zeros for limits that nobody filled in.
+    is_blank = not any(number(limit, key, "0") for key in ("lower", "upper", "effort", "velocity"))
+    if is_wheel or is_blank:
         _log.warning("joint %r has no range between its limits, %s and %s: it gets no stops", joint.name, lower, upper)
         return _NO_LIMITS
     if lower == upper:
