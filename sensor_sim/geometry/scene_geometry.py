@@ -73,6 +73,17 @@ class SceneGeometry:
                 self._built[build, key] = build(self, *arguments)
             return self._built[build, key]
 
+    def forget(self, hidden: Hidden, in_use: Iterable[Hidden]) -> None:
+        """Stop sharing what was built for `hidden` alone, lest a sensor that is moved often fill the memory."""
+        if hidden in (others := set(in_use)):
+            return
+        unused = {hidden, *(part.key for part in self.parts(hidden))}
+        unused -= {part.key for other in others for part in self.parts(other)}
+        with self._lock:
+            for build, key in list(self._built):
+                if key in unused or (isinstance(key, tuple) and hidden in key):  # a GPU's trees are keyed with it
+                    del self._built[build, key]
+
     def bounds(self, primitives: Array) -> tuple[Array, Array]:
         """The lower and upper corners of rigid primitives, in their parts' frames."""
         rows = self.primitives[primitives]

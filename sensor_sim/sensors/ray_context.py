@@ -23,7 +23,8 @@ class RayContext(Context):
         super().__init__(world)
         self._geometries: dict[GeomSet, SceneGeometry] = {}
         self._blocked_sensors: set[str] = set()
-        self._last_answers: dict[str, tuple[object, Hidden]] = {}  # since most live keys move no ray
+        # What each sensor last asked and was told, since most live keys move no ray.
+        self._last_answers: dict[SceneGeometry, dict[str, tuple[object, Hidden]]] = {}
 
     def geometry(self, geom_set: GeomSet = "visual") -> SceneGeometry:
         """Built on first use; call it from the stepping thread."""
@@ -38,9 +39,11 @@ class RayContext(Context):
 
         It warns if the sensor's robot still blocks it within `far`.
         """
-        question = geometry, tuple(ignore_links), [np.asarray(each).tobytes() for sight in sights for each in sight]
-        if sensor in self._last_answers and self._last_answers[sensor][0] == question:
-            return self._last_answers[sensor][1]
+        question = tuple(ignore_links), [np.asarray(each).tobytes() for sight in sights for each in sight]
+        answers = self._last_answers.setdefault(geometry, {})
+        last = answers.get(sensor)
+        if last and last[0] == question:
+            return last[1]
         try:
             is_ignored = self.world.names.body_mask(ignore_links)
         except ConfigError as error:
@@ -52,7 +55,9 @@ class RayContext(Context):
         for sight in sights:
             if sensor not in self._blocked_sensors:
                 self._warn_if_blocked(sensor, blocking_body(model, geometry, hidden, sight, self.world.qpos[0], far))
-        self._last_answers[sensor] = question, hidden
+        answers[sensor] = question, hidden
+        if last:
+            geometry.forget(last[1], (answer for _, answer in answers.values()))
         return hidden
 
     def _warn_if_blocked(self, sensor: str, body: int | None) -> None:

@@ -1,6 +1,7 @@
 """A sensor sees out of its housing and sees the rest of its robot, however the surfaces are divided into meshes."""
 
 import ctypes.util
+import gc
 import importlib.util
 import itertools
 
@@ -10,6 +11,7 @@ import pytest
 
 from sensor_sim.geometry.crossings import find_crossings
 from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.render.culling import Culler
 
 ROOM = """
 <mujoco>
@@ -206,3 +208,18 @@ def test_a_housing_is_passed_whole_where_rays_leave_it_by_a_recess_and_enter_it_
 def test_a_camera_that_sits_on_a_surface_is_not_blinded_by_it(robot):
     wall = boxes(((-0.49999, 0, 0), (0.5, 1, 1)))
     np.testing.assert_allclose(seen(robot(CAMERA, others=wall)).depth[0], 3, atol=1e-4)
+
+
+def test_a_camera_that_is_moved_through_a_mesh_keeps_nothing_of_its_earlier_places(robot):
+    def cullers():
+        gc.collect()
+        return sum(type(each) is Culler for each in gc.get_objects())
+
+    parts = [(DECK[0], (0.35, 0.3, 0.05)), MAST]
+    sim = robot(CAMERA, merged(*parts, cuts=12))
+    at_first = cullers()
+    for x in np.linspace(-0.2, 0.2, 6):
+        sim.sensors["it"].configure(xyz=[x, 0, -0.02])
+    assert cullers() <= at_first
+    sim.sensors["it"].configure(xyz=[0, 0, 0])
+    np.testing.assert_allclose(seen(sim).depth[0], distances_to(parts, camera_rays()), atol=1e-4)
