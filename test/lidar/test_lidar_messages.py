@@ -106,3 +106,9 @@ def test_sensor_msgs_py_reads_each_layout(room, layout):
 def test_a_laser_scan_of_a_lowered_ring_has_the_walls_where_they_are(room, published):
     scan = published(room(rings=1, columns=4, elevation_deg=[-20, -20]), "scan")
     np.testing.assert_allclose(scan.ranges, [4, 3, 4, 3], atol=1e-5)
+
+
+@pytest.mark.parametrize("pattern", ["spherical", "grid"])
+def test_a_middle_ring_is_published_or_warned_of(room, caplog, pattern):
+    topics = room(pattern=pattern, middle_ring_scan=True).sensors["lidar"].topics
+    assert ("scan" in topics) == ("middle_ring_scan" not in caplog.text) == (pattern == "spherical")

@@ -155,6 +155,9 @@ class CameraOptions(LensOptions, SensorOptions):
         aim = Rotation.from_euler("xyz", (0.0, -np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)))
         return np.array([*self.xyz, *aim.as_quat()])
 
+    def idle_keys(self) -> dict[str, str]:
+        return super().idle_keys() | ({} if self.aperture else {"focus_distance": "aperture is 0, so all is in focus"})
+
     def frame_name(self, frame_id: str, suffix: str) -> str:
         return (suffix == "_optical" and self.optical_frame_id) or super().frame_name(frame_id, suffix)
 

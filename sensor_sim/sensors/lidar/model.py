@@ -138,10 +138,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     @classmethod
     def topics(cls, options: LidarOptions) -> dict[str, str]:
-        is_even = np.allclose(np.diff(np.sort(options.azimuth_angles_deg), 2), 0, atol=1e-4)
-        has_scan = (
-            options.pattern == "spherical" and is_even and (scan_shape(options)[0] == 1 or options.middle_ring_scan)
-        )
+        has_scan = options.has_even_rings and (scan_shape(options)[0] == 1 or options.middle_ring_scan)
         return {"points": "sensor_msgs/msg/PointCloud2"} | ({"scan": "sensor_msgs/msg/LaserScan"} if has_scan else {})
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message:

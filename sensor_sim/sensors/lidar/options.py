@@ -2,6 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal, Self
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
@@ -44,6 +45,15 @@ class LidarOptions(SensorOptions, PatternOptions):
     """Links that the rays pass through."""
     points_frame: Literal["sensor", "world", "none"] = "sensor"
     """The frame of `data.points` in Python, or `none` for distances only. The cloud is always in the sensor's."""
+
+    @property
+    def has_even_rings(self) -> bool:
+        """Whether a ring fits a LaserScan."""
+        return self.pattern == "spherical" and np.allclose(np.diff(np.sort(self.azimuth_angles_deg), 2), 0, atol=1e-4)
+
+    def idle_keys(self) -> dict[str, str]:
+        reason = "only a spherical pattern with evenly spaced columns has a LaserScan"
+        return super().idle_keys() | ({} if self.has_even_rings else {"middle_ring_scan": reason})
 
     @pydantic.model_validator(mode="after")
     def _check_lidar(self) -> Self:
