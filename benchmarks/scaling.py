@@ -1,4 +1,4 @@
-"""What ten times the triangles, sensors, environments or duration costs: `python scaling.py` prints a table."""
+"""What ten times the triangles, sensors, environments, history or duration costs: this prints a table."""
 
 import multiprocessing
 import tempfile
@@ -53,6 +53,11 @@ def with_copies(count: int) -> dict[str, Any]:
     return parameters | {"sensors": sensors}
 
 
+def with_history(length: int) -> dict[str, Any]:
+    imu = bench_sensor_sim.SENSORS["imu"] | {"history": length, "drop_probability": 0.1}
+    return bench_sensor_sim.parameters(_ROOM, "imu") | {"sensors": {"imu": imu}}
+
+
 def main() -> None:
     everything, batch = (bench_sensor_sim.parameters(_ROOM, workload) for workload in ("all", "batch"))
     with tempfile.TemporaryDirectory() as folder:
@@ -60,6 +65,7 @@ def main() -> None:
             "duration: `all`, 6 s to 60 s": [cost(everything, seconds) for seconds in (6, 60)],
             "environments: `batch`, 16 to 160": [cost(batch, 2, n_envs) for n_envs in (16, 160)],
             "sensors: `all`, 6 to 60": [cost(with_copies(count), 2) for count in (1, 10)],
+            "history: 8 IMUs that drop a tenth, 100 to 1 000": [cost(with_history(n), 6, 8) for n in (100, 1000)],
             "triangles: `all` without pads, 100 000 to 1 000 000": [
                 cost(with_boulder(Path(folder), triangles), 4) for triangles in (100_000, 1_000_000)
             ],

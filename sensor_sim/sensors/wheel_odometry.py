@@ -82,10 +82,15 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
             self._from_velocities[index, sides, model.jnt_dofadr[joints]] = weights
         self._tracks = np.array([drive.wheel_separation for drive in self._drives])
         self._rolled, self._believed = self.memory("rolled", (2,)).numpy(), self.memory("pose", (POSE_SIZE,)).numpy()
+        self._mounts = [options.mount() for options in self.options]
         self.reconfigure()
 
     def reconfigure(self) -> None:
         self._slip_noise = np.array([[options.slip_noise] for options in self.options])
+        for sensor, options in enumerate(self.options):
+            if not np.array_equal(mount := options.mount(), self._mounts[sensor]):  # the belief moves with the mount
+                move, self._mounts[sensor] = relative_pose(self._mounts[sensor], mount), mount
+                self._believed[:, sensor] = [compose(pose, move) for pose in self._believed[:, sensor]]
         model, axles = self.world.model, []
         for robot, drive, options, body in zip(self._robots, self._drives, self.options, self.bodies, strict=True):
             # From the model's constants, since poses in the world would round differently wherever the robot is.

@@ -140,7 +140,7 @@ def test_several_robots_get_their_own_names_and_poses():
     assert (a.namespace, a.frame_prefix, b.namespace, b.frame_prefix) == ("/a", "a/", "/fleet/b", "b_")
     assert "b_left_wheel" in b.joints
     assert {world.names.robots[body] for body in b.bodies} == {"b"}
-    for _ in range(8):  # head on: they meet halfway and stop each other; with wheels spinning, either may win later
+    for _ in range(10):  # head on: they meet halfway and stop each other
         for robot in "ab":
             world.actuation.drive(FIRST, world.time_ns, 0.3, 0.0, robot)
         run(world, 0.2)

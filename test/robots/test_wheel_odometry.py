@@ -64,3 +64,14 @@ def test_slip_noise_grows_with_the_root_of_the_distance_as_the_covariance_says()
 def test_it_needs_the_base_of_a_driven_robot(keys, message):
     with pytest.raises(ConfigError, match=message):
         rover({"odom": keys})
+
+
+def test_the_believed_pose_moves_with_a_mount_that_is_changed_on_the_way():
+    with rover() as sim:
+        sim.drive(0.3, 0.5)
+        sim.step(500)
+        sim.sensors["odom"].configure(xyz=[0.3, 0.1, 0.2], rpy=[0, 0, 1])
+        sim.step(200)
+        believed, true = believed_and_true(sim)
+        assert believed.position == pytest.approx(true.position, abs=0.01)
+        assert believed.orientation == pytest.approx(true.orientation, abs=0.01)

@@ -188,3 +188,19 @@ def test_a_sensor_on_a_command_topic_is_refused(peer, tmp_path):
     rig = write_rig(tmp_path, sensors={"imu": {"type": "imu", "topics": {"data": "joint_commands"}}})
     assert peer.start("sensor_sim.cli", "run", rig, "--duration=0.01").wait(300) == 2
     assert "/joint_commands takes a robot's commands" in peer.output
+
+
+def test_a_step_with_one_bad_command_applies_none(peer, rover):
+    from geometry_msgs.msg import Twist, Vector3
+    from sensor_msgs.msg import JointState
+
+    from sensor_sim.msg import RobotCommand
+    from sensor_sim.srv import Step
+
+    truth = peer.collect("/truth/odom", ODOMETRY)
+    drive = RobotCommand(cmd_vel=[Twist(linear=Vector3(x=0.5))])
+    misspelt = RobotCommand(joints=JointState(name=["camera_tlit"], position=[0.1]))
+    assert "camera_tlit" in peer.call("/sensor_sim/step", Step, steps=1, commands=[drive, misspelt]).message
+    peer.trigger("resume")
+    peer.wait_until(lambda: truth and stamp_ns(truth[-1]) > 1500 * MS)
+    assert abs(truth[-1].pose.pose.position.x) < 0.01

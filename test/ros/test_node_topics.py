@@ -123,3 +123,16 @@ def test_a_bare_params_file_needs_base_directory_and_the_urdf_may_be_a_parameter
     description = peer.collect("/robot_description", "std_msgs/msg/String", durability="transient_local")
     peer.wait_until(lambda: description)
     assert '<link name="foot"' in description[0].data
+
+
+def test_xacro_arguments_among_the_ros_arguments_arrive_as_typed(peer, tmp_path):
+    (tmp_path / "post.xacro").write_text(
+        '<robot name="post" xmlns:xacro="http://www.ros.org/wiki/xacro"><link name="$(arg model)_$(arg lamp)"/></robot>'
+    )
+    rig = write_rig(tmp_path, robots={"post": {"file": "post.xacro"}})
+    (tmp_path / "lamp.yaml").write_text("/**:\n  ros__parameters:\n    robots: {post: {arguments: {lamp: on}}}\n")
+    arguments = ["--params-file", tmp_path / "lamp.yaml", "-p", "robots.post.arguments.model:=1.10"]
+    peer.start("sensor_sim.cli", "run", rig, "--ros-args", *arguments)
+    description = peer.collect("/robot_description", "std_msgs/msg/String", durability="transient_local")
+    peer.wait_until(lambda: description)
+    assert '<link name="1.10_on"' in description[0].data
