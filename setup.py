@@ -39,7 +39,7 @@ SOURCED_PREFIXES = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH
 ROS_IS_SOURCED = any((prefix / "share/rosidl_default_generators").is_dir() for prefix in SOURCED_PREFIXES)
 USES_ROS_WHEELS = not ROS_IS_SOURCED and (sys.platform, platform.machine()) == ("linux", "x86_64")
 GENERATES_INTERFACES = ROS_IS_SOURCED or USES_ROS_WHEELS
-LOAD_LIBRARIES = "from sensor_sim.interface_libraries import load as _load\n_load(__file__)\n"
+LOAD_LIBRARIES = "from sensor_sim.base.interface_libraries import load as _load\n_load(__file__)\n"
 
 
 def data_files(root, folders, destination="."):

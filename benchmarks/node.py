@@ -17,8 +17,8 @@ import numpy as np
 import yaml
 
 import sensor_sim
+from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.config import load_config
-from sensor_sim.share import SHARE_DIRECTORY
 
 _DELAY = 0.05  # s
 

@@ -10,14 +10,14 @@ import harness
 import mujoco
 import numpy as np
 
-from sensor_sim.geometry.casting import cast
-from sensor_sim.geometry.packet import LANES, new_packet, set_ray
-from sensor_sim.geometry.ray_scene import RayScene
-from sensor_sim.geometry.scene import MISS, Scene
-from sensor_sim.geometry.scene_geometry import SceneGeometry, default_engine
-from sensor_sim.kernel import kernel
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, Vector
+from sensor_sim.geometry.rays.casting import cast
+from sensor_sim.geometry.rays.packet import LANES, new_packet, set_ray
+from sensor_sim.geometry.rays.ray_scene import RayScene
+from sensor_sim.geometry.rays.scene import MISS, Scene
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry, default_engine
 from sensor_sim.sensors.lidar.patterns import PatternOptions, make_pattern
-from sensor_sim.spatial import Array, Vector
 
 _HERE = Path(__file__).resolve().parent
 _TILE, _REPEATS = 4, 9

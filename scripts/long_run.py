@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from sensor_sim import Simulation
-from sensor_sim.pipeline import registry
-from sensor_sim.share import SHARE_DIRECTORY
+from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.plugin import registry
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 import memory

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from sensor_sim import Simulation
-from sensor_sim.share import SHARE_DIRECTORY
+from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.stream import Stream
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))

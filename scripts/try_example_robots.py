@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from sensor_sim import ConfigError, Simulation, SimulationError
+from sensor_sim.loading.robot_plan import plan_robots
+from sensor_sim.model.options import RobotOptions, WorldOptions
 from sensor_sim.stream.stream import Stream
-from sensor_sim.world.options import RobotOptions, WorldOptions
-from sensor_sim.world.robot_plan import plan_robots
-from sensor_sim.world.world import World
+from sensor_sim.world import World
 
 SECONDS = 5
 PATIENCE = 25  # s more for a robot that is still toppling, or sinking on motors too weak for it

@@ -7,11 +7,11 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from sensor_sim.base.options import Options
 from sensor_sim.config import Config
-from sensor_sim.options import Options
-from sensor_sim.pipeline import registry
 from sensor_sim.pipeline.admission import LIVE_KEYS
-from sensor_sim.pipeline.options import ERROR_KEYS, ErrorOptions, SensorOptions
+from sensor_sim.plugin import registry
+from sensor_sim.plugin.options import ERROR_KEYS, ErrorOptions, SensorOptions
 
 PAGE = Path(__file__).parents[1] / "docs" / "configuration.md"
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}

@@ -5,7 +5,7 @@ from importlib import import_module
 from pkgutil import extend_path
 from typing import Any
 
-from sensor_sim.large_import import import_large
+from sensor_sim.base.large_import import import_large
 
 # A checkout would otherwise hide the generated `sensor_sim.msg` and `sensor_sim.srv`.
 __path__ = extend_path(__path__, __name__)
@@ -13,26 +13,26 @@ __version__ = "0.1.0"
 
 # Exports are lazy, so that a subscriber importing `sensor_sim.msg` loads neither torch nor MuJoCo.
 _EXPORTS = {
-    "Branch": "pipeline.branch",
-    "Change": "pipeline.model",
-    "ConfigError": "errors",
-    "Context": "pipeline.context",
-    "ErrorOptions": "pipeline.options",
-    "ImageOptions": "pipeline.image",
-    "ImageSensor": "pipeline.image",
-    "Outgoing": "pipeline.outgoing",
-    "Reading": "pipeline.history",
-    "Record": "pipeline.layout",
-    "Sample": "pipeline.sample",
+    "Branch": "plugin.branch",
+    "Change": "plugin.model",
+    "ConfigError": "base.errors",
+    "Context": "plugin.context",
+    "ErrorOptions": "plugin.options",
+    "ImageOptions": "plugin.image",
+    "ImageSensor": "plugin.image",
+    "Outgoing": "plugin.outgoing",
+    "Reading": "pipeline.reading",
+    "Record": "plugin.layout",
+    "Sample": "pipeline.samples",
     "Sensor": "pipeline.sensor",
-    "SensorModel": "pipeline.model",
-    "SensorOptions": "pipeline.options",
+    "SensorModel": "plugin.model",
+    "SensorOptions": "plugin.options",
     "Simulation": "simulation",
-    "SimulationError": "errors",
-    "Snapshot": "snapshot",
-    "State": "pipeline.state",
-    "Streams": "pipeline.streams",
-    "View": "pipeline.image",
+    "SimulationError": "base.errors",
+    "Snapshot": "pipeline.snapshots",
+    "State": "plugin.state",
+    "Streams": "plugin.streams",
+    "View": "plugin.image",
 }
 __all__ = sorted(_EXPORTS)
 
@@ -41,6 +41,6 @@ def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # The built-in types take their names before any plug-in can.
-    if _EXPORTS[name] != "errors":
+    if _EXPORTS[name] != "base.errors":
         import_large(f"{__name__}.sensors", gc.collect)
     return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

@@ -9,22 +9,22 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from sensor_sim.base.errors import ConfigError, SimulationError, unknown_name
+from sensor_sim.compute.gpu import open_gpu
+from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
-from sensor_sim.errors import ConfigError, SimulationError, unknown_name
-from sensor_sim.gpu import open_gpu
+from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.manager import Manager
-from sensor_sim.pipeline.model import Change
-from sensor_sim.pipeline.options import SensorOptions
 from sensor_sim.pipeline.packing import Packed, pack
-from sensor_sim.pipeline.sample import Sample
+from sensor_sim.pipeline.samples import Sample
 from sensor_sim.pipeline.schedule import to_ns
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.snapshot import Snapshot, put_back, take
-from sensor_sim.spatial import Array
-from sensor_sim.workers import Workers
-from sensor_sim.world.names import Envs, env_indices
-from sensor_sim.world.world import World
+from sensor_sim.pipeline.snapshots import Snapshot, put_back, take
+from sensor_sim.plugin.model import Change
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.world import World
 
 Targets = Mapping[str, Any] | None
 """By joint name: one value, or one for each chosen environment."""

@@ -8,7 +8,7 @@ import pytest
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
 
 from sensor_sim import Simulation
-from sensor_sim.pipeline import registry
+from sensor_sim.plugin import registry
 
 
 @pytest.hookimpl(tryfirst=True)

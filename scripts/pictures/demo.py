@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from sensor_sim import Simulation
-from sensor_sim.recording.pictures import colored, depth_range, pixels
+from sensor_sim.analysis.pictures import colored, depth_range, pixels
+from sensor_sim.analysis.report.lidar_map import OBLIQUE, draw_map
+from sensor_sim.analysis.report.page import read_panels
+from sensor_sim.analysis.report.touch import draw_heat_map, taxel_values
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
-from sensor_sim.recording.report.lidar_map import OBLIQUE, draw_map
-from sensor_sim.recording.report.page import read_panels
-from sensor_sim.recording.report.touch import draw_heat_map, taxel_values
 from sensor_sim.stream import Stream
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Sequence
 
 import pydantic
 
-from sensor_sim.options import TopicName
-from sensor_sim.pipeline import registry
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.topics import Topic
-from sensor_sim.world.robot_plan import RobotPlan
-from sensor_sim.world.urdf.gazebo_sensors import RobotSensor
+from sensor_sim.base.options import TopicName
+from sensor_sim.loading.gazebo.sensors import RobotSensor
+from sensor_sim.loading.robot_plan import RobotPlan
+from sensor_sim.pipeline.outputs import Topic
+from sensor_sim.plugin import registry
+from sensor_sim.plugin.options import SensorOptions
 
 _log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import TextOfFile
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import Config, config_from_parameters
 from sensor_sim.config.sections import own_sections
-from sensor_sim.errors import ConfigError
-from sensor_sim.options import TextOfFile
 
 NODE_NAME = "sensor_sim"
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
 
 
 def flatten(parameters: Mapping[Any, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from sensor_sim.options import Options
+from sensor_sim.base.options import Options
 
 _Rate = Annotated[float, Field(ge=1e-3, le=1e4)]
 

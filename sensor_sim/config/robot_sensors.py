@@ -5,14 +5,14 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.config.claims import FRAME_KEYS, FrameClaims, TopicClaims
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.pipeline.options import SensorOptions
+from sensor_sim.loading.assembly import world_timestep
+from sensor_sim.loading.gazebo.sensors import RobotSensor, robot_sensors, warn_left_out
+from sensor_sim.loading.robot_plan import RobotPlan, errors_of
+from sensor_sim.model.options import WorldOptions
+from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.presets import find_preset, merge_keys
-from sensor_sim.world.loading import world_timestep
-from sensor_sim.world.options import WorldOptions
-from sensor_sim.world.robot_plan import RobotPlan, errors_of
-from sensor_sim.world.urdf.gazebo_sensors import RobotSensor, robot_sensors, warn_left_out
 
 _log = logging.getLogger(__name__)
 

@@ -7,11 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, SerializeAsAny
 
 import sensor_sim.sensors  # noqa: F401 (registers the built-in types)
-from sensor_sim.config.names import nest
-from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
-from sensor_sim.config.robot_sensors import with_robot_sensors
-from sensor_sim.errors import ConfigError, did_you_mean
-from sensor_sim.options import (
+from sensor_sim.base.errors import ConfigError, did_you_mean
+from sensor_sim.base.options import (
     ROS_KEYS,
     NonNegative,
     OneOrMany,
@@ -22,11 +19,14 @@ from sensor_sim.options import (
     paths_relative_to,
     validate,
 )
-from sensor_sim.pipeline import registry
-from sensor_sim.pipeline.options import SensorOptions
+from sensor_sim.config.names import nest
+from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
+from sensor_sim.config.robot_sensors import with_robot_sensors
+from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
+from sensor_sim.model.options import RobotOptions, WorldOptions
+from sensor_sim.plugin import registry
+from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.presets import find_preset
-from sensor_sim.world.options import RobotOptions, WorldOptions
-from sensor_sim.world.robot_plan import RobotPlan, plan_robots
 
 
 class Config(Options):

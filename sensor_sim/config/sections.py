@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from sensor_sim.base.errors import ConfigError, did_you_mean
+from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.config.schema import Config
-from sensor_sim.errors import ConfigError, did_you_mean
-from sensor_sim.yaml_text import read_yaml
 
 _log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.kernel import INLINE, kernel, on_gpu
-from sensor_sim.spatial import Array, Quaternion, Vector, add, cross, dot, lerp, rotate, scale, store
+from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
+from sensor_sim.compute.spatial import Array, Quaternion, Vector, add, cross, dot, lerp, rotate, scale, store
 
 Frame = tuple[Vector, Vector, Vector, Vector]
 """A frame's x, y and z axes and its origin, in its parent. In an array it is (4, 3)."""

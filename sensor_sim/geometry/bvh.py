@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.spatial import Array
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import Array
 
 FIRST, COUNT, PARENT = 0, 1, 2  # the columns of `Bvh.links`
 _BINS = 12

@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 from scipy import sparse
 
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.geometry.tessellation import Mesh, vertex_normals
-from sensor_sim.spatial import Array, rotation_matrices
 
 
 class FlexSurfaces:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import mujoco
 import numpy as np
 
-from sensor_sim.spatial import Array
+from sensor_sim.compute.spatial import Array
 
 GeomSet = Literal["visual", "collision"]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.cdr import Message, typestore
-from sensor_sim.spatial import Array
 
 
 def time(time_ns: int) -> Message:

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import common
 from sensor_sim.messages.cdr import Message, build, typestore
-from sensor_sim.spatial import Array, rotation_matrices
 
 Color = tuple[float, float, float, float]
 RED: Color = (1.0, 0.15, 0.15, 1.0)

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.cdr import Message, build
-from sensor_sim.spatial import Array
 
 _DATATYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")  # PointField's, from 1
 

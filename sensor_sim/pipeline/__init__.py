@@ -1,1 +1,1 @@
-"""From the world to delivered samples: sensor models, their stages, the schedule and the readings."""
+"""What runs the sensor types: their schedules and groups, delivery, readings and snapshots."""

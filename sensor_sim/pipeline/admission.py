@@ -7,12 +7,12 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.options import Options, validate
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.options import Options, validate
 from sensor_sim.pipeline.group import Kind
-from sensor_sim.pipeline.options import ERROR_KEYS, ErrorOptions, SensorOptions
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.world.world import World
+from sensor_sim.plugin.options import ERROR_KEYS, ErrorOptions, SensorOptions
+from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
 

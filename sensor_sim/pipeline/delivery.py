@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.pipeline.group import Group
-from sensor_sim.pipeline.history import History
-from sensor_sim.pipeline.sample import Capture, Sample
+from sensor_sim.pipeline.reading import History
+from sensor_sim.pipeline.samples import Capture, Sample
 from sensor_sim.pipeline.schedule import Latency
-from sensor_sim.spatial import Array
 
 _DELIVERED, _DROPPED, _DISCARDED, _SKIPPED = range(4)
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.spatial import POSE_SIZE, Array, compose, is_same_pose
+from sensor_sim.compute.spatial import POSE_SIZE, Array, compose, is_same_pose
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import SensorOptions
 
 _log = logging.getLogger(__name__)
 

@@ -9,25 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from sensor_sim import keyed_random
-from sensor_sim.errors import ConfigError
-from sensor_sim.gpu import Gpu
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute import keyed_random
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.scheduling import background_pool
+from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
-from sensor_sim.pipeline.context import Context, Contexts
-from sensor_sim.pipeline.layout import Layout
-from sensor_sim.pipeline.memory import Memory
-from sensor_sim.pipeline.model import Change, SensorModel, Services
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.readout import Readout
-from sensor_sim.pipeline.sample import Capture
+from sensor_sim.pipeline.samples import Capture
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule
 from sensor_sim.pipeline.stages import Stages
-from sensor_sim.pipeline.state import Placement, State
-from sensor_sim.pipeline.streams import Streams
-from sensor_sim.scheduling import background_pool
-from sensor_sim.spatial import Array
-from sensor_sim.workers import Workers
-from sensor_sim.world.world import World
+from sensor_sim.plugin.context import Context, Contexts
+from sensor_sim.plugin.layout import Layout
+from sensor_sim.plugin.memory import Memory
+from sensor_sim.plugin.model import Change, SensorModel, Services
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.readout import Readout
+from sensor_sim.plugin.state import Placement, State
+from sensor_sim.plugin.streams import Streams
+from sensor_sim.world import World
 
 
 class Kind(NamedTuple):

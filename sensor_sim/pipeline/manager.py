@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.gpu import Gpu
-from sensor_sim.guard import Guard
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
-from sensor_sim.pipeline import admission, registry
-from sensor_sim.pipeline.context import Contexts
+from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.group import Group, Kind, Surroundings
-from sensor_sim.pipeline.model import Change
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.sample import Sample
+from sensor_sim.pipeline.guard import Guard
+from sensor_sim.pipeline.samples import Sample
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.spatial import Array
-from sensor_sim.workers import Workers
-from sensor_sim.world.world import World
+from sensor_sim.plugin import registry
+from sensor_sim.plugin.context import Contexts
+from sensor_sim.plugin.model import Change
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.world import World
 
 
 class Manager:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import torch
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.spatial import Array
 
 
 class Slot(NamedTuple):

@@ -17,9 +17,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from sensor_sim import keyed_random
-from sensor_sim.errors import ConfigError
-from sensor_sim.pipeline.options import SensorOptions
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute import keyed_random
+from sensor_sim.plugin.options import SensorOptions
 
 NS_PER_S = 1_000_000_000
 _LOWEST_RATE = 1e-6  # Hz; keeps a period within a stamp's range

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
-from sensor_sim.guard import Guard
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.markers import Marker
+from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.delivery import Ledger
 from sensor_sim.pipeline.group import Group
-from sensor_sim.pipeline.history import History, Reading
-from sensor_sim.pipeline.sample import Sample
-from sensor_sim.pipeline.topics import Encoder, Frame, Topic
-from sensor_sim.spatial import Array
-from sensor_sim.world.names import Envs, env_indices
+from sensor_sim.pipeline.guard import Guard
+from sensor_sim.pipeline.outputs import Encoder, Frame, Topic
+from sensor_sim.pipeline.reading import History, Reading
+from sensor_sim.pipeline.samples import Sample
 
 
 class Counts(NamedTuple):

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.errors import SimulationError
-from sensor_sim.pipeline.branch import Branch
-from sensor_sim.pipeline.layout import Fields, Layout, Record, copy_of
-from sensor_sim.pipeline.memory import Memory
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.registry import is_skipped, overrides
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import Array
+from sensor_sim.base.errors import SimulationError
+from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.layout import Fields, Layout, Record, copy_of
+from sensor_sim.plugin.memory import Memory
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.registry import is_skipped, overrides
+from sensor_sim.plugin.state import State
 
 _UNWRITTEN_BYTE = 0xA5
 # In a small integer every pattern is also an honest value, so each sensor's output starts with several unlikely ones.

@@ -5,11 +5,11 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.options import Options, existing_file
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.options import Options, existing_file
+from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.presets.camera import fitted_camera
 from sensor_sim.presets.kalibr import kalibr_imu
-from sensor_sim.yaml_text import read_yaml
 
 _FILE_SUFFIXES = (".yaml", ".yml")
 # Keys that say the same thing: giving one of a group sets aside the preset's keys in the other.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sensor_sim.options import Options
+from sensor_sim.base.options import Options
 
 _DEFAULT_CHANNELS = ("color", "depth")
 

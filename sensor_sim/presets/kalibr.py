@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.yaml_text import read_yaml
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.yaml_text import read_yaml
 
 _QUANTITIES, _ERRORS = ("accelerometer", "gyroscope"), ("noise_density", "random_walk")
 

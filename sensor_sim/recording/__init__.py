@@ -1,1 +1,1 @@
-"""Bags, and what is made from them."""
+"""Writing, reading and repairing bags."""

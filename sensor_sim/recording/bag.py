@@ -16,8 +16,8 @@ from rosbags.interfaces import Qos as BagQos
 from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
 from rosbags.rosbag2.storage_mcap import McapWriter
 
+from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
-from sensor_sim.errors import ConfigError, SimulationError
 from sensor_sim.messages import typestore
 from sensor_sim.stream.topics import Message, Topic
 

@@ -11,9 +11,9 @@ from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.rosbag2 import ReaderError
 from rosbags.serde import SerdeError
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.whole_file import whole_file
 from sensor_sim.messages import Message, typestore
-from sensor_sim.whole_file import whole_file
 
 
 def bag_folder(bag: Path) -> Path:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sensor_sim import __version__
-from sensor_sim.process import stop_signal
+from sensor_sim.base.process import stop_signal
 from sensor_sim.recording.bag import BagWriter
 from sensor_sim.stream import Stream
 

@@ -20,7 +20,7 @@ from rosbags.rosbag2 import Writer
 from rosbags.rosbag2.metadata import parse_qos
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from sensor_sim.errors import ConfigError, SimulationError
+from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.recording.bag import open_writer, unused_path
 from sensor_sim.recording.reading import bag_folder, open_reader
 

@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.render.culling import Boxes
 from sensor_sim.render.film import TILE, Film, View
 from sensor_sim.render.renderer import Targets
-from sensor_sim.spatial import Array
 
 _CORNERS = np.array(list(itertools.product((0, 3), (1, 4), (2, 5))))  # of a box, among its lower and upper bounds
 _MARGIN = 2  # tiles, since a beam is a little wider than its tile

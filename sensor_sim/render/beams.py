@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.lane_memory import load
-from sensor_sim.geometry.lanes import Floats, Mask, Vectors, greatest, lane_bits, splat, where
-from sensor_sim.geometry.packet import LANES
+from sensor_sim.compute.lane_memory import load
+from sensor_sim.compute.lanes import Floats, Mask, Vectors, greatest, lane_bits, splat, where
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.packet import LANES
 from sensor_sim.render.shader import shader
-from sensor_sim.spatial import Array
 
 # Around a box, for rounding. It is less than a shadow ray starts above its surface, so that a floor is not in its beam.
 _MARGIN, _MARGIN_PER_METRE = 2e-5, 1e-6

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
+from sensor_sim.compute.lanes import Floats, Mask, Vectors, lane_bits, lowest_bit, splat, where
+from sensor_sim.compute.spatial import Array, subtract
 from sensor_sim.geometry.affine import frame_of, turn_to_local
-from sensor_sim.geometry.analytic import box_span, intersect_shape
-from sensor_sim.geometry.lanes import Floats, Mask, Vectors, lane_bits, lowest_bit, splat, where
-from sensor_sim.geometry.packet import LANES
-from sensor_sim.geometry.scene import GEOM, MISS, Scene
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.rays.analytic import box_span, intersect_shape
+from sensor_sim.geometry.rays.packet import LANES
+from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.geometry.tessellation import CAPSULE
 from sensor_sim.render.beams import BoxTree, beam_around, in_beam, widened
 from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
 from sensor_sim.render.shader import shader
-from sensor_sim.spatial import Array, subtract
 
 NO_LIGHT = -1  # in place of a light's index, for rays that are not shadow rays
 

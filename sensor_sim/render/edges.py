@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.spatial import Array
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import Array
 
 _CONTRAST = 12  # 8-bit levels
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane_bits, lowest_bit, splat, where
+from sensor_sim.compute.spatial import Array, cross, dot
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane_bits, lowest_bit, splat, where
-from sensor_sim.geometry.packet import LANES
+from sensor_sim.geometry.rays.packet import LANES
 from sensor_sim.render.beams import BoxTree, beam_around, in_beam, padded, widened
 from sensor_sim.render.shader import shader
-from sensor_sim.spatial import Array, cross, dot
 
 # The edges are those opposite each corner, as lines in Plücker coordinates.
 _FACET = np.dtype(

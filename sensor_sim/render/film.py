@@ -3,15 +3,15 @@
 import math
 from typing import Any, NamedTuple
 
+from sensor_sim.compute.lane_memory import RUN, gather, scatter
+from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane_bits, splat, to_floats, to_ints, where
+from sensor_sim.compute.spatial import Array, add, dot, scale, subtract
 from sensor_sim.geometry.affine import turn_to_local, turn_to_parent
-from sensor_sim.geometry.lane_memory import RUN, gather, scatter
-from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane_bits, splat, to_floats, to_ints, where
-from sensor_sim.geometry.scene import GEOM, MISS
+from sensor_sim.geometry.rays.scene import GEOM, MISS
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.lens import SPREAD
 from sensor_sim.render.rays import Rays, frames_at
 from sensor_sim.render.shader import shader, unit
-from sensor_sim.spatial import Array, add, dot, scale, subtract
 
 LUMA = (0.299, 0.587, 0.114)  # the weights with which OpenCV and cv_bridge make grey
 TILE = RUN  # pixels along each side of a packet

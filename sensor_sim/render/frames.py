@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sensor_sim.spatial import Array, rotation_matrices
+from sensor_sim.compute.spatial import Array, rotation_matrices
 
 
 def frames_of(poses: Array) -> Array:

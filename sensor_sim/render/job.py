@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.gpu_scenes import scene_of
-from sensor_sim.geometry.scene import Scene
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.gpu_scenes import scene_of
+from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.render.film import TILE, Film, Pixels, View, count_tiles, pixels_of
 from sensor_sim.render.materials import Appearance
 from sensor_sim.render.shader import shader
-from sensor_sim.spatial import Array
 
 
 class Job(NamedTuple):

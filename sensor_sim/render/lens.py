@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sensor_sim.kernel import kernel
-from sensor_sim.spatial import Array, Vector, norm, scale, subtract
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, Vector, norm, scale, subtract
 
 DistortionModel = Literal["plumb_bob", "rational_polynomial", "equidistant"]
 COEFFICIENT_COUNTS: dict[DistortionModel, int] = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from sensor_sim.geometry.lanes import Floats, Vectors, lane_bits, splat, where
-from sensor_sim.geometry.scene import MISS, Scene
+from sensor_sim.compute.lanes import Floats, Vectors, lane_bits, splat, where
+from sensor_sim.compute.spatial import Array, add, dot, scale, subtract
+from sensor_sim.geometry.rays.scene import MISS, Scene
 from sensor_sim.render.culling import Boxes
 from sensor_sim.render.rays import Rays, cast_rays
 from sensor_sim.render.shader import BLACK, TINY, modulate, power, shader, unit
 from sensor_sim.render.surfaces import Surfaces
-from sensor_sim.spatial import Array, add, dot, scale, subtract
 
 _TOO_DIM_TO_SHADOW = 1e-4
 _NO_HIGHLIGHT = 8.0  # at which it has faded to below exp(-8), a tenth of an 8-bit level

@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.render.shader import TINY
-from sensor_sim.spatial import Array, rotation_matrices
 
 LIGHT = np.dtype(
     [(name, "f4", 3) for name in ("position", "direction", "ambient", "diffuse", "specular", "attenuation")]

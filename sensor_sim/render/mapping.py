@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.geometry.lane_memory import gather
-from sensor_sim.geometry.lanes import Floats, Ints, Vectors, splat, where
+from sensor_sim.compute.lane_memory import gather
+from sensor_sim.compute.lanes import Floats, Ints, Vectors, splat, where
+from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.materials import BOXED, CUBE, ROUND, Appearance
 from sensor_sim.render.shader import TINY, modulate, shader, turns, unit
 from sensor_sim.render.textures import Textures, bilinear, filtered, mip_level
-from sensor_sim.spatial import Array, add, cross, dot, norm, scale, subtract
 
 Place = tuple[Floats, Floats, Vectors, Vectors]
 """u, v and the gradient of each."""

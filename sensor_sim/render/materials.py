@@ -5,11 +5,11 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import geom_colors, geom_materials
 from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, ELLIPSOID, PLANE, SPHERE, geom_half_sizes
 from sensor_sim.render.textures import Textures, is_flat, load_textures
-from sensor_sim.spatial import Array
 
 NO_TEXTURE, PLANAR, BOXED, ROUND, PER_VERTEX, CUBE = range(6)
 """The ways in which a texture is laid on a geom."""

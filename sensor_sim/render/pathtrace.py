@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.keyed_random import derive, uniform
+from sensor_sim.compute.lane_memory import load
+from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lane_numbers, splat, where
+from sensor_sim.compute.spatial import Array, Vector, add, dot, lerp, scale, subtract
 from sensor_sim.geometry.affine import turn_to_parent
-from sensor_sim.geometry.lane_memory import load
-from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lane_numbers, splat, where
-from sensor_sim.geometry.packet import LANES, new_lanes
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.keyed_random import derive, uniform
+from sensor_sim.geometry.rays.packet import LANES, new_lanes
 from sensor_sim.render.culling import NO_LIGHT
 from sensor_sim.render.film import Pixels, View, aim, count_tiles, lens_rays, pixels_of, store_colors
 from sensor_sim.render.job import Job, Pass, pixel_job
@@ -25,7 +26,6 @@ from sensor_sim.render.renderer import Shot
 from sensor_sim.render.shader import BLACK, TINY, WHITE, modulate, reflect, shader, unit
 from sensor_sim.render.surfaces import NO_GEOM, Surfaces, find_surfaces, opacity_after
 from sensor_sim.render.tracer import Tracer
-from sensor_sim.spatial import Array, Vector, add, dot, lerp, scale, subtract
 
 _GAMMA = 2.0
 _MOST_PANES = 6  # transparent surfaces that a path may cross, beside its bounces

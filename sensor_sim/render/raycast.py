@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.lane_memory import gather
-from sensor_sim.geometry.lanes import Floats, Vectors, lane_bits, lane_numbers, splat, where
-from sensor_sim.geometry.scene import MISS, RAY_START
-from sensor_sim.kernel import kernel
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.lane_memory import gather
+from sensor_sim.compute.lanes import Floats, Vectors, lane_bits, lane_numbers, splat, where
+from sensor_sim.compute.spatial import Array, add, scale
+from sensor_sim.geometry.rays.scene import MISS, RAY_START
 from sensor_sim.render.culling import NO_LIGHT
 from sensor_sim.render.film import (
     Pixels,
@@ -27,7 +28,6 @@ from sensor_sim.render.renderer import Shot
 from sensor_sim.render.shader import BLACK, reflect, shader
 from sensor_sim.render.surfaces import NO_GEOM, Surfaces, find_surfaces, opacity_after
 from sensor_sim.render.tracer import Tracer
-from sensor_sim.spatial import Array, add, scale
 
 _LATER = 2  # the column of a table of samples that follows their offsets to the right and down
 _CENTRE = np.zeros((1, 3), np.float32)

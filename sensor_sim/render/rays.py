@@ -2,18 +2,18 @@
 
 from typing import Any, NamedTuple
 
+from sensor_sim.compute.kernel import on_gpu
+from sensor_sim.compute.lane_memory import load, save
+from sensor_sim.compute.lanes import Floats, Vectors, lane, lane_bits, splat, to_ints, where
+from sensor_sim.compute.spatial import Array, lerp
 from sensor_sim.geometry.affine import frame_of, keys_around, real
-from sensor_sim.geometry.casting import cast, occlude
-from sensor_sim.geometry.lane_memory import load, save
-from sensor_sim.geometry.lanes import Floats, Vectors, lane, lane_bits, splat, to_ints, where
-from sensor_sim.geometry.packet import new_packet
-from sensor_sim.geometry.scene import MISS, Scene
-from sensor_sim.geometry.traversal import trace
-from sensor_sim.kernel import on_gpu
+from sensor_sim.geometry.rays.casting import cast, occlude
+from sensor_sim.geometry.rays.packet import new_packet
+from sensor_sim.geometry.rays.scene import MISS, Scene
+from sensor_sim.geometry.rays.traversal import trace
 from sensor_sim.render.culling import NO_LIGHT, Boxes, meet_shapes
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.shader import shader
-from sensor_sim.spatial import Array, lerp
 
 
 class Rays(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import mujoco
 
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
-from sensor_sim.gpu import Gpu
 from sensor_sim.render.lens import Lens
-from sensor_sim.spatial import Array
 
 Parallel = Callable[[Callable[[int], object], int], None]
 

@@ -8,9 +8,9 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-from sensor_sim.geometry.lanes import Floats, Vectors, where
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.spatial import dot, scale, subtract
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.lanes import Floats, Vectors, where
+from sensor_sim.compute.spatial import dot, scale, subtract
 
 BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 TINY = 1e-12

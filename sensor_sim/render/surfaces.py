@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.lane_memory import gather
+from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lowest_bit, splat, where
+from sensor_sim.compute.spatial import Array, add, cross, dot, scale, subtract
 from sensor_sim.geometry.affine import blend, frame_of, keys_around, turn_to_local, turn_to_parent
-from sensor_sim.geometry.analytic import shape_normal
-from sensor_sim.geometry.lane_memory import gather
-from sensor_sim.geometry.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lowest_bit, splat, where
-from sensor_sim.geometry.scene import FLEX_PART, GEOM, MISS, Scene
+from sensor_sim.geometry.rays.analytic import shape_normal
+from sensor_sim.geometry.rays.scene import FLEX_PART, GEOM, MISS, Scene
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.mapping import paint, place_on_shape, place_on_triangle, sky_color
 from sensor_sim.render.materials import NO_SKY, NO_TEXTURE, PER_VERTEX, Appearance
 from sensor_sim.render.rays import Rays, frames_at
 from sensor_sim.render.shader import BLACK, modulate, shader, unit
-from sensor_sim.spatial import Array, add, cross, dot, scale, subtract
 
 NO_GEOM = np.int32(-1)
 _LEAST_LIFT, _LIFT_PER_METRE = 5e-5, 4e-6  # well above the rounding of a point in single precision

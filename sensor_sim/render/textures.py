@@ -7,9 +7,8 @@ import mujoco
 import numpy as np
 from PIL import Image
 
-from sensor_sim.geometry.affine import real
-from sensor_sim.geometry.lane_memory import gather, gather_pair
-from sensor_sim.geometry.lanes import (
+from sensor_sim.compute.lane_memory import gather, gather_pair
+from sensor_sim.compute.lanes import (
     Floats,
     Ints,
     Vectors,
@@ -22,8 +21,9 @@ from sensor_sim.geometry.lanes import (
     to_ints,
     where,
 )
+from sensor_sim.compute.spatial import Array, add, lerp, scale
+from sensor_sim.geometry.affine import real
 from sensor_sim.render.shader import BLACK, shader
-from sensor_sim.spatial import Array, add, lerp, scale
 
 _LEVELS = 16
 _MOST_TAPS = 4

@@ -9,11 +9,12 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from sensor_sim.geometry.gpu_scenes import GpuScenes
-from sensor_sim.geometry.ray_scene import RayScene
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.gpu_scenes import GpuScenes
+from sensor_sim.geometry.rays.ray_scene import RayScene
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
-from sensor_sim.gpu import Gpu
 from sensor_sim.render.backdrop import Backdrop
 from sensor_sim.render.culling import Culler
 from sensor_sim.render.edges import mark_edge, mark_edges
@@ -23,7 +24,6 @@ from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
 from sensor_sim.render.materials import Appearance, load_appearance
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
-from sensor_sim.spatial import Array
 
 _RAYS_A_TASK = 32_000  # a few milliseconds of work
 _DTYPES = (np.uint8, np.float32, np.int32, np.float32)

@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.session import matching_reliability, message_class
 from sensor_sim.stream.commands import Commands

@@ -12,9 +12,9 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.options import Options, Seconds, validate
-from sensor_sim.process import as_program, stop_signal
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import Options, Seconds, validate
+from sensor_sim.base.process import as_program, stop_signal
 from sensor_sim.ros.session import matching_reliability, message_class, parameter_overrides, ros_session
 
 _LONGEST_WAIT = 0.05  # s; also how often the input's publisher is looked for

@@ -15,10 +15,12 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.process import stop_signal
+from sensor_sim.base.yaml_text import is_kept_as_text
+from sensor_sim.compute.scheduling import wake_promptly
 from sensor_sim.config import config_from_parameters, read_parameters
 from sensor_sim.config.files import NODE_NAME, blame_files
-from sensor_sim.errors import ConfigError
-from sensor_sim.process import stop_signal
 from sensor_sim.recording.bag import refuse_existing
 from sensor_sim.ros.control import subscribe_to_commands
 from sensor_sim.ros.heap import reserve_heap
@@ -26,10 +28,8 @@ from sensor_sim.ros.parameters import serve_parameters
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.services import serve_own_services
 from sensor_sim.ros.session import parameter_overrides, ros_session
-from sensor_sim.scheduling import wake_promptly
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
-from sensor_sim.yaml_text import is_kept_as_text
 
 _SWITCH_INTERVAL = 2e-4  # s; with Python's 5 ms, any other thread would make a delivery late
 _LONGEST_SPIN = 0.2  # s; `Executor.wake` does not end a spin that has no timeout

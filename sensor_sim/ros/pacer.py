@@ -2,7 +2,7 @@
 
 import time
 
-from sensor_sim.process import stop_signal
+from sensor_sim.base.process import stop_signal
 
 _MOST_MADE_UP = 0.25  # s of lateness; more is let go, since making it up would flood the subscribers
 _LONGEST_SLEEP = 0.1  # s between looks at the stop signal

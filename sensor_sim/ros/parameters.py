@@ -8,10 +8,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import Options, validate
 from sensor_sim.config.names import nest
 from sensor_sim.config.schema import Config
-from sensor_sim.errors import ConfigError
-from sensor_sim.options import Options, validate
 from sensor_sim.pipeline.admission import live_keys
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.session import plain_value

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
 
 Action = Callable[[], Any]
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from rclpy.node import Node
 
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.process import stop_signal
 from sensor_sim.messages import flat
-from sensor_sim.process import stop_signal
 from sensor_sim.recording.bag import BagWriter, unused_path
 from sensor_sim.recording.recorder import open_bag
 from sensor_sim.ros.diagnostics import Diagnostics

@@ -9,12 +9,12 @@ from rclpy.qos import QoSProfile
 from rclpy.time import Time
 from std_srvs.srv import Trigger
 
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.model.names import per_env
 from sensor_sim.ros.runner import Runner
 from sensor_sim.simulation import Simulation
 from sensor_sim.srv import Reset, SetPose, Step
 from sensor_sim.stream.commands import Commands
-from sensor_sim.world.names import per_env
 
 SERVICE_QOS = QoSProfile(depth=1000)  # by default, an eleventh waiting call would push the first out, unanswered
 

@@ -14,8 +14,8 @@ from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.options import ROS_KEYS
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import ROS_KEYS
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 

@@ -10,7 +10,7 @@ from rclpy.time import Time
 from simulation_interfaces import srv
 from simulation_interfaces.msg import Result, SimulationState, SimulatorFeatures
 
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.services import SERVICE_QOS, place
 

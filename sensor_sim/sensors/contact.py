@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.kernel import kernel
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.options import NonNegative, OneOrMany
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import ORIENTATION, Array, add, quaternion_at, scale, store, unrotate, vector_at
 from sensor_sim.messages import flat, markers
-from sensor_sim.options import NonNegative, OneOrMany
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import ORIENTATION, Array, add, quaternion_at, scale, store, unrotate, vector_at
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 
 
 class _LinkContactOptions(SensorOptions):

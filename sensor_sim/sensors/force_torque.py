@@ -5,14 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.kernel import kernel
-from sensor_sim.messages import flat, markers
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import (
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSITION,
     Array,
@@ -24,6 +19,11 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
+from sensor_sim.messages import flat, markers
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import ErrorOptions, SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 
 _log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
-from sensor_sim.kernel import kernel
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import markers
-from sensor_sim.pipeline.branch import Branch
-from sensor_sim.pipeline.model import Change, SensorModel
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import Array
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.model import Change, SensorModel
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # WGS 84
 _ECCENTRICITY_SQUARED = (2 - 1 / 298.257223563) / 298.257223563

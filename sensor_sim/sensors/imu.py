@@ -7,15 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import field_validator
 
-from sensor_sim.kernel import kernel
-from sensor_sim.messages import flat, markers
-from sensor_sim.options import OneOrMany, Positive, Vector3
-from sensor_sim.pipeline.branch import Branch
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import (
+from sensor_sim.base.options import OneOrMany, Positive, Vector3
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     Array,
     from_rotation_vector,
@@ -25,6 +19,12 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
+from sensor_sim.messages import flat, markers
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import ErrorOptions, SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 
 _QUANTITIES = {
     "linear_acceleration": "accelerometer",

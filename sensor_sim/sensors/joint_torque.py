@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import OneOrMany
 from sensor_sim.messages import markers
-from sensor_sim.options import OneOrMany
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.world.world import World
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import ErrorOptions, SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
+from sensor_sim.world import World
 
 _QUANTITIES = ("effort", "position", "velocity")
 

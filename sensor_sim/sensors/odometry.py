@@ -7,14 +7,8 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
-from sensor_sim.kernel import kernel
-from sensor_sim.messages import markers
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.pipeline.streams import Streams
-from sensor_sim.spatial import (
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
     LINEAR_VELOCITY,
     ORIENTATION,
@@ -36,6 +30,12 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
+from sensor_sim.messages import markers
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import ErrorOptions, SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
+from sensor_sim.plugin.streams import Streams
 
 _IDENTITY = (0, 0, 0, 0, 0, 0, 1.0)
 _ZERO = (0.0, 0.0, 0.0)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.geometry.blockage import blocking_body
-from sensor_sim.geometry.housing import Sight, find_housing
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.geometry.rays.blockage import blocking_body
+from sensor_sim.geometry.rays.housing import Sight, find_housing
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import GeomSet, Hidden
-from sensor_sim.pipeline.context import Context
-from sensor_sim.world.world import World
+from sensor_sim.plugin.context import Context
+from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
 

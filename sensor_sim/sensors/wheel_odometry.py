@@ -5,14 +5,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError, unknown_name
-from sensor_sim.kernel import kernel
-from sensor_sim.options import NonNegative
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.pipeline.streams import Streams
-from sensor_sim.sensors.odometry import DeadReckoning, OdometryOptions
-from sensor_sim.spatial import (
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSE_SIZE,
     POSITION,
@@ -33,7 +29,11 @@ from sensor_sim.spatial import (
     to_parent,
     vector_at,
 )
-from sensor_sim.world.world import World
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
+from sensor_sim.plugin.streams import Streams
+from sensor_sim.sensors.odometry import DeadReckoning, OdometryOptions
+from sensor_sim.world import World
 
 _FORWARD, _UP, _LEVER = 0, 3, 6
 

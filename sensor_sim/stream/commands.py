@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.xml_files import parse_xml
+from sensor_sim.model.entities import Robot
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.joints import JOINT_STATE, joints_by_public_name
 from sensor_sim.stream.topics import Topic, TopicTable, within
-from sensor_sim.world.robot import Robot
-from sensor_sim.xml_files import parse_xml
 
 _MODES = ("position", "velocity", "effort")
 _TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"

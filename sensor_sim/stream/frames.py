@@ -5,12 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
-from sensor_sim.kernel import kernel
-from sensor_sim.messages import flat
-from sensor_sim.pipeline.sample import Sample
-from sensor_sim.simulation import Simulation
-from sensor_sim.spatial import (
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSE_SIZE,
     POSITION,
@@ -24,6 +21,9 @@ from sensor_sim.spatial import (
     to_local,
     vector_at,
 )
+from sensor_sim.messages import flat
+from sensor_sim.pipeline.samples import Sample
+from sensor_sim.simulation import Simulation
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 _ODOMETRY = "nav_msgs/msg/Odometry"

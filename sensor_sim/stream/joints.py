@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from sensor_sim import messages
-from sensor_sim.world.robot import Robot
-from sensor_sim.world.world import World
+from sensor_sim.model.entities import Robot
+from sensor_sim.world import World
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 

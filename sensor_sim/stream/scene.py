@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 
 from sensor_sim import messages
+from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry import tessellation
 from sensor_sim.geometry.selection import geom_colors, select_geoms
-from sensor_sim.spatial import Array
-from sensor_sim.world.world import World
+from sensor_sim.world import World
 
 _MARKER = "visualization_msgs/msg/Marker"
 _SHAPES = {

@@ -12,10 +12,11 @@ from operator import itemgetter
 import yaml
 
 from sensor_sim import __version__, messages
+from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
-from sensor_sim.errors import ConfigError, SimulationError
 from sensor_sim.messages import flat
-from sensor_sim.pipeline.sample import Sample
+from sensor_sim.model.entities import Robot
+from sensor_sim.pipeline.samples import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.simulation import Simulation
@@ -24,7 +25,6 @@ from sensor_sim.stream.frames import TF_MESSAGE, Frames
 from sensor_sim.stream.joints import JOINT_STATE, JointStates
 from sensor_sim.stream.scene import scene_markers
 from sensor_sim.stream.topics import LATCHED, Message, Resolver, Topic, TopicTable, resolve_in_namespace, within
-from sensor_sim.world.robot import Robot
 
 _CLOCK_TICK_NS = 10_000_000
 _LONGEST_OPENING_NS = 250_000_000

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.config.outputs import Qos, QosOverride
-from sensor_sim.errors import ConfigError, unknown_name
 
 LATCHED = Qos(durability="transient_local", depth=1)
 _SHALLOWEST_QUEUE, _DEEPEST_QUEUE = 10, 1000

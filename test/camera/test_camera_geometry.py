@@ -106,7 +106,7 @@ def test_only_visual_geoms_are_seen_unless_a_link_has_none(studio):
 def test_the_portable_engine_gives_embrees_picture(studio, monkeypatch):
     pytest.importorskip("embreex")
     expected = picture(studio(EVERY_GEOM, EVERY_GEOM_ASSETS, 0.3))
-    monkeypatch.setattr("sensor_sim.geometry.scene_geometry.default_engine", lambda: "numba")
+    monkeypatch.setattr("sensor_sim.geometry.rays.scene_geometry.default_engine", lambda: "numba")
     actual = picture(studio(EVERY_GEOM, EVERY_GEOM_ASSETS, 0.3))
     np.testing.assert_allclose(actual.depth, expected.depth, atol=1e-4)
     assert np.isclose(actual.color, expected.color, atol=2).mean() > 0.999

@@ -91,7 +91,7 @@ def test_a_face_that_is_seen_edge_on_is_not_met_in_mid_air(studio, monkeypatch, 
     """Embree itself, in single precision, holds to this only for a face along the axes."""
     if engine == "embree":
         pytest.importorskip("embreex")
-    monkeypatch.setattr("sensor_sim.geometry.scene_geometry.default_engine", lambda: engine)
+    monkeypatch.setattr("sensor_sim.geometry.rays.scene_geometry.default_engine", lambda: engine)
     random, rays = np.random.default_rng(3), pinhole_rays(640, 1, 400)[0] @ OPTICAL_AXES
     for _ in range(5):
         corners = np.array([(1.5, -0.5, 0), (2.5, -0.3, 0), (2, 0.6, 0), (2.2, 0, -0.7)])

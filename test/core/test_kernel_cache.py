@@ -22,9 +22,9 @@ SHADER = "from sensor_sim.wrapper import shader\n\n@shader\ndef inner():\n    re
 @pytest.fixture
 def package(tmp_path):
     package = tmp_path / "sensor_sim"
-    package.mkdir()
-    for file in ("kernel.py", "kernel_cache.py", "compile_progress.py"):
-        shutil.copy(Path(sensor_sim.__file__).with_name(file), package)
+    (package / "compute").mkdir(parents=True)
+    for file in ("kernel.py", "compute/kernel.py", "compute/kernel_cache.py", "compute/compile_progress.py"):
+        shutil.copy(Path(sensor_sim.__file__).parent / file, package / file)
     (package / "__init__.py").touch()
     (package / "wrapper.py").write_text("from sensor_sim.kernel import kernel as shader")
     (package / "caller.py").write_text(CALLER.format(name="inner", use="inner()"))

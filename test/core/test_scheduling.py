@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sensor_sim.scheduling import background_pool, wake_promptly
+from sensor_sim.compute.scheduling import background_pool, wake_promptly
 
 _STATE = Path("/proc/thread-self/sched")
 _LINUX = tuple(int(part) for part in re.findall(r"\d+", platform.release())[:2])

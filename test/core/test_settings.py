@@ -6,7 +6,7 @@ from core_models import mjcf
 
 from sensor_sim import ConfigError, Simulation, messages
 from sensor_sim.config import load_config
-from sensor_sim.recording.sweep.plan import parse_axes
+from sensor_sim.sweep.plan import parse_axes
 
 PAD = mjcf('<body name="pad"><geom type="box" size="0.1 0.1 0.01"/></body>')
 KALIBR = "\n".join(

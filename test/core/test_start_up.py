@@ -25,9 +25,9 @@ with Simulation.from_parameters({"world": {"file": "empty.xml"}, "sensors": sens
 
 def test_progress_is_shown_while_kernels_compile_and_not_once_they_are_cached(tmp_path):
     program = """
-from sensor_sim import compile_progress
+from sensor_sim.compute import compile_progress
 compile_progress._QUIET_START = compile_progress._PERIOD = 0  # or a fast machine would have nothing to say
-from sensor_sim.spatial import norm
+from sensor_sim.compute.spatial import norm
 print(norm((3.0, 4.0, 0.0)))
 """
     settings = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True, "text": True}

@@ -7,7 +7,8 @@ from core_models import ARM, GLIDER, fingerprint, mjcf, series, swing
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from sensor_sim import ConfigError, SimulationError, Snapshot, keyed_random
+from sensor_sim import ConfigError, SimulationError, Snapshot
+from sensor_sim.compute import keyed_random
 
 ERRORS = {"noise": 0.01, "random_walk": 0.1, "bias_sigma": 0.1}
 LATE = {"delay": 0.013, "jitter": 0.004, "drop_probability": 0.2}

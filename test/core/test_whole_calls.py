@@ -227,7 +227,7 @@ def test_a_full_disk_leaves_no_part_of_a_file_and_keeps_the_older_one(tmp_path):
         f"""
         import resource
         from sensor_sim.cli import app
-        import sensor_sim.recording.report
+        import sensor_sim.analysis.report
         saved = Snapshot.load(f"{{RELEASE}}/snapshot.npz")
         resource.setrlimit({resource.RLIMIT_FSIZE}, (100, 100))
         try:

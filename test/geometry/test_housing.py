@@ -9,8 +9,8 @@ import mujoco
 import numpy as np
 import pytest
 
-from sensor_sim.geometry.crossings import find_crossings
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.rays.crossings import find_crossings
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.render.culling import Culler
 
 ROOM = """

@@ -6,16 +6,16 @@ import mujoco
 import numpy as np
 import pytest
 
-from sensor_sim.geometry import embree
-from sensor_sim.geometry.casting import cast, occlude
-from sensor_sim.geometry.packet import LANES, new_packet, set_ray, skip_ray
-from sensor_sim.geometry.ray_scene import RayScene
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import add, scale, store, vector_at
+from sensor_sim.geometry.rays import embree
+from sensor_sim.geometry.rays.casting import cast, occlude
+from sensor_sim.geometry.rays.packet import LANES, new_packet, set_ray, skip_ray
+from sensor_sim.geometry.rays.ray_scene import RayScene
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
+from sensor_sim.geometry.rays.surface import surface_at
 from sensor_sim.geometry.selection import Hidden, select_geoms
-from sensor_sim.geometry.surface import surface_at
 from sensor_sim.geometry.tessellation import tessellate
-from sensor_sim.kernel import kernel
-from sensor_sim.spatial import add, scale, store, vector_at
 
 EVERY_TYPE = """
 <mujoco>

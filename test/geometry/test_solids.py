@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from sensor_sim.geometry.solids import ALONG_NORMAL, SIGNED, UNSIGNED, Nearest, build_solids, find_nearest
+from sensor_sim.geometry.distance.solids import ALONG_NORMAL, SIGNED, UNSIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.geometry.tessellation import tessellate
 
 SIZES = {"sphere": ".3", "capsule": ".2 .3", "ellipsoid": ".2 .3 .5", "cylinder": ".3 .2", "box": ".2 .3 .4"}

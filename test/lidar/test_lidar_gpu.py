@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from sensor_sim import ConfigError
-from sensor_sim.gpu import open_gpu
-from sensor_sim.snapshot import Snapshot
+from sensor_sim.compute.gpu import open_gpu
+from sensor_sim.pipeline.snapshots import Snapshot
 
 CLUTTER = """
 <mujoco>

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from sensor_sim import Simulation
-from sensor_sim.yaml_text import parse_yaml
+from sensor_sim.base.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

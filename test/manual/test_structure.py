@@ -6,8 +6,11 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "sensor_sim"
-LAYERS = ["world", "geometry", "render", "messages", "pipeline", "sensors", "config"]
-LAYERS += ["snapshot", "simulation", "starter", "stream", "recording", "tables", "ros", "cli", "__main__"]
+LAYERS = ["base", "compute", "model", "loading", "physics", "control", "world", "geometry", "render", "messages"]
+LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "simulation", "stream", "recording", "analysis"]
+LAYERS += ["viewing", "sweep", "ros", "cli"]
+# What users import, and so stays at the top. No layer imports these.
+LAYERS += ["options", "kernel", "spatial", "__init__", "__main__"]
 ROS_PACKAGES = {"rclpy", "rcl_interfaces", "rosidl_runtime_py", "sensor_sim.msg", "sensor_sim.srv"}
 
 
@@ -21,8 +24,12 @@ def imports(path):
 
 
 def height(name):
-    """The small modules beside the layers are below them all."""
+    """What is no layer, such as `__version__` and the generated messages, is below them all."""
     return LAYERS.index(name) if name in LAYERS else -1
+
+
+def test_every_module_is_in_a_layer():
+    assert {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")} == set(LAYERS)
 
 
 def test_imports_point_only_to_earlier_layers_and_only_the_nodes_use_ros():

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sensor_sim.options import validate
-from sensor_sim.share import SHARE_DIRECTORY
-from sensor_sim.world.options import RobotOptions, WorldOptions
-from sensor_sim.world.robot_plan import plan_robots
-from sensor_sim.world.world import World
+from sensor_sim.base.options import validate
+from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.loading.robot_plan import plan_robots
+from sensor_sim.model.options import RobotOptions, WorldOptions
+from sensor_sim.world import World
 
 ROVER = SHARE_DIRECTORY / "config/models/rover.urdf.xacro"
 FIRST = np.array([0])

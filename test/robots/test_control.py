@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from robot_kit import FIRST, ROVER, inertial, joint, link, make_world, pendulum, position_of, run, write_urdf
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.share import SHARE_DIRECTORY
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.share import SHARE_DIRECTORY
 
 INERTIA = 2 * 0.5**2 + 0.01  # of the default pendulum
 WEIGHT_TORQUE = 2 * 9.81 * 0.5

@@ -6,8 +6,8 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
 from sensor_sim import Simulation
+from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.config import load_config
-from sensor_sim.share import SHARE_DIRECTORY
 
 CONFIG = SHARE_DIRECTORY / "config"
 

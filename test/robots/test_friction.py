@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from robot_kit import FIRST, inertial, joint, link, make_world, pendulum, position_of, run, shape, write_urdf
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
 
 ELLIPTIC, PYRAMIDAL = mujoco.mjtCone.mjCONE_ELLIPTIC.value, mujoco.mjtCone.mjCONE_PYRAMIDAL.value
 FLOOR = '<worldbody><geom type="plane" size="0 0 1"/></worldbody>'

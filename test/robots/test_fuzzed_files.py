@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from robot_kit import ROVER, link, make_world, pendulum, run, shape, write_urdf
 
 from sensor_sim import Simulation
-from sensor_sim.errors import ConfigError, SimulationError
-from sensor_sim.world.urdf.description import read_description
+from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.loading.urdf.description import read_description
 
 EXTRAS = """
 <link name="finger"><collision><geometry><capsule radius="0.01" length="0.05"/></geometry></collision></link>

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim import ConfigError, Simulation, messages
 from sensor_sim.config import config_from_parameters
+from sensor_sim.loading.gazebo.collisions import Collisions
 from sensor_sim.stream.stream import Stream
-from sensor_sim.world.urdf.gazebo_collisions import Collisions
 
 SMALL = "<image><width>16</width><height>12</height></image>"
 OPTICAL = f'<origin xyz="0.1 0 0" rpy="{-math.pi / 2} 0 {-math.pi / 2}"/>'

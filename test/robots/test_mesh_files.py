@@ -4,8 +4,8 @@ import trimesh
 from PIL import Image
 from robot_kit import FIRST, ROVER, link, make_world, mesh_points, position_of, run, shape, write_urdf
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.mesh_files import read_mesh
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.loading.meshes.files import read_mesh
 
 BOX = trimesh.creation.box(bounds=[(0, 0, 0), (1, 2, 3)])
 BLUE = '<material name="blue"><color rgba="0 0 1 1"/></material>'

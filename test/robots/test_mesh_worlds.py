@@ -9,8 +9,8 @@ import trimesh
 import yaml
 from robot_kit import FIRST, ROVER, make_world, mesh_points, position_of, run
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.concave import convex_pieces
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.loading.meshes.concave import convex_pieces
 
 MAP_ORIGIN = np.array([412345.37, 5412345.81, 0.0])
 

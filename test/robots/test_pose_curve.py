@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
-from sensor_sim.world.pose_curve import fit_curve
-from sensor_sim.world.pose_file import Poses
+from sensor_sim.control.pose_curve import fit_curve
+from sensor_sim.control.pose_file import Poses
 
 
 def circle(times, jitter=0.0):

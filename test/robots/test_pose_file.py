@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.pose_file import read_poses
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.control.pose_file import read_poses
 
 W_LAST = "0 1 2 3 0 0 0.6 0.8\n0.5 4 5 6 0.6 0 0 0.8\n"
 W_FIRST = "0 1 2 3 0.8 0 0 0.6\n0.5 4 5 6 0.8 0.6 0 0\n"

@@ -4,7 +4,7 @@ from robot_kit import make_world, run
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation, Slerp
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
 
 TIMES = np.arange(0, 2.01, 0.05)
 

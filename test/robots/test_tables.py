@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from robot_kit import make_world, pendulum, run
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.tables import read_table
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.control.tables import read_table
 
 
 @pytest.mark.parametrize(

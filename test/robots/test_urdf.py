@@ -5,9 +5,9 @@ import pytest
 from robot_kit import FIRST, ROVER, inertial, joint, link, make_world, pendulum, position_of, run, shape, write_urdf
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.options import WorldOptions
-from sensor_sim.world.robot_plan import plan_robots
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.loading.robot_plan import plan_robots
+from sensor_sim.model.options import WorldOptions
 
 BOX = '<box size="0.2 0.2 0.2"/>'
 LIMIT = '<limit lower="-1" upper="1" effort="10" velocity="5"/>'

@@ -7,11 +7,11 @@ import trimesh
 import xacro
 from xacro import substitution_args
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.world.mesh_files import read_mesh
-from sensor_sim.world.urdf.description import is_description, parse_description, read_description
-from sensor_sim.world.urdf.xacro_hooks import hooked_xacro
-from sensor_sim.xml_files import parse_xml
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.xml_files import parse_xml
+from sensor_sim.loading.meshes.files import read_mesh
+from sensor_sim.loading.urdf.description import is_description, parse_description, read_description
+from sensor_sim.loading.urdf.xacro_hooks import hooked_xacro
 
 XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
 LENIENT = {

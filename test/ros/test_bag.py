@@ -11,8 +11,8 @@ from sensor_sim import ConfigError, messages
 from sensor_sim.config.outputs import Qos
 from sensor_sim.recording.bag import BagWriter
 from sensor_sim.recording.repair import repair
-from sensor_sim.recording.rviz import bag_layout
 from sensor_sim.stream.topics import LATCHED, Topic
+from sensor_sim.viewing.rviz import bag_layout
 
 IMAGE = Topic("/image", "sensor_msgs/msg/Image", Qos(reliability="best_effort"))
 SCENE = Topic("/scene", "visualization_msgs/msg/MarkerArray", LATCHED)

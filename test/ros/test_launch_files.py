@@ -12,8 +12,8 @@ import pytest
 import yaml
 from stream_kit import MS, read_bag, write_rig
 
+from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.recording import recorder
-from sensor_sim.share import SHARE_DIRECTORY
 
 ROS2 = shutil.which("ros2")
 ODD_NAME = "é $(var x) {0} 'a';b"

@@ -9,7 +9,7 @@ import yaml
 from stream_kit import MS, ns, read_bag, stamp_ns, write_rig
 
 from sensor_sim import messages
-from sensor_sim.share import SHARE_DIRECTORY
+from sensor_sim.base.share import SHARE_DIRECTORY
 
 CLOCK, IMAGE, IMU = "rosgraph_msgs/msg/Clock", "sensor_msgs/msg/Image", "sensor_msgs/msg/Imu"
 START = 100_000 * MS

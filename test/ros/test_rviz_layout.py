@@ -3,10 +3,10 @@ import yaml
 from stream_kit import ROVER
 
 from sensor_sim import Simulation
+from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.recording import recorder
-from sensor_sim.recording.rviz import bag_layout, layout
-from sensor_sim.share import SHARE_DIRECTORY
 from sensor_sim.stream import Stream
+from sensor_sim.viewing.rviz import bag_layout, layout
 
 
 def parsed(text):

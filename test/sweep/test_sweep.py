@@ -20,9 +20,9 @@ from rosbags.rosbag2 import Reader
 
 from sensor_sim import ConfigError, Simulation
 from sensor_sim.recording.recorder import record
-from sensor_sim.recording.sweep.folder import Folder
-from sensor_sim.recording.sweep.plan import make_plan, parse_axes
 from sensor_sim.stream import Stream
+from sensor_sim.sweep.folder import Folder
+from sensor_sim.sweep.plan import make_plan, parse_axes
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 180  # s
@@ -185,7 +185,7 @@ def test_a_sourced_ross_metadata_is_not_shipped_and_does_not_stop_a_resume(rig, 
 
 
 def test_a_robot_that_pip_installed_is_shipped_but_no_librarys_data(rig, monkeypatch):
-    monkeypatch.setattr("sensor_sim.recording.sweep.plan._SITE_PACKAGES", home := rig.parents[1])
+    monkeypatch.setattr("sensor_sim.sweep.plan._SITE_PACKAGES", home := rig.parents[1])
     monkeypatch.setitem(sys.modules, "world", os)
     shipped = make_plan(rig, 1, {}).files
     assert str(home / "install/share/arm/tip.obj") in shipped and str(home / "world/world.xml") not in shipped

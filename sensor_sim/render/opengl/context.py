@@ -9,8 +9,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.scheduling import background_pool
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.scheduling import background_pool
 
 _Result = TypeVar("_Result")
 _THREAD = background_pool(1, "sensor_sim OpenGL")

@@ -9,15 +9,15 @@ import mujoco
 import numpy as np
 import pyrender
 
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.scene import GEOM, Part
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.geometry.rays.scene import GEOM, Part
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.tessellation import PLANE, Mesh, tessellate
-from sensor_sim.kernel import kernel
 from sensor_sim.render.mapping import place_on_shape
 from sensor_sim.render.materials import CUBE, NO_TEXTURE, PER_VERTEX
 from sensor_sim.render.textures import texture_images
-from sensor_sim.spatial import Array, add, cross, dot, norm, scale, subtract
 
 GAMMA = 2.2  # of pyrender's output
 _PLANE_MARKS = 4.0 ** np.arange(8)  # m from its middle

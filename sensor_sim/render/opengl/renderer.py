@@ -7,7 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import Lens
@@ -17,7 +18,6 @@ from sensor_sim.render.opengl.context import delete_later, with_opengl
 from sensor_sim.render.opengl.views import Pinhole, assemble, pinhole_views
 from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
-from sensor_sim.spatial import Array
 
 
 class PyrenderRenderer(Renderer):

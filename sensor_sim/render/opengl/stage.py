@@ -8,14 +8,14 @@ import pyrender
 from OpenGL import GL
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.geometry.scene import GEOM
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.scene import GEOM
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden, rest_state
 from sensor_sim.render.frames import frames_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import linear_lights
 from sensor_sim.render.opengl.meshes import GAMMA, Meshes
-from sensor_sim.spatial import Array
 
 _FLAGS = pyrender.RenderFlags
 _OPENGL_AXES = np.diag([1.0, -1.0, -1.0, 1.0])  # its cameras look along -z, with y up

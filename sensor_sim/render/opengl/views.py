@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.render.lens import SPREAD, Lens
-from sensor_sim.spatial import Array
 
 # The right, down and forward axes of a cube's faces, in the optical frame.
 _FACES = np.array(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.render.lens import COEFFICIENT_COUNTS
-from sensor_sim.yaml_text import read_yaml
 
 _REQUIRED = ("image_width", "image_height", "camera_matrix")
 _MATRIX_SIZES = {"camera_matrix": 9, "rectification_matrix": 9, "projection_matrix": 12}

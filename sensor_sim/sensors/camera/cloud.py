@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, add, scale
 from sensor_sim.geometry.affine import frame_of, turn_to_parent
-from sensor_sim.gpu import Gpu
-from sensor_sim.kernel import kernel
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.state import State
 from sensor_sim.render.frames import composed, inverted
 from sensor_sim.render.lens import Projection, project
 from sensor_sim.sensors.camera.imager import Imager
 from sensor_sim.sensors.camera.rows import for_rows, task_rows
-from sensor_sim.spatial import Array, add, scale
 
 FARTHEST_MILLIMETRES = 2**16 - 1
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.geometry.housing import MOST_RAYS_TRIED, Sight
-from sensor_sim.geometry.ray_scene import MOST_KEYS
-from sensor_sim.gpu import Gpu
-from sensor_sim.pipeline.image import OPTICAL_IN_MOUNT
-from sensor_sim.pipeline.state import State
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.housing import MOST_RAYS_TRIED, Sight
+from sensor_sim.geometry.rays.ray_scene import MOST_KEYS
+from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
+from sensor_sim.plugin.state import State
 from sensor_sim.render.frames import composed, frames_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.opengl.renderer import PyrenderRenderer
@@ -20,7 +21,6 @@ from sensor_sim.render.renderer import Renderer, Settings, Shot, Targets
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.overlay import draw_markers
 from sensor_sim.sensors.ray_context import RayContext
-from sensor_sim.spatial import Array
 
 _RENDERERS: dict[str, type[Renderer]] = {
     "raycast": RaycastRenderer,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.sensors.camera.options import Level
-from sensor_sim.spatial import Array
-from sensor_sim.world.world import World
+from sensor_sim.world import World
 
 _GOLDEN_TURN = 0.618034  # keeps neighbouring ids far apart in hue
 

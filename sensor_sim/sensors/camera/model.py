@@ -6,13 +6,14 @@ import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import markers
-from sensor_sim.pipeline.branch import Branch
-from sensor_sim.pipeline.image import OPTICAL_IN_MOUNT
-from sensor_sim.pipeline.model import Change, SensorModel
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
+from sensor_sim.plugin.model import Change, SensorModel
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.camera import outputs
 from sensor_sim.sensors.camera.cloud import fill_cloud
 from sensor_sim.sensors.camera.imager import Imager
@@ -21,7 +22,6 @@ from sensor_sim.sensors.camera.noise import add_shot_noise, add_stereo_errors
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.stereo import StereoPairs
 from sensor_sim.sensors.ray_context import RayContext
-from sensor_sim.spatial import Array, rotation_matrices
 
 _FRUSTUM_LENGTH = 0.2  # m
 _MOST_LABELS = 2**16

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.gpu import Gpu
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.keyed_random import normal
-from sensor_sim.pipeline.state import State
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.keyed_random import normal
+from sensor_sim.compute.spatial import Array, Vector, cross, dot, norm, scale, subtract
+from sensor_sim.plugin.state import State
 from sensor_sim.render.lens import Lens
 from sensor_sim.sensors.camera.options import DepthOptions
 from sensor_sim.sensors.camera.rows import for_rows, task_rows
-from sensor_sim.spatial import Array, Vector, cross, dot, norm, scale, subtract
 
 
 def add_shot_noise(state: State, gpu: Gpu | None, color: Any, sensor: int, at_white: float) -> None:

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.options import NonNegative, OneOrMany, Positive, Vector3
-from sensor_sim.pipeline.image import OPTICAL_IN_MOUNT
-from sensor_sim.pipeline.options import ErrorOptions, SensorOptions
+from sensor_sim.base.options import NonNegative, OneOrMany, Positive, Vector3
+from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
+from sensor_sim.plugin.options import ErrorOptions, SensorOptions
 from sensor_sim.sensors.camera.lens_options import LIVE_LENS_KEYS, LensOptions
-from sensor_sim.spatial import Array
 
 Channel = Literal["color", "depth", "points", "segmentation", "normals"]
 Level = Literal["robot", "link", "geom"]

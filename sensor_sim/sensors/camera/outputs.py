@@ -6,14 +6,14 @@ import numpy as np
 from PIL import Image
 
 from sensor_sim import messages
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.point_cloud import point_cloud
-from sensor_sim.pipeline.image import image_message
-from sensor_sim.pipeline.outgoing import Outgoing
+from sensor_sim.plugin.image import image_message
+from sensor_sim.plugin.outgoing import Outgoing
 from sensor_sim.sensors.camera.cloud import FARTHEST_MILLIMETRES
 from sensor_sim.sensors.camera.labels import Labels
 from sensor_sim.sensors.camera.options import CameraOptions, ColorOptions
 from sensor_sim.sensors.camera.stereo import Rectification
-from sensor_sim.spatial import Array
 
 COLOR_FRAME, DEPTH_FRAME = "_optical", "_depth_optical"
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import Array, Vector, add, cross, dot, lerp, norm, scale, subtract
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.scene import MISS
-from sensor_sim.geometry.traversal import nearer_triangle
-from sensor_sim.kernel import INLINE, kernel
+from sensor_sim.geometry.rays.scene import MISS
+from sensor_sim.geometry.rays.traversal import nearer_triangle
 from sensor_sim.messages.markers import Marker
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import SPREAD, Lens
-from sensor_sim.spatial import Array, Vector, add, cross, dot, lerp, norm, scale, subtract
 
 _CORNERS = {"points": [0, 0], "spheres": [0, 0], "lines": [0, 1], "triangles": [0, 1, 2]}
 _TILE = 16

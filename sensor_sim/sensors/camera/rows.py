@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sensor_sim.gpu import Gpu
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.pipeline.state import State
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.plugin.state import State
 
 _ROWS_A_TASK = 120
 

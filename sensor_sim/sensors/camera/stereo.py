@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.geometry.selection import carrier_bodies, rest_state
-from sensor_sim.pipeline.image import OPTICAL_IN_MOUNT
-from sensor_sim.pipeline.options import SensorOptions
+from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
+from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.sensors.camera.options import CameraOptions
-from sensor_sim.spatial import Array, rotation_matrices
-from sensor_sim.world.world import World
+from sensor_sim.world import World
 
 _LEAST_SIDEWAYS = 0.7  # the cosine between the baseline and each camera's rows
 

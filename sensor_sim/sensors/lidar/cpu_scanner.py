@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from sensor_sim.geometry.packet import LANES
-from sensor_sim.geometry.ray_scene import RayScene
-from sensor_sim.kernel import kernel
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.workers import Workers
+from sensor_sim.geometry.rays.packet import LANES
+from sensor_sim.geometry.rays.ray_scene import RayScene
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import column_frames, sweep
-from sensor_sim.spatial import Array
-from sensor_sim.workers import Workers
 
 _FEWEST_RAYS_A_TASK = 8192
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.keyed_random import uniform
+from sensor_sim.compute.spatial import Array, Vector, add, scale, store
 from sensor_sim.geometry.affine import frame_of, row_at, turn_to_parent
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.keyed_random import uniform
 from sensor_sim.sensors.lidar.patterns import Pattern
-from sensor_sim.spatial import Array, Vector, add, scale, store
 
 
 class Losses(NamedTuple):

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
-from sensor_sim.geometry.gpu_scenes import GpuScenes, scene_of
-from sensor_sim.geometry.packet import new_packet
-from sensor_sim.geometry.scene import Scene
-from sensor_sim.gpu import Gpu
-from sensor_sim.kernel import INLINE, kernel
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.gpu_scenes import GpuScenes, scene_of
+from sensor_sim.geometry.rays.packet import new_packet
+from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams, cast_tile, column_frame
-from sensor_sim.spatial import Array
 
 _BAND = 4  # rings: the 32 threads of a warp take a patch of 4 by 8 rays, which mostly go the same way
 

@@ -6,14 +6,14 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import Array, Vector, add, dot, scale, subtract
 from sensor_sim.geometry.affine import Frame, frame_of, turn_to_local, turn_to_parent
-from sensor_sim.geometry.analytic import shape_normal
-from sensor_sim.geometry.packet import LANES, lane_vector
-from sensor_sim.geometry.scene import GEOM, MISS, Scene
+from sensor_sim.geometry.rays.analytic import shape_normal
+from sensor_sim.geometry.rays.packet import LANES, lane_vector
+from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
+from sensor_sim.geometry.rays.surface import surface_at
 from sensor_sim.geometry.selection import geom_colors, geom_materials
-from sensor_sim.geometry.surface import surface_at
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.spatial import Array, Vector, add, dot, scale, subtract
 
 _DARKEST, _BRIGHTEST = 2.0, 100.0  # %: even black paint returns a little
 _PENDING = -1.0

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sensor_sim.kernel import INLINE, kernel
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 from sensor_sim.messages.point_cloud import point_cloud
 from sensor_sim.sensors.lidar.echoes import ray_point
 from sensor_sim.sensors.lidar.patterns import Pattern
-from sensor_sim.spatial import Array
 
 Layout = Literal["velodyne", "ouster", "livox"]
 MOST_RINGS = {"velodyne": 2**16, "ouster": 2**16, "livox": 2**8}

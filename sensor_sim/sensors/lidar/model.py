@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError
-from sensor_sim.geometry.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import rotation_matrices
+from sensor_sim.geometry.rays.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample
 from sensor_sim.messages import markers
-from sensor_sim.pipeline.branch import Branch
-from sensor_sim.pipeline.layout import as_tensor
-from sensor_sim.pipeline.model import Change, SensorModel
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.layout import as_tensor
+from sensor_sim.plugin.model import Change, SensorModel
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.lidar.cpu_scanner import CpuScanner
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.gpu_scanner import GpuScanner
@@ -26,7 +27,6 @@ from sensor_sim.sensors.lidar.pieces import SweepPieces
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams
 from sensor_sim.sensors.ray_context import RayContext
-from sensor_sim.spatial import rotation_matrices
 
 _PATTERN_BYTES_A_RAY, _FRAME_BYTES = 96, 96  # while a pattern is being made; for each column's pose
 _MARKER_POINTS, _MARKER_RAYS = 2000, 64

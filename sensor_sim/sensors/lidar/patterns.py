@@ -7,8 +7,8 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from sensor_sim.options import OneOrMany, Options, Vector3
-from sensor_sim.spatial import Array
+from sensor_sim.base.options import OneOrMany, Options, Vector3
+from sensor_sim.compute.spatial import Array
 
 MOST_RAYS = 4_194_304
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.ray_scene import MOST_KEYS
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import Array
-from sensor_sim.world.world import World
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.ray_scene import MOST_KEYS
+from sensor_sim.plugin.state import State
+from sensor_sim.world import World
 
 
 class Piece(NamedTuple):

@@ -4,13 +4,13 @@ import abc
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sensor_sim.geometry.scene_geometry import SceneGeometry
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.sweep import Beams
-from sensor_sim.spatial import Array
 
 
 class Setup(NamedTuple):

@@ -3,14 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from sensor_sim.geometry.affine import frame_of, keys_around, row_at, store_frame, turn_to_parent
-from sensor_sim.geometry.casting import cast
-from sensor_sim.geometry.packet import LANES, new_lanes, new_packet, set_ray, skip_ray
-from sensor_sim.geometry.scene import MISS, RAY_START, Scene
-from sensor_sim.kernel import INLINE, kernel
-from sensor_sim.sensors.lidar.intensity import find_intensities
-from sensor_sim.sensors.lidar.patterns import Pattern
-from sensor_sim.spatial import (
+from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSITION,
     Array,
@@ -22,6 +16,12 @@ from sensor_sim.spatial import (
     slerp,
     vector_at,
 )
+from sensor_sim.geometry.affine import frame_of, keys_around, row_at, store_frame, turn_to_parent
+from sensor_sim.geometry.rays.casting import cast
+from sensor_sim.geometry.rays.packet import LANES, new_lanes, new_packet, set_ray, skip_ray
+from sensor_sim.geometry.rays.scene import MISS, RAY_START, Scene
+from sensor_sim.sensors.lidar.intensity import find_intensities
+from sensor_sim.sensors.lidar.patterns import Pattern
 
 
 class Beams(NamedTuple):

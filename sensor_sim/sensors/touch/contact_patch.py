@@ -5,11 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.solids import Solids, gap_along, mount_in_geom
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.sensors.touch.load_sharing import share_load, tangents_of
-from sensor_sim.spatial import (
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     Array,
     Vector,
@@ -25,7 +22,10 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.world.forces import Contacts
+from sensor_sim.geometry.affine import row_at
+from sensor_sim.geometry.distance.solids import Solids, gap_along, mount_in_geom
+from sensor_sim.physics.forces import Contacts
+from sensor_sim.sensors.touch.load_sharing import share_load, tangents_of
 
 IGNORED, FELT, BESIDE_PAD, UNDER_PAD = range(4)  # what a geom is to a pad
 

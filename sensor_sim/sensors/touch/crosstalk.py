@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from sensor_sim.kernel import kernel
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array
 from sensor_sim.sensors.touch.probes import Probes
-from sensor_sim.spatial import Array
 
 _NORMAL, _SHEAR, _TORQUE = range(3)
 _WIDEST_GAUSSIAN = 1e5  # cells

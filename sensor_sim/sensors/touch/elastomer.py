@@ -8,16 +8,16 @@ import numpy as np
 import torch
 from pydantic import Field, model_validator
 
+from sensor_sim.base.options import NonNegative, Probability
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, add, norm, scale, store, subtract, to_local, to_parent
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.solids import Nearest
-from sensor_sim.kernel import kernel
-from sensor_sim.options import NonNegative, Probability
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.state import State
+from sensor_sim.geometry.distance.solids import Nearest
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch.elastomer_field import BULGE, DEPTH, DRAG, LOAD_CHANNELS, Material, field_for
 from sensor_sim.sensors.touch.probes import Probes, check_thresholds, refuse_unused
 from sensor_sim.sensors.touch.tracking import Search, ShapeTrackingOptions, across
-from sensor_sim.spatial import Array, add, norm, scale, store, subtract, to_local, to_parent
 
 Falloff = Annotated[float, Field(ge=1e-3, le=1e12)]
 _SETTINGS = np.dtype(

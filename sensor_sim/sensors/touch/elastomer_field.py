@@ -9,11 +9,11 @@ import numpy as np
 import scipy.fft
 import scipy.special
 
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.kernel import INNER, kernel
 from sensor_sim.sensors.touch.probes import Probes
 from sensor_sim.sensors.touch.tracking import across
-from sensor_sim.spatial import Array
 
 # The channels of a load: each marker's depth, its bulge, and three for its drag times its depth.
 DEPTH, BULGE, DRAG, LOAD_CHANNELS = 0, 1, 2, 5

@@ -4,15 +4,15 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from sensor_sim.pipeline.model import Change
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
+from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin.model import Change
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch.elastomer import Elastomer, ElastomerOptions
 from sensor_sim.sensors.touch.elastomer_field import field_bytes
 from sensor_sim.sensors.touch.probes import by_probe, refuse_unused
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
 from sensor_sim.sensors.touch.tracking import DepthQueryOptions
-from sensor_sim.spatial import Array
 
 
 class ElastomerTaxelOptions(ElastomerOptions, DepthQueryOptions, SkinOptions):

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.sensors.touch.contact_patch import carried_position, pair_end
-from sensor_sim.spatial import (
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import (
     ORIENTATION,
     Array,
     Vector,
@@ -24,7 +22,9 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.world.forces import Contacts
+from sensor_sim.geometry.affine import row_at
+from sensor_sim.physics.forces import Contacts
+from sensor_sim.sensors.touch.contact_patch import carried_position, pair_end
 
 _MOST_SAMPLES = 64  # along a side of each triangle of a contact's polygon
 _FLATTEST_WEDGE = 1e-4  # its area over the square of its length

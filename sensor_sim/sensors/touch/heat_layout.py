@@ -9,13 +9,13 @@ import mujoco
 import numpy as np
 from pydantic import Field
 
+from sensor_sim.base.options import NonNegative, Options, Positive, Probability
+from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.selection import select_geoms
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER, PLANE, SPHERE
-from sensor_sim.options import NonNegative, Options, Positive, Probability
 from sensor_sim.sensors.touch.heat_contacts import ThermalLinks
 from sensor_sim.sensors.touch.heat_network import STEFAN_BOLTZMANN, ZERO_CELSIUS, Masses
 from sensor_sim.sensors.touch.surface_points import link_triangles
-from sensor_sim.spatial import Array
 
 Celsius = Annotated[float, Field(gt=-ZERO_CELSIUS, le=1e5)]
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.spatial import Array
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import Array
 
 STEFAN_BOLTZMANN = 5.670374419e-8  # W/m²K⁴
 ZERO_CELSIUS = 273.15  # K

@@ -5,15 +5,15 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array, add, cross, dot, scale, store
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.solids import Nearest
-from sensor_sim.kernel import kernel
-from sensor_sim.options import NonNegative
-from sensor_sim.pipeline.state import State
+from sensor_sim.geometry.distance.solids import Nearest
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
 from sensor_sim.sensors.touch.probes import by_probe, records
 from sensor_sim.sensors.touch.tracking import DepthQueryOptions, Search, across, motion_in_mount
-from sensor_sim.spatial import Array, add, cross, dot, scale, store
 
 _MODEL_KEYS = ("normal_stiffness", "normal_damping", "normal_exponent", "shear_scalar", "twist_scalar")
 

@@ -2,9 +2,9 @@
 
 import math
 
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import Array, Vector, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.spatial import Array, Vector, cross, dot, norm, scale, subtract
 
 _SLACK = 1e-8  # in squared pitches: lets the centre miss where the patch cannot reach it
 _MOST_ROUNDS = 30

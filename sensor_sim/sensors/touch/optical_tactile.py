@@ -8,19 +8,19 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
-from sensor_sim.geometry.solids import SIGNED, build_solids
+from sensor_sim.base.options import NonNegative, Positive
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.distance.solids import SIGNED, build_solids
 from sensor_sim.messages import markers
-from sensor_sim.options import NonNegative, Positive
-from sensor_sim.pipeline.image import image_message
-from sensor_sim.pipeline.model import Change, SensorModel
-from sensor_sim.pipeline.options import ErrorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.image import image_message
+from sensor_sim.plugin.model import Change, SensorModel
+from sensor_sim.plugin.options import ErrorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch import gel_image, views
 from sensor_sim.sensors.touch.elastomer import Elastomer, ElastomerOptions, Falloff
 from sensor_sim.sensors.touch.elastomer_field import field_bytes
 from sensor_sim.sensors.touch.probes import Flat, Probes, by_probe
-from sensor_sim.spatial import Array
 
 ImageSide = Annotated[int, Field(ge=2, le=8192)]
 MarkerCount = Annotated[int, Field(ge=1, le=64)]

@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 from scipy.spatial import KDTree
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.options import NonNegative, OneOrMany, Options, Positive
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import NonNegative, OneOrMany, Options, Positive
+from sensor_sim.compute.spatial import Array
 from sensor_sim.sensors.touch.tracking import TrackingOptions
-from sensor_sim.spatial import Array
 
 MOST_PROBES = 65_536
 _DEFAULT_SPACING = 0.004

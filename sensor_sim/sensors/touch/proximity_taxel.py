@@ -5,15 +5,9 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.options import NonNegative, OneOrMany, Positive
-from sensor_sim.pipeline.state import State
-from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
-from sensor_sim.sensors.touch.probes import by_probe, records
-from sensor_sim.sensors.touch.surface_points import link_triangles, spread_points
-from sensor_sim.sensors.touch.tracking import ShapeTrackingOptions, across, motion_in_mount, reach_bounds
-from sensor_sim.spatial import (
+from sensor_sim.base.options import NonNegative, OneOrMany, Positive
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import (
     POSITION,
     Array,
     Vector,
@@ -28,7 +22,13 @@ from sensor_sim.spatial import (
     to_parent,
     vector_at,
 )
-from sensor_sim.world.world import World
+from sensor_sim.geometry.affine import row_at
+from sensor_sim.plugin.state import State
+from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
+from sensor_sim.sensors.touch.probes import by_probe, records
+from sensor_sim.sensors.touch.surface_points import link_triangles, spread_points
+from sensor_sim.sensors.touch.tracking import ShapeTrackingOptions, across, motion_in_mount, reach_bounds
+from sensor_sim.world import World
 
 _MOST_POINTS = 20_000
 # The points of one link that a sensor feels, and how far they reach from its origin.

@@ -6,17 +6,18 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from sensor_sim import keyed_random, messages
+from sensor_sim import messages
+from sensor_sim.base.options import Positive
+from sensor_sim.compute import keyed_random
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import markers
-from sensor_sim.options import Positive
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.pipeline.streams import Streams
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
+from sensor_sim.plugin.streams import Streams
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.imperfections import ImperfectionOptions, add_hysteresis
 from sensor_sim.sensors.touch.probes import records, refusal
-from sensor_sim.spatial import Array
 
 _BYTES_PER_PROBE = 250  # in each environment: its nearest solid, gain, hysteresis, anchor and the like
 

@@ -5,15 +5,15 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sensor_sim.geometry.solids import UNSIGNED
+from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.distance.solids import UNSIGNED
 from sensor_sim.messages import markers
-from sensor_sim.options import NonNegative
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch.probes import Flat, by_probe, refuse_unused
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
 from sensor_sim.sensors.touch.tracking import Search, ShapeTrackingOptions
-from sensor_sim.spatial import Array
 
 
 class SurfaceDistanceOptions(ShapeTrackingOptions, SkinOptions):

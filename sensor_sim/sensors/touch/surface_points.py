@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 from scipy.spatial import KDTree
 
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.geometry.tessellation import tessellate
-from sensor_sim.spatial import Array, rotation_matrices
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from pydantic import Field, model_validator
 
+from sensor_sim.base.options import Positive
+from sensor_sim.compute.spatial import STATE_SIZE, Array, rotation_matrices
+from sensor_sim.geometry.distance.solids import SIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.geometry.selection import carrier_bodies, rest_state, select_geoms
-from sensor_sim.geometry.solids import SIGNED, Nearest, build_solids, find_nearest
-from sensor_sim.options import Positive
-from sensor_sim.pipeline.state import State
+from sensor_sim.plugin.state import State
 from sensor_sim.sensors.touch.contact_patch import BESIDE_PAD, FELT, IGNORED, UNDER_PAD, Pads, spread_contacts
 from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
 from sensor_sim.sensors.touch.probes import by_probe, refusal, refuse_unused
-from sensor_sim.spatial import STATE_SIZE, Array, rotation_matrices
 
 _ANY_DISTANCE = 1e30
 _SETTINGS = np.dtype(

@@ -8,21 +8,21 @@ import torch
 from pydantic import Field, model_validator
 
 from sensor_sim import messages
-from sensor_sim.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import markers
-from sensor_sim.options import NonNegative
-from sensor_sim.pipeline.model import SensorModel
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.outgoing import Outgoing
-from sensor_sim.pipeline.state import State
-from sensor_sim.pipeline.streams import Streams
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.state import State
+from sensor_sim.plugin.streams import Streams
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.heat_contacts import contact_conductances
 from sensor_sim.sensors.touch.heat_layout import Celsius, HeatLayout, ThermalProperties, lay_out, link_box
 from sensor_sim.sensors.touch.heat_network import advance
 from sensor_sim.sensors.touch.probes import MOST_PROBES, Flat, ProbeCount, refusal
-from sensor_sim.spatial import Array, rotation_matrices
-from sensor_sim.world.world import World
+from sensor_sim.world import World
 
 _DEFAULT = "default"
 _MOST_STEPS = 1000  # for one capture; after a longer wait they are longer than those of physics

@@ -6,14 +6,10 @@ from typing import Any, Literal
 import mujoco
 import numpy as np
 
-from sensor_sim.errors import ConfigError
-from sensor_sim.geometry.selection import carrier_bodies, select_geoms
-from sensor_sim.geometry.solids import ALONG_NORMAL, SIGNED, Nearest, build_solids, find_nearest
-from sensor_sim.kernel import INNER, kernel
-from sensor_sim.options import OneOrMany
-from sensor_sim.pipeline.options import SensorOptions
-from sensor_sim.pipeline.state import State
-from sensor_sim.spatial import (
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import OneOrMany
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
     LINEAR_VELOCITY,
     ORIENTATION,
@@ -28,7 +24,11 @@ from sensor_sim.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.world.world import World
+from sensor_sim.geometry.distance.solids import ALONG_NORMAL, SIGNED, Nearest, build_solids, find_nearest
+from sensor_sim.geometry.selection import carrier_bodies, select_geoms
+from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.state import State
+from sensor_sim.world import World
 
 
 class TrackingOptions(SensorOptions):

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
+from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import flat, markers
-from sensor_sim.pipeline.image import image_message
-from sensor_sim.pipeline.outgoing import Outgoing
+from sensor_sim.plugin.image import image_message
+from sensor_sim.plugin.outgoing import Outgoing
 from sensor_sim.sensors.touch.probes import Probes
-from sensor_sim.spatial import Array
 
 _RAMP = np.array([(12, 14, 48), (90, 30, 130), (200, 55, 85), (250, 150, 30), (255, 250, 190)])
 _PALETTE = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), channel) for channel in _RAMP.T]).astype("u1")

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, validated options, and reading and writing files."""

@@ -1,0 +1,82 @@
+"""How our programs end: exit statuses, one-line errors, and Ctrl-C or SIGTERM."""
+
+import contextlib
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from types import FrameType
+
+from sensor_sim.base.errors import ConfigError, SimulationError
+
+_BAD_INPUT = 2
+_FAILED_RUN = 1
+_CHILD_PATIENCE = 3.0  # s; `ros2 launch` gives us 5
+
+
+class _StopSignal:
+    """Ctrl-C or SIGTERM. It interrupts the program, except within `deferred`, where it only sets `received`."""
+
+    def __init__(self) -> None:
+        self.received = False
+        self._is_deferred = False
+
+    def install(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._handle)
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # the terminal closes, and this is not under nohup
+            signal.signal(signal.SIGHUP, self._handle)
+
+    def ignore(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        self._is_deferred = True
+        try:
+            yield
+        finally:
+            self._is_deferred = False
+
+    def _handle(self, _number: int, _frame: FrameType | None) -> None:
+        # Under `ros2 launch` Ctrl-C arrives twice, and the second must not interrupt the cleaning up.
+        is_first, self.received = not self.received, True
+        if is_first and not self._is_deferred:
+            raise KeyboardInterrupt
+
+
+stop_signal = _StopSignal()
+
+
+def run_child(command: Sequence[str]) -> int:
+    """Its exit status. At a stop signal it is asked to end, then made to, and is never left behind."""
+    child = subprocess.Popen(command)
+    try:
+        return child.wait()
+    finally:
+        child.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(_CHILD_PATIENCE)
+        child.kill()
+        child.wait()
+
+
+@contextlib.contextmanager
+def as_program() -> Iterator[None]:
+    """Exit with 0 after a stop signal, 2 for bad input and 1 for a failed run, with a message and no traceback."""
+    stop_signal.install()
+    try:
+        yield
+    except (ConfigError, SimulationError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(_BAD_INPUT if isinstance(error, ConfigError) else _FAILED_RUN)
+    except MemoryError:
+        print("error: out of memory: make the sensors smaller, or lower memory_limit to learn which", file=sys.stderr)
+        sys.exit(_FAILED_RUN)
+    except BaseException:
+        # An interrupted import or compilation raises all sorts of things in place of KeyboardInterrupt.
+        if not stop_signal.received:
+            raise
+    finally:
+        stop_signal.ignore()  # Python takes half a second to unload, and the exit status is settled

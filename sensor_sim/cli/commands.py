@@ -1,0 +1,291 @@
+"""The `sensor_sim` command. Each command imports what it needs, so that `--help` and mistakes are answered at once."""
+
+import contextlib
+import gc
+import logging
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.large_import import import_large
+from sensor_sim.base.process import as_program, run_child, stop_signal
+from sensor_sim.base.share import SHARE_DIRECTORY
+
+if TYPE_CHECKING:
+    from sensor_sim.stream import Stream
+
+_LONGEST_DURATION = 2e9  # s; a ROS stamp ends at 2**31 s
+
+app = typer.Typer(
+    help="Simulated robot sensors for ROS 2, stamped at capture and delivered on time.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _checked_duration(seconds: float | None) -> float | None:
+    if seconds is not None and not 0 <= seconds <= _LONGEST_DURATION:
+        raise ConfigError(f"--duration is {seconds}: give simulated seconds, from 0 to {_LONGEST_DURATION:g}")
+    return seconds
+
+
+Files = Annotated[list[Path], typer.Argument(help="Parameter files; a later one overrides an earlier.")]
+Bag = Annotated[Path, typer.Argument(help="The bag's folder.")]
+_DURATION = typer.Option(help="Stop after this many simulated seconds.", callback=_checked_duration)
+_NEW_BAG = typer.Option(
+    help="A new folder to record a bag in.", parser=lambda name: Path(name).expanduser(), metavar="DIR"
+)
+
+
+@app.command()
+def demo(
+    name: Annotated[str, typer.Argument(help="room, gripper, rover or handheld.")] = "room",
+    duration: Annotated[float, _DURATION] = 10.0,
+    output: Annotated[Path | None, _NEW_BAG] = None,
+) -> None:
+    """Run a demo on this machine's ROS topics, and leave a bag and a report."""
+    demos = {path.stem: path for path in (SHARE_DIRECTORY / "config").glob("*.yaml")}
+    demos["room"] = demos.pop("demo")
+    if name not in demos:
+        raise ConfigError(unknown_name("demo", name, demos))
+    _load_simulator()
+    from sensor_sim.recording.bag import unused_path
+
+    bag = output or unused_path(Path("runs", f"{name}_{time.strftime('%Y%m%d_%H%M%S')}"))
+    if find_spec("rclpy"):
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+        os.environ.pop("ROS_STATIC_PEERS", None)
+        _run_node([demos[name]], [], duration, bag, shows_table=True)
+    else:
+        print("ROS is not installed, so the demo is recorded with no live topics.")
+        record([demos[name]], duration, bag)
+    quoted = shlex.quote(str(bag))
+    print(f"\nThe bag is in {bag}. Open its .mcap file in Foxglove or, for rviz2, build sensor_sim in a ROS 2")
+    print("workspace (docs/install.md) and run")
+    print(f"  ros2 launch sensor_sim replay.launch.py bag:={quoted}")
+    if not stop_signal.received:
+        report(bag)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    files: Files,
+    duration: Annotated[float | None, _DURATION] = None,
+    record: Annotated[Path | None, _NEW_BAG] = None,
+) -> None:
+    """Run the ROS node, with a live status table. It also takes --ros-args."""
+    _run_node(files, context.obj, duration, record, shows_table=True)
+
+
+@app.command()
+def record(files: Files, duration: Annotated[float, _DURATION], output: Annotated[Path, _NEW_BAG]) -> None:
+    """Record a bag as fast as possible. Needs no ROS."""
+    _load_simulator()
+    from sensor_sim.cli.tables import live_status
+    from sensor_sim.recording import recorder
+    from sensor_sim.recording.bag import refuse_existing
+
+    refuse_existing(output)
+    with _open_stream(files, duration) as stream, live_status(stream):
+        recorder.record(stream, output)
+
+
+@app.command()
+def sweep(
+    files: Files,
+    duration: Annotated[float, _DURATION],
+    output: Annotated[Path, typer.Option(help="A new folder for the bags, or that of a sweep to resume.")],
+    seeds: Annotated[str | None, typer.Option(help="Numbers and ranges, as in 0-9,20.")] = None,
+    vary: Annotated[list[str] | None, typer.Option(help="KEY=VALUE,VALUE,...; give it once for each key.")] = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to use in place of this machine.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="The most runs at once; by default one a core.")] = None,
+) -> None:
+    """Record one bag for each combination of seeds and parameter values, on Ray."""
+    if not find_spec("ray"):
+        raise ConfigError("sweep needs Ray, which is in the `sweep` extra: pip install 'ray[client]'")
+    from sensor_sim.sweep.cluster import run_sweep
+    from sensor_sim.sweep.plan import make_plan, parse_axes
+
+    run_sweep(make_plan(files, duration, parse_axes(seeds, vary or [])), output.expanduser(), address, jobs)
+
+
+@app.command()
+def check(files: Files) -> None:
+    """Validate parameter files, and list the links, topics and rates."""
+    from rich.console import Console
+
+    from sensor_sim.cli.tables import contents
+
+    with _open_stream(files) as stream:
+        Console(width=None if sys.stdout.isatty() else 200).print(contents(stream))
+
+
+@app.command()
+def presets(
+    name: Annotated[str | None, typer.Argument(help="A preset, or a Kalibr IMU file, to show in full.")] = None,
+) -> None:
+    """List the devices that `preset:` takes, or show one's keys and where its figures come from."""
+    from sensor_sim.presets.listing import listing
+
+    print(listing(name))
+
+
+@app.command()
+def init(
+    urdf: Annotated[Path, typer.Argument(help="A URDF or xacro file.")],
+    arguments: Annotated[list[str] | None, typer.Argument(help="Its xacro arguments, each as NAME:=VALUE.")] = None,
+    output: Annotated[Path | None, typer.Option(help="A new file; by default the URDF's name, as .yaml.")] = None,
+) -> None:
+    """Write a commented parameter file for a robot."""
+    from sensor_sim.cli.starter import starter_file
+    from sensor_sim.recording.reading import new_file
+
+    for argument in (each for each in arguments or () if ":=" not in each):
+        raise ConfigError(f"{argument!r} is no xacro argument: write NAME:=VALUE")
+    output = (output or Path(f"{urdf.name.partition('.')[0]}.yaml")).expanduser()
+    with new_file(output, output) as path:
+        values = dict(argument.split(":=", 1) for argument in arguments or ())
+        path.write_text(starter_file(urdf.expanduser(), values, output.parent), encoding="utf-8")
+    print(f"Wrote {output}. Next: sensor_sim run {shlex.quote(str(output))}")
+
+
+@app.command()
+def report(
+    bag: Bag,
+    output: Annotated[Path | None, typer.Option(help="A new file; by default report.html in the bag.")] = None,
+) -> None:
+    """Write one self-contained HTML page that shows a bag."""
+    from sensor_sim.analysis.report import write_report
+
+    print(f"Open the report in a browser: {write_report(bag, output).absolute().as_uri()}")
+
+
+@app.command()
+def video(
+    bag: Bag,
+    topic: Annotated[str, typer.Argument(help="An image topic: colour, depth or any other channel.")],
+    output: Annotated[
+        Path | None, typer.Option(help="A new .mp4, .mkv, .mov or .webm file; by default an .mp4 in the bag.")
+    ] = None,
+) -> None:
+    """Write a video of an image topic, which plays in simulated time."""
+    from sensor_sim.analysis.video import write_video
+
+    print(f"Wrote {write_video(bag, topic, output)}")
+
+
+@app.command()
+def repair(bag: Bag) -> None:
+    """Recover a bag whose recording was killed or ran out of disk."""
+    from sensor_sim.recording.repair import repair as repair_bag
+
+    with stop_signal.deferred():
+        count = repair_bag(bag)
+    print(
+        f"{bag} was closed properly, and is left as it is."
+        if count is None
+        else f"Recovered {count} messages in {bag}."
+    )
+
+
+@app.command()
+def rviz(
+    sources: Annotated[list[Path], typer.Argument(help="Parameter files, or one bag's folder.")],
+    output: Annotated[Path | None, typer.Option(help="Write the layout to this new file, and open nothing.")] = None,
+    namespace: Annotated[str, typer.Option(help="The namespace of the simulator's node.")] = "",
+) -> None:
+    """Open rviz2 with a layout that shows the scene, the robots and every sensor."""
+    _load_simulator()
+    from sensor_sim.recording.reading import bag_folder, new_file
+    from sensor_sim.viewing.rviz import bag_layout, layout
+
+    if output is None and not shutil.which("rviz2"):
+        raise ConfigError("rviz2 is not installed or not sourced; --output writes the layout without it")
+    if bag_folder(sources[0]).is_dir():
+        text = bag_layout(sources[0])
+    else:
+        with _open_stream(sources, namespace=namespace) as stream:
+            text = layout(stream.topics, stream.opening())
+    with tempfile.TemporaryDirectory() as folder:
+        path = output or Path(folder, "sensor_sim.rviz")
+        with new_file(path, path) as partial:
+            partial.write_text(text, encoding="utf-8")
+        if output is None:
+            raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true"]))
+
+
+def _load_simulator() -> None:
+    import_large("sensor_sim.stream", gc.freeze)
+
+
+@contextlib.contextmanager
+def _open_stream(files: Sequence[Path], duration: float | None = None, namespace: str = "") -> Iterator["Stream"]:
+    _load_simulator()
+    from sensor_sim.config.files import blame_files, load_config
+    from sensor_sim.simulation import Simulation
+    from sensor_sim.stream import Stream
+    from sensor_sim.stream.topics import resolve_in_namespace
+
+    config = load_config(files, namespace=namespace)
+    with contextlib.ExitStack() as stack:
+        with blame_files(files):
+            simulation = stack.enter_context(Simulation(config))
+            stream = Stream(simulation, duration, resolve_in_namespace(namespace))
+        yield stream
+
+
+def _run_node(
+    files: Sequence[Path], ros_arguments: Sequence[str], duration: float | None, bag: Path | None, shows_table: bool
+) -> None:
+    if not find_spec("rclpy"):
+        raise ConfigError("the node needs rclpy: source ROS 2, or install the `ros` extra. `record` needs no ROS")
+    _load_simulator()
+    from sensor_sim.cli.tables import live_status
+    from sensor_sim.ros.node import open_node
+
+    with (
+        open_node(files, ros_arguments, duration, bag) as runner,
+        live_status(runner.stream) if shows_table else contextlib.nullcontext(),
+    ):
+        runner.run()
+
+
+def _sim_node(
+    context: typer.Context,
+    files: Annotated[list[Path] | None, typer.Argument(help="Parameter files, which the node reads itself.")] = None,
+    duration: Annotated[float | None, _DURATION] = None,
+    record: Annotated[Path | None, _NEW_BAG] = None,
+) -> None:
+    """The simulator's ROS node. Parameters after --ros-args override the files'."""
+    _run_node(files or [], context.obj, duration, record, shows_table=False)
+
+
+def _execute(program: typer.Typer, takes_ros_arguments: bool) -> None:
+    arguments = sys.argv[1:]
+    own = arguments.index("--ros-args") if takes_ros_arguments and "--ros-args" in arguments else len(arguments)
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    with as_program():
+        program(args=arguments[:own], obj=arguments[own:])
+
+
+def main() -> None:
+    _execute(app, takes_ros_arguments=sys.argv[1:2] in (["run"], ["rviz"]))  # `ros2 launch` gives them to rviz
+
+
+def node_main() -> None:
+    """`ros2 run sensor_sim sim_node`."""
+    program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    program.command()(_sim_node)
+    _execute(program, takes_ros_arguments=True)

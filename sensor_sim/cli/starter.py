@@ -1,0 +1,102 @@
+"""A commented parameter file to start from, made for one URDF."""
+
+import os
+import re
+import sys
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import mujoco
+import numpy as np
+import yaml
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.loading.robot_plan import ros_word
+from sensor_sim.loading.urdf.description import is_description
+from sensor_sim.model.entities import Robot
+from sensor_sim.simulation import Simulation
+from sensor_sim.world import World
+
+_CLEAR_RADIUS = 0.9  # m of free floor around the room's origin
+_LINK_WORDS = {"imu": "imu", "lidar": "lidar|laser|scan|velodyne", "camera": "camera|cam_|rgbd|realsense"}
+
+
+def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
+    """The text of a parameter file that is to be saved in `folder`. Refuses a robot that does not load."""
+    if urdf.is_file() and not is_description(urdf):
+        raise ConfigError(f"{urdf} is no URDF or xacro file. An MJCF model needs only `world: {{file: ...}}`")
+    name = ros_word(urdf.name.partition(".")[0])
+    with Simulation.from_parameters({"robots": {name: {"file": urdf, "arguments": arguments}}}) as simulation:
+        world, robot = simulation.world, simulation.world.robots[name]
+        data = mujoco.MjData(world.model)
+        mujoco.mj_kinematics(world.model, data)
+        geoms = np.isin(world.model.geom_bodyid, robot.bodies)
+        reach = np.linalg.norm(data.geom_xpos[geoms, :2], axis=1) + world.model.geom_rbound[geoms]
+        links = [world.names.links[body] for body in robot.bodies]
+        imported = {name: str(options.type) for name, options in simulation.config.sensors.items()}
+        values = {
+            "name": name,
+            "file": os.path.relpath(urdf.parent.resolve() / urdf.name, folder.resolve()),
+            "arguments": arguments,
+            "fits_room": reach.max(initial=0) < _CLEAR_RADIUS,
+            "drive": robot.drive,
+            "wheels": None if robot.drive else _wheels(world, data, robot),
+            "links": links,
+            "joints": robot.joints,
+            "servos": [joint for joint in robot.joints if joint in _servo_joints(world.model)],
+            "imported": imported,
+            "offers": _offers(links, imported),
+        }
+    templates = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    templates.filters |= {"yaml": _one_line, "comment": _comment}
+    return templates.from_string(Path(__file__).with_name("starter.yaml.jinja").read_text("utf-8")).render(values)
+
+
+def _servo_joints(model: mujoco.MjModel) -> set[str]:
+    return {model.joint(joint).name for joint in model.actuator_trnid[:, 0]}
+
+
+def _wheels(world: World, data: mujoco.MjData, robot: Robot) -> dict[str, list[str]] | None:
+    """The left and right wheels, if it looks like a differential drive: endless joints on the base, about its y."""
+    model, sides = world.model, {"left": list[str](), "right": list[str]()}
+    for name in sorted(_servo_joints(model).intersection(robot.joints)):
+        joint = world.names.joint(name)
+        body = model.jnt_bodyid[joint]
+        is_endless = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE.value and not model.jnt_limited[joint]
+        is_on_base = model.body_weldid[model.body_parentid[body]] == model.body_weldid[robot.root]
+        has_tyre = model.geom_contype[model.body_weldid[model.geom_bodyid] == body].any()
+        offset = data.xanchor[joint, 1]
+        if is_endless and is_on_base and has_tyre and abs(data.xaxis[joint, 1]) > 0.99 and abs(offset) > 1e-3:
+            sides["left" if offset > 0 else "right"].append(name)
+    return sides if len(sides["left"]) == len(sides["right"]) > 0 else None
+
+
+def _offers(links: list[str], imported: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    """For each common type that the URDF brings none of: a free name, a link, and whether to switch it on."""
+    offers = {}
+    for kind, words in _LINK_WORDS.items():
+        if kind not in imported.values():
+            named = [link for link in links if re.search(words, link, re.IGNORECASE) and "optical" not in link.lower()]
+            name = kind
+            while name in imported or name in links or f"{name}_optical" in links:
+                name += "_sensor"
+            offers[kind] = {"name": name, "link": (named or links)[0], "is_on": bool(named) or kind == "imu"}
+    return offers
+
+
+def _one_line(value: str | list[str]) -> str:
+    """As YAML, in quotes unless it is a plain word or path."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_one_line, value))}]"
+    if re.fullmatch(r"(\.\./)*[A-Za-z_][\w./-]+", value) and yaml.safe_load(value) == value:
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=sys.maxsize).strip()
+
+
+def _comment(text: str, indent: int) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    margin = " " * indent + "# "
+    return textwrap.fill(printable, 116, initial_indent=margin, subsequent_indent=margin + "  ", break_on_hyphens=False)

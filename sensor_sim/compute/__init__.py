@@ -1,0 +1,1 @@
+"""What computations run on: kernels, vector lanes, random numbers, threads and the GPU."""

@@ -1,0 +1,133 @@
+"""Moving the values of `lanes` from and to arrays."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
+from sensor_sim.compute.lanes import INTS, LANES, MASK, broadcast, common_type, emitting, lane_function, picked
+
+RUN = 4  # lanes that `scatter` stores side by side
+
+
+def _row_pointer(context: Any, builder: Any, kind: Any, row: Any) -> Any:
+    vector = context.get_value_type(common_type(kind.dtype))
+    return builder.bitcast(context.make_array(kind)(context, builder, row).data, vector.as_pointer())
+
+
+@lane_function
+def load(_typing: Any, row: Any) -> Any:
+    """From a contiguous float32 or int32 array with an element for each lane."""
+    emit = emitting(lambda context, builder, given: builder.load(_row_pointer(context, builder, row, given), align=4))
+    return common_type(row.dtype)(row), emit
+
+
+@lane_function
+def save(_typing: Any, row: Any, _values: Any) -> Any:
+    """The reverse of `load`."""
+
+    def emit(context: Any, builder: Any, given: Any, values: Any) -> Any:
+        builder.store(values, _row_pointer(context, builder, row, given), align=4)
+        return context.get_dummy_value()
+
+    return types.none(row, common_type(row.dtype)), emitting(emit)
+
+
+def _load_each(builder: Any, first: Any, offsets: Any, element: Any) -> Any:
+    """A vector of the `element` that starts at each of the lanes' offsets from the pointer `first`."""
+    # Lane by lane, since many processors' own gather is slower. The offsets go through memory, which the empty
+    # assembly keeps from the optimiser: it would unpack them ahead of loops, for branches that are never taken.
+    stored = builder.bitcast(cgutils.alloca_once_value(builder, offsets), cgutils.int32_t.as_pointer())
+    builder.asm(ir.FunctionType(ir.VoidType(), [stored.type]), "", "r,~{memory}", [stored], side_effect=True)
+    values = ir.VectorType(element, LANES)(None)
+    for slot in map(cgutils.int32_t, range(LANES)):
+        offset = builder.zext(builder.load(builder.gep(stored, [slot])), cgutils.intp_t)
+        address = builder.bitcast(builder.gep(first, [offset]), element.as_pointer())
+        values = builder.insert_element(values, builder.load(address, align=4), slot)
+    return values
+
+
+@lane_function
+def gather(_typing: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, where the first part of the tuple `index` differs between lanes. The elements have 32 bits."""
+
+    def emit(context: Any, builder: Any, given: Any, parts: Any) -> Any:
+        rows, *rest = cgutils.unpack_tuple(builder, parts)
+        rest = [context.cast(builder, part, kind, types.intp) for part, kind in zip(rest, index.types[1:], strict=True)]
+        table = context.make_array(array)(context, builder, given)
+        first = cgutils.get_item_pointer(context, builder, array, table, [cgutils.intp_t(0), *rest])
+        if array.ndim > 1 or array.layout != "C":
+            stride = builder.lshr(builder.extract_value(table.strides, 0), cgutils.intp_t(2))
+            rows = builder.mul(rows, broadcast(context, builder, types.intp, INTS, stride))
+        return _load_each(builder, first, rows, context.get_data_type(array.dtype))
+
+    return common_type(array.dtype)(array, index), emitting(emit)
+
+
+@lane_function
+def gather_pair(_typing: Any, array: Any, _index: Any) -> Any:
+    """`array[index]` and `array[index + 1]` of a contiguous int32 vector, for the price of one."""
+    result = types.UniTuple(INTS, 2)
+
+    def emit(context: Any, builder: Any, given: Any, index: Any) -> Any:
+        pairs = _load_each(builder, context.make_array(array)(context, builder, given).data, index, ir.DoubleType())
+        words = builder.bitcast(pairs, ir.VectorType(cgutils.int32_t, 2 * LANES))
+        sides = [picked(builder, words, words, 2 * np.arange(LANES) + side) for side in range(2)]
+        return context.make_tuple(builder, result, sides)
+
+    return result(array, INTS), emitting(emit)
+
+
+@lane_function
+def scatter(_typing: Any, table: Any, _rows: Any, _mask: Any, values: Any) -> Any:
+    """`table[rows] = values` in the lanes of the mask, for a contiguous table and a tuple with each of its columns.
+
+    In each run of RUN lanes, the rows of those in the mask must count on from the first lane's.
+    """
+    count = len(values)
+
+    def emit(context: Any, builder: Any, given: Any, rows: Any, mask: Any, columns: Any) -> Any:
+        element, columns = context.get_data_type(table.dtype), cgutils.unpack_tuple(builder, columns)
+        data, run = context.make_array(table)(context, builder, given).data, ir.VectorType(element, RUN * count)
+        if table.dtype == types.uint8:  # bytes move fastest packed into their lane
+            shifted = [builder.shl(each, each.type([8 * place] * LANES)) for place, each in enumerate(columns)]
+            joined = builder.bitcast(functools.reduce(builder.or_, shifted), ir.VectorType(element, 4 * LANES))
+            per_lane, per_column = 4, 1
+        else:
+            joined, per_lane, per_column = functools.reduce(functools.partial(_joined, builder), columns), 1, LANES
+        for first in range(0, LANES, RUN):
+            slots = np.arange(first, first + RUN).repeat(count)
+            numbers = picked(builder, joined, joined, per_lane * slots + per_column * np.tile(np.arange(count), RUN))
+            row = builder.zext(builder.extract_element(rows, cgutils.int32_t(first)), cgutils.intp_t)
+            address = builder.bitcast(builder.gep(data, [builder.mul(row, row.type(count))]), run.as_pointer())
+            arguments = [numbers, address, cgutils.int32_t(1), picked(builder, mask, mask, slots)]
+            kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+            name = f"llvm.masked.store.v{run.count}{element.intrinsic_name}.p0"
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+        return context.get_dummy_value()
+
+    return types.none(table, INTS, MASK, types.UniTuple(common_type(table.dtype), count)), emitting(emit)
+
+
+def _joined(builder: Any, first: Any, second: Any) -> Any:
+    padded = picked(builder, second, second, np.arange(first.type.count) % LANES)
+    return picked(builder, first, padded, np.arange(first.type.count + LANES))
+
+
+def _scatter(table: Any, row: int, is_wanted: bool, values: Any) -> None:
+    if is_wanted:
+        for column in range(len(values)):
+            table[row, column] = values[column]
+
+
+_ON_ONE_LANE: dict[str, Any] = {
+    "load": lambda row: row[0],
+    "gather": lambda array, index: array[index],
+    "gather_pair": lambda array, index: (array[index], array[index + 1]),
+    "scatter": _scatter,
+}
+on_gpu(globals(), **{name: kernel(function, **INLINE, cache=False) for name, function in _ON_ONE_LANE.items()})

@@ -1,0 +1,1 @@
+"""What moves the robots: servos, drives, trajectories and scripts."""

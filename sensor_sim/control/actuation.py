@@ -1,0 +1,132 @@
+"""Everything that moves the robots: commands, the motion script, joint trajectories, drives and rigs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.spatial import Array
+from sensor_sim.control.drive import DriveController
+from sensor_sim.control.joint_trajectory import JointTrajectories
+from sensor_sim.control.rig import Rig
+from sensor_sim.control.script import ScriptPlayer
+from sensor_sim.control.servo_law import MODES
+from sensor_sim.control.servos import Servos
+from sensor_sim.loading.assembly import LoadedModel
+from sensor_sim.loading.robot_plan import RobotPlan
+from sensor_sim.model.names import per_env
+from sensor_sim.model.options import WorldOptions
+from sensor_sim.physics.engine import Physics
+
+
+class Actuation:
+    """A joint obeys whatever addressed it last. A reset gives it back to the script, which starts over."""
+
+    def __init__(
+        self, options: WorldOptions, plans: Sequence[RobotPlan], loaded: LoadedModel, physics: Physics, step_ns: int
+    ) -> None:
+        self._step_ns = step_ns
+        self._servos = servos = Servos(physics, loaded.names, loaded.servos)
+        self._leaders = _mimicked_joints(loaded)
+        self._trajectories = JointTrajectories(servos)
+        self._drives = {
+            name: DriveController(robot.drive, servos, step_ns) for name, robot in loaded.robots.items() if robot.drive
+        }
+        scripts = [ScriptPlayer(options.script, servos)] if options.script else []
+        self._sources: list[ScriptPlayer | JointTrajectories | DriveController] = [
+            *scripts,
+            self._trajectories,
+            *self._drives.values(),
+        ]
+        self._rigs = [
+            Rig(plan.options, plan.options.trajectory, physics, loaded.robots[plan.name].root, options.substeps)
+            for plan in plans
+            if plan.options.trajectory
+        ]
+
+    def command(self, envs: Array, **targets_by_mode: Mapping[str, Any] | None) -> None:
+        """Apply all of the targets or, if one is refused, none."""
+        named = {joint for targets in targets_by_mode.values() for joint in targets or ()}
+        writes = [
+            (
+                self._servos.channel(mode, joint),
+                MODES.index(mode),
+                per_env(f"the {mode} of {joint!r}", value, len(envs)),
+            )
+            for mode, targets in targets_by_mode.items()
+            for joint, value in (targets or {}).items()
+            if self._leaders.get(joint) not in named  # controllers list mimic joints too
+        ]
+        self._release(envs, np.array([channel for channel, _, _ in writes], np.int64))
+        for channel, mode, values in writes:
+            self._servos.goals[envs, channel, mode] = values
+
+    def drive(self, envs: Array, time_ns: int, linear: Any, angular: Any, robot: str | None) -> None:
+        if robot is None and len(self._drives) == 1:
+            (robot,) = self._drives
+        if robot not in self._drives:
+            raise ConfigError(unknown_name("robot with a drive", robot, self._drives))
+        twist = np.column_stack([per_env("linear", linear, len(envs)), per_env("angular", angular, len(envs))])
+        drive = self._drives[robot]
+        self._release(envs, drive.channels, keeping=drive)
+        drive.command(envs, time_ns, twist)
+
+    def follow(
+        self, envs: Array, time_ns: int, joints: Sequence[str], times: Any, derivatives: Sequence[Any], start_ns: int
+    ) -> None:
+        """`derivatives` are the points' positions, velocities and accelerations; the last two may be None."""
+        started = self._trajectories.prepare(envs, time_ns, joints, times, derivatives, start_ns)
+        for trajectory in started:
+            self._release(np.array([trajectory.env]), trajectory.channels)
+        self._trajectories.running += started
+
+    def apply(self, time_ns: int) -> None:
+        """Set the controls of the step that starts at `time_ns`."""
+        for source in self._sources:
+            source.apply(time_ns, self._step_ns)
+        self._servos.apply(self._step_ns / 1e9)
+        for rig in self._rigs:
+            rig.apply(time_ns, self._step_ns)
+
+    def reset(self, envs: Array, time_ns: int) -> None:
+        for part in self._parts():
+            part.reset(envs, time_ns)
+
+    def snapshot(self) -> list[Any]:
+        """Copies of all that changes, as nested lists of arrays and plain values."""
+        return [part.snapshot() for part in self._parts()]
+
+    def layout(self, saved: list[Any] | None = None) -> list[Any]:
+        """The shapes in a snapshot, by default of now. They differ with the script, the drives and the rigs."""
+
+        def shapes(state: Any) -> Any:
+            return state.shape if isinstance(state, np.ndarray) else [shapes(item) for item in state]
+
+        # Joint trajectories come and go, and are the only parts whose items are lists.
+        states = self.snapshot() if saved is None else saved
+        return [shapes(state) for state in states if len(state) and not isinstance(state[0], list)]
+
+    def restore(self, saved: list[Any]) -> None:
+        for part, state in zip(self._parts(), saved, strict=True):
+            part.restore(state)
+
+    def _parts(self) -> list[Any]:
+        return [self._servos, *self._sources, *self._rigs]
+
+    def _release(self, envs: Array, channels: Array, keeping: object = None) -> None:
+        """Take those joints from whatever moves them now."""
+        for source in self._sources:
+            if source is not keeping:
+                source.release(envs, channels)
+        self._servos.goals[envs[:, None], channels] = np.nan
+
+
+def _mimicked_joints(loaded: LoadedModel) -> dict[str, str]:
+    """The leader of each joint that is coupled to another and has no actuator."""
+    model, names = loaded.model, {joint: name for name, joint in loaded.names.joints.items()}
+    actuated = model.actuator_trnid[model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value, 0]
+    couplings = np.flatnonzero((model.eq_type == mujoco.mjtEq.mjEQ_JOINT.value) & (model.eq_obj2id >= 0))
+    pairs = zip(model.eq_obj1id[couplings], model.eq_obj2id[couplings], strict=True)
+    return {names[follower]: names[leader] for follower, leader in pairs if follower not in actuated}

@@ -1,0 +1,84 @@
+"""Motion scripts: joint position targets over time, from a CSV file."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import Array
+from sensor_sim.control.servo_law import POSITION
+from sensor_sim.control.servos import Servos
+from sensor_sim.control.tables import EARLIEST_DATE, read_table
+
+_log = logging.getLogger(__name__)
+
+_ROUNDING = 0.01  # rad or m by which a target may pass a limit with no warning
+_LONGEST_WAIT = 600.0  # s before the first row, with no warning
+
+
+class ScriptPlayer:
+    """Interpolates linearly and holds both ends. Each environment's script starts when it was last reset."""
+
+    def __init__(self, path: Path, servos: Servos) -> None:
+        joints, self._times, targets = read_table(path)
+        if self._times[0] > EARLIEST_DATE:
+            self._times = self._times - self._times[0]
+        elif self._times[0] > _LONGEST_WAIT:
+            message = "%s: nothing moves for the first %g s, since a script's times are seconds from the run's start"
+            _log.warning(message, path, self._times[0])
+        self._targets, self._goals = np.ascontiguousarray(targets), servos.goals
+        try:
+            self._channels = _channels(joints, servos)
+        except ConfigError as error:
+            raise ConfigError(f"{path}: {error}") from None
+        for joint, channel, column in zip(joints, self._channels, targets.T, strict=True):
+            low, high = servos.limits(channel)
+            for target in column[(column < low - _ROUNDING) | (column > high + _ROUNDING)][:1]:
+                _log.warning(
+                    "%s: %s stops at its limits, %g to %g rad or m, short of %g", path, joint, low, high, target
+                )
+        self._is_scripted = np.ones(self._goals.shape[:2], np.bool_)
+        self._start_ns = np.zeros(len(self._goals), np.int64)
+
+    def apply(self, time_ns: int, step_ns: int) -> None:
+        _play(self._times, self._targets, self._channels, self._is_scripted, self._start_ns, time_ns, self._goals)
+
+    def release(self, envs: Array, channels: Array) -> None:
+        self._is_scripted[envs[:, None], channels] = False
+
+    def reset(self, envs: Array, time_ns: int) -> None:
+        self._is_scripted[envs], self._start_ns[envs] = True, time_ns
+
+    def snapshot(self) -> list[Array]:
+        return [self._is_scripted.copy(), self._start_ns.copy()]
+
+    def restore(self, saved: list[Array]) -> None:
+        self._is_scripted[:], self._start_ns[:] = saved
+
+
+def _channels(headings: list[str], servos: Servos) -> Array:
+    """A heading may be in another case than its joint's name, since spreadsheets capitalise words."""
+    joints = []
+    for heading in headings:
+        alike = [name for name in servos.names if name.lower() == heading.lower()]
+        joints.append(alike[0] if len(alike) == 1 else heading)
+    if not joints or len(set(joints)) < len(joints):
+        raise ConfigError(f"it needs one column for each joint that it moves, but has {['time', *headings]}")
+    return np.array([servos.channel("position", joint) for joint in joints], np.int64)
+
+
+@kernel
+def _play(
+    times: Array, targets: Array, channels: Array, is_scripted: Array, start_ns: Array, time_ns: int, goals: Array
+) -> None:
+    for env in range(len(goals)):
+        time = (time_ns - start_ns[env]) * 1e-9
+        following = np.searchsorted(times, time)
+        before, after = max(following - 1, 0), min(following, len(times) - 1)
+        fraction = (time - times[before]) / (times[after] - times[before]) if after > before else 0.0
+        for column, channel in enumerate(channels):
+            if is_scripted[env, channel]:
+                first, second = targets[before, column], targets[after, column]
+                goals[env, channel, POSITION] = first + fraction * (second - first)

@@ -1,0 +1,1 @@
+"""Casting rays, with Embree or with our own trees."""

@@ -1,0 +1,177 @@
+"""The world's file and its robots, compiled into one model.
+
+What reads mesh files is imported where it is needed, which saves an MJCF model a tenth of its start-up.
+"""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import mujoco
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.spatial import pose_from_rpy
+from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction
+from sensor_sim.loading.robot_plan import RobotPlan, errors_of
+from sensor_sim.loading.robots import describe_robots
+from sensor_sim.loading.servo_gains import add_servo, tune_servos
+from sensor_sim.loading.urdf.description import is_description
+from sensor_sim.loading.urdf.elements import placement
+from sensor_sim.loading.urdf.loops import pin_together
+from sensor_sim.model.entities import Robot
+from sensor_sim.model.names import Names
+from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
+
+_log = logging.getLogger(__name__)
+
+_MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
+
+
+class LoadedModel(NamedTuple):
+    model: mujoco.MjModel
+    names: Names
+    robots: dict[str, Robot]
+    servos: dict[str, JointOptions]
+    """The settings of the servos that were added, by joint name."""
+
+
+@contextlib.contextmanager
+def _warnings_logged() -> Iterator[None]:
+    """MuJoCo would print its warnings twice."""
+    printer = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(lambda text: None)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            yield
+    finally:
+        mujoco.set_mju_user_warning(printer)
+    for text in dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning):
+        if "empty prefix" not in text:  # which matters only to saving the model
+            _log.warning("%s", text)
+
+
+@_warnings_logged()
+def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel:
+    try:
+        spec = _world_model(options)
+    except ConfigError as error:
+        raise ConfigError(f"world.file: {error}") from None
+    servos: dict[str, JointOptions] = {}
+    roots: dict[str, list[mujoco.MjsBody]] = {}
+    timestep = (options.timestep or spec.option.timestep) / options.substeps
+    pins: list[tuple[str, str]] = []
+    for plan in plans:
+        with errors_of(plan.name, plan.options):
+            roots[plan.name], own_servos, own_pins = _add_robot(spec, plan, timestep)
+            pins += [(plan.frame_prefix + first, plan.frame_prefix + second) for first, second in own_pins]
+            for joint, settings in own_servos.items():
+                add_servo(spec, plan.frame_prefix + joint)
+                servos[plan.frame_prefix + joint] = settings
+    for sites in pins:  # last, so that closing a loop moves no other equality within MuJoCo's state
+        pin_together(spec, *sites)
+    if any(plan.urdf is not None for plan in plans):
+        default_to_firm_friction(spec)
+    apply_physics(spec, options.physics)
+    if servos:  # the only integrator that keeps stiff servos on light links stable
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
+    try:
+        model = spec.compile()
+    except ValueError as error:
+        files = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
+        raise ConfigError(f"world.file: cannot load {' with '.join(map(str, files))}: {str(error).strip()}") from None
+
+    root_ids = {name: [body.id for body in bodies] for name, bodies in roots.items()}
+    for plan in plans:
+        if plan.urdf is not None and plan.options.xyz is None:
+            from sensor_sim.loading.urdf.model import stand_on_ground
+
+            for root in root_ids[plan.name]:
+                if model.body_dofnum[root] == 6:
+                    stand_on_ground(model, root)
+    tune_servos(model, servos)
+    names = Names(model)
+    robots = describe_robots(model, names, plans, root_ids)
+    for robot in robots.values():
+        for body in robot.bodies:
+            names.robots[body], names.frame_prefixes[body] = robot.name, robot.frame_prefix
+            names.namespaces[body] = robot.namespace.strip("/")
+    return LoadedModel(model, names, robots, servos)
+
+
+@_warnings_logged()
+def world_timestep(options: WorldOptions) -> float:
+    """[s], without compiling the model."""
+    is_mjcf = options.file.suffix.lower() not in _MESH_SUFFIXES and not is_description(options.file)
+    return options.timestep or _read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
+
+
+def _world_model(options: WorldOptions) -> mujoco.MjSpec:
+    if options.file.suffix.lower() in _MESH_SUFFIXES:
+        from sensor_sim.loading.meshes.world import add_mesh_world
+
+        add_mesh_world(spec := _read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.mesh or MeshWorldOptions())
+        return spec
+    if options.mesh:
+        raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(_MESH_SUFFIXES)}")
+    if not is_description(options.file):
+        return _read_mjcf(options.file)
+    spec = _read_mjcf(SHIPPED_WORLDS["ground"])  # for its light and sky: a URDF has neither
+    spec.delete(spec.geom("floor"))
+    return spec
+
+
+def _read_mjcf(path: Path) -> mujoco.MjSpec:
+    if path.suffix.lower() in (".sdf", ".world"):
+        raise ConfigError(f"{path} is SDF, which is not read: give a URDF, xacro or MJCF file, or a world as one mesh")
+    try:
+        return mujoco.MjSpec.from_file(str(path))
+    except ValueError as error:
+        raise ConfigError(f"cannot load {path}: {str(error).strip()}") from None
+
+
+def _rig_model(name: str) -> mujoco.MjSpec:
+    """A free, weightless body with no shape, of unit mass and inertia, so that a force on it is its acceleration."""
+    spec = mujoco.MjSpec()
+    body = spec.worldbody.add_body(name=name, explicitinertial=True, mass=1, ipos=(0, 0, 0), inertia=(1, 1, 1))
+    body.gravcomp = 1
+    body.add_freejoint()
+    return spec
+
+
+def _add_robot(
+    spec: mujoco.MjSpec, plan: RobotPlan, timestep: float
+) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions], list[tuple[str, str]]]:
+    """Returns the robot's topmost bodies, the servos that it needs, and the sites to pin together."""
+    options, servos = plan.options, plan.options.joints
+    pins: list[tuple[str, str]] = []
+    if plan.urdf is not None:
+        from sensor_sim.loading.urdf.model import build_model
+
+        robot, servos, pins = build_model(plan.urdf, plan, timestep)
+    elif options.trajectory:
+        robot = _rig_model(plan.name)
+    else:
+        robot = _read_mjcf(options.file) if options.file else spec
+        for name in (name for name, joint in servos.items() if joint.position is not None):
+            raise ConfigError(f"joints.{name}.position: an MJCF model starts from world.keyframe")
+    roots = {body.name: body for body in robot.worldbody.bodies}
+    if options.root:
+        if options.root not in roots:
+            raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
+        return [roots[options.root]], servos, pins
+    if not roots:
+        raise ConfigError("the model has no link but the world")
+    for body in robot.bodies[1:]:
+        if body.name and spec.body(plan.frame_prefix + body.name):
+            raise ConfigError(f"there is already a link {plan.frame_prefix + body.name!r}: set another frame_prefix")
+    already_there = len(spec.worldbody.bodies)
+    start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
+    try:
+        spec.attach(robot, prefix=plan.frame_prefix, frame=start)
+    except ValueError as error:
+        raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
+    return spec.worldbody.bodies[already_there:], servos, pins

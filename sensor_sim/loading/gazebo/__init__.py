@@ -1,0 +1,1 @@
+"""Gazebo's tags for sensors, plug-ins and physics, with the meaning that Gazebo gives them."""

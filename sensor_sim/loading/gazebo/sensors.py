@@ -1,0 +1,103 @@
+"""The sensors that come with a robot: those of its <gazebo> tags, and its drive's odometry."""
+
+import dataclasses
+import logging
+from xml.etree.ElementTree import Element
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.loading.gazebo import extensions as gazebo
+from sensor_sim.loading.gazebo.declared import Declared, declared_sensors
+from sensor_sim.loading.gazebo.frames import Frames
+from sensor_sim.loading.gazebo.keys import Keys
+from sensor_sim.loading.gazebo.models import Site, model_keys
+from sensor_sim.loading.gazebo.tags import Tags
+from sensor_sim.loading.gazebo.unread import warn_of_unread
+from sensor_sim.loading.robot_plan import RobotPlan
+from sensor_sim.loading.urdf.description import root_link
+
+_log = logging.getLogger(__name__)
+
+_ODOMETRY_RATE = 50.0  # Hz, as in Gazebo
+_TREE_TOPS = ("world", "map", "odom")  # frames that a robot hangs from, which no sensor can take
+
+
+@dataclasses.dataclass
+class RobotSensor:
+    name: str
+    """Within its robot."""
+    keys: Keys
+    """As in a parameter file. `topics` may name outputs that the sensor does not have, and hold any text."""
+    spare_frames: Keys = dataclasses.field(default_factory=dict)
+    """The frame keys for when it is moved off the links whose frames it shares."""
+    gives_way: bool = False
+    """Whether a whole sensor of its name in the parameter file stands in for it, and does not override it."""
+
+
+def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
+    """Warns of each <gazebo> tag that has no effect here."""
+    if plan.urdf is None:
+        return [_odometry(plan, Tags(Element("")))] if plan.drive else []
+    root_link(plan.urdf)
+    robot, sensors = Tags(plan.urdf), []
+    extensions = robot.all("gazebo")
+    plugins = [plugin for extension in extensions for plugin in extension.all("plugin")]
+    if plan.drive:
+        drive = next((each for each in plugins if each.element is gazebo.drive_plugin(plan.urdf)), robot.section())
+        sensors.append(_odometry(plan, drive))
+    tops = [*_TREE_TOPS, *(sensor.keys["parent_frame_id"] for sensor in sensors)]
+    frames, wanted = Frames(plan, robot, tops), plan.options.gazebo_sensors
+    names = {sensor.name for sensor in sensors}
+    for declared in declared_sensors(extensions, names):
+        own_names = {declared.name, declared.multicamera or declared.name}
+        names |= own_names
+        if wanted is True or own_names.intersection(wanted or ()):
+            try:
+                sensors.append(_sensor(plan, frames, declared))
+            except ConfigError as error:
+                warn_left_out(plan, declared.name, error)
+                declared.sensor.accept_whole()
+        else:
+            declared.sensor.accept_whole()
+    if unknown := set(() if isinstance(wanted, bool) else wanted) - names:
+        raise ConfigError(f"gazebo_sensors: {unknown_name('sensor', min(unknown), names)}")
+    warn_of_unread(plan.name, frames, extensions, plugins)
+    return sensors
+
+
+def warn_left_out(plan: RobotPlan, name: str, cause: ConfigError | str) -> None:
+    _log.warning("robot %r: the <gazebo> sensor %r is left out: %s", plan.name, name, cause)
+
+
+def _sensor(plan: RobotPlan, frames: Frames, declared: Declared) -> RobotSensor:
+    name, sensor, plugin, link = declared.name, declared.sensor, declared.plugin, frames.link_of(declared.reference)
+    sensor.accept("always_on", "visualize", "enable_metrics")
+    plugin.accept("always_on", "update_rate", "ros/namespace", "ros/remapping", "ros/argument", "robot_namespace")
+    for tags in (sensor, plugin):
+        if not len(tags.element):
+            tags.accept_whole()
+    mount = frames.mount(link, sensor, is_classic=bool(plugin or declared.multicamera))
+    keys = mount | model_keys(declared.kind, sensor, plugin, Site(plan, frames, name, link, mount))
+    # ROS 1's IMU plug-in passes on no more than `updateRateHZ` of its sensor's samples.
+    rates = sensor.number("update_rate") or plugin.number("update_rate"), plugin.number("update_rate_hz")
+    if any(rates):
+        keys["rate"] = min(filter(None, rates))
+    frame = plugin.text("frame_name") or sensor.text("frame_id", "gz_frame_id", "ignition_frame_id")
+    optical_frame = sensor.text("camera/optical_frame_id")
+    spare: Keys = {"frame_id": frames.claim(name), "optical_frame_id": None}
+    placed = frames.place(spare["frame_id"], link, keys, frame.strip("/"), optical_frame.strip("/"))
+    return RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare, declared.gives_way)
+
+
+def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
+    plugin.accept(*gazebo.DRIVE_TAGS)
+    plugin.accept_if("publish_odom", "true", "1")
+    for tag in ("child_frame_id", "robot_base_frame"):
+        plugin.accept_if(tag, "" if plan.urdf is None else root_link(plan.urdf).lower())
+    keys = {
+        "type": "wheel_odometry",
+        "robot": plan.name,
+        "rate": plugin.number("odom_publish_frequency", "update_rate") or _ODOMETRY_RATE,
+        "parent_frame_id": plan.frame_prefix + (plugin.text("frame_id", "odometry_frame").strip("/") or "odom"),
+        "topics": {"odom": gazebo.remapped(plugin.element, plugin.text("odom_topic", "odometry_topic") or "odom")},
+    }
+    return RobotSensor("odom", keys)

@@ -1,0 +1,1 @@
+"""Mesh files, as things to see and to collide with."""

@@ -1,0 +1,121 @@
+"""Meshes, materials and textures added to a MuJoCo model from memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+import scipy.sparse
+import trimesh
+from PIL import Image
+
+from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.files import MeshPart
+
+VISUAL: dict[str, Any] = {"group": 2, "contype": 0, "conaffinity": 0}
+COLLISION: dict[str, Any] = {"group": 3}
+_DEFAULT_RGBA = (0.7, 0.7, 0.7, 1.0)
+
+_SMOOTH_COSINE = np.cos(np.radians(35))  # faces that meet at a sharper angle keep a visible edge
+_LARGEST_TEXTURE = 2048
+_THINNEST_HULL = 1e-4  # m
+
+
+class Assets:
+    """Adds assets under names of its own; equal materials and the same texture are stored once."""
+
+    def __init__(self, spec: mujoco.MjSpec, label: str) -> None:
+        self._spec = spec
+        self._label = label
+        self._count = 0
+        self._materials: dict[tuple[tuple[float, ...], int, bool], str] = {}
+        self._textures: dict[tuple[int, bool], tuple[str, Image.Image]] = {}  # the image keeps its id taken
+
+    def material(self, rgba: Sequence[float] | None, texture: Image.Image | None = None, wraps: bool = False) -> str:
+        """A material's name. With `wraps`, the texture covers a primitive's six sides and needs no coordinates."""
+        color = tuple(rgba or (_DEFAULT_RGBA if texture is None else (1.0,) * 4))
+        key = (color, id(texture), wraps)
+        if key not in self._materials:
+            material = self._spec.add_material(name=self._new_name(), rgba=color, specular=0.2)
+            if texture is not None:
+                material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = self._texture(texture, wraps)
+            self._materials[key] = material.name
+        return self._materials[key]
+
+    def visual_geom(
+        self, part: MeshPart, rgba: Sequence[float] | None = None, texture: Image.Image | None = None
+    ) -> dict[str, Any]:
+        """The type, mesh and material of a geom that shows the part; `rgba` and `texture` serve if it has neither."""
+        if part.rgba or part.texture:
+            rgba, texture = part.rgba, part.texture
+        material = self.material(rgba, None if part.uv is None else texture)
+        return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._visual_mesh(part), "material": material}
+
+    def collision_mesh(self, triangles: Array) -> str:
+        """A mesh that collides as its convex hull."""
+        points = triangles.reshape(-1, 3)
+        thinnest = np.linalg.eigh(np.cov(points.T))[1][:, 0]
+        if np.ptp(points @ thinnest) < _THINNEST_HULL:  # a flat shape has no hull
+            triangles = np.concatenate([triangles, triangles[:, ::-1] - _THINNEST_HULL * thinnest])
+        return self._mesh(triangles).name
+
+    def convex_hull(self, points: Array) -> str:
+        # MuJoCo holds vertices in single precision, so they are given from one of their own.
+        return self._spec.add_mesh(
+            name=self._new_name(),
+            uservert=(points - points[0]).ravel(),
+            refpos=-points[0],
+            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+        ).name
+
+    def _visual_mesh(self, part: MeshPart) -> str:
+        mesh = self._mesh(part.triangles)
+        faces = np.reshape(mesh.userface, (-1, 3))
+        corners = np.arange(faces.size)
+        mesh.usernormal, mesh.userfacenormal = _corner_normals(part.triangles, faces).ravel(), corners
+        if part.uv is not None:
+            mesh.usertexcoord, mesh.userfacetexcoord = (part.uv * (1, -1) + (0, 1)).ravel(), corners
+        return mesh.name
+
+    def _mesh(self, triangles: Array) -> mujoco.MjsMesh:
+        points = triangles.reshape(-1, 3)
+        first, corners = trimesh.grouping.unique_rows(points, digits=7)
+        vertices = points[first]
+        if len(vertices) < 4:  # the fewest that MuJoCo accepts
+            vertices = np.resize(vertices, (4, 3))
+        return self._spec.add_mesh(
+            name=self._new_name(),
+            uservert=(vertices - vertices[0]).ravel(),
+            refpos=-vertices[0],
+            userface=corners,
+            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+        )
+
+    def _texture(self, image: Image.Image, wraps: bool) -> str:
+        if (id(image), wraps) not in self._textures:
+            pixels = image.convert("RGB")
+            pixels.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
+            if wraps:
+                pixels = pixels.resize((max(pixels.size),) * 2)
+            kind = mujoco.mjtTexture.mjTEXTURE_CUBE if wraps else mujoco.mjtTexture.mjTEXTURE_2D
+            texture = self._spec.add_texture(
+                name=self._new_name(), type=kind, width=pixels.width, height=pixels.height, nchannel=3
+            )
+            texture.data = pixels.tobytes()
+            self._textures[id(image), wraps] = texture.name, image
+        return self._textures[id(image), wraps][0]
+
+    def _new_name(self) -> str:
+        self._count += 1
+        return f"{self._label}_asset_{self._count}"
+
+
+def _corner_normals(triangles: Array, faces: Array) -> Array:
+    """At each corner of each face, the mean normal of the faces that meet it smoothly there."""
+    weighted = trimesh.triangles.cross(triangles)
+    unit = trimesh.unitize(weighted).astype(np.float32)
+    own_face = np.arange(faces.size) // 3
+    faces_at_vertex = scipy.sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), own_face)))
+    neighbors = faces_at_vertex[faces.ravel()].tocoo()
+    neighbors.data *= np.einsum("ij,ij->i", unit[own_face[neighbors.row]], unit[neighbors.col]) > _SMOOTH_COSINE
+    return trimesh.unitize(neighbors @ (weighted / np.abs(weighted).max()))

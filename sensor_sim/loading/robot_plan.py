@@ -1,0 +1,151 @@
+"""Which robots there are, where each comes from and what it is called, before any model is compiled."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.options import validate
+from sensor_sim.loading.gazebo.extensions import drive_settings
+from sensor_sim.loading.urdf import description
+from sensor_sim.model.options import DriveOptions, RobotOptions, WorldOptions
+
+_KEYS_OF_ANY_ROBOT = {"namespace", "joints", "drive"}
+_KEYS_BY_SOURCE = {
+    "a rig": {"trajectory", "xyz", "rpy", "namespace", "frame_prefix"},
+    "a robot in the world's file": {"root", *_KEYS_OF_ANY_ROBOT},
+    "an MJCF file": {"file", "xyz", "rpy", "frame_prefix", *_KEYS_OF_ANY_ROBOT},
+    "a URDF": RobotOptions.model_fields.keys() - {"root", "trajectory"},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class RobotPlan:
+    name: str
+    options: RobotOptions
+    namespace: str
+    """Empty, or with a leading slash."""
+    frame_prefix: str
+    description: str | None
+    """The URDF's text."""
+    urdf: Element | None
+    drive: DriveOptions | None
+
+    @property
+    def odometry_sensor(self) -> str:
+        return self.sensor_name("odom")
+
+    def sensor_name(self, name: str) -> str:
+        """A name for a sensor that comes with the robot, which ROS accepts and another robot does not use."""
+        return ros_word(self.frame_prefix + name)
+
+    def within_namespace(self, topic: str) -> str:
+        return _within(self.namespace, topic)
+
+
+def _within(namespace: str, topic: str) -> str:
+    """A URDF's topic as a relative name. One that starts with the robot's namespace does not get it twice."""
+    return f"/{topic}".removeprefix(f"{namespace}/").lstrip("/")
+
+
+def ros_word(name: str) -> str:
+    return re.sub(r"^(?=\d)", "n", re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")) or "unnamed"
+
+
+@contextlib.contextmanager
+def errors_of(name: str, options: RobotOptions) -> Iterator[None]:
+    """Say which robot and file a ConfigError is about."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"robots.{name}{f' ({options.file})' if options.file else ''}: {error}") from None
+
+
+def plan_robots(
+    world: WorldOptions,
+    robots: Mapping[str, RobotOptions],
+    robot_description: str | None = None,
+    base_directory: Path | None = None,
+) -> list[RobotPlan]:
+    """The robots of the `robots` section, of `robot_description`, and of a URDF given as the world."""
+    loose_text = _loose_description(world, robot_description, base_directory)
+    robots = dict(robots)
+    without_model = [name for name, robot in robots.items() if not (robot.file or robot.root or robot.trajectory)]
+    if loose_text and not without_model:
+        name = description.root_link(description.parse_description(loose_text))
+        if robots.setdefault(name, unconfigured := RobotOptions()) is not unconfigured:
+            raise ConfigError(f"robots.{name} has the name of the URDF's root link, but is another robot: rename it")
+    elif len(without_model) > bool(loose_text):
+        raise ConfigError(f"robots.{without_model[-1]}: give one of file, root and trajectory")
+    several = sum(not robot.root for robot in robots.values()) > 1
+    plans = []
+    for name, options in robots.items():
+        with errors_of(name, options):
+            plans.append(_plan(name, options, loose_text, several and not options.root))
+    for index, plan in enumerate(plans):
+        for other in plans[:index]:
+            if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
+                raise ConfigError(f"robots {other.name!r} and {plan.name!r} need different values of namespace")
+    return plans
+
+
+def _loose_description(world: WorldOptions, text: str | None, base_directory: Path | None) -> str | None:
+    """The URDF that no robot's section names."""
+    in_world = description.is_description(world.file)
+    if in_world and text:
+        raise ConfigError(
+            "robot_description is set, and world.file is a URDF too: move one of them to robots.NAME.file"
+        )
+    try:
+        if in_world:
+            text = description.read_description(world.file, {})
+        elif text:
+            text = description.with_absolute_addresses(text, base_directory)
+        if text:
+            description.root_link(description.parse_description(text))
+    except ConfigError as error:
+        raise ConfigError(f"{f'world.file ({world.file})' if in_world else 'robot_description'}: {error}") from None
+    return text
+
+
+def _plan(name: str, options: RobotOptions, loose_text: str | None, is_one_of_several: bool) -> RobotPlan:
+    text = None
+    if options.trajectory or options.root:
+        source = "a rig" if options.trajectory else "a robot in the world's file"
+    elif options.file and not description.is_description(options.file):
+        source = "an MJCF file"
+    elif options.file:
+        source, text = "a URDF", description.read_description(options.file, options.arguments)
+    elif options.arguments:
+        raise ConfigError("arguments need the xacro file as this robot's file")
+    else:
+        source, text = "a URDF", loose_text
+    # Stored parameter files say `self_collision: false` of every kind of robot.
+    given = options.model_dump(exclude_defaults=True, exclude=None if options.self_collision else {"self_collision"})
+    for key in sorted(given.keys() - _KEYS_BY_SOURCE[source]):
+        raise ConfigError(f"{key} does not apply to {source}, which takes {', '.join(sorted(_KEYS_BY_SOURCE[source]))}")
+
+    urdf = description.parse_description(text) if text else None
+    namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_one_of_several else ("", "")
+    namespace = namespace if options.namespace is None else options.namespace.rstrip("/")
+    settings = {} if urdf is None else drive_settings(urdf)
+    if settings:
+        settings["topic"] = _within(namespace, settings["topic"])
+    drive = None
+    if settings or options.drive:
+        overrides = options.drive.model_dump(exclude_unset=True) if options.drive else {}
+        drive = validate(DriveOptions, settings | overrides, "drive")
+        if not (drive.left and drive.right) or set(drive.left) & set(drive.right):
+            raise ConfigError("drive: left and right must each name the wheel joints of their own side")
+    return RobotPlan(
+        name=name,
+        options=options,
+        namespace=namespace,
+        frame_prefix=prefix if options.frame_prefix is None else options.frame_prefix,
+        description=text,
+        urdf=urdf,
+        drive=drive,
+    )

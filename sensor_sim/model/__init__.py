@@ -1,0 +1,1 @@
+"""What is in the world: its entities, their names and shapes, and the options that ask for them."""

@@ -1,0 +1,190 @@
+"""MuJoCo's state of every environment: in its batch or, where there is one, in an `MjData` that is stepped in place."""
+
+import abc
+import copy
+import ctypes
+import functools
+import os
+import weakref
+from collections.abc import Callable
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+from mujoco.batch import SimulationError as BatchError
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array
+
+_WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
+_POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
+_BYTES_OF_ANY_DATA = 200_000  # the solver's statistics, and the first pages of the arena
+
+
+class Physics(abc.ABC):
+    """Steps a copy of `model`. Arrays have a leading environment axis, and `envs` are rising indices, or None."""
+
+    def __init__(self, model: mujoco.MjModel, n_envs: int) -> None:
+        self.model, self.n_envs = model, n_envs
+        self._data = mujoco.MjData(model)
+        self.failures: dict[int, str] = {}
+        """MuJoCo's error in each environment that has had one. The others have done all that was asked."""
+        self.has_threads = False
+
+    @abc.abstractmethod
+    def bind(self, field: str) -> Array:
+        """A live view of a field of `MjData`."""
+
+    @abc.abstractmethod
+    def expand(self, field: str) -> Array:
+        """A field of the copy of the model, to be written at once. It may differ between environments."""
+
+    @abc.abstractmethod
+    def data(self, env: int) -> mujoco.MjData:
+        """Always the same object, good until the next call. Whoever writes to its state must put that back."""
+
+    @abc.abstractmethod
+    def state(self) -> Array:
+        """A copy of all that the next step depends on."""
+
+    @abc.abstractmethod
+    def set_state(self, state: Array) -> None: ...
+
+    @abc.abstractmethod
+    def reset(self, envs: Array, keyframe: int) -> None:
+        """To a keyframe, or with -1 to the model's initial state."""
+
+    @abc.abstractmethod
+    def step(self, envs: Array | None, count: int) -> None:
+        """Leaves the poses, contacts and forces of the last step's start."""
+
+    @abc.abstractmethod
+    def forward(self, envs: Array | None) -> None:
+        """Work out the present poses and velocities. The next step carries on from them, so this costs nothing."""
+
+    def step_forward(self, envs: Array | None, count: int) -> None:
+        self.step(envs, count)
+        self.forward(envs)
+
+
+def open_physics(model: mujoco.MjModel, n_envs: int, threads: int) -> Physics:
+    """Either gives the bits of `mj_step`. Models whose step may not split in two halves are left to the batch."""
+    is_plain = not (model.opt.enableflags or model.nflex or model.nplugin or model.nhistory)
+    if n_envs == 1 and is_plain and model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4.value:
+        return _InPlace(model)
+    return _Batched(model, n_envs, threads)
+
+
+@functools.cache
+def _threaded_batches() -> weakref.WeakSet[Batch]:
+    """A forked child never frees these, since it would wait for ever for threads that it does not have."""
+    batches = weakref.WeakSet[Batch]()
+    os.register_at_fork(after_in_child=lambda: [ctypes.pythonapi.Py_IncRef(ctypes.py_object(each)) for each in batches])
+    return batches
+
+
+class _Batched(Physics):
+    def __init__(self, model: mujoco.MjModel, n_envs: int, threads: int) -> None:
+        super().__init__(model, n_envs)
+        needed = n_envs * (self._data.nbuffer + _BYTES_OF_ANY_DATA)
+        refusal = f"n_envs is {n_envs}, and their physics alone needs about {needed / 1e9:.3g} GB"
+        if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+            raise ConfigError(f"{refusal}, but this machine has {present / 1e9:.3g} GB")
+        try:
+            self._batch = Batch(model, n_envs, min(threads, n_envs), persistent=True)
+        except (MemoryError, RuntimeError, mujoco.FatalError) as error:
+            raise ConfigError(f"{refusal}, which this process cannot get: {error}") from None
+        self.has_threads = self._batch.nthread > 1
+        if self.has_threads:
+            _threaded_batches().add(self._batch)
+
+    def bind(self, field: str) -> Array:
+        return self._batch.bind(field)
+
+    def expand(self, field: str) -> Array:
+        return self._batch.expand(field)
+
+    def data(self, env: int) -> mujoco.MjData:
+        return self._batch.get_data(env, self._data)
+
+    def state(self) -> Array:
+        return self._batch.state.copy()
+
+    def set_state(self, state: Array) -> None:
+        self._batch.state[:] = state
+
+    def reset(self, envs: Array, keyframe: int) -> None:
+        self._batch.reset(envs, keyframe, mujoco.mjtStage.mjSTAGE_NONE.value)
+
+    def step(self, envs: Array | None, count: int) -> None:
+        self._run(self._batch.step, envs, count)
+
+    def forward(self, envs: Array | None) -> None:
+        self._run(self._batch.forward, envs, _POSES_AND_VELOCITIES)
+
+    def step_forward(self, envs: Array | None, count: int) -> None:
+        self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)  # wakes the threads once
+
+    def _run(self, call: Callable[..., None], *arguments: object) -> None:
+        try:
+            call(*arguments)
+        except BatchError as error:
+            self.failures = {int(env): self._batch.error(env) for env in error.ids} | self.failures
+
+
+class _InPlace(Physics):
+    """The batch shows contacts only in a copy of an `MjData`, and that copy costs half as much as a small step."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        super().__init__(model, 1)
+        self._model, self._qpos, self._qvel = copy.copy(model), self._data.qpos, self._data.qvel
+        self._forwarded: bytes | None = None
+        """The positions and velocities at which the first half of the next step has been taken."""
+
+    def bind(self, field: str) -> Array:
+        return getattr(self._data, field)[None]
+
+    def expand(self, field: str) -> Array:
+        self._forwarded = None  # the caller is about to change it
+        return getattr(self._model, field)[None]
+
+    def data(self, env: int) -> mujoco.MjData:
+        return self._data
+
+    def state(self) -> Array:
+        state = np.empty((1, mujoco.mj_stateSize(self._model, _WHOLE_STATE)))
+        mujoco.mj_getState(self._model, self._data, state[0], _WHOLE_STATE)
+        return state
+
+    def set_state(self, state: Array) -> None:
+        self._forwarded = None
+        mujoco.mj_setState(self._model, self._data, state[0], _WHOLE_STATE)
+
+    def reset(self, envs: Array, keyframe: int) -> None:
+        if len(envs):
+            self._forwarded = None
+            mujoco.mj_resetDataKeyframe(self._model, self._data, keyframe)
+
+    def step(self, envs: Array | None, count: int) -> None:
+        carries_on, self._forwarded = self._forwarded == self._qpos.tobytes() + self._qvel.tobytes(), None
+        try:
+            if carries_on:
+                mujoco.mj_step2(self._model, self._data)
+            if count > carries_on:
+                mujoco.mj_step(self._model, self._data, count - carries_on)
+        except mujoco.FatalError as error:
+            self._fail(error)
+
+    def forward(self, envs: Array | None) -> None:
+        try:
+            mujoco.mj_step1(self._model, self._data)
+        except mujoco.FatalError as error:
+            self._fail(error)
+        else:
+            self._forwarded = self._qpos.tobytes() + self._qvel.tobytes()
+
+    def _fail(self, error: Exception) -> None:
+        state = self.state()
+        mujoco.mj_resetData(self._model, self._data)  # frees the stack that the failed call held
+        self.set_state(state)
+        self.failures.setdefault(0, str(error))

@@ -1,0 +1,216 @@
+"""The recent past of every body and joint, and the state at any time within it."""
+
+import copy
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
+    ANGULAR_VELOCITY,
+    LINEAR_VELOCITY,
+    ORIENTATION,
+    POSITION,
+    STATE_SIZE,
+    Array,
+    add,
+    cross,
+    lerp,
+    multiply,
+    point_velocity,
+    quaternion_at,
+    slerp,
+    store,
+    subtract,
+    to_parent,
+    vector_at,
+)
+from sensor_sim.physics.engine import Physics
+
+# The two states at a step boundary: as the last step left it, and as the next finds it. They differ only where the
+# state was set in between, and nothing is interpolated from one to the other.
+ARRIVED, DEPARTED = 0, 1
+_DIVERGED_ABOVE = mujoco.mjMAXVAL
+
+
+class Motion:
+    """A ring of the states at the last step boundaries. Boundary k is at `start_ns + k * step_ns`."""
+
+    def __init__(self, physics: Physics, start_ns: int, step_ns: int) -> None:
+        model = physics.model
+        self.start_ns, self.step_ns = start_ns, step_ns
+        self._nq, self._nv = model.nq, model.nv
+        self._sources = (
+            model.body_rootid,
+            *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
+            physics.bind("flexvert_xpos") if model.nflexvert else np.zeros((physics.n_envs, 0, 3)),
+        )
+        self.bodies = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
+        """(boundaries, ARRIVED or DEPARTED, envs, bodies, 13); boundary k is in row k modulo the length."""
+        self._coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
+
+    def bytes_to_keep(self, duration_ns: int) -> int:
+        return self._rows(duration_ns) * (self.bodies[0].nbytes + self._coordinates[0].nbytes)
+
+    def keep(self, duration_ns: int) -> None:
+        """Make the ring reach back at least this far. Only before the first step."""
+        if (rows := self._rows(duration_ns)) > len(self.bodies):
+            self.bodies = np.repeat(self.bodies[:1], rows, axis=0)
+            self._coordinates = np.repeat(self._coordinates[:1], rows, axis=0)
+
+    def _rows(self, duration_ns: int) -> int:
+        # Either end may lie inside a step, and a preview writes one boundary ahead.
+        return duration_ns // self.step_ns + 4
+
+    def record(self, boundary: int, first_side: int = ARRIVED) -> list[int]:
+        """Store the present state. Returns the environments whose state has diverged."""
+        if _record(*self._sources, self.bodies, self._coordinates, boundary, first_side) < 0:
+            return []
+        values = self._coordinates[boundary % len(self.bodies), DEPARTED, :, : self._nq + self._nv]
+        return np.flatnonzero(~(np.abs(values) < _DIVERGED_ABOVE).all(axis=1)).tolist()
+
+    def hold(self, boundary: int, envs: list[int]) -> None:
+        """Keep these environments as they were at the boundary before, so that no sensor meets a broken state."""
+        for ring in (self.bodies, self._coordinates):
+            ring[boundary % len(ring)][:, envs] = ring[(boundary - 1) % len(ring), DEPARTED, envs]
+
+    def excerpt(self, first_ns: int, last_ns: int) -> "Motion":
+        """A copy of the part between two times, for a worker to read while physics goes on."""
+        first = max(0, (first_ns - self.start_ns) // self.step_ns)
+        rows = np.arange(first, (last_ns - self.start_ns) // self.step_ns + 2) % len(self.bodies)
+        part = copy.copy(self)
+        part.start_ns = self.start_ns + first * self.step_ns
+        part.bodies, part._coordinates = self.bodies[rows], self._coordinates[rows]
+        return part
+
+    def bodies_at(self, times_ns: ArrayLike) -> Array:
+        """(envs, times, bodies, 13). A time before the start gives the initial state."""
+        _, _, envs, bodies, _ = self.bodies.shape
+        times_ns = np.asarray(times_ns, np.int64)
+        states = np.empty((envs, len(times_ns), bodies, STATE_SIZE))
+        _bodies_at(self.bodies, self.step_ns, self.start_ns, times_ns, states)
+        return states
+
+    def bodies_at_instant(self, time_ns: int) -> Array:
+        """(envs, bodies, 13)"""
+        boundary, rest_ns = divmod(time_ns - self.start_ns, self.step_ns)
+        if rest_ns or boundary < 0:
+            return self.bodies_at((time_ns,))[:, 0]
+        return self.bodies[boundary % len(self.bodies), DEPARTED].copy()
+
+    def mounts_at(self, time_ns: int, bodies: Array, poses_in_body: Array) -> Array:
+        """(envs, mounts, 13): the states of frames fixed to bodies."""
+        states = np.empty((self.bodies.shape[2], len(bodies), STATE_SIZE))  # a kernel takes longer to return one
+        _mounts_at(self.bodies, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
+        return states
+
+    def joints_at(self, time_ns: int) -> tuple[Array, Array]:
+        """MuJoCo's `qpos` and `qvel`, each with a leading environment axis; exact for hinges and slides."""
+        values = _coordinates_at(self._coordinates, self.step_ns, time_ns - self.start_ns)
+        return values[:, : self._nq], values[:, self._nq : self._nq + self._nv]
+
+    def flex_vertices_at(self, time_ns: int) -> Array:
+        """(envs, vertices, 3) in the world frame."""
+        values = _coordinates_at(self._coordinates, self.step_ns, time_ns - self.start_ns)
+        return values[:, self._nq + self._nv :].reshape(len(values), -1, 3)
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"bodies": self.bodies.copy(), "coordinates": self._coordinates.copy()}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.bodies, self._coordinates = saved["bodies"].copy(), saved["coordinates"].copy()
+
+
+@kernel(_nrt=False)
+def _record(
+    roots: Array,
+    positions: Array,
+    quaternions_wxyz: Array,
+    spatial_velocities: Array,
+    subtree_centres: Array,
+    qpos: Array,
+    qvel: Array,
+    flex_vertices: Array,
+    bodies: Array,
+    coordinates: Array,
+    boundary: int,
+    first_side: int,
+) -> int:
+    row, diverged = boundary % len(bodies), -1
+    nq, nv = qpos.shape[1], qvel.shape[1]
+    for side in range(first_side, 2):
+        for env in range(len(positions)):
+            for body in range(len(roots)):
+                state, position = bodies[row, side, env, body], vector_at(positions[env, body], 0)
+                w, x, y, z = quaternion_at(quaternions_wxyz[env, body], 0)
+                # MuJoCo gives the velocity at the centre of mass of the body's whole tree.
+                spin = vector_at(spatial_velocities[env, body], 0)
+                lever = subtract(position, vector_at(subtree_centres[env, roots[body]], 0))
+                store(state, POSITION, position)
+                store(state, ORIENTATION, (x, y, z, w))
+                store(state, LINEAR_VELOCITY, add(vector_at(spatial_velocities[env, body], 3), cross(spin, lever)))
+                store(state, ANGULAR_VELOCITY, spin)
+            values = coordinates[row, side, env]
+            for index in range(nq + nv):
+                values[index] = qpos[env, index] if index < nq else qvel[env, index - nq]
+                if not abs(values[index]) < _DIVERGED_ABOVE:
+                    diverged = env
+            for vertex in range(flex_vertices.shape[1]):
+                store(values, nq + nv + 3 * vertex, vector_at(flex_vertices[env, vertex], 0))
+    return diverged
+
+
+@kernel
+def _bracket(rows: int, step_ns: int, elapsed_ns: int) -> tuple[int, int, float]:
+    """The rows before and after a time, and how far between them it lies."""
+    boundary, rest_ns = divmod(max(elapsed_ns, 0), step_ns)
+    return boundary % rows, (boundary + 1) % rows, rest_ns / step_ns
+
+
+@kernel(_nrt=False)
+def _interpolate(before: Array, after: Array, fraction: float, out: Array) -> None:
+    if fraction == 0.0:  # `after` may not have happened yet
+        for index in range(STATE_SIZE):
+            out[index] = before[index]
+        return
+    for start in (POSITION, LINEAR_VELOCITY, ANGULAR_VELOCITY):
+        store(out, start, lerp(vector_at(before, start), vector_at(after, start), fraction))
+    store(out, ORIENTATION, slerp(quaternion_at(before, ORIENTATION), quaternion_at(after, ORIENTATION), fraction))
+
+
+@kernel(_nrt=False)
+def _bodies_at(ring: Array, step_ns: int, start_ns: int, times_ns: Array, states: Array) -> None:
+    rows, _, envs, bodies, _ = ring.shape
+    for time in range(len(times_ns)):
+        before, after, fraction = _bracket(rows, step_ns, times_ns[time] - start_ns)
+        for env in range(envs):
+            for body in range(bodies):
+                out = states[env, time, body]
+                _interpolate(ring[before, DEPARTED, env, body], ring[after, ARRIVED, env, body], fraction, out)
+
+
+@kernel(_nrt=False)
+def _mounts_at(ring: Array, step_ns: int, elapsed_ns: int, bodies: Array, poses_in_body: Array, states: Array) -> None:
+    before, after, fraction = _bracket(len(ring), step_ns, elapsed_ns)
+    for env in range(len(states)):
+        for mount, body in enumerate(bodies):
+            state = states[env, mount]
+            _interpolate(ring[before, DEPARTED, env, body], ring[after, ARRIVED, env, body], fraction, state)
+            position = to_parent(state, vector_at(poses_in_body[mount], POSITION))
+            orientation = multiply(quaternion_at(state, ORIENTATION), quaternion_at(poses_in_body[mount], ORIENTATION))
+            store(state, LINEAR_VELOCITY, point_velocity(state, position))
+            store(state, POSITION, position)
+            store(state, ORIENTATION, orientation)
+
+
+@kernel
+def _coordinates_at(ring: Array, step_ns: int, elapsed_ns: int) -> Array:
+    before, after, fraction = _bracket(len(ring), step_ns, elapsed_ns)
+    values = ring[before, DEPARTED].copy()
+    if fraction:
+        for env in range(values.shape[0]):
+            for index in range(values.shape[1]):
+                values[env, index] += fraction * (ring[after, ARRIVED, env, index] - values[env, index])
+    return values

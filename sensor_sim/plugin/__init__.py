@@ -1,0 +1,1 @@
+"""All that a sensor type may use."""

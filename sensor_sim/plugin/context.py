@@ -1,0 +1,58 @@
+"""Costly resources that several sensor types share."""
+
+from typing import Any, TypeVar
+
+from sensor_sim.compute.spatial import Array
+from sensor_sim.world import World
+
+
+class Context:
+    """Built on the first `SensorModel.context` call for its class, and shared from then on."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+
+    def update(self, time_ns: int) -> Any:
+        """Called on the stepping thread before a capture that ends at `time_ns`, at most once for one instant.
+
+        `State.shared` hands the result to the captures of that instant. A threaded sensor reads it later, so it must
+        not change afterwards.
+        """
+        return self
+
+    def reset(self, envs: Array) -> None:
+        """These environments have started over, or have been restored from a snapshot."""
+
+    def close(self) -> None:
+        """The simulation is over."""
+
+
+ContextT = TypeVar("ContextT", bound=Context)
+
+
+class Contexts:
+    """One simulation's contexts."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._contexts: dict[type[Context], Any] = {}
+        self._updates: dict[type[Context], tuple[tuple[int, int], Any]] = {}
+
+    def get(self, context_type: type[ContextT]) -> ContextT:
+        if context_type not in self._contexts:
+            self._contexts[context_type] = context_type(self._world)
+        return self._contexts[context_type]
+
+    def updated(self, context_type: type[Context], time_ns: int) -> Any:
+        instant = (time_ns, self._world.jumps)
+        if context_type not in self._updates or self._updates[context_type][0] != instant:
+            self._updates[context_type] = instant, self._contexts[context_type].update(time_ns)
+        return self._updates[context_type][1]
+
+    def reset(self, envs: Array) -> None:
+        for context in self._contexts.values():
+            context.reset(envs)
+
+    def close(self) -> None:
+        while self._contexts:
+            self._contexts.popitem()[1].close()

@@ -1,0 +1,150 @@
+"""The shapes and dtypes of a sample's tensors, and the forms in which hooks and callers see them."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+
+from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.spatial import Array
+
+Shape = tuple[int, ...]
+Fields = dict[str, Any]
+"""A sample's arrays by name: NumPy's, or tensors if they are on the GPU. A lone tensor is the field `data`."""
+
+
+def as_tensor(array: Any) -> torch.Tensor:
+    return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+
+
+def on_host(array: Any) -> Array:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def copy_of(array: Any) -> Any:
+    return array.copy() if isinstance(array, np.ndarray) else array.clone()
+
+
+class Record:
+    """Tensors read by attribute. A sensor's record may gain fields, so it cannot be unpacked by position."""
+
+    def __init__(self, arrays: Fields, select: Callable[[Array], Array] | None = None) -> None:
+        self._arrays, self._select = arrays, select
+
+    def __getattr__(self, name: str) -> torch.Tensor:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._arrays:
+            raise AttributeError(f"there is no field {name!r}; the fields are {', '.join(self._arrays)}")
+        return _Field(name).__get__(self)
+
+    @property
+    def _fields(self) -> tuple[str, ...]:
+        return tuple(self._arrays)
+
+    def _asdict(self) -> dict[str, torch.Tensor]:
+        return {name: getattr(self, name) for name in self._arrays}
+
+    def numpy(self) -> Any:
+        """The fields as NumPy arrays: the same memory, unless it is the GPU's."""
+        arrays = self._arrays if self._select is None else self._asdict()
+        return SimpleNamespace(**{name: on_host(array) for name, array in arrays.items()})
+
+    def __dir__(self) -> list[str]:
+        return [*self._arrays, "numpy"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Record, (vars(self.numpy()),)
+
+    def __repr__(self) -> str:
+        return f"Record({', '.join(f'{name}={tensor!r}' for name, tensor in self._asdict().items())})"
+
+
+class _Field:
+    """Makes a record's tensor when first asked for, since most are never read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, record: Record, owner: type | None = None) -> torch.Tensor:
+        array = record._arrays[self._name]
+        tensor = record.__dict__[self._name] = as_tensor(record._select(array) if record._select else array)
+        return tensor
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    fields: tuple[tuple[str, Shape, np.dtype[Any]], ...]
+    container: Any
+    """Record, a NamedTuple class, or None for a lone tensor."""
+    gpu: Gpu | None = None
+
+    @classmethod
+    def of(cls, shapes: Any, dtypes: Any, gpu: Gpu | None = None) -> "Layout":
+        """From a shape, or a dict or NamedTuple of shapes; and one dtype, or a dict or NamedTuple of them."""
+        container = Record if isinstance(shapes, Mapping) else type(shapes) if hasattr(shapes, "_fields") else None
+        dtypes = dtypes._asdict() if hasattr(dtypes, "_fields") else dtypes
+        named = shapes if container is Record else shapes._asdict() if container else {"data": shapes}
+        fields = []
+        for name, shape in named.items():
+            if not isinstance(shape, tuple) or not all(
+                isinstance(size, int | np.integer) and size >= 0 for size in shape
+            ):
+                raise TypeError(f"a shape is a tuple of sizes, not {shape!r}")
+            dtype = dtypes.get(name, torch.float32) if isinstance(dtypes, Mapping) else dtypes
+            fields.append((name, tuple(map(int, shape)), torch.empty(0, dtype=dtype).numpy().dtype))
+        return cls(tuple(fields), container, gpu)
+
+    @property
+    def nbytes(self) -> int:
+        """Of one sensor in one environment."""
+        return sum(math.prod(shape) * dtype.itemsize for _, shape, dtype in self.fields)
+
+    def zeros(self, *leading: int) -> Fields:
+        if self.gpu:
+            return {name: self.gpu.empty(leading + shape, dtype).zero_() for name, shape, dtype in self.fields}
+        return {name: np.zeros(leading + shape, dtype) for name, shape, dtype in self.fields}
+
+    def placed(self, arrays: Fields) -> Fields:
+        """NumPy arrays, moved to where this layout keeps its fields."""
+        return {name: as_tensor(array).to(self.gpu.device) for name, array in arrays.items()} if self.gpu else arrays
+
+    def tensors(self, arrays: Fields, select: Callable[[Array], Array] | None = None) -> Any:
+        """A tensor, Record or NamedTuple: over the arrays' own memory, or over what `select` makes of each."""
+        if self.container is Record:
+            return self._record_type(arrays, select)
+        if self.container is None:
+            return as_tensor(select(arrays["data"]) if select else arrays["data"])
+        return self.container(*[as_tensor(select(array) if select else array) for array in arrays.values()])
+
+    @functools.cached_property
+    def _record_type(self) -> type[Record]:
+        """With the fields as descriptors, which are read in half the time of `__getattr__`."""
+        return type("Record", (Record,), {name: _Field(name) for name, _, _ in self.fields})
+
+    def numpy(self, arrays: Fields) -> Any:
+        """A lone array, or arrays read by attribute."""
+        return arrays["data"] if self.container is None else SimpleNamespace(**arrays)
+
+    def views(self, arrays: Fields, env: int, sensor: int) -> Any:
+        """One sensor's NumPy arrays in one environment: a lone array, or fields read by attribute."""
+        if self.container is None:
+            return on_host(arrays["data"][env, sensor, ...])
+        return SimpleNamespace(**{name: on_host(array[env, sensor, ...]) for name, array in arrays.items()})
+
+    def arrays(self, value: Any) -> Fields:
+        """The inverse of `tensors` and of `numpy`."""
+        if isinstance(value, SimpleNamespace):
+            return vars(value)
+        if isinstance(value, np.ndarray):
+            return {"data": value}
+        if self.container is Record:
+            return value._arrays
+        tensors = value if self.container else [value]
+        named = zip(self.fields, tensors, strict=True)
+        return {name: tensor if self.gpu else tensor.numpy() for (name, _, _), tensor in named}

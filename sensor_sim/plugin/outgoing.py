@@ -1,0 +1,41 @@
+"""A sample on its way into a message."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from sensor_sim import messages
+from sensor_sim.compute.spatial import Array
+
+
+@dataclasses.dataclass(slots=True)
+class Outgoing:
+    """One sensor's sample in one environment, as `SensorModel.encode` and `SensorModel.markers` see it."""
+
+    data: Any
+    """A NumPy array, or arrays read by attribute, with no environment axis. They must not be written to."""
+    options: Any
+    """The sensor's options as they were at capture."""
+    sensor_index: int
+    """The sensor's place in its model's `options`."""
+    stamp_ns: int
+    span_ns: int
+    frame_id: str
+    pose: Array
+    """The mount's pose in the world at capture."""
+    is_truth: bool
+
+    def header(self, frame_suffix: str = "") -> messages.Message:
+        return messages.header(self.stamp_ns, self.options.frame_name(self.frame_id, frame_suffix))
+
+
+def generic_array(sample: Outgoing) -> messages.Message:
+    arrays = {"data": sample.data} if isinstance(sample.data, np.ndarray) else vars(sample.data)
+    offsets = np.cumsum([0, *(array.size for array in arrays.values())]).tolist()
+    fields = [
+        messages.build("sensor_sim/msg/ArrayField", name=name, offset=offset, shape=array.shape)
+        for (name, array), offset in zip(arrays.items(), offsets, strict=False)
+    ]
+    data = np.concatenate([array.reshape(-1) for array in arrays.values()], dtype=np.float64)
+    return messages.build("sensor_sim/msg/Array", header=sample.header(), fields=fields, data=data)

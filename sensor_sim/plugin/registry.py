@@ -1,0 +1,102 @@
+"""The sensor types: their contract, checked as each class is defined, and finding one by name."""
+
+import inspect
+import pkgutil
+from importlib.metadata import entry_points
+from typing import Any, TypeVar, get_args
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.plugin.options import SensorOptions
+
+_ENTRY_POINT_GROUP = "sensor_sim.sensors"
+_by_name: dict[str, Any] = {}
+_admitted: list[Any] = []
+
+
+def overrides(model_type: type, base: type, hook: str) -> bool:
+    return inspect.getattr_static(model_type, hook) is not inspect.getattr_static(base, hook)
+
+
+def is_skipped(model: Any, stage: str) -> bool:
+    """Whether the model `skips` a stage. A class does not speak for a hook that a subclass of it brings."""
+    nearest = next(vars(parent) for parent in type(model).__mro__ if vars(parent).keys() & {"skips", stage})
+    return "skips" in nearest and model.skips(stage)
+
+
+def admit(model_type: Any, base: type, name: str | None) -> None:
+    """Raise TypeError for a broken contract; otherwise register the class. One with no name may be a mere base."""
+    label = model_type.__qualname__
+    arguments = [argument for parent in vars(model_type).get("__orig_bases__", ()) for argument in get_args(parent)]
+    for argument in arguments:
+        if isinstance(argument, type) and issubclass(argument, SensorOptions):
+            model_type.options_type = argument
+    if name is None and any(isinstance(argument, TypeVar) for argument in arguments):
+        return
+    if not hasattr(model_type, "options_type"):
+        raise TypeError(f"{label} has no options type: derive it from SensorModel[a subclass of SensorOptions]")
+    declares_internal = overrides(model_type, base, "internal_shape") or model_type.internal_dtype is not None
+    if overrides(model_type, base, "project") and not declares_internal:
+        raise TypeError(f"{label} has a `project` hook, so it must declare `internal_shape` or `internal_dtype`")
+    if name is not None:
+        _check_complete(model_type, base, name, declares_internal)
+        _by_name[name] = model_type
+    model_type.type_name = name or f"{model_type.__module__}:{label}"
+    _admitted.append(model_type)
+
+
+def _check_complete(model_type: type, base: type, name: str, declares_internal: bool) -> None:
+    label = model_type.__qualname__
+    if name in _by_name:
+        taken_by = _by_name[name]
+        raise TypeError(f"{label}: the name {name!r} is taken by {taken_by.__module__}.{taken_by.__qualname__}")
+    if not (overrides(model_type, base, "shape") and inspect.ismethod(model_type.shape)):  # type: ignore[attr-defined]
+        raise TypeError(f"{label} must define the classmethod `shape`")
+    if not overrides(model_type, base, "measure") and not overrides(model_type, base, "measure_both"):
+        raise TypeError(f"{label} must define `measure` or `measure_both`")
+    if declares_internal and not overrides(model_type, base, "project"):
+        raise TypeError(f"{label} declares an internal shape or dtype, so it needs a `project` hook")
+    if overrides(model_type, base, "topics") and not overrides(model_type, base, "encode"):
+        raise TypeError(f"{label} declares `topics`, so it needs an `encode` hook")
+
+
+def registered() -> dict[str, Any]:
+    """The types defined so far, by name."""
+    return dict(_by_name)
+
+
+def find_by_name(name: str) -> Any:
+    """The class that is registered or an entry point under this name, or that `module:Class` names."""
+    if name in _by_name:
+        return _by_name[name]
+    installed = entry_points(group=_ENTRY_POINT_GROUP)
+    if ":" not in name and name not in installed.names:
+        raise ConfigError(unknown_name("sensor type", name, {*_by_name, *installed.names}))
+    try:
+        found = pkgutil.resolve_name(name) if ":" in name else installed[name].load()
+    except Exception as error:  # importing runs the plug-in's own code
+        raise ConfigError(f"cannot load the sensor type {name!r}: {type(error).__name__}: {error}") from error
+    found = found if found in _admitted else _by_name.get(name)  # an entry point may name just the module
+    if found is None:
+        raise ConfigError(f"{name!r} is not a SensorModel")
+    return found
+
+
+def find_for(options: SensorOptions) -> Any:
+    """The class that `options.type` names or, without one, the only class that takes these options."""
+    if options.type is not None:
+        model_type = find_by_name(options.type)
+        if not isinstance(options, model_type.options_type):
+            raise ConfigError(
+                f"type {options.type!r} takes {model_type.options_type.__name__}, not {type(options).__name__}"
+            )
+        return model_type
+    ancestors = type(options).__mro__
+    for ancestor in ancestors[: ancestors.index(SensorOptions)] or [SensorOptions]:
+        takers = [model_type for model_type in _admitted if model_type.options_type is ancestor]
+        takers = [model_type for model_type in takers if model_type in _by_name.values()] or takers
+        if len(takers) > 1:
+            names = ", ".join(model_type.type_name for model_type in takers)
+            raise ConfigError(f"several sensor types take {ancestor.__name__}: set `type` to one of {names}")
+        if takers:
+            return takers[0]
+    raise ConfigError(f"no sensor type takes {type(options).__name__}")

@@ -1,0 +1,219 @@
+"""The world as one capture sees it."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from sensor_sim.compute.spatial import (
+    ANGULAR_VELOCITY,
+    LINEAR_VELOCITY,
+    ORIENTATION,
+    POSITION,
+    Array,
+    rotation_matrices,
+)
+from sensor_sim.compute.workers import Workers
+from sensor_sim.messages.markers import Marker
+from sensor_sim.physics.forces import Contacts
+from sensor_sim.physics.inertial import mean_inertial
+from sensor_sim.physics.motion import ARRIVED, DEPARTED
+from sensor_sim.plugin.context import Context
+from sensor_sim.plugin.streams import Streams
+from sensor_sim.world import World
+
+_ROUNDING = 1e-9  # in a body's state; a smaller difference is not a jump
+
+
+@dataclasses.dataclass
+class Placement:
+    """What stays the same from one of a group's captures to the next."""
+
+    world: World
+    workers: Workers
+    bodies: Array
+    poses_in_body: Array
+    sensor_keys: Array
+    dtype: torch.dtype
+    lookback_ns: int
+
+
+class State:
+    """Tensors are (envs, sensors, ...) and describe the mounts, in the world frame unless said otherwise.
+
+    The NumPy arrays, for kernels, are float64 and must not be written to. A state is good only during its hooks.
+    """
+
+    markers: Sequence[Sequence[Marker]] = ()
+    """For each environment, the debug markers in the world frame; only for a model that `shows_markers`."""
+    wanted: Sequence[bool] = ()
+    """For each sensor of a `skippable` model, whether anyone reads it; the others' outputs need not be computed."""
+    _bodies: Array | None = None
+    _shared: dict[type[Context], Any]
+
+    def __init__(self, placement: Placement, index: int | None, time_ns: int, span_ns: int, dt: float) -> None:
+        world = placement.world
+        self._placement, self._motion, self._forces = placement, world.motion, world.forces
+        self.jump_ns: Array = world.jump_ns
+        """(envs,): when each environment's state was last set, which may be within the span."""
+        self._reset_ns: Array = world.reset_ns
+        self._last_jump_ns = world.last_jump_ns
+        self.index = index
+        """The sample's number in the schedule; None on demand."""
+        self.time_ns = time_ns
+        """The capture time, at the start of its span."""
+        self.span_ns = span_ns
+        """How long the capture lasts; 0 on demand."""
+        self.dt = dt
+        """Seconds since the capture before."""
+        self.mounts: Array = self._motion.mounts_at(time_ns, placement.bodies, placement.poses_in_body)
+        """(envs, sensors, 13): position, quaternion, linear and angular velocity."""
+
+    @cached_property
+    def position(self) -> torch.Tensor:
+        return self._tensor(self.mounts[..., POSITION:ORIENTATION])
+
+    @cached_property
+    def orientation(self) -> torch.Tensor:
+        """Quaternions, as x, y, z, w."""
+        return self._tensor(self.mounts[..., ORIENTATION:LINEAR_VELOCITY])
+
+    @cached_property
+    def rotation(self) -> torch.Tensor:
+        """3×3 matrices from the mount's frame to the world's."""
+        return self._tensor(rotation_matrices(self.mounts[..., ORIENTATION:LINEAR_VELOCITY]))
+
+    @cached_property
+    def linear_velocity(self) -> torch.Tensor:
+        return self._tensor(self.mounts[..., LINEAR_VELOCITY:ANGULAR_VELOCITY])
+
+    @cached_property
+    def angular_velocity(self) -> torch.Tensor:
+        return self._tensor(self.mounts[..., ANGULAR_VELOCITY:])
+
+    @cached_property
+    def specific_force(self) -> torch.Tensor:
+        """Acceleration less gravity, in the mount's frame, during the step that ends at or contains the capture."""
+        force, spin = np.empty((2, *self.mounts.shape[:2], 3))
+        self.mean_inertial(np.zeros(force.shape[1], np.int64), force, spin)
+        return self._tensor(force)
+
+    def mean_inertial(self, windows_ns: Array, specific_force: Array, angular_velocity: Array) -> None:
+        """Fill two (envs, sensors, 3) arrays, in the mounts' frames, with means over each sensor's window.
+
+        The windows end at the capture, and must lie within the model's `lookback`. Each stops at a reset, and where
+        its own link was moved by setting the state.
+        """
+        placement = self._placement
+        mounts = windows_ns, placement.bodies, placement.poses_in_body
+        if self._last_jump_ns <= self.time_ns - placement.lookback_ns:
+            self._mean_inertial(self.jump_ns, mounts, specific_force, angular_velocity)
+            return
+        for sensor, body in enumerate(placement.bodies):
+            force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
+            self._mean_inertial(self._jumps_of(body), [values[sensor, None] for values in mounts], force, spin)
+            specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
+
+    def _jumps_of(self, body: int) -> Array:
+        """`jump_ns`, less the jumps within the lookback that left this body as it was."""
+        motion = self._motion
+        first = max(0, (self.time_ns - self._placement.lookback_ns - motion.start_ns) // motion.step_ns)
+        boundaries = np.arange(first, (self.time_ns - 1 - motion.start_ns) // motion.step_ns + 1)
+        states = motion.bodies[:, :, :, body][boundaries % len(motion.bodies)]
+        has_moved = np.abs(states[:, DEPARTED] - states[:, ARRIVED]).max(axis=-1) > _ROUNDING
+        moved_ns = (has_moved * (motion.start_ns + boundaries[:, None] * motion.step_ns)).max(axis=0, initial=0)
+        return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._reset_ns), self.jump_ns)
+
+    def _mean_inertial(self, jump_ns: Array, mounts: Sequence[Array], force: Array, spin: Array) -> None:
+        motion, gravity = self._motion, self._placement.world.gravity
+        mean_inertial(
+            motion.bodies, motion.step_ns, motion.start_ns, jump_ns, gravity, self.time_ns, *mounts, force, spin
+        )
+
+    @property
+    def bodies(self) -> Array:
+        """(envs, bodies, 13), by MuJoCo's body id."""
+        if self._bodies is None:
+            self._bodies = self._motion.bodies_at_instant(self.time_ns)
+        return self._bodies
+
+    def bodies_at(self, offsets_ns: ArrayLike) -> Array:
+        """(envs, times, bodies, 13) at offsets from the capture time, between `-lookback` and the span.
+
+        Looking back stops where the environment's state was last set.
+        """
+        offsets = np.asarray(offsets_ns, np.int64)
+        if offsets.min() < -self._placement.lookback_ns or offsets.max() > self.span_ns:
+            raise IndexError(f"offsets must lie between -{self._placement.lookback_ns} and {self.span_ns} ns")
+        times_ns = self.time_ns + offsets
+        states = self._motion.bodies_at(times_ns)
+        for env in np.flatnonzero((self.jump_ns > times_ns.min()) & (self.jump_ns <= self.time_ns)):
+            states[env, times_ns < self.jump_ns[env]] = self._motion.bodies_at(self.jump_ns[env, None])[env]
+        return states
+
+    @cached_property
+    def joints(self) -> tuple[Array, Array]:
+        """MuJoCo's `qpos` and `qvel`, each with a leading environment axis."""
+        return self._motion.joints_at(self.time_ns)
+
+    def flex_vertices_at(self, offset_ns: int = 0) -> Array:
+        """(envs, vertices, 3) of the deformable bodies."""
+        return self._motion.flex_vertices_at(self.time_ns + offset_ns)
+
+    @property
+    def contacts(self) -> Contacts:
+        """Those of the step that ends at or contains the capture's end."""
+        if self._forces is None:
+            raise AttributeError("contacts are kept only for a model with `needs_forces = True`")
+        return self._forces.contacts
+
+    @property
+    def contact_age(self) -> Array:
+        """(envs,) seconds from the poses at which the solver found `contacts` to the capture time."""
+        world = self._placement.world
+        end_ns = self.time_ns + self.span_ns
+        step_end_ns = end_ns + (world.start_ns - end_ns) % world.step_ns + world.step_ns * (self.jump_ns == end_ns)
+        return (self.time_ns - step_end_ns) * 1e-9 + world.model.opt.timestep
+
+    @property
+    def wrenches(self) -> Array:
+        """(envs, bodies, 6): force and torque that each body's subtree puts on its parent, in the body's frame."""
+        return self._joint_forces().wrenches
+
+    @property
+    def efforts(self) -> Array:
+        """(envs, degrees of freedom): what each joint passes on to its link."""
+        return self._joint_forces().efforts
+
+    def _joint_forces(self) -> Any:
+        if self._forces is None or not self._forces.tracks_wrenches:
+            raise AttributeError("wrenches and efforts are kept only for a model with `needs_wrenches = True`")
+        return self._forces
+
+    @cached_property
+    def random(self) -> Streams:
+        occasion, counter = ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
+        placement = self._placement
+        return Streams(placement.sensor_keys, occasion, np.full(len(self.mounts), counter), placement.dtype)
+
+    def shared(self, context_type: type[Context]) -> Any:
+        """What the context's `update` returned for this instant."""
+        return self._shared[context_type]
+
+    def parallel(self, function: Callable[[int], object], count: int) -> None:
+        """Call `function(0)` to `function(count - 1)` on all cores, and wait. It should release the GIL."""
+        self._placement.workers.parallel(function, count)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.tensor(array, dtype=self._placement.dtype)
+
+    def _detach(self, with_forces: bool) -> None:
+        """Take copies of all that physics will overwrite, for a worker's use."""
+        # One nanosecond more reaches the step that ends at the capture.
+        self._motion = self._motion.excerpt(self.time_ns - self._placement.lookback_ns - 1, self.time_ns + self.span_ns)
+        self.jump_ns, self._reset_ns = self.jump_ns.copy(), self._reset_ns.copy()
+        self._forces = self._forces.copy() if self._forces and with_forces else None

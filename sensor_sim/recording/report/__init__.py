@@ -1,5 +1,0 @@
-"""A bag as one self-contained HTML page."""
-
-from sensor_sim.recording.report.page import write_report
-
-__all__ = ["write_report"]

@@ -1,0 +1,259 @@
+"""A batch of MuJoCo environments on one integer clock."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.control.actuation import Actuation
+from sensor_sim.loading.assembly import load_model
+from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
+from sensor_sim.model.edits import Edits
+from sensor_sim.model.names import Names, per_env
+from sensor_sim.model.options import WorldOptions
+from sensor_sim.physics.engine import open_physics
+from sensor_sim.physics.forces import Forces
+from sensor_sim.physics.motion import DEPARTED, Motion
+
+_XYZW_TO_WXYZ = [3, 0, 1, 2]
+_MOST_ENVS_NAMED = 20
+
+
+def _keep_no_log_file() -> None:
+    """MuJoCo would leave one in the working directory at its first warning."""
+    logging = mujoco.MjLogConfig.get()
+    logging.logto_file = False
+    logging.set()
+
+
+class World:
+    def __init__(
+        self,
+        options: WorldOptions,
+        n_envs: int = 1,
+        start_ns: int = 0,
+        threads: int = 1,
+        plans: Sequence[RobotPlan] | None = None,
+    ) -> None:
+        self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
+        _keep_no_log_file()
+        self._plans, self._threads = plan_robots(options, {}) if plans is None else plans, threads
+        self._loaded = loaded = load_model(options, self._plans)
+        self.model = model = loaded.model
+        self.names, self.robots = loaded.names, loaded.robots
+        self.step_ns = round((options.timestep or model.opt.timestep) * 1e9)
+        if self.step_ns < 1000:
+            raise ConfigError(f"world.timestep: the model's {model.opt.timestep} s is below the least, 1e-06 s")
+        model.opt.timestep = self.step_ns / 1e9 / options.substeps
+        keyframes = {model.key(key).name: key for key in range(model.nkey)}
+        self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
+
+        self._take_up_model()
+        self.edits = Edits(model)
+        self.failures: dict[int, str] = {}
+        """What went wrong in each environment whose physics has failed, until it is reset."""
+        self.steps, self.time_ns = 0, start_ns
+        self.reset_ns = np.zeros(n_envs, np.int64)
+        """When each environment last started over."""
+        self.jump_ns = np.zeros(n_envs, np.int64)
+        """When each environment's state was last set, by a reset or otherwise."""
+        self.last_jump_ns = start_ns
+        """The latest of those."""
+        self.jumps = 0
+        """Rises whenever the state changes other than by a step."""
+        self._previewed_jump = -1
+        self.rewind()
+        self.check_failures()
+
+    def _take_up_model(self) -> None:
+        """Make all that holds a copy of the model, or of figures from it."""
+        model = self.model
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # it would hide divergence
+        has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
+        self.gravity = model.opt.gravity * has_gravity
+        self.physics = open_physics(model, self.n_envs, self._threads)
+        self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
+        self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
+        self.actuation = Actuation(self.options, self._plans, self._loaded, self.physics, self.step_ns)
+        self.motion = Motion(self.physics, self.start_ns, self.step_ns)
+        self.forces: Forces | None = None
+
+    def check_edits(self) -> None:
+        """Refuse edits that cannot be applied, and work out the figures in the model that follow from the others."""
+        if "opt.timestep" in self.edits.fields():
+            raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
+        try:
+            mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
+        except mujoco.FatalError as error:
+            raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
+
+    def refresh(self) -> None:
+        """Go on from the present state with the model as it has been edited."""
+        saved, forces = self.snapshot(), self.forces
+        self._take_up_model()
+        if forces:
+            self.track_forces(forces.tracks_wrenches)
+        self.restore(saved)
+        self._jumped(np.arange(self.n_envs))
+        self.edits.accept()
+
+    def track_forces(self, wrenches: bool) -> None:
+        """From now on keep each step's contacts in `forces` and, if asked, its wrenches and efforts."""
+        self.forces = self.forces or Forces(self.physics)
+        self.forces.tracks_wrenches |= wrenches
+        self._previewed_jump = -1
+
+    def step(self) -> None:
+        """An environment whose physics fails is entered in `failures`, and the others take their step."""
+        self.actuation.apply(self.time_ns)
+        self._integrate(None)
+        self.steps += 1
+        self.time_ns += self.step_ns
+
+    def preview(self) -> None:
+        """Give a state that was just set the accelerations and forces of its next step, without taking that step."""
+        if self._previewed_jump != self.jumps and len(envs := np.flatnonzero(self.jump_ns == self.time_ns)):
+            state, actuation = self.physics.state(), self.actuation.snapshot()
+            try:
+                self.actuation.apply(self.time_ns)
+                self._integrate(envs)
+            finally:
+                self.actuation.restore(actuation)
+                self.physics.set_state(state)
+                self.physics.forward(None)
+            self._previewed_jump = self.jumps
+        self.check_failures()
+
+    def _integrate(self, envs: Array | None) -> None:
+        physics, forces, substeps = self.physics, self.forces, self._substeps
+        if forces is None:
+            physics.step_forward(envs, substeps)
+        else:
+            if substeps > 1:
+                physics.step(envs, substeps - 1)
+            qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
+            physics.step(envs, 1)
+            for env in range(self.n_envs) if envs is None else envs:
+                if env not in physics.failures:
+                    forces.gather(env, qvel_before)
+            physics.forward(envs)
+        if (diverged := self.motion.record(self.steps + 1)) or physics.failures:
+            self._note_failures(diverged, self.time_ns + self.step_ns)
+            self.motion.hold(self.steps + 1, list(self.failures))
+            if forces:
+                forces.clear(list(self.failures))
+
+    def _note_failures(self, diverged: list[int], time_ns: int) -> None:
+        faults = {env: f"failed ({error})" for env, error in self.physics.failures.items()}
+        self.physics.failures = {}
+        for env, fault in (dict.fromkeys(diverged, "diverged") | faults).items():
+            culprit = ""
+            if self.model.nv:
+                dof = int(np.argmax(np.abs(self.qvel[env])))  # NaN counts as the largest
+                joint, link = self.model.joint(self.model.dof_jntid[dof]), self.names.links[self.model.dof_bodyid[dof]]
+                culprit = f", fastest at joint {joint.name or joint.id!r} of link {link!r}"
+            self.failures.setdefault(env, f"physics {fault} at {time_ns / 1e9:.6f} s in environment {env}{culprit}")
+
+    def check_failures(self, preamble: str = "") -> None:
+        if envs := sorted(self.failures):
+            named = ", ".join(map(str, envs[:_MOST_ENVS_NAMED])) + ", …" * (len(envs) > _MOST_ENVS_NAMED)
+            revival = f". reset(envs=[{named}]) lets the batch go on" if self.n_envs > 1 else ""
+            advice = "Try a smaller world.timestep, more world.substeps or softer gains"
+            raise SimulationError(f"{preamble}{self.failures[envs[0]]}. {advice}{revival}", envs=envs)
+
+    def reset(self, envs: Array) -> None:
+        envs = np.unique(envs)
+        self.failures = {env: failure for env, failure in self.failures.items() if env not in envs}
+        self.physics.reset(envs, self._keyframe)
+        self.actuation.reset(envs, self.time_ns)
+        self.reset_ns[envs] = self.time_ns
+        self._jumped(envs)
+
+    def rewind(self) -> None:
+        self.steps, self.time_ns = 0, self.start_ns
+        self.reset(np.arange(self.n_envs))
+
+    def set_pose(self, link: str, position: Any, orientation: Any, envs: Array) -> None:
+        body = self.names.body(link)
+        if (mocap := self.model.body_mocapid[body]) >= 0:
+            positions, quaternions = self.physics.bind("mocap_pos")[:, mocap], self.physics.bind("mocap_quat")[:, mocap]
+        else:
+            start = self.model.jnt_qposadr[self._free_joint(link)]
+            positions, quaternions = self.qpos[:, start : start + 3], self.qpos[:, start + 3 : start + 7]
+        position = positions[envs] if position is None else per_env("position", position, len(envs), (3,))
+        if orientation is not None:
+            orientation = per_env("orientation", orientation, len(envs), (4,))
+            if not (length := np.linalg.norm(orientation, axis=1, keepdims=True)).all():
+                raise ConfigError("orientation is all zeros: give a quaternion as x, y, z, w")
+            quaternions[envs] = (orientation / length)[:, _XYZW_TO_WXYZ]
+        positions[envs] = position
+        self._jumped(envs)
+
+    def set_velocity(self, link: str, linear: Any, angular: Any, envs: Array) -> None:
+        joint = self._free_joint(link)
+        dof, turn = self.model.jnt_dofadr[joint], self.model.jnt_qposadr[joint] + 3
+        velocity = self.qvel[envs, dof : dof + 6]
+        if linear is not None:
+            velocity[:, :3] = per_env("linear", linear, len(envs), (3,))
+        if angular is not None:  # MuJoCo holds it in the body's frame
+            body_to_world = rotation_matrices(np.roll(self.qpos[envs, turn : turn + 4], -1, axis=1))
+            velocity[:, 3:] = np.einsum("eij,ei->ej", body_to_world, per_env("angular", angular, len(envs), (3,)))
+        self.qvel[envs, dof : dof + 6] = velocity
+        self._jumped(envs)
+
+    def set_joint_state(self, position: Mapping[str, Any], velocity: Mapping[str, Any], envs: Array) -> None:
+        def checked(kind: str, values: Mapping[str, Any], columns: Array) -> Iterable[tuple[int, Array]]:
+            return [
+                (columns[self.names.joint(name)], per_env(f"the {kind} of {name!r}", value, len(envs)))
+                for name, value in values.items()
+            ]
+
+        positions = checked("position", position, self.model.jnt_qposadr)
+        velocities = checked("velocity", velocity, self.model.jnt_dofadr)
+        for state, writes in ((self.qpos, positions), (self.qvel, velocities)):
+            for column, values in writes:
+                state[envs, column] = values
+        self._jumped(envs)
+
+    def drive_efforts(self) -> Array:
+        """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
+        return self._efforts[0] + self._efforts[1]
+
+    def _free_joint(self, link: str) -> int:
+        free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
+        joints = {self.names.links[self.model.jnt_bodyid[joint]]: int(joint) for joint in free}
+        return Names.find("free-floating link", link, joints)
+
+    def _jumped(self, envs: Array) -> None:
+        self.physics.forward(np.unique(envs))
+        self.motion.record(self.steps, DEPARTED)
+        self._note_failures([], self.time_ns)
+        self.jump_ns[envs] = self.last_jump_ns = self.time_ns
+        self.jumps += 1
+
+    def snapshot(self) -> dict[str, Any]:
+        return {
+            "steps": self.steps,
+            "state": self.physics.state(),
+            "reset_ns": self.reset_ns.copy(),
+            "jump_ns": self.jump_ns.copy(),
+            "actuation": self.actuation.snapshot(),
+            "motion": self.motion.snapshot(),
+            "forces": self.forces.snapshot() if self.forces else None,
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.steps, self.failures = saved["steps"], {}
+        self.time_ns = self.start_ns + self.steps * self.step_ns
+        self.reset_ns[:], self.jump_ns[:] = saved["reset_ns"], saved["jump_ns"]
+        self.last_jump_ns = int(self.jump_ns.max())
+        self.physics.set_state(saved["state"])
+        self.physics.forward(None)
+        self.actuation.restore(saved["actuation"])
+        self.motion.restore(saved["motion"])
+        if self.forces and saved["forces"]:
+            self.forces.restore(saved["forces"])
+        self.jumps += 1

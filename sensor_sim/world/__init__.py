@@ -1,1 +1,0 @@
-"""MuJoCo: load, command, step; and the state at any recent time."""
