@@ -21,9 +21,10 @@ _EXPORTS = {
     "ImageOptions": "plugin.image",
     "ImageSensor": "plugin.image",
     "Outgoing": "plugin.outgoing",
+    "Random": "plugin.state",
     "Reading": "pipeline.reading",
     "Record": "plugin.layout",
-    "Sample": "pipeline.samples",
+    "Sample": "pipeline.delivery",
     "Sensor": "pipeline.sensor",
     "SensorModel": "plugin.model",
     "SensorOptions": "plugin.options",
@@ -31,13 +32,14 @@ _EXPORTS = {
     "SimulationError": "base.errors",
     "Snapshot": "pipeline.snapshots",
     "State": "plugin.state",
-    "Streams": "plugin.streams",
     "View": "plugin.image",
 }
-__all__ = sorted(_EXPORTS)
+_EARLIER_NAMES = {"Streams": "Random"}
+__all__ = sorted([*_EXPORTS, *_EARLIER_NAMES])
 
 
 def __getattr__(name: str) -> Any:
+    name = _EARLIER_NAMES.get(name, name)
     if name not in _EXPORTS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # The built-in types take their names before any plug-in can.

@@ -16,9 +16,9 @@ from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
 from sensor_sim.model.names import Envs, env_indices
+from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.manager import Manager
-from sensor_sim.pipeline.packing import Packed, pack
-from sensor_sim.pipeline.samples import Sample
+from sensor_sim.pipeline.reading import Packed, pack
 from sensor_sim.pipeline.schedule import to_ns
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.pipeline.snapshots import Snapshot, put_back, take
@@ -31,6 +31,7 @@ Targets = Mapping[str, Any] | None
 StepCallback = Callable[["Simulation"], bool | None]
 
 
+_LONGEST_STRETCH = 64  # steps, for which a Ctrl-C may have to wait
 _STEPS_BETWEEN_LOOKS = 2000  # for edits of the model; a look costs as much as ten small steps
 
 
@@ -91,12 +92,15 @@ class Simulation:
         if self._steps_to_look < 0:
             self._steps_to_look = _STEPS_BETWEEN_LOOKS
             world.edits.warn(thorough=False)
-        for _ in range(n):
+        while n > 0:
+            # Physics runs by itself up to the next thing that anyone could see.
+            count = 1 if n == 1 or self._callbacks else self._manager.steps_until_due(min(n, _LONGEST_STRETCH))
+            n -= count
             if self._callbacks and self._is_vetoed():
                 continue
             with guard:
                 try:
-                    world.step()
+                    world.step(count)
                     self._unreturned += self._manager.advance(truth)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
@@ -223,7 +227,13 @@ class Simulation:
         """The held readings of all sensors, or of one robot's, in one tensor."""
         if robot is not None and robot not in self.world.names.robots:
             raise ConfigError(unknown_name("robot", robot, set(self.world.names.robots)))
-        return pack((sensor for sensor in self.sensors.values() if robot in (None, sensor.robot)), self._indices(envs))
+        indices = self._indices(envs)
+        readings = {
+            name: sensor.read_history(indices) if sensor.options.history else sensor.read(indices)
+            for name, sensor in self.sensors.items()
+            if robot in (None, sensor.robot)
+        }
+        return pack(readings, len(indices))
 
     def reset(self, envs: Envs = None, rewind: bool = False) -> None:
         """Return environments to their initial state, and discard their pending samples.
@@ -248,24 +258,24 @@ class Simulation:
         if not self.world.edits.fields():
             return
         with self._guard:
-            saved = take(self.world, self._manager, self._config.seed)
+            saved = take(self.world, self._manager)
             self.world.check_edits()
             self._manager.rebuild()
             self.world.refresh()
-            put_back(saved, self.world, self._manager, self._config.seed, with_world=False)
+            put_back(saved, self.world, self._manager, with_world=False)
             self._manager.invalidate(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
 
     def snapshot(self) -> Snapshot:
         """Physics, commands and sensors, with their pending samples. Callbacks are not part of it."""
         self._guard.check_process()
-        return take(self.world, self._manager, self._config.seed)
+        return take(self.world, self._manager)
 
     def restore(self, saved: Snapshot) -> None:
         """Go back or forward to a snapshot, from which the run continues bit for bit as it did."""
         if not isinstance(saved, Snapshot):
             raise ConfigError(f"{saved!r} is not a Snapshot: take one with snapshot(), or read one with Snapshot.load")
         with self._guard:
-            put_back(saved, self.world, self._manager, self._config.seed)
+            put_back(saved, self.world, self._manager)
             self._has_stepped = True
             self._recover()
 

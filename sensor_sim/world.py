@@ -106,12 +106,19 @@ class World:
         self.forces.tracks_wrenches |= wrenches
         self._previewed_jump = -1
 
-    def step(self) -> None:
-        """An environment whose physics fails is entered in `failures`, and the others take their step."""
-        self.actuation.apply(self.time_ns)
-        self._integrate(None)
-        self.steps += 1
-        self.time_ns += self.step_ns
+    def step(self, count: int = 1) -> None:
+        """Take steps that no sensor or program looks between.
+
+        An environment whose physics fails is entered in `failures`. The others finish that step, which is the last.
+        """
+        for _ in range(count):
+            if not self.actuation.is_idle:
+                self.actuation.apply(self.time_ns)
+            self._integrate(None)
+            self.steps += 1
+            self.time_ns += self.step_ns
+            if self.failures:
+                return
 
     def preview(self) -> None:
         """Give a state that was just set the accelerations and forces of its next step, without taking that step."""
@@ -222,6 +229,11 @@ class World:
         """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
         return self._efforts[0] + self._efforts[1]
 
+    def has_urdf(self, link: str) -> bool:
+        """Whether the link is part of a robot that a URDF describes."""
+        body = self.names.body(link)
+        return any(robot.description and body in robot.bodies for robot in self.robots.values())
+
     def _free_joint(self, link: str) -> int:
         free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
         joints = {self.names.links[self.model.jnt_bodyid[joint]]: int(joint) for joint in free}
@@ -237,23 +249,30 @@ class World:
     def snapshot(self) -> dict[str, Any]:
         return {
             "steps": self.steps,
-            "state": self.physics.state(),
+            "physics": self.physics.named_state(),
             "reset_ns": self.reset_ns.copy(),
             "jump_ns": self.jump_ns.copy(),
-            "actuation": self.actuation.snapshot(),
-            "motion": self.motion.snapshot(),
+            "control": self.actuation.snapshot(),
+            "motion": self.motion.snapshot(self.steps),
             "forces": self.forces.snapshot() if self.forces else None,
         }
+
+    def misfit(self, saved: dict[str, Any]) -> str | None:
+        """What keeps a snapshot from being restored here, if anything does."""
+        for name, part in self.physics.named_state().items():
+            if saved["physics"][name].shape != part.shape:
+                return f"{name} has {saved['physics'][name].shape[1]} values, not {part.shape[1]}"
+        return self.actuation.misfit(saved["control"])
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.steps, self.failures = saved["steps"], {}
         self.time_ns = self.start_ns + self.steps * self.step_ns
         self.reset_ns[:], self.jump_ns[:] = saved["reset_ns"], saved["jump_ns"]
         self.last_jump_ns = int(self.jump_ns.max())
-        self.physics.set_state(saved["state"])
+        self.physics.set_named_state(saved["physics"])
         self.physics.forward(None)
-        self.actuation.restore(saved["actuation"])
-        self.motion.restore(saved["motion"])
+        self.actuation.restore(saved["control"])
+        self.motion.restore(saved["motion"], self.steps)
         if self.forces and saved["forces"]:
             self.forces.restore(saved["forces"])
         self.jumps += 1

@@ -1,6 +1,6 @@
-"""Counter-based random numbers: a value depends on its key and index alone, never on what else was drawn.
+"""Counter-based random numbers: a value depends on its seed and index alone, never on what else was drawn.
 
-Keys are `np.uint64`. Numba hands them back to Python as `int`, so wrap them again before passing them in.
+Seeds are `np.uint64`. Numba hands them back to Python as `int`, so wrap them again before passing them in.
 """
 
 import functools
@@ -23,59 +23,59 @@ _LINES = np.column_stack([_QUANTILES[:-1] - np.diff(_QUANTILES) * np.arange(_BIN
 
 
 @functools.lru_cache(maxsize=4096)
-def text_key(*parts: object) -> np.uint64:
-    """A key for a seed, a sensor's name, a stage's name and the like; the same in every process."""
+def text_seed(*parts: object) -> np.uint64:
+    """A seed made of the run's seed, a sensor's name, a stage's name and the like; the same in every process."""
     digest = hashlib.blake2b("\0".join(map(str, parts)).encode(), digest_size=8).digest()
     return np.uint64(int.from_bytes(digest, "little"))
 
 
-def env_keys(seed: int, names: Sequence[str], n_envs: int) -> Array:
-    """(envs, sensors) keys."""
-    keys = np.tile(np.array([text_key(seed, name) for name in names]), (n_envs, 1))
-    return derive_all(keys, text_key("env"), np.arange(n_envs))
+def env_seeds(seed: int, names: Sequence[str], n_envs: int) -> Array:
+    """(envs, sensors) seeds."""
+    seeds = np.tile(np.array([text_seed(seed, name) for name in names]), (n_envs, 1))
+    return derive_all(seeds, text_seed("env"), np.arange(n_envs))
 
 
 @kernel(forceinline=True)
-def derive(key: np.uint64, index: int) -> np.uint64:
-    """64 random bits, which also serve as the key of a further stream: output `index` of SplitMix64."""
-    bits = np.uint64(key) + (np.uint64(index) + np.uint64(1)) * _GOLDEN_RATIO
+def derive(seed: np.uint64, index: int) -> np.uint64:
+    """64 random bits, which also serve as a further seed: output `index` of SplitMix64."""
+    bits = np.uint64(seed) + (np.uint64(index) + np.uint64(1)) * _GOLDEN_RATIO
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
 
 
 @kernel(forceinline=True)
-def uniform(key: np.uint64, index: int) -> float:
+def uniform(seed: np.uint64, index: int) -> float:
     """Uniform in [0, 1)."""
-    return float(np.int64(derive(key, index) >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(derive(seed, index) >> np.uint64(11))) * 2.0**-53
 
 
 @kernel
-def normal(key: np.uint64, index: int) -> float:
+def normal(seed: np.uint64, index: int) -> float:
     """Standard normal, from a table of quantiles, since image noise needs tens of millions a second."""
-    return _quantile(uniform(key, index) * _BINS)
+    return _quantile(uniform(seed, index) * _BINS)
 
 
 @kernel(_nrt=False)
-def fill_normal(key: np.uint64, first: int, out: Array) -> None:
-    """Set float64 `out` to `normal(key, first)` and those that follow, several times as fast as one by one."""
+def fill_normal(seed: np.uint64, first: int, out: Array) -> None:
+    """Set float64 `out` to `normal(seed, first)` and those that follow, several times as fast as one by one."""
     for index in range(len(out)):  # the hashes vectorise, and the look-ups do not
-        out[index] = uniform(key, first + index) * _BINS
+        out[index] = uniform(seed, first + index) * _BINS
     for index in range(len(out)):
         out[index] = _quantile(out[index])
 
 
 @kernel(**INLINE)
-def coarse_normal(key: np.uint64, index: int) -> float:
+def coarse_normal(seed: np.uint64, index: int) -> float:
     """Standard normal from 16 bits, so within ±4.4: enough for an 8-bit value, and four share a hash."""
-    return _coarse_quantile(_quarter(derive(key, index // 4), index % 4))
+    return _coarse_quantile(_quarter(derive(seed, index // 4), index % 4))
 
 
 @kernel(_nrt=False)
-def fill_coarse_normal(key: np.uint64, first: int, quantiles: Array, out: Array) -> None:
+def fill_coarse_normal(seed: np.uint64, first: int, quantiles: Array, out: Array) -> None:
     """As `fill_normal`, given `coarse_quantiles()`. `first` and the length of `out` are multiples of four."""
     for index in range(len(out) // 4):
-        bits = derive(key, first // 4 + index)
+        bits = derive(seed, first // 4 + index)
         for part in range(4):
             out[4 * index + part] = quantiles[_quarter(bits, part)]
 
@@ -121,22 +121,22 @@ def _tail_quantile(probability: float) -> float:
 
 
 @kernel
-def derive_all(keys: Array, stage: np.uint64, counters: Array) -> Array:
-    """The (envs, sensors) `keys` narrowed to one stage, and to each environment's counter."""
-    derived = np.empty_like(keys)
-    for env in range(keys.shape[0]):
-        for sensor in range(keys.shape[1]):
-            derived[env, sensor] = derive(derive(keys[env, sensor], stage), counters[env])
+def derive_all(seeds: Array, stage: np.uint64, counters: Array) -> Array:
+    """The (envs, sensors) `seeds` narrowed to one stage, and to each environment's counter."""
+    derived = np.empty_like(seeds)
+    for env in range(seeds.shape[0]):
+        for sensor in range(seeds.shape[1]):
+            derived[env, sensor] = derive(derive(seeds[env, sensor], stage), counters[env])
     return derived
 
 
 @kernel
-def draw(keys: Array, count: int, is_normal: bool) -> Array:
-    """`count` normal or uniform values from each of the (envs, sensors) keys."""
-    values = np.empty((keys.shape[0], keys.shape[1], count))
-    for env in range(keys.shape[0]):
-        for sensor in range(keys.shape[1]):
-            key = keys[env, sensor]
+def draw(seeds: Array, count: int, is_normal: bool) -> Array:
+    """`count` normal or uniform values from each of the (envs, sensors) seeds."""
+    values = np.empty((seeds.shape[0], seeds.shape[1], count))
+    for env in range(seeds.shape[0]):
+        for sensor in range(seeds.shape[1]):
+            seed = seeds[env, sensor]
             for index in range(count):
-                values[env, sensor, index] = normal(key, index) if is_normal else uniform(key, index)
+                values[env, sensor, index] = normal(seed, index) if is_normal else uniform(seed, index)
     return values

@@ -9,7 +9,7 @@ import pydantic
 from sensor_sim.base.options import TopicName
 from sensor_sim.loading.gazebo.sensors import RobotSensor
 from sensor_sim.loading.robot_plan import RobotPlan
-from sensor_sim.pipeline.outputs import Topic
+from sensor_sim.pipeline.outputs import Output
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
 
@@ -96,7 +96,7 @@ class FrameClaims:
 
 
 def _absolute(robot: RobotPlan | None, topic: str) -> str:
-    return Topic(topic if robot is None or topic[0] in "/~" else f"{robot.namespace}/{topic}", "").absolute_name
+    return Output(topic if robot is None or topic[0] in "/~" else f"{robot.namespace}/{topic}", "").absolute_name
 
 
 def _is_topic_name(name: str) -> bool:

@@ -34,17 +34,19 @@ class Actuation:
         self._drives = {
             name: DriveController(robot.drive, servos, step_ns) for name, robot in loaded.robots.items() if robot.drive
         }
-        scripts = [ScriptPlayer(options.script, servos)] if options.script else []
+        self._script = ScriptPlayer(options.script, servos) if options.script else None
         self._sources: list[ScriptPlayer | JointTrajectories | DriveController] = [
-            *scripts,
+            *filter(None, [self._script]),
             self._trajectories,
             *self._drives.values(),
         ]
-        self._rigs = [
-            Rig(plan.options, plan.options.trajectory, physics, loaded.robots[plan.name].root, options.substeps)
+        self._rigs = {
+            plan.name: Rig(plan.options, trajectory, physics, loaded.robots[plan.name].root, options.substeps)
             for plan in plans
-            if plan.options.trajectory
-        ]
+            if (trajectory := plan.options.trajectory)
+        }
+        self.is_idle = not (servos.names or self._rigs)
+        """Whether there is nothing that could be moved."""
 
     def command(self, envs: Array, **targets_by_mode: Mapping[str, Any] | None) -> None:
         """Apply all of the targets or, if one is refused, none."""
@@ -85,35 +87,47 @@ class Actuation:
     def apply(self, time_ns: int) -> None:
         """Set the controls of the step that starts at `time_ns`."""
         for source in self._sources:
-            source.apply(time_ns, self._step_ns)
+            if source is not self._trajectories or self._trajectories.running:
+                source.apply(time_ns, self._step_ns)
         self._servos.apply(self._step_ns / 1e9)
-        for rig in self._rigs:
+        for rig in self._rigs.values():
             rig.apply(time_ns, self._step_ns)
 
     def reset(self, envs: Array, time_ns: int) -> None:
-        for part in self._parts():
+        self._servos.reset(envs, time_ns)
+        for part in (*self._sources, *self._rigs.values()):
             part.reset(envs, time_ns)
 
-    def snapshot(self) -> list[Any]:
-        """Copies of all that changes, as nested lists of arrays and plain values."""
-        return [part.snapshot() for part in self._parts()]
+    def snapshot(self) -> dict[str, Any]:
+        """Copies of all that changes."""
+        return {
+            "servos": self._servos.snapshot(),
+            "script": self._script and self._script.snapshot(),
+            "trajectories": self._trajectories.snapshot(),
+            "drives": {robot: drive.snapshot() for robot, drive in self._drives.items()},
+            "rigs": {robot: rig.snapshot() for robot, rig in self._rigs.items()},
+        }
 
-    def layout(self, saved: list[Any] | None = None) -> list[Any]:
-        """The shapes in a snapshot, by default of now. They differ with the script, the drives and the rigs."""
+    def misfit(self, saved: dict[str, Any]) -> str | None:
+        """What keeps a snapshot from being restored here, if anything does."""
+        if (saved["script"] is None) != (self._script is None):
+            return f"world.script is {'given' if self._script is None else 'not given'}"
+        if saved["servos"]["goals"].shape != self._servos.goals.shape:
+            return "joints or actuators differ"
+        wheels = {robot: len(drive.channels) for robot, drive in self._drives.items()}
+        if wheels != {robot: drive["wanted"].shape[1] for robot, drive in saved["drives"].items()}:
+            return "drives differ"
+        return None if saved["rigs"].keys() == self._rigs.keys() else "rigs differ"
 
-        def shapes(state: Any) -> Any:
-            return state.shape if isinstance(state, np.ndarray) else [shapes(item) for item in state]
-
-        # Joint trajectories come and go, and are the only parts whose items are lists.
-        states = self.snapshot() if saved is None else saved
-        return [shapes(state) for state in states if len(state) and not isinstance(state[0], list)]
-
-    def restore(self, saved: list[Any]) -> None:
-        for part, state in zip(self._parts(), saved, strict=True):
-            part.restore(state)
-
-    def _parts(self) -> list[Any]:
-        return [self._servos, *self._sources, *self._rigs]
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._servos.restore(saved["servos"])
+        if self._script:
+            self._script.restore(saved["script"])
+        self._trajectories.restore(saved["trajectories"])
+        for robot, drive in self._drives.items():
+            drive.restore(saved["drives"][robot])
+        for robot, rig in self._rigs.items():
+            rig.restore(saved["rigs"][robot])
 
     def _release(self, envs: Array, channels: Array, keeping: object = None) -> None:
         """Take those joints from whatever moves them now."""

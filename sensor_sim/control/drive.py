@@ -57,9 +57,18 @@ class DriveController:
     def reset(self, envs: Array, time_ns: int) -> None:
         self._is_engaged[envs] = False
 
-    def snapshot(self) -> list[Array]:
-        return [self._is_engaged.copy(), self._deadline_ns.copy(), self._wanted.copy(), self._ramped.copy()]
+    def snapshot(self) -> dict[str, Array]:
+        return {name: array.copy() for name, array in self._state().items()}
 
-    def restore(self, saved: list[Array]) -> None:
-        self._is_engaged[:], self._deadline_ns[:], self._wanted[:], self._ramped[:] = saved
+    def restore(self, saved: dict[str, Array]) -> None:
+        for name, array in self._state().items():
+            array[:] = saved[name]
         self._idle_until_ns = 0
+
+    def _state(self) -> dict[str, Array]:
+        return {
+            "is_engaged": self._is_engaged,
+            "deadline_ns": self._deadline_ns,
+            "wanted": self._wanted,
+            "ramped": self._ramped,
+        }

@@ -54,8 +54,7 @@ class JointTrajectories:
         return trajectories
 
     def apply(self, time_ns: int, step_ns: int) -> None:
-        if self.running:
-            self.running = [each for each in self.running if self._set_goals(each, time_ns + step_ns)]
+        self.running = [each for each in self.running if self._set_goals(each, time_ns + step_ns)]
 
     def _set_goals(self, trajectory: Trajectory, time_ns: int) -> bool:
         """Returns whether the trajectory goes on."""
@@ -79,11 +78,11 @@ class JointTrajectories:
     def reset(self, envs: Array, time_ns: int) -> None:
         self.running = [each for each in self.running if each.env not in envs]
 
-    def snapshot(self) -> list[list[Any]]:
-        return [list(each) for each in self.running]  # their arrays never change
+    def snapshot(self) -> list[dict[str, Any]]:
+        return [each._asdict() for each in self.running]  # their arrays never change
 
-    def restore(self, saved: list[list[Any]]) -> None:
-        self.running = [Trajectory(*each) for each in saved]
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        self.running = [Trajectory(**each) for each in saved]
 
 
 def _checked_points(times: Any, derivatives: Sequence[Any], joints: int) -> tuple[Array, Array]:

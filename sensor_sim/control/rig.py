@@ -37,11 +37,11 @@ class Rig:
         self._qpos[envs] = (*pose[:3], *np.roll(pose[3:], 1) / np.linalg.norm(pose[3:]))
         self._qvel[envs] = (*rate[:3], *_angular_velocity(pose, rate))
 
-    def snapshot(self) -> Array:
-        return self._start_ns.copy()
+    def snapshot(self) -> dict[str, Array]:
+        return {"start_ns": self._start_ns.copy()}
 
-    def restore(self, saved: Array) -> None:
-        self._start_ns[:] = saved
+    def restore(self, saved: dict[str, Array]) -> None:
+        self._start_ns[:] = saved["start_ns"]
 
     def _sample(self, times: Array) -> tuple[Array, Array]:
         """Poses and their rates of change."""

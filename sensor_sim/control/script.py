@@ -51,11 +51,11 @@ class ScriptPlayer:
     def reset(self, envs: Array, time_ns: int) -> None:
         self._is_scripted[envs], self._start_ns[envs] = True, time_ns
 
-    def snapshot(self) -> list[Array]:
-        return [self._is_scripted.copy(), self._start_ns.copy()]
+    def snapshot(self) -> dict[str, Array]:
+        return {"is_scripted": self._is_scripted.copy(), "start_ns": self._start_ns.copy()}
 
-    def restore(self, saved: list[Array]) -> None:
-        self._is_scripted[:], self._start_ns[:] = saved
+    def restore(self, saved: dict[str, Array]) -> None:
+        self._is_scripted[:], self._start_ns[:] = saved["is_scripted"], saved["start_ns"]
 
 
 def _channels(headings: list[str], servos: Servos) -> Array:

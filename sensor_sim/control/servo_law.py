@@ -10,7 +10,7 @@ from sensor_sim.compute.spatial import Array
 
 MODES = ("position", "velocity", "effort")
 POSITION, VELOCITY, EFFORT = range(3)
-SET_POINT, _LAST_VELOCITY = range(2)
+SET_POINT, LAST_VELOCITY = range(2)
 _MOST_WIND_UP = 0.2  # rad or m that a set point runs ahead of a joint which cannot keep its velocity
 
 # A channel is what a command names: a joint, or an actuator on a tendon or a site, whose `qpos` and `dof` are -1.
@@ -95,10 +95,10 @@ def control(
                 set_point, wanted = _advance(channel, goal, previous, position, velocity, step)
                 error = set_point - position - velocity * timestep
                 demand = effort + channel.stiffness * error + channel.damping * (wanted - velocity)
-                effort -= _excess_effort(channel, demand, (velocity - kept[_LAST_VELOCITY]) / step, timestep)
+                effort -= _excess_effort(channel, demand, (velocity - kept[LAST_VELOCITY]) / step, timestep)
             else:
                 set_point, wanted, effort = 0.0, 0.0, _clip(effort, -channel.max_effort, channel.max_effort)
-            kept[SET_POINT], kept[_LAST_VELOCITY] = set_point if has_feedback else math.nan, velocity
+            kept[SET_POINT], kept[LAST_VELOCITY] = set_point if has_feedback else math.nan, velocity
             if dof >= 0 and not channel.has_motor:
                 applied_forces[env, dof] = effort
             demands[index, POSITION], demands[index, VELOCITY], demands[index, EFFORT] = set_point, wanted, effort

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.servo_law import CHANNEL, EFFORT, INPUT, MODES, POSITION, SET_POINT, control
+from sensor_sim.control.servo_law import CHANNEL, EFFORT, INPUT, LAST_VELOCITY, MODES, POSITION, SET_POINT, control
 from sensor_sim.loading.servo_gains import servo_name
 from sensor_sim.model.names import Names
 from sensor_sim.model.options import JointOptions
@@ -66,12 +66,18 @@ class Servos:
             self._is_limp[envs] = False
             self._switch_gains()
 
-    def snapshot(self) -> list[Array]:
-        return [self.goals.copy(), self._memory.copy(), self._is_limp.copy()]
+    def snapshot(self) -> dict[str, Array]:
+        return {
+            "goals": self.goals.copy(),
+            "set_points": self._memory[..., SET_POINT].copy(),
+            "last_velocities": self._memory[..., LAST_VELOCITY].copy(),
+            "is_limp": self._is_limp.copy(),
+        }
 
-    def restore(self, saved: list[Array]) -> None:
-        has_other_gains = (self._is_limp != saved[2]).any()
-        self.goals[:], self._memory[:], self._is_limp[:] = saved
+    def restore(self, saved: dict[str, Array]) -> None:
+        has_other_gains = (self._is_limp != saved["is_limp"]).any()
+        self.goals[:], self._is_limp[:] = saved["goals"], saved["is_limp"]
+        self._memory[..., SET_POINT], self._memory[..., LAST_VELOCITY] = saved["set_points"], saved["last_velocities"]
         if has_other_gains:
             self._switch_gains()
 

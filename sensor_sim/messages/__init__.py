@@ -1,6 +1,6 @@
 """ROS messages as CDR bytes, with no rclpy."""
 
-from sensor_sim.messages.cdr import Message, build, deserialize, register, serialize, typestore
+from sensor_sim.messages.cdr import Message, build, deserialize, is_known, register, serialize, typestore
 from sensor_sim.messages.common import header, point, pose, quaternion, time, transform, vector, wrench_stamped
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "build",
     "deserialize",
     "header",
+    "is_known",
     "point",
     "pose",
     "quaternion",

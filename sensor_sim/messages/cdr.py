@@ -14,6 +14,16 @@ from rosbags.typesys.store import Typestore
 Message = Any
 """An instance of one of the type store's dataclasses."""
 
+USUAL_TYPES = {
+    f"{package}/msg/{name}"
+    for package, names in {
+        "geometry_msgs": "TwistStamped Vector3Stamped WrenchStamped",
+        "nav_msgs": "Odometry",
+        "sensor_msgs": "CameraInfo CompressedImage Image Imu JointState LaserScan MagneticField NavSatFix PointCloud2",
+        "visualization_msgs": "MarkerArray",
+    }.items()
+    for name in names.split()
+}
 _ARRAY_DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8", "octet": "uint8"}
 _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 1}
 
@@ -22,12 +32,22 @@ _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 
 def typestore() -> Typestore:
     """Jazzy's standard types, and ours."""
     store = get_typestore(Stores.ROS2_JAZZY)
+    for type_name, path in _own_definitions().items():
+        store.register(get_types_from_msg(path.read_text(encoding="utf-8"), type_name))
+    return store
+
+
+@functools.cache
+def _own_definitions() -> dict[str, Path]:
     here = Path(__file__).parent
     checkout = here.parent.parent
     folder = checkout / "msg" if (checkout / "package.xml").is_file() else here / "definitions"
-    for path in sorted(folder.glob("*.msg")):
-        store.register(get_types_from_msg(path.read_text(encoding="utf-8"), f"sensor_sim/msg/{path.stem}"))
-    return store
+    return {f"sensor_sim/msg/{path.stem}": path for path in sorted(folder.glob("*.msg"))}
+
+
+def is_known(type_name: str) -> bool:
+    """Whether messages of a type can be built. The store is slow to load, so the usual types do not ask it."""
+    return type_name in USUAL_TYPES or type_name in _own_definitions() or type_name in typestore().types
 
 
 def register(type_name: str, definition: str) -> None:

@@ -17,6 +17,23 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
+_STATE_PARTS = {  # in the order in which they lie in the whole state
+    "time": mujoco.mjtState.mjSTATE_TIME,
+    "qpos": mujoco.mjtState.mjSTATE_QPOS,
+    "qvel": mujoco.mjtState.mjSTATE_QVEL,
+    "act": mujoco.mjtState.mjSTATE_ACT,
+    "history": mujoco.mjtState.mjSTATE_HISTORY,
+    "qacc_warmstart": mujoco.mjtState.mjSTATE_WARMSTART,
+    "ctrl": mujoco.mjtState.mjSTATE_CTRL,
+    "qfrc_applied": mujoco.mjtState.mjSTATE_QFRC_APPLIED,
+    "xfrc_applied": mujoco.mjtState.mjSTATE_XFRC_APPLIED,
+    "eq_active": mujoco.mjtState.mjSTATE_EQ_ACTIVE,
+    "mocap_pos": mujoco.mjtState.mjSTATE_MOCAP_POS,
+    "mocap_quat": mujoco.mjtState.mjSTATE_MOCAP_QUAT,
+    "userdata": mujoco.mjtState.mjSTATE_USERDATA,
+    "plugin_state": mujoco.mjtState.mjSTATE_PLUGIN,
+    "plastic": mujoco.mjtState.mjSTATE_PLASTIC,
+}
 _POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
 _BYTES_OF_ANY_DATA = 200_000  # the solver's statistics, and the first pages of the arena
 
@@ -49,6 +66,14 @@ class Physics(abc.ABC):
 
     @abc.abstractmethod
     def set_state(self, state: Array) -> None: ...
+
+    def named_state(self) -> dict[str, Array]:
+        """`state`, by the names of its parts in `MjData`."""
+        sizes = [mujoco.mj_stateSize(self.model, part.value) for part in _STATE_PARTS.values()]
+        return dict(zip(_STATE_PARTS, np.split(self.state(), np.cumsum(sizes)[:-1], axis=1), strict=True))
+
+    def set_named_state(self, parts: dict[str, Array]) -> None:
+        self.set_state(np.hstack([parts[name] for name in _STATE_PARTS]))
 
     @abc.abstractmethod
     def reset(self, envs: Array, keyframe: int) -> None:

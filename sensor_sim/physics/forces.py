@@ -120,13 +120,13 @@ class Forces:
 
     def snapshot(self) -> dict[str, Any]:
         return {
-            "contacts": list(self.contacts.copy()),
+            "contacts": self.contacts.copy()._asdict(),
             "wrenches": self.wrenches.copy(),
             "efforts": self.efforts.copy(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.contacts, self._room = Contacts(*saved["contacts"]).copy(), 0
+        self.contacts, self._room = Contacts(**saved["contacts"]).copy(), 0
         self.wrenches[:], self.efforts[:] = saved["wrenches"], saved["efforts"]
 
 

@@ -1,7 +1,6 @@
 """The recent past of every body and joint, and the state at any time within it."""
 
 import copy
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -15,16 +14,19 @@ from sensor_sim.compute.spatial import (
     POSITION,
     STATE_SIZE,
     Array,
+    Vector,
     add,
     cross,
     lerp,
     multiply,
     point_velocity,
     quaternion_at,
+    scale,
     slerp,
     store,
     subtract,
     to_parent,
+    unrotate,
     vector_at,
 )
 from sensor_sim.physics.engine import Physics
@@ -49,16 +51,16 @@ class Motion:
         )
         self.bodies = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
         """(boundaries, ARRIVED or DEPARTED, envs, bodies, 13); boundary k is in row k modulo the length."""
-        self._coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
+        self.coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
 
     def bytes_to_keep(self, duration_ns: int) -> int:
-        return self._rows(duration_ns) * (self.bodies[0].nbytes + self._coordinates[0].nbytes)
+        return self._rows(duration_ns) * (self.bodies[0].nbytes + self.coordinates[0].nbytes)
 
     def keep(self, duration_ns: int) -> None:
         """Make the ring reach back at least this far. Only before the first step."""
         if (rows := self._rows(duration_ns)) > len(self.bodies):
             self.bodies = np.repeat(self.bodies[:1], rows, axis=0)
-            self._coordinates = np.repeat(self._coordinates[:1], rows, axis=0)
+            self.coordinates = np.repeat(self.coordinates[:1], rows, axis=0)
 
     def _rows(self, duration_ns: int) -> int:
         # Either end may lie inside a step, and a preview writes one boundary ahead.
@@ -66,14 +68,14 @@ class Motion:
 
     def record(self, boundary: int, first_side: int = ARRIVED) -> list[int]:
         """Store the present state. Returns the environments whose state has diverged."""
-        if _record(*self._sources, self.bodies, self._coordinates, boundary, first_side) < 0:
+        if _record(*self._sources, self.bodies, self.coordinates, boundary, first_side) < 0:
             return []
-        values = self._coordinates[boundary % len(self.bodies), DEPARTED, :, : self._nq + self._nv]
+        values = self.coordinates[boundary % len(self.bodies), DEPARTED, :, : self._nq + self._nv]
         return np.flatnonzero(~(np.abs(values) < _DIVERGED_ABOVE).all(axis=1)).tolist()
 
     def hold(self, boundary: int, envs: list[int]) -> None:
         """Keep these environments as they were at the boundary before, so that no sensor meets a broken state."""
-        for ring in (self.bodies, self._coordinates):
+        for ring in (self.bodies, self.coordinates):
             ring[boundary % len(ring)][:, envs] = ring[(boundary - 1) % len(ring), DEPARTED, envs]
 
     def excerpt(self, first_ns: int, last_ns: int) -> "Motion":
@@ -82,7 +84,7 @@ class Motion:
         rows = np.arange(first, (last_ns - self.start_ns) // self.step_ns + 2) % len(self.bodies)
         part = copy.copy(self)
         part.start_ns = self.start_ns + first * self.step_ns
-        part.bodies, part._coordinates = self.bodies[rows], self._coordinates[rows]
+        part.bodies, part.coordinates = self.bodies[rows], self.coordinates[rows]
         return part
 
     def bodies_at(self, times_ns: ArrayLike) -> Array:
@@ -106,21 +108,50 @@ class Motion:
         _mounts_at(self.bodies, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
         return states
 
+    def mean_inertial(
+        self,
+        jump_ns: Array,
+        gravity: Array,
+        time_ns: int,
+        windows_ns: Array,
+        bodies: Array,
+        poses_in_body: Array,
+        specific_force: Array,
+        angular_velocity: Array,
+    ) -> None:
+        """Fill two (envs, mounts, 3) arrays, in the mounts' frames, with the means over windows that end at `time_ns`.
+
+        A window stops at the environment's last jump. An empty one gives the value of the step that ends at or
+        contains the time or, at the jump itself, of the step that starts there.
+
+        They come from differences of the velocities that the bodies really had. MuJoCo's own accelerometer disagrees
+        with the motion under implicit integration or joint damping, by metres a second within ten seconds.
+        """
+        mounts, out = (windows_ns, bodies, poses_in_body), (specific_force, angular_velocity)
+        _mean_inertial(self.bodies, self.step_ns, self.start_ns, jump_ns, gravity, time_ns, *mounts, *out)
+
     def joints_at(self, time_ns: int) -> tuple[Array, Array]:
         """MuJoCo's `qpos` and `qvel`, each with a leading environment axis; exact for hinges and slides."""
-        values = _coordinates_at(self._coordinates, self.step_ns, time_ns - self.start_ns)
+        values = _coordinates_at(self.coordinates, self.step_ns, time_ns - self.start_ns)
         return values[:, : self._nq], values[:, self._nq : self._nq + self._nv]
 
     def flex_vertices_at(self, time_ns: int) -> Array:
         """(envs, vertices, 3) in the world frame."""
-        values = _coordinates_at(self._coordinates, self.step_ns, time_ns - self.start_ns)
+        values = _coordinates_at(self.coordinates, self.step_ns, time_ns - self.start_ns)
         return values[:, self._nq + self._nv :].reshape(len(values), -1, 3)
 
-    def snapshot(self) -> dict[str, Any]:
-        return {"bodies": self.bodies.copy(), "coordinates": self._coordinates.copy()}
+    def snapshot(self, boundary: int) -> dict[str, Array]:
+        """The boundaries up to this one, oldest first. One row is spare, for a preview of the next."""
+        rows = np.arange(boundary + 2 - len(self.bodies), boundary + 1) % len(self.bodies)
+        qpos, qvel, flex_vertices = np.split(self.coordinates[rows], [self._nq, self._nq + self._nv], axis=-1)
+        return {"bodies": self.bodies[rows], "qpos": qpos, "qvel": qvel, "flex_vertices": flex_vertices}
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.bodies, self._coordinates = saved["bodies"].copy(), saved["coordinates"].copy()
+    def restore(self, saved: dict[str, Array], boundary: int) -> None:
+        """Where the saved part does not reach back far enough, its oldest state is repeated."""
+        ages = (boundary - np.arange(len(self.bodies))) % len(self.bodies)
+        rows = np.maximum(len(saved["bodies"]) - 1 - ages, 0)
+        self.bodies = saved["bodies"][rows]
+        self.coordinates = np.concatenate([saved[name] for name in ("qpos", "qvel", "flex_vertices")], axis=-1)[rows]
 
 
 @kernel(_nrt=False)
@@ -214,3 +245,56 @@ def _coordinates_at(ring: Array, step_ns: int, elapsed_ns: int) -> Array:
             for index in range(values.shape[1]):
                 values[env, index] += fraction * (ring[after, ARRIVED, env, index] - values[env, index])
     return values
+
+
+@kernel(_nrt=False)
+def _during_step(
+    before: Array, after: Array, step_s: float, fraction: float, gravity: Vector, lever: Vector
+) -> tuple[Vector, Vector]:
+    """Specific force at `lever` and angular velocity, in the body's frame, at `fraction` of one step."""
+    turn_before, turn_after = quaternion_at(before, ORIENTATION), quaternion_at(after, ORIENTATION)
+    change = subtract(vector_at(after, LINEAR_VELOCITY), vector_at(before, LINEAR_VELOCITY))
+    # A difference across the step is the acceleration at its middle, so that is the frame to express it in.
+    at_origin = unrotate(slerp(turn_before, turn_after, 0.5), subtract(scale(change, 1 / step_s), gravity))
+    spin_before = unrotate(turn_before, vector_at(before, ANGULAR_VELOCITY))
+    spin_after = unrotate(turn_after, vector_at(after, ANGULAR_VELOCITY))
+    spin = lerp(spin_before, spin_after, fraction)
+    tangential = cross(scale(subtract(spin_after, spin_before), 1 / step_s), lever)
+    return add(at_origin, add(tangential, cross(spin, cross(spin, lever)))), spin
+
+
+@kernel(_nrt=False)
+def _mean_inertial(
+    ring: Array,
+    step_ns: int,
+    start_ns: int,
+    jump_ns: Array,
+    gravity: Array,
+    time_ns: int,
+    windows_ns: Array,
+    bodies: Array,
+    poses_in_body: Array,
+    specific_force: Array,
+    angular_velocity: Array,
+) -> None:
+    end_ns = time_ns - start_ns
+    for env in range(len(jump_ns)):
+        for mount, body in enumerate(bodies):
+            begin_ns = max(time_ns - windows_ns[mount], jump_ns[env]) - start_ns
+            last = (end_ns - (time_ns > jump_ns[env])) // step_ns
+            force, spin = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+            for step in range(min(begin_ns // step_ns, last), last + 1):
+                from_ns, to_ns = max(begin_ns - step * step_ns, 0), min(end_ns - step * step_ns, step_ns)
+                weight = (to_ns - from_ns) / (end_ns - begin_ns) if end_ns > begin_ns else 1.0
+                step_force, step_spin = _during_step(
+                    ring[step % len(ring), DEPARTED, env, body],
+                    ring[(step + 1) % len(ring), ARRIVED, env, body],
+                    step_ns * 1e-9,
+                    (from_ns + to_ns) / (2 * step_ns),
+                    vector_at(gravity, 0),
+                    vector_at(poses_in_body[mount], POSITION),
+                )
+                force, spin = add(force, scale(step_force, weight)), add(spin, scale(step_spin, weight))
+            mount_to_body = quaternion_at(poses_in_body[mount], ORIENTATION)
+            store(specific_force[env, mount], 0, unrotate(mount_to_body, force))
+            store(angular_velocity[env, mount], 0, unrotate(mount_to_body, spin))

@@ -9,7 +9,7 @@ from typing import Any
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.options import Options, validate
-from sensor_sim.pipeline.group import Kind
+from sensor_sim.pipeline.schedule import Schedule
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.plugin.options import ERROR_KEYS, ErrorOptions, SensorOptions
 from sensor_sim.world import World
@@ -29,21 +29,23 @@ def check_name(name: str) -> None:
         )
 
 
-def check_clock(options: SensorOptions, kind: Kind) -> None:
-    if kind.schedule.first_ns + options.clock_offset * 1e9 < 0:
+def check_clock(options: SensorOptions, schedule: Schedule) -> None:
+    if schedule.first_ns + options.clock_offset * 1e9 < 0:
         raise ConfigError(f"clock_offset: {options.clock_offset} s would give stamps before 0: raise start_time")
 
 
-def check_memory(kinds: Mapping[str, Kind], rig: Mapping[str, SensorOptions], world: World, limit: float) -> None:
+def check_memory(
+    sensors: Iterable[Sensor], options_by_sensor: Mapping[str, SensorOptions], world: World, limit: float
+) -> None:
     needs = {}
-    for name, kind in kinds.items():
-        options = rig[name]
-        in_flight = math.ceil((options.delay + options.jitter) / kind.period)
+    for sensor in sensors:
+        options, model_type = options_by_sensor[sensor.name], sensor.model_type
+        in_flight = math.ceil((options.delay + options.jitter) / sensor.schedule.period)
         # Both branches are held for each sample; three more are the last delivered, the truth and one on demand.
-        held = (in_flight + options.history + 3) * (2 * kind.returned.nbytes * world.n_envs + _BYTES_PER_SAMPLE)
-        working = 2 * kind.internal.nbytes * world.n_envs + kind.model_type.working_bytes(options, world.n_envs)
-        poses = world.motion.bytes_to_keep(kind.span_ns + kind.lookback_ns([options]))
-        needs[name] = (held + working + (poses * (in_flight + 1) if kind.model_type.threaded else 0), poses)
+        held = (in_flight + options.history + 3) * (2 * sensor.layout.nbytes * world.n_envs + _BYTES_PER_SAMPLE)
+        working = 2 * sensor.internal_layout.nbytes * world.n_envs + model_type.working_bytes(options, world.n_envs)
+        poses = world.motion.bytes_to_keep(sensor.span_ns + sensor.lookback_ns(options))
+        needs[sensor.name] = (held + working + (poses * (in_flight + 1) if model_type.threaded else 0), poses)
     total = sum(own for own, _ in needs.values()) + max((poses for _, poses in needs.values()), default=0)
     if total > limit:
         largest = max(needs, key=lambda name: sum(needs[name]))

@@ -1,151 +1,328 @@
-"""One sensor's samples from capture to delivery, with the count of what became of each."""
+"""One sensor's samples after their capture: when each arrives, what became of it, and which are still held.
+
+    available_k = max(capture_k + span + delay + jitter_k, available_(k-1))
+    stamp_k     = capture_k + clock_offset + clock_drift * (capture_k - start)
+
+With `rate: 20`, `capture_offset: 0.01` and `delay: 0.02`:
+
+    k           0      1      2
+    capture     0.01   0.06   0.11 s
+    available   0.03   0.08   0.13 s    so a read at 0.07 s gives the sample of 0.01 s
+"""
 
 import collections
-import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
-from sensor_sim.compute.spatial import Array
-from sensor_sim.pipeline.group import Group
-from sensor_sim.pipeline.reading import History
-from sensor_sim.pipeline.samples import Capture, Sample
-from sensor_sim.pipeline.schedule import Latency
+from sensor_sim.compute import keyed_random
+from sensor_sim.compute.spatial import POSE_SIZE, Array
+from sensor_sim.pipeline.group import Capture, Group
+from sensor_sim.pipeline.schedule import to_ns
+from sensor_sim.world import World
 
-_DELIVERED, _DROPPED, _DISCARDED, _SKIPPED = range(4)
-
-
-@dataclasses.dataclass(slots=True)
-class Pending:
-    """A sample on its way. A lost or skipped one waits its time too, so that its worker is waited for."""
-
-    capture: Capture
-    available_ns: int
-    dropped: Array | None
-    discarded: Array | None
-    is_skipped: bool
+_FATES = ("delivered", "dropped", "discarded", "skipped")
 
 
-class Ledger:
-    def __init__(self, name: str, group: Group, column: int, seed: int) -> None:
-        self._name, self._group, self._column, self._world = name, group, column, group.model.world
-        self._latency = Latency(seed, name, self._world.n_envs, self._world.start_ns)
+class Sample:
+    """One sensor's sample in every environment. Its tensors are the caller's own copies.
+
+    The same object waits in the queue, is returned by `step`, and is then held for `read`.
+    """
+
+    __slots__ = (
+        *("sensor", "stamp_ns", "available_ns", "is_truth", "capture", "column"),
+        *("dropped", "discarded", "is_skipped", "lost", "_data"),
+    )
+
+    def __init__(
+        self, sensor: str, capture: Capture, column: int, stamp_ns: int, available_ns: int, is_truth: bool = False
+    ) -> None:
+        self.sensor: str = sensor
+        """The sensor's name."""
+        self.stamp_ns: int = stamp_ns
+        """The stamp on its messages: the capture time, unless the sensor's clock is faulty or it stamps the end."""
+        self.available_ns: int = available_ns
+        """When it is delivered."""
+        self.is_truth: bool = is_truth
+        """Whether it is free of errors, delay and loss."""
+        # The rest is the pipeline's own. Each mask of environments is None while it would name none.
+        self.capture, self.column, self.is_skipped = capture, column, False
+        self.dropped: Array | None = None
+        self.discarded: Array | None = None
+        self.lost: Array | None = None
+        self._data: Any = None
+
+    @property
+    def capture_ns(self) -> int:
+        """When it was captured."""
+        return self.capture.time_ns
+
+    @property
+    def index(self) -> int:
+        """Its number in the schedule, from 0."""
+        return self.capture.index
+
+    @property
+    def data(self) -> Any:
+        """A tensor or a record of tensors, each (envs, ...); zero where not `valid`."""
+        if self._data is None:
+            capture, column = self.capture, self.column
+            select = functools.partial(_copy_of_column, column, self.lost, capture.options[column].no_hit_value)
+            self._data = capture.layout.tensors(capture.fields(self.is_truth), select)
+        return self._data
+
+    @property
+    def valid(self) -> torch.Tensor:
+        """(envs,): false for an environment that dropped it, or was reset since its capture."""
+        return torch.from_numpy(np.ones(len(self.capture.mounts), np.bool_) if self.lost is None else ~self.lost)
+
+    @property
+    def pose(self) -> torch.Tensor:
+        """(envs, 7): the mount in the world at capture, as x, y, z, qx, qy, qz, qw."""
+        return torch.from_numpy(self.capture.mounts[:, self.column, :POSE_SIZE].copy())
+
+    def __repr__(self) -> str:
+        return f"Sample({self.sensor!r}, capture_ns={self.capture_ns}, available_ns={self.available_ns})"
+
+
+def _copy_of_column(column: int, lost: Array | None, no_hit_value: float | None, array: Any) -> Any:
+    """Not a method, which would tie a sample and its record in a cycle."""
+    values = array[:, column].copy() if isinstance(array, np.ndarray) else array[:, column].clone()
+    if lost is not None:
+        values[lost] = 0
+    return values if no_hit_value is None else made_finite(values, no_hit_value)
+
+
+def made_finite(values: Any, no_hit_value: float | None) -> Any:
+    """The array or tensor itself, with 0 where something was too near and `no_hit_value` where nothing was measured."""
+    if no_hit_value is not None:
+        torch.as_tensor(values).nan_to_num_(no_hit_value, no_hit_value, 0.0)
+    return values
+
+
+Place = tuple[Sample, Array | slice, Array | int]
+"""A held sample, the rows of a reading that show it, and how far back it lies in each."""
+
+
+class Delivery:
+    def __init__(self, name: str, group: Group, world: World, seed: int) -> None:
+        self._name, self._group, self._world, self._column = name, group, world, group.model.names.index(name)
+        self._jitter_seed = keyed_random.text_seed(seed, name, "jitter")
+        self._drop_seeds = keyed_random.env_seeds(seed, [name], world.n_envs)
         self.configure()
         self.rewind()
 
     def configure(self) -> None:
-        options = self._group.model.options[self._column]
-        self._latency.configure(options)
+        """Take up the sensor's present options."""
+        self.options = options = self._group.model.options[self._column]
+        self._delay_ns, self._jitter_ns = to_ns(options.delay), to_ns(options.jitter)
+        self._clock_offset_ns = to_ns(options.clock_offset)
         self._stamps_at_end = self._group.model.stamps_at_end(options)
 
     def rewind(self) -> None:
-        n_envs = self._world.n_envs
-        self.pending = collections.deque[Pending]()
-        self.delivered = History(max(1, self._group.model.options[self._column].history), n_envs, self.sample)
-        self.truth = History(1, n_envs, self.truth_sample)
-        self._latency.last_available_ns = self._world.start_ns
-        self._tally = np.zeros((4, n_envs), np.int64)
+        n_envs, depth = self._world.n_envs, max(1, self.options.history)
+        self.pending = collections.deque[Sample]()
+        """A lost or skipped sample waits its time too, so that its group's thread is waited for."""
+        self.delivered, self.truth = History(depth, n_envs), History(depth, n_envs)
+        self._last_available_ns = self._world.start_ns
+        self._tally = {fate: np.zeros(n_envs, np.int64) for fate in _FATES}
         self._delivered_everywhere = 0  # counted apart, since an array operation at every step would show
         self._on_demand_count = 0
 
-    def sample(self, capture: Capture, available_ns: int) -> Sample:
-        stamp_ns = self._latency.stamp_ns(capture.time_ns + capture.span_ns * self._stamps_at_end)
-        return Sample(self._name, capture, self._column, stamp_ns, available_ns, False)
-
-    def truth_sample(self, capture: Capture, available_ns: int) -> Sample:
+    def sample(self, capture: Capture, available_ns: int, is_truth: bool = False) -> Sample:
         stamp_ns = capture.time_ns + capture.span_ns * self._stamps_at_end
-        return Sample(self._name, capture, self._column, stamp_ns, available_ns, True)
+        if not is_truth:
+            drift = self.options.clock_drift
+            stamp_ns += self._clock_offset_ns + (round(drift * (stamp_ns - self._world.start_ns)) if drift else 0)
+        return Sample(self._name, capture, self._column, stamp_ns, available_ns, is_truth)
 
-    def accept(self, capture: Capture, is_skipped: bool) -> int:
-        """Queue a scheduled capture. Returns its availability time."""
+    def accept(self, capture: Capture, is_skipped: bool) -> tuple[int, Sample | None]:
+        """Queue a scheduled capture. Returns its availability time, and its truth unless no environment gets that."""
         end_ns = capture.time_ns + capture.span_ns
-        available_ns, dropped = self._latency.fate(capture.index, end_ns)
-        discarded = None
+        # A lost sample takes its turn too, so that a loss moves no other.
+        available_ns = end_ns + self._delay_ns
+        if self._jitter_ns:
+            available_ns += round(keyed_random.uniform(self._jitter_seed, capture.index) * self._jitter_ns)
+        if available_ns > self._last_available_ns:
+            self._last_available_ns = available_ns
+        sample = self.sample(capture, self._last_available_ns)
+        self.pending.append(sample)
+        if self.options.drop_probability:
+            sample.dropped = self._dropped(capture.index)
         if capture.span_ns or self._world.failures:
             is_void = self._world.reset_ns > capture.time_ns
             is_void[list(self._world.failures)] = True
             if is_void.any():
-                discarded = is_void
-                self._tally[_DISCARDED] += discarded
-        self.pending.append(Pending(capture, available_ns, dropped, discarded, is_skipped))
-        if not is_skipped:
-            self.truth.add(capture, end_ns, discarded)
-        return available_ns
+                self._discard(sample, is_void)
+        sample.is_skipped = is_skipped
+        if is_skipped or (sample.discarded is not None and sample.discarded.all()):
+            return sample.available_ns, None
+        truth = self.sample(capture, end_ns, True)
+        truth.lost = sample.discarded
+        self.truth.add(truth)
+        return sample.available_ns, truth
 
-    def accepted_truth(self) -> Sample | None:
-        """The truth of the capture just accepted, unless no environment gets it."""
-        entry = self.pending[-1]
-        if entry.is_skipped or (entry.discarded is not None and entry.discarded.all()):
-            return None
-        sample = self.truth_sample(entry.capture, entry.capture.time_ns + entry.capture.span_ns)
-        sample._lost = entry.discarded
-        return sample
+    def _dropped(self, index: int) -> Array:
+        counters = np.full(len(self._drop_seeds), index)
+        seeds = keyed_random.derive_all(self._drop_seeds, keyed_random.text_seed("drop"), counters)
+        return keyed_random.draw(seeds, 1, False)[:, 0, 0] < self.options.drop_probability
+
+    def _discard(self, sample: Sample, envs: Array) -> None:
+        self._tally["discarded"] += envs if sample.discarded is None else envs & ~sample.discarded
+        sample.discarded = envs if sample.discarded is None else envs | sample.discarded
 
     def deliver(self) -> Sample | None:
         """Take the oldest pending sample. Returns it, unless no environment gets it."""
-        entry = self.pending.popleft()
-        if entry.capture.job is not None:
-            entry.capture.wait()
-        sample = self.sample(entry.capture, entry.available_ns)
-        if entry.dropped is None and entry.discarded is None and not entry.is_skipped:
+        sample = self.pending.popleft()
+        if sample.capture.job is not None:
+            sample.capture.wait()
+        if sample.dropped is None and sample.discarded is None and not sample.is_skipped:
             self._delivered_everywhere += 1
         else:
-            arrives = np.ones(self._world.n_envs, np.bool_) if entry.discarded is None else ~entry.discarded
-            if entry.dropped is not None:
-                self._tally[_DROPPED] += arrives & entry.dropped
-                arrives &= ~entry.dropped
-            self._tally[_SKIPPED if entry.is_skipped else _DELIVERED] += arrives
-            if entry.is_skipped or not arrives.any():
+            arrives = np.ones(self._world.n_envs, np.bool_) if sample.discarded is None else ~sample.discarded
+            if sample.dropped is not None:
+                self._tally["dropped"] += arrives & sample.dropped
+                arrives &= ~sample.dropped
+            self._tally["skipped" if sample.is_skipped else "delivered"] += arrives
+            if sample.is_skipped or not arrives.any():
                 return None
-            sample._lost = None if arrives.all() else ~arrives
-        self.delivered.add(entry.capture, entry.available_ns, sample._lost)
+            sample.lost = None if arrives.all() else ~arrives
+        self.delivered.add(sample)
         return sample
 
     def capture_now(self) -> Capture:
+        """A capture of the present state. It counts as a sample only for a sensor that has no others."""
         capture = self._group.capture_now()
-        if self._group.kind.schedule.period_ns is None and not any(held is capture for held, _, _ in self.truth):
-            self.truth.add(capture, capture.time_ns)
-            self.delivered.add(capture, capture.time_ns)
+        if self._group.schedule.is_on_demand and capture is not self.truth.newest_capture():
+            self.truth.add(self.sample(capture, capture.time_ns, is_truth=True))
+            self.delivered.add(self.sample(capture, capture.time_ns))
             self._on_demand_count += 1
             self._delivered_everywhere += 1
         return capture
 
     def reset(self, envs: Array) -> None:
         """`envs` is a mask."""
-        for entry in self.pending:
-            self._tally[_DISCARDED] += envs if entry.discarded is None else envs & ~entry.discarded
-            entry.discarded = envs if entry.discarded is None else envs | entry.discarded
+        for sample in self.pending:
+            self._discard(sample, envs)
         self.delivered.forget(envs)
         self.truth.forget(envs)
 
-    def counts(self) -> list[Array]:
-        """Scheduled, delivered, pending, dropped, discarded and skipped."""
-        schedule, n_envs = self._group.kind.schedule, self._world.n_envs
+    def counts(self) -> dict[str, Array]:
+        """How many samples have been scheduled in each environment, are pending, and have met each fate."""
+        schedule, n_envs = self._group.schedule, self._world.n_envs
         started = schedule.count_until(self._world.time_ns)
-        pending = np.zeros(n_envs, np.int64)
-        delivered, dropped, discarded, skipped = self._tally.copy()
-        for entry in self.pending:
-            pending += True if entry.discarded is None else ~entry.discarded
-        for index in range(self._group.next_index, started):  # sweeps under way
+        counts = self._fates() | {"pending": np.zeros(n_envs, np.int64)}
+        for sample in self.pending:
+            counts["pending"] += True if sample.discarded is None else ~sample.discarded
+        for index in range(self._group.next_index, started):  # these sweeps are under way
             is_discarded = self._world.reset_ns > schedule.capture_ns(index)
-            discarded += is_discarded
-            pending += ~is_discarded
-        scheduled = np.full(n_envs, started + self._on_demand_count)
-        return [scheduled, delivered + self._delivered_everywhere, pending, dropped, discarded, skipped]
+            counts["discarded"] += is_discarded
+            counts["pending"] += ~is_discarded
+        return counts | {"scheduled": np.full(n_envs, started + self._on_demand_count)}
+
+    def _fates(self) -> dict[str, Array]:
+        fates = {fate: tally.copy() for fate, tally in self._tally.items()}
+        fates["delivered"] += self._delivered_everywhere
+        return fates
 
     def snapshot(self) -> dict[str, Any]:
-        """With the captures themselves in it, which never change."""
+        """The captures themselves are in it, since they never change."""
+        keys = ("capture", "available_ns", "dropped", "discarded", "is_skipped")
         return {
-            "pending": [[getattr(entry, field) for field in Pending.__slots__] for entry in self.pending],
-            "delivered": list(self.delivered),
-            "truth": list(self.truth),
-            "tally": self._tally.copy(),
-            "progress": [self._latency.last_available_ns, self._delivered_everywhere, self._on_demand_count],
+            "pending": [{key: getattr(sample, key) for key in keys} for sample in self.pending],
+            "delivered": list(self.delivered.snapshot()),
+            "truth": list(self.truth.snapshot()),
+            "counts": self._fates(),
+            "last_available_ns": self._last_available_ns,
+            "on_demand_count": self._on_demand_count,
         }
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        self.pending = collections.deque(Pending(*entry) for entry in saved["pending"])
-        self.delivered.restore(saved["delivered"])
-        self.truth.restore(saved["truth"])
-        self._tally = saved["tally"].copy()
-        self._latency.last_available_ns, self._delivered_everywhere, self._on_demand_count = saved["progress"]
+    def restore(self, saved: dict[str, Any] | None) -> None:
+        """With None, all that was captured before the group's next capture counts as skipped."""
+        self.rewind()
+        if saved is None:
+            self._tally["skipped"] += self._group.next_index
+            return
+        for entry in saved["pending"]:
+            self.pending.append(sample := self.sample(entry["capture"], entry["available_ns"]))
+            sample.dropped, sample.discarded = entry["dropped"], entry["discarded"]
+            sample.is_skipped = entry["is_skipped"]
+        for history, is_truth in ((self.delivered, False), (self.truth, True)):
+            for entry in reversed(saved["truth" if is_truth else "delivered"]):
+                sample = self.sample(entry["capture"], entry["available_ns"], is_truth)
+                sample.lost = entry["lost"]
+                history.add(sample)
+        self._tally = {fate: saved["counts"][fate].copy() for fate in _FATES}
+        self._last_available_ns, self._on_demand_count = saved["last_available_ns"], saved["on_demand_count"]
+
+
+class History:
+    """Each environment's last `depth` samples. Drops and resets make them differ, but no step costs more for it."""
+
+    def __init__(self, depth: int, n_envs: int) -> None:
+        self._depth, self._n_envs = depth, n_envs
+        self._held = collections.deque[Sample]()
+        """Newest first."""
+        self._counts: Array | None = None
+        """How many of the held samples each environment has; None while all have all."""
+        self._added, self._added_at_reset = 0, np.zeros(n_envs, np.int64)
+
+    def add(self, sample: Sample) -> None:
+        if sample.lost is not None or self._counts is not None:
+            self._counts = self._present_counts() + (1 if sample.lost is None else ~sample.lost)
+        self._held.appendleft(sample)
+        self._added += 1
+        if self._counts is not None:
+            self._drop_unneeded(self._counts)
+        elif len(self._held) > self._depth:
+            self._held.pop()
+
+    def forget(self, envs: Array) -> None:
+        """`envs` is a mask."""
+        self._counts = np.where(envs, 0, self._present_counts())
+        self._added_at_reset[envs] = self._added
+        self._drop_unneeded(self._counts)
+
+    def _present_counts(self) -> Array:
+        return np.full(self._n_envs, len(self._held)) if self._counts is None else self._counts
+
+    def _drop_unneeded(self, counts: Array) -> None:
+        while self._held:
+            has_oldest = ~self._lacking(self._held[-1], len(self._held) - 1)
+            if (counts[has_oldest] <= self._depth).any():
+                break
+            self._held.pop()
+            counts -= has_oldest
+        if (counts == len(self._held)).all():
+            self._counts = None
+
+    def _lacking(self, sample: Sample, age: int) -> Array:
+        """The environments that lack a sample which `age` others have followed."""
+        is_before_reset = self._added - age <= self._added_at_reset
+        return is_before_reset if sample.lost is None else is_before_reset | sample.lost
+
+    def newest_capture(self) -> Capture | None:
+        return self._held[0].capture if self._held else None
+
+    def places(self, envs: Array, depth: int) -> list[Place]:
+        """Where the newest `depth` samples of those environments go in a reading."""
+        if self._counts is None:
+            return [(sample, slice(None), age) for age, sample in enumerate(itertools.islice(self._held, depth))]
+        filled, due, places = np.zeros(len(envs), np.int64), np.minimum(self._counts[envs], depth), list[Place]()
+        for age, sample in enumerate(self._held):
+            if not (is_short := filled < due).any():
+                break
+            if len(rows := np.flatnonzero(is_short & ~self._lacking(sample, age)[envs])):
+                places.append((sample, rows, filled[rows]))
+                filled[rows] += 1
+        return places
+
+    def snapshot(self) -> Iterator[dict[str, Any]]:
+        for age, sample in enumerate(self._held):
+            lost = None if self._counts is None else self._lacking(sample, age)
+            yield {"capture": sample.capture, "available_ns": sample.available_ns, "lost": lost}

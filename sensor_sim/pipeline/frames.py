@@ -8,6 +8,7 @@ import numpy as np
 from sensor_sim.compute.spatial import POSE_SIZE, Array, compose, is_same_pose
 from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
 
@@ -32,9 +33,10 @@ class NamedFrames(NamedTuple):
 
 
 class SensorFrames:
-    def __init__(self, name: str, model: SensorModel[Any], column: int) -> None:
+    def __init__(self, name: str, model: SensorModel[Any], world: World) -> None:
+        self._world, column = world, model.names.index(name)
         self._name, self._model, self._body = name, model, model.bodies[column]
-        options, self._prefix = model.options[column], model.world.names.frame_prefixes[self._body]
+        options, self._prefix = model.options[column], world.names.frame_prefixes[self._body]
         self.asked_frame: str = options.frame_id or self._prefix + name
         self._first_mount = options.mount()
         self._remembered: dict[int, tuple[SensorOptions, NamedFrames]] = {}
@@ -49,7 +51,7 @@ class SensorFrames:
         return self._remembered[id(options)][1]
 
     def _find(self, options: SensorOptions) -> NamedFrames:
-        mount, frame_id, links = options.mount(), self.asked_frame, self._model.world.names.links
+        mount, frame_id, links = options.mount(), self.asked_frame, self._world.names.links
         frames = []
         # A link counts as being there within a tolerance, which must not swallow a small change of the mount.
         is_unmoved = np.array_equal(mount, self._first_mount)
@@ -73,15 +75,15 @@ class SensorFrames:
 
     def _is_at(self, link: str, pose_in_link: Array) -> bool:
         """Whether the model has that frame already, as URDFs have their cameras' optical frames."""
-        world, body = self._model.world, self._body
+        world, body = self._world, self._body
         other, poses = world.names.body(link), world.motion.bodies_at([world.time_ns])[0, 0, :, :POSE_SIZE]
         is_rigid = world.model.body_weldid[other] == world.model.body_weldid[body]
         return is_rigid and is_same_pose(poses[other], compose(poses[body], pose_in_link))
 
     def _in_place_of(self, asked: str, name: str) -> str:
         """`name`, made longer until it is free. An odometry's mount cannot be `odom`, which its pose is measured in."""
-        taken = {*self._model.world.names.links, f"{self._prefix}odom"}
-        for sensor, options in self._model.rig.items():
+        taken = {*self._world.names.links, f"{self._prefix}odom"}
+        for sensor, options in self._model.options_by_sensor.items():
             taken.update(getattr(options, key, None) or "" for key in (_OPTICAL_KEY, "parent_frame_id"))
             if sensor != self._name:
                 frame_id = options.frame_id or self._prefix + sensor

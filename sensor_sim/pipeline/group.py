@@ -1,139 +1,159 @@
-"""The sensors that one model object serves."""
+"""The sensors that one model object serves, and running that model's hooks for a capture."""
 
-import dataclasses
+import operator
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import SimulationError
 from sensor_sim.compute import keyed_random
-from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.scheduling import background_pool
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
-from sensor_sim.pipeline.samples import Capture
-from sensor_sim.pipeline.schedule import NS_PER_S, Schedule
-from sensor_sim.pipeline.stages import Stages
-from sensor_sim.plugin.context import Context, Contexts
-from sensor_sim.plugin.layout import Layout
+from sensor_sim.pipeline import hook_checks
+from sensor_sim.pipeline.contexts import Contexts
+from sensor_sim.pipeline.schedule import NS_PER_S
+from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.context import Context
+from sensor_sim.plugin.layout import Fields, Layout
 from sensor_sim.plugin.memory import Memory
-from sensor_sim.plugin.model import Change, SensorModel, Services
+from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.readout import Readout
-from sensor_sim.plugin.state import Placement, State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.registry import is_skipped, overrides
+from sensor_sim.plugin.state import Random, State
 from sensor_sim.world import World
 
+if TYPE_CHECKING:
+    from sensor_sim.pipeline.sensor import Sensor
 
-class Kind(NamedTuple):
-    """What sensors must have in common to share a model."""
-
-    model_type: type[SensorModel[Any]]
-    schedule: Schedule
-    period: float
-    span_ns: int
-    internal: Layout
-    returned: Layout
-    sole_sensor: str | None
-    """The name of a sensor that samples on demand, which shares its capture times with no other."""
-
-    @classmethod
-    def of(
-        cls, model_type: type[SensorModel[Any]], name: str, options: SensorOptions, world: World, gpu: Gpu | None
-    ) -> "Kind":
-        gpu = gpu if model_type.suits_gpu(options) else None
-        schedule = Schedule.of(options, model_type.default_rate, world.start_ns, world.step_ns)
-        period = float((schedule.period_ns or world.step_ns) / NS_PER_S)
-        span_ns = round(model_type.span(options, period) * NS_PER_S) if schedule.period_ns else 0
-        try:
-            returned = Layout.of(model_type.shape(options), model_type.dtype, gpu)
-            internal = Layout.of(model_type.internal_shape(options), model_type.internal_dtype or model_type.dtype, gpu)
-        except TypeError as error:
-            raise ConfigError(f"{model_type.__name__}.shape: {error}") from error
-        return cls(model_type, schedule, period, span_ns, internal, returned, None if schedule.period_ns else name)
-
-    def lookback_ns(self, options: Sequence[SensorOptions]) -> int:
-        return round(max(self.model_type.lookback(values, self.period) for values in options) * NS_PER_S)
+_Buffer = tuple[str, tuple[int, ...], Any]
+"""The name, shape and dtype of an array that a hook fills."""
 
 
-@dataclasses.dataclass
-class Surroundings:
-    """What all groups of a simulation share."""
+class Capture:
+    """A group's (envs, sensors, ...) results. Nothing in it changes once its job is done."""
 
-    world: World
-    workers: Workers
-    contexts: Contexts
-    seed: int
-    rig: dict[str, SensorOptions]
-    episodes: Array
-    """How often each environment has been reset."""
-    markers: Callable[[int], list[Marker]]
+    __slots__ = ("index", "job", "layout", "measured", "mounts", "options", "span_ns", "time_ns", "truth")
+    truth: Fields
+    measured: Fields
+
+    def __init__(
+        self, layout: Layout, options: list[SensorOptions], index: int, time_ns: int, span_ns: int, mounts: Array
+    ) -> None:
+        self.layout, self.options, self.mounts = layout, options, mounts
+        self.index, self.time_ns, self.span_ns = index, time_ns, span_ns
+        self.job: Future[None] | None = None
+
+    def wait(self) -> None:
+        """Wait for the group's thread, whose exception is raised here."""
+        if self.job is not None:
+            self.job.result()
+            self.job = None
+
+    def fields(self, is_truth: bool) -> Fields:
+        if self.job is not None:
+            self.wait()
+        return self.truth if is_truth else self.measured
 
 
 class Group:
-    def __init__(self, kind: Kind, options: dict[str, SensorOptions], surroundings: Surroundings) -> None:
-        self.kind, self._surroundings, self._world = kind, surroundings, surroundings.world
-        world, names, model_type = self._world, list(options), kind.model_type
-        self._placement = Placement(
-            world,
-            surroundings.workers,
-            np.array([world.names.body(values.link) for values in options.values()]),
-            np.array([values.mount() for values in options.values()]),
-            keyed_random.env_keys(surroundings.seed, names, world.n_envs),
-            torch.float64 if (model_type.internal_dtype or model_type.dtype) is torch.float64 else torch.float32,
-            kind.lookback_ns(list(options.values())),
-        )
-        self._memory = Memory(world.n_envs, len(names))
+    def __init__(
+        self,
+        members: Sequence["Sensor"],
+        options_by_sensor: Mapping[str, SensorOptions],
+        world: World,
+        workers: Workers,
+        contexts: Contexts,
+        seed: int,
+        episodes: Array,
+        markers: Callable[[int], list[Marker]],
+    ) -> None:
+        """The members are alike in type, schedule and layout. `episodes` counts each environment's resets."""
+        first, names = members[0], [member.name for member in members]
+        options, model_type = [options_by_sensor[name] for name in names], first.model_type
+        self.schedule, self.layout, self._internal = first.schedule, first.layout, first.internal_layout
+        self._world, self._workers, self._contexts = world, workers, contexts
+        self._episodes, self._markers = episodes, markers
+        self._bodies = np.array([world.names.body(values.link) for values in options])
+        self._mounts_in_links = np.array([values.mount() for values in options])
+        self._seeds = keyed_random.env_seeds(seed, names, world.n_envs)
+        is_double = (model_type.internal_dtype or model_type.dtype) is torch.float64
+        self._dtype = torch.float64 if is_double else torch.float32
+        self._lookback_ns = max(map(first.lookback_ns, options))
         self._context_types: list[type[Context]] = []
-        readout = Readout(kind.internal, model_type.error_sections, self._memory, kind.period)
-        readout.configure(names, list(options.values()), self._episode())
-        services = Services(
-            world, surroundings.workers, surroundings.rig, self._context, self._memory, readout, kind.internal
-        )
-        self.model = model_type(names, list(options.values()), self._placement.bodies, kind.period, services)
+
+        self._memory, period = Memory(world.n_envs, len(names)), self.schedule.period
+        self._errors = Readout(self._internal, model_type.error_sections, self._memory, period)
+        self._errors.configure(names, options, self._episode())
+        self.model: SensorModel[Any] = model_type(
+            names, options, self._bodies, period, world, workers, self._errors, self._memory, self._context,
+            options_by_sensor,
+        )  # fmt: skip
         self.model.build()
-        self._stages = Stages(self.model, kind.internal, kind.returned, self._memory)
+        self._prepare_stages()
+
         self._uses_forces = model_type.needs_forces or model_type.needs_wrenches
         if self._uses_forces:
             world.track_forces(model_type.needs_wrenches)
-        world.motion.keep(kind.span_ns + self._placement.lookback_ns)
+        world.motion.keep(self.schedule.span_ns + self._lookback_ns)
         self._thread = background_pool(1, f"sensor_sim {names[0]}") if model_type.threaded else None
         self._last_job: Future[None] | None = None
-        self.has_thread = False
-        self.rewind()
+        self.has_used_thread = False
         self.is_stale = True
         """Whether there has been no capture since the state was last set."""
         self.cost = 0.0
-        """Wall-clock seconds spent in the stages."""
+        """Wall-clock seconds spent in the hooks."""
         self._fresh: Capture | None = None
+        self.rewind()
         self.reset(np.arange(world.n_envs))
-
-    def rewind(self) -> None:
-        """Before a `reset` of all environments."""
-        self.next_index, self.last_capture_ns = 0, self._world.start_ns
-        # How often each environment's state was set: two states at one instant must not get the same noise.
-        self._changes = np.zeros(self._world.n_envs, np.int64)
 
     def _context(self, context_type: type[Context]) -> Any:
         if context_type not in self._context_types:
             self._context_types.append(context_type)
-        return self._surroundings.contexts.get(context_type)
+        return self._contexts.get(context_type)
 
-    def _episode(self) -> Streams:
-        return Streams(self._placement.sensor_keys, "reset", self._surroundings.episodes, self._placement.dtype)
+    def _episode(self) -> Random:
+        return Random(self._seeds, "reset", self._episodes, self._dtype)
+
+    def _prepare_stages(self) -> None:
+        model, internal, returned = self.model, self._internal, self.layout
+        leading = (self._world.n_envs, len(self._bodies))
+        passes_through = set(internal.fields) if internal.container and returned.container else set()
+        self._buffers = [(name, leading + shape, dtype) for name, shape, dtype in internal.fields]
+        projected = (field for field in returned.fields if field not in passes_through)
+        self._projected_buffers = [(name, leading + shape, dtype) for name, shape, dtype in projected]
+        self._for_hook, self._for_projection = (
+            (_as_namespace if layout.container else operator.itemgetter("data")) if model.uses_numpy else layout.tensors
+            for layout in (internal, returned)
+        )
+        self._gpu = internal.gpu
+        self._is_checking = self._gpu is None
+        self._choose_stages()
+
+    def _choose_stages(self) -> None:
+        """Work out which stages do anything with the model's present options and memory."""
+        model = self.model
+        self._one_pass, self._disturbs, self._responds, self._reads_out, self._projects = (
+            overrides(type(model), SensorModel, stage) and not is_skipped(model, stage)
+            for stage in ("measure_both", "disturb", "respond", "readout", "project")
+        )
+        self._reads_out |= not self._errors.is_idle
+        length = model.timeline_length if self._responds else 0
+        self._truth, self._measured = (Branch(side, self._internal, self._memory, length) for side in (True, False))
 
     def capture_next(self, time_ns: int, wanted: Sequence[bool]) -> Capture:
         """Start the next scheduled capture. `wanted` is empty, or says for each sensor whether it has a reader."""
-        state = State(self._placement, self.next_index, time_ns, self.kind.span_ns, self.kind.period)
-        state.wanted = wanted
-        capture = self._start(state, self.next_index)
+        schedule = self.schedule
+        capture = self._start(self._seeds, self.next_index, time_ns, schedule.span_ns, schedule.period, wanted)
         self.next_index += 1
-        self.last_capture_ns, self.is_stale = time_ns, False
+        self._last_capture_ns, self.is_stale = time_ns, False
         return capture
 
     def capture_now(self) -> Capture:
@@ -142,66 +162,143 @@ class Group:
         if self._fresh is None or self._fresh.time_ns != world.time_ns:
             self.settle()
             world.preview()
-            dt = max(world.time_ns - self.last_capture_ns, world.step_ns) / NS_PER_S
-            is_scheduled, remembered = self.kind.schedule.period_ns is not None, self._memory.snapshot()
-            keys = keyed_random.derive_all(self._placement.sensor_keys, keyed_random.text_key("state"), self._changes)
-            state = State(dataclasses.replace(self._placement, sensor_keys=keys), None, world.time_ns, 0, dt)
+            dt = max(world.time_ns - self._last_capture_ns, world.step_ns) / NS_PER_S
+            remembered = self._memory.snapshot()
+            seeds = keyed_random.derive_all(self._seeds, keyed_random.text_seed("state"), self._changes)
             try:
-                capture = self._start(state, self.next_index)
+                capture = self._start(seeds, None, world.time_ns, 0, dt, ())
                 capture.wait()
             finally:
-                if is_scheduled:
+                if not self.schedule.is_on_demand:
                     self._memory.restore(remembered)
-            if not is_scheduled:
+            if self.schedule.is_on_demand:
                 self.next_index += 1
-                self.last_capture_ns, self.is_stale = world.time_ns, False
+                self._last_capture_ns, self.is_stale = world.time_ns, False
             self._fresh = capture
         return self._fresh
 
-    def _start(self, state: State, index: int) -> Capture:
-        capture = Capture(self.kind.returned, self.model.options, index, state.time_ns, state.span_ns, state.mounts)
+    def _start(
+        self, seeds: Array, index: int | None, time_ns: int, span_ns: int, dt: float, wanted: Sequence[bool]
+    ) -> Capture:
+        state = State(
+            self._world, self._workers, self._bodies, self._mounts_in_links, seeds, self._dtype, self._lookback_ns,
+            index, time_ns, span_ns, dt,
+        )  # fmt: skip
+        state.wanted = wanted
+        capture = Capture(self.layout, self.model.options, self.next_index, time_ns, span_ns, state.mounts)
         if self._context_types:
-            contexts, end_ns = self._surroundings.contexts, state.time_ns + state.span_ns
-            state._shared = {
-                context_type: contexts.updated(context_type, end_ns) for context_type in self._context_types
-            }
+            state.contexts = {each: self._contexts.updated(each, time_ns + span_ns) for each in self._context_types}
         if self.model.shows_markers:
-            state.markers = [self._surroundings.markers(env) for env in range(self._world.n_envs)]
+            state.markers = [self._markers(env) for env in range(self._world.n_envs)]
         if self._thread is None:
             self._run(state, capture)
         else:
-            state._detach(self._uses_forces)
-            self.has_thread = True
+            state.detach(self._uses_forces)
+            self.has_used_thread = True
             capture.job = self._last_job = self._thread.submit(self._run, state, capture)
         return capture
 
     def _run(self, state: State, capture: Capture) -> None:
         started = time.perf_counter()
         if state.wanted and not any(state.wanted):
-            self.model.errors.advance(state)
+            self._errors.advance(state)
         else:
-            capture.truth, capture.measured = self._stages.run(state)
+            capture.truth, capture.measured = self._run_stages(state)
         self.cost += time.perf_counter() - started
 
+    def _run_stages(self, state: State) -> tuple[Fields, Fields]:
+        """The truth and the measured value, in new arrays; the very same ones if the two cannot differ."""
+        truth = measured = self._allocate(self._buffers)
+        if self._one_pass:
+            measured = self._allocate(self._buffers)
+            self._call("measure_both", state, self._for_hook(truth), self._for_hook(measured))
+            self._check_written("measure_both", state, self._internal, truth, measured)
+        else:
+            self._call("measure", state, self._for_hook(truth))
+            if self._is_checking or self._internal.lengths:
+                self._check_written("measure", state, self._internal, truth)
+            if self._disturbs or self._responds or self._reads_out:
+                measured = {name: array.clone() if self._gpu else array.copy() for name, array in truth.items()}
+        if self._disturbs:
+            self._call("disturb", state, self._for_hook(measured))
+        if self._responds:
+            for value, branch in ((truth, self._truth), (measured, self._measured)):
+                branch.note_input(value)
+                self._call("respond", state, self._for_hook(value), branch)
+                branch.note_output(value)
+        if self._reads_out:
+            self._call("readout", state, self._for_hook(measured))
+        if self._projects:
+            is_one = measured is truth and not self._memory
+            truth = self._project(state, truth, self._measured if is_one else self._truth)
+            measured = truth if is_one else self._project(state, measured, self._measured)
+        if self.layout.lengths:  # errors have reached the rows that are not in use
+            self._check_written("readout", state, self.layout, truth, measured)
+        if self._gpu is None:
+            self._is_checking = self.model.checks_every_capture
+        else:
+            self._gpu.finish()
+        return truth, measured
+
+    def _project(self, state: State, value: Fields, branch: Branch) -> Fields:
+        written = self._allocate(self._projected_buffers)
+        out = {name: written[name] if name in written else value[name] for name, _, _ in self.layout.fields}
+        self._call("project", state, self._for_hook(value), self._for_projection(out), branch)
+        self._check_written("project", state, self.layout, out if self.layout.lengths else written)
+        return out
+
+    def _allocate(self, buffers: list[_Buffer]) -> Fields:
+        empty = self._gpu.empty if self._gpu else np.empty
+        arrays: Fields = {name: empty(shape, dtype) for name, shape, dtype in buffers}
+        if self._is_checking:
+            hook_checks.mark_unwritten(arrays)
+        return arrays
+
+    def _call(self, hook: str, state: State, *values: Any) -> None:
+        outlines = [hook_checks.outline(value) for value in values] if self._is_checking else ()
+        try:
+            result = getattr(self.model, hook)(state, *values)
+        except Exception as error:
+            raise self._fault(hook, f"raised {type(error).__name__}: {error}") from error
+        if (result is not None or outlines) and (fault := hook_checks.misuse(values, outlines, result)):
+            raise self._fault(hook, fault)
+
+    def _check_written(self, hook: str, state: State, layout: Layout, *outputs: Fields) -> None:
+        """Rows beyond the length of a varying field need not be written, and are cleared."""
+        for arrays in outputs:
+            fault = layout.clear_unused_rows(arrays, state.wanted) if layout.lengths else None
+            if fault := fault or (self._is_checking and hook_checks.unwritten_output(arrays, state.wanted)) or None:
+                raise self._fault(hook, fault)
+
+    def _fault(self, hook: str, what: str) -> SimulationError:
+        shapes, model = ", ".join(f"{name} {shape}" for name, shape, _ in self._buffers), self.model
+        return SimulationError(f"{type(model).__name__}.{hook} {what} (sensors: {', '.join(model.names)}; {shapes})")
+
     def settle(self) -> None:
-        """Wait for the worker, before touching the model from the stepping thread."""
+        """Wait for the group's thread, before touching the model from the stepping thread."""
         job, self._last_job = self._last_job, None
         if job is not None:
             job.result()
 
     def configure(self, options: list[SensorOptions]) -> None:
         self.settle()
-        self.model.errors.configure(self.model.names, options, self._episode())
+        self._errors.configure(self.model.names, options, self._episode())
         self.model.options = options
-        self._placement.poses_in_body = np.array([values.mount() for values in options])
+        self._mounts_in_links = np.array([values.mount() for values in options])
         self.model.reconfigure()
-        self._stages.plan()
+        self._choose_stages()
         self._fresh = None
+
+    def rewind(self) -> None:
+        """Go back to the start of the schedule. A `reset` of all environments must follow."""
+        self.next_index, self._last_capture_ns = 0, self._world.start_ns
+        # How often each environment's state was set: two states at one instant must not get the same noise.
+        self._changes = np.zeros(self._world.n_envs, np.int64)
 
     def reset(self, envs: Array) -> None:
         self.settle()
         self._memory.reset(envs)
-        self.model.errors.redraw(self._episode())
+        self._errors.redraw(self._episode())
         self.model.reset(envs, self._episode())
         self._outdate(envs)
 
@@ -217,15 +314,25 @@ class Group:
 
     def snapshot(self) -> dict[str, Any]:
         self.settle()
-        progress = [self.next_index, self.last_capture_ns, self.is_stale, self._changes.copy()]
-        return {"progress": progress, "memory": self._memory.snapshot(), "fresh": self._fresh}
+        return {
+            "sensors": self.model.names,
+            "next_index": self.next_index,
+            "last_capture_ns": self._last_capture_ns,
+            "is_stale": self.is_stale,
+            "state_changes": self._changes.copy(),
+            "memory": self._memory.snapshot(),
+            "fresh_capture": self._fresh,
+        }
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        """After `configure`, with the saved options."""
-        self.next_index, self.last_capture_ns, self.is_stale, self._changes[:] = saved["progress"]
+    def restore(self, saved: dict[str, Any] | None) -> None:
+        """The saved options must be in force, and the model reset. With None, it starts with the next capture due."""
+        if saved is None:
+            self.next_index, self._last_capture_ns = self.schedule.count_until(self._world.time_ns), self._world.time_ns
+            return
+        self.next_index, self._last_capture_ns = saved["next_index"], saved["last_capture_ns"]
+        self.is_stale, self._changes[:], self._fresh = saved["is_stale"], saved["state_changes"], saved["fresh_capture"]
         self._memory.restore(saved["memory"])
-        self._stages.plan()  # what a model skips may depend on its memory
-        self._fresh = saved["fresh"]
+        self._choose_stages()
 
     def close(self) -> None:
         if self._thread is None:
@@ -234,3 +341,7 @@ class Group:
             closing = self._thread.submit(self.model.close)
             self._thread.shutdown()
             closing.result()
+
+
+def _as_namespace(arrays: Fields) -> SimpleNamespace:
+    return SimpleNamespace(**arrays)

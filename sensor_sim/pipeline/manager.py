@@ -1,9 +1,8 @@
 """All of a simulation's sensors: which capture is due, and which sample."""
 
 import contextlib
-import dataclasses
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,92 +13,65 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
 from sensor_sim.pipeline import admission
-from sensor_sim.pipeline.group import Group, Kind, Surroundings
+from sensor_sim.pipeline.contexts import Contexts
+from sensor_sim.pipeline.delivery import Sample
+from sensor_sim.pipeline.group import Group
 from sensor_sim.pipeline.guard import Guard
-from sensor_sim.pipeline.samples import Sample
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.plugin import registry
-from sensor_sim.plugin.context import Contexts
-from sensor_sim.plugin.model import Change
+from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
 
 class Manager:
     def __init__(self, world: World, workers: Workers, seed: int, memory_limit: float, gpu: Gpu | None) -> None:
-        self._world, self._memory_limit, self._gpu = world, memory_limit, gpu
+        self._world, self._workers, self._memory_limit, self._gpu = world, workers, memory_limit, gpu
+        self.seed = seed
         self.sensors: dict[str, Sensor] = {}
-        self.groups: dict[Kind, Group] = {}
+        self.groups: dict[Hashable, Group] = {}
+        """By the likeness of their sensors."""
         self.episodes = np.zeros(world.n_envs, np.int64)
+        """How often each environment has been reset."""
         self.reconfigurations = 0
-        self._kinds: dict[str, Kind] = {}
-        self._shared = Surroundings(world, workers, Contexts(world), seed, {}, self.episodes, self._markers)
         self.guard = Guard(self._has_threads)
+        self._options: dict[str, SensorOptions] = {}
+        self._contexts = Contexts(world)
         self.requeue()
 
     def _has_threads(self) -> bool:
-        return self._world.physics.has_threads or any(group.has_thread for group in self.groups.values())
+        return self._world.physics.has_threads or any(group.has_used_thread for group in self.groups.values())
 
-    def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
-        """Add all of these sensors or, if one is refused, none."""
-        rig, kinds = dict(self._shared.rig), dict(self._kinds)
-        if len(rig) + len(options_by_name) > admission.MOST_SENSORS:
-            raise ConfigError(f"sensors: {len(rig) + len(options_by_name)} are more than {admission.MOST_SENSORS}")
-        for name, options in options_by_name.items():
-            with _blame(name):
-                if name in rig:
-                    raise ConfigError("there is already a sensor of this name")
-                admission.check_name(name)
-                self._world.names.body(options.link)
-                model_type = registry.find_for(options)
-                rig[name] = model_type.resolve(options, self._world)
-                kinds[name] = Kind.of(model_type, name, rig[name], self._world, self._gpu)
-                admission.check_clock(options, kinds[name])
-        admission.check_memory(kinds, rig, self._world, self._memory_limit)
-        self._shared.rig.update(rig)
-        built: dict[Kind, Group] = {}
-        sensors = self.sensors | {name: Sensor(name, self.configure, self.guard) for name in options_by_name}
-        try:
-            for kind in dict.fromkeys(kinds[name] for name in options_by_name):
-                members = {name: rig[name] for name in rig if kinds[name] == kind}
-                with _blame(" or ".join(members)):
-                    built[kind] = Group(kind, members, self._shared)
-            self._join(sensors, built)
-            admission.check_clashes(sensors.values(), self._world)
-        except BaseException:
-            for name in options_by_name:
-                del self._shared.rig[name]
-            for group in built.values():
-                group.close()
-            self._join(self.sensors, self.groups)
-            raise
-        for kind in built.keys() & self.groups.keys():
-            self.groups[kind].close()
-        self.sensors.update(sensors)
-        self.groups.update(built)
-        self._kinds = kinds
-        self.requeue()
-        for name in options_by_name:
-            admission.warn_of_idle_keys(name, rig[name])
+    def steps_until_due(self, most: int) -> int:
+        """How many steps physics can take by itself before a capture ends or a sample arrives; from 1 to `most`."""
+        world = self._world
+        for queue in (self._captures, self._deliveries):
+            if queue:
+                most = min(most, -((world.time_ns - queue[0][0]) // world.step_ns))
+        return max(most, 1)
 
-    def rebuild(self) -> None:
-        """Make every model anew from the edited world or, if one refuses it, none. They start as after a rewind."""
-        shared, groups = dataclasses.replace(self._shared, contexts=Contexts(self._world)), dict[Kind, Group]()
-        try:
-            for kind, group in self.groups.items():
-                with _blame(" or ".join(group.model.names)):
-                    groups[kind] = Group(kind, {name: shared.rig[name] for name in group.model.names}, shared)
-        except BaseException:
-            _close(groups, shared.contexts)
-            raise
-        self.close()
-        self._shared, self.groups = shared, groups
-        self._join(self.sensors, groups)
-
-    def _join(self, sensors: Mapping[str, Sensor], groups: Mapping[Kind, Group]) -> None:
-        for group in groups.values():
-            for name in group.model.names:
-                sensors[name]._join(group, self._shared.seed)
+    def advance(self, with_truth: bool) -> list[Sample]:
+        """After physics has stepped: start the captures that have ended, and return the samples that have arrived."""
+        now_ns, captures, deliveries = self._world.time_ns, self._captures, self._deliveries
+        samples = []
+        while captures and captures[0][0] <= now_ns:
+            end_ns, order, group, later_ends_ns = captures[0]
+            members = self._members[order]
+            wanted = [_is_wanted(sensor) for _, sensor in members] if group.model.skippable else ()
+            capture = group.capture_next(end_ns - group.schedule.span_ns, wanted)
+            heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
+            for column, (rank, sensor) in enumerate(members):
+                available_ns, truth = sensor.delivery.accept(capture, not wanted[column] if wanted else False)
+                heapq.heappush(deliveries, (available_ns, rank))
+                if with_truth and truth is not None and sensor.delivery.options.truth:
+                    samples.append(truth)
+        has_truth = bool(samples)
+        while deliveries and deliveries[0][0] <= now_ns:
+            if (sample := self._ranked[heapq.heappop(deliveries)[1]].delivery.deliver()) is not None:
+                samples.append(sample)
+        if has_truth:
+            samples.sort(key=lambda sample: sample.available_ns)
+        return samples
 
     def requeue(self) -> None:
         """Rebuild the two queues from the groups' and the sensors' own progress."""
@@ -109,53 +81,112 @@ class Manager:
         groups = sorted(self.groups.values(), key=lambda group: group.model.shows_markers)
         self._members = [[(ranks[name], self.sensors[name]) for name in group.model.names] for group in groups]
         self._captures = [
-            (group.kind.schedule.capture_ns(group.next_index) + group.kind.span_ns, order, group)
+            (next(ends_ns := group.schedule.ends_ns(group.next_index)), order, group, ends_ns)
             for order, group in enumerate(groups)
-            if group.kind.schedule.period_ns
+            if not group.schedule.is_on_demand
         ]
         self._deliveries = [
-            (entry.available_ns, rank) for rank, sensor in enumerate(self._ranked) for entry in sensor._ledger.pending
+            (sample.available_ns, rank) for rank, each in enumerate(self._ranked) for sample in each.delivery.pending
         ]
         heapq.heapify(self._captures)
         heapq.heapify(self._deliveries)
 
-    def advance(self, with_truth: bool) -> list[Sample]:
-        """After a step: start the captures that have ended, and return the samples that have become available."""
-        now_ns, captures, deliveries = self._world.time_ns, self._captures, self._deliveries
-        samples = []
-        while captures and captures[0][0] <= now_ns:
-            end_ns, order, group = captures[0]
-            members, span_ns = self._members[order], group.kind.span_ns
-            wanted = [_is_wanted(sensor) for _, sensor in members] if group.model.skippable else ()
-            capture = group.capture_next(end_ns - span_ns, wanted)
-            heapq.heapreplace(captures, (group.kind.schedule.capture_ns(group.next_index) + span_ns, order, group))
-            for column, (rank, sensor) in enumerate(members):
-                available_ns = sensor._ledger.accept(capture, not wanted[column] if wanted else False)
-                heapq.heappush(deliveries, (available_ns, rank))
-                if with_truth and sensor.options.truth and (truth := sensor._ledger.accepted_truth()):
-                    samples.append(truth)
-        has_truth = bool(samples)
-        while deliveries and deliveries[0][0] <= now_ns:
-            if (sample := self._ranked[heapq.heappop(deliveries)[1]]._ledger.deliver()) is not None:
-                samples.append(sample)
-        if has_truth:
-            samples.sort(key=lambda sample: sample.available_ns)
-        return samples
+    def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
+        """Add all of these sensors or, if one is refused, none."""
+        if (count := len(self.sensors) + len(options_by_name)) > admission.MOST_SENSORS:
+            raise ConfigError(f"sensors: {count} are more than {admission.MOST_SENSORS}")
+        sensors, resolved = dict(self.sensors), dict[str, SensorOptions]()
+        for name, options in options_by_name.items():
+            with _blame(name):
+                if name in sensors:
+                    raise ConfigError("there is already a sensor of this name")
+                admission.check_name(name)
+                self._world.names.body(options.link)
+                model_type = registry.find_for(options)
+                resolved[name] = model_type.resolve(options, self._world)
+                sensors[name] = self._lay_out(name, model_type, resolved[name])
+                admission.check_clock(options, sensors[name].schedule)
+        admission.check_memory(sensors.values(), self._options | resolved, self._world, self._memory_limit)
+
+        self._options.update(resolved)
+        built: dict[Hashable, Group] = {}
+        try:
+            built = self._build({sensors[name].likeness: None for name in resolved}, sensors, self._contexts)
+            self._join(sensors, built)
+            admission.check_clashes(sensors.values(), self._world)
+        except BaseException:
+            for name in resolved:
+                del self._options[name]
+            _close(built.values())
+            self._join(self.sensors, self.groups)
+            raise
+        _close(self.groups[likeness] for likeness in built.keys() & self.groups.keys())
+        self.sensors.update(sensors)
+        self.groups.update(built)
+        self.requeue()
+        for name, options in resolved.items():
+            admission.warn_of_idle_keys(name, options)
+
+    def _lay_out(self, name: str, model_type: type[SensorModel[Any]], options: SensorOptions) -> Sensor:
+        return Sensor(name, model_type, options, self._world, self._gpu, self.guard, self.configure)
+
+    def _build(
+        self, likenesses: Iterable[Hashable], sensors: Mapping[str, Sensor], contexts: Contexts
+    ) -> dict[Hashable, Group]:
+        """A new group for each likeness or, if one is refused, none."""
+        members: dict[Hashable, list[Sensor]] = {likeness: [] for likeness in likenesses}
+        for sensor in sensors.values():
+            members.get(sensor.likeness, []).append(sensor)
+        groups: dict[Hashable, Group] = {}
+        try:
+            for likeness, alike in members.items():
+                with _blame(" or ".join(sensor.name for sensor in alike)):
+                    groups[likeness] = Group(
+                        alike, self._options, self._world, self._workers, contexts, self.seed, self.episodes,
+                        self._markers,
+                    )  # fmt: skip
+        except BaseException:
+            _close(groups.values())
+            raise
+        return groups
+
+    def _join(self, sensors: Mapping[str, Sensor], groups: Mapping[Hashable, Group]) -> None:
+        for group in groups.values():
+            for name in group.model.names:
+                sensors[name].join(group, self.seed)
+
+    def rebuild(self) -> None:
+        """Make every model and context anew from the changed world or, if one refuses it, none.
+
+        This is the one way in which sensors learn of a change. They then stand at their start, until restored.
+        """
+        contexts = Contexts(self._world)
+        try:
+            groups = self._build(self.groups, self.sensors, contexts)
+        except BaseException:
+            contexts.close()
+            raise
+        self.close()
+        self._contexts, self.groups = contexts, groups
+        self._join(self.sensors, groups)
 
     def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]]) -> None:
         """Make all of these changes or, if one is refused, none."""
-        before, after = dict(self._shared.rig), dict[str, SensorOptions]()
+        before, after = dict(self._options), dict[str, SensorOptions]()
         for name, changes in changes_by_name.items():
             if name not in before:
                 raise ConfigError(unknown_name("sensor", name, before))
-            kind, after[name] = self._kinds[name], admission.changed_options(name, before[name], changes)
+            sensor, after[name] = self.sensors[name], admission.changed_options(name, before[name], changes)
             with _blame(name):
-                looks_further_back = kind.lookback_ns([after[name]]) > kind.lookback_ns([before[name]])
-                if Kind.of(kind.model_type, name, after[name], self._world, self._gpu) != kind or looks_further_back:
+                looks_further_back = sensor.lookback_ns(after[name]) > sensor.lookback_ns(before[name])
+                if (
+                    self._lay_out(name, sensor.model_type, after[name]).likeness != sensor.likeness
+                    or looks_further_back
+                ):
                     raise ConfigError(
                         "this change would alter the sensor's shape or timing, which are laid out at the start"
                     )
-        admission.check_memory(self._kinds, before | after, self._world, self._memory_limit)
+        admission.check_memory(self.sensors.values(), before | after, self._world, self._memory_limit)
         try:
             for name, options in after.items():
                 with _blame(name):
@@ -168,19 +199,19 @@ class Manager:
             admission.warn_of_idle_keys(name, options, before[name])
 
     def set_options(self, options_by_name: Mapping[str, SensorOptions]) -> None:
-        """Unchecked."""
-        self._shared.rig.update(options_by_name)
-        for kind in dict.fromkeys(self._kinds[name] for name in options_by_name):
-            self.groups[kind].configure([self._shared.rig[name] for name in self.groups[kind].model.names])
+        """Put options in force with none of the checks of `configure`, for those that have been in force before."""
+        self._options.update(options_by_name)
+        for group in dict.fromkeys(self.sensors[name].group for name in options_by_name):
+            group.configure([self._options[name] for name in group.model.names])
         for name in options_by_name:
-            self.sensors[name]._ledger.configure()
+            self.sensors[name].delivery.configure()
         self.reconfigurations += 1
 
     def reset(self, envs: Array) -> None:
         self.episodes[envs] += 1
         mask = np.isin(np.arange(self._world.n_envs), envs)
         for sensor in self.sensors.values():
-            sensor._ledger.reset(mask)
+            sensor.delivery.reset(mask)
         self.restart_models(envs)
 
     def rewind(self) -> None:
@@ -189,13 +220,13 @@ class Manager:
             group.rewind()
         self.restart_models(np.arange(self._world.n_envs))
         for sensor in self.sensors.values():
-            sensor._ledger.rewind()
+            sensor.delivery.rewind()
         self.requeue()
 
     def restart_models(self, envs: Array) -> None:
         for group in self.groups.values():
             group.reset(envs)
-        self._shared.contexts.reset(envs)
+        self._contexts.reset(envs)
 
     def invalidate(self, envs: Array, change: Change) -> None:
         for group in self.groups.values():
@@ -207,14 +238,14 @@ class Manager:
         ]
 
     def close(self) -> None:
-        _close(self.groups, self._shared.contexts)
+        _close([self._contexts, *self.groups.values()])
 
 
-def _close(groups: Mapping[Kind, Group], contexts: Contexts) -> None:
+def _close(parts: Iterable[Group | Contexts]) -> None:
+    """Close all of them, the last first, whatever one of them raises."""
     with contextlib.ExitStack() as stack:
-        stack.callback(contexts.close)
-        for group in groups.values():
-            stack.callback(group.close)
+        for part in parts:
+            stack.callback(part.close)
 
 
 def _is_wanted(sensor: Sensor) -> bool:

@@ -1,6 +1,7 @@
-"""A sensor's topics and frames, and its samples as messages."""
+"""A sensor's outputs, and its samples as their messages."""
 
 from collections.abc import Container, Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,20 @@ from sensor_sim import messages
 from sensor_sim.base.errors import ConfigError, SimulationError, unknown_name
 from sensor_sim.compute.spatial import POSE_SIZE
 from sensor_sim.messages import markers
-from sensor_sim.pipeline.frames import Frame, SensorFrames
-from sensor_sim.pipeline.samples import Sample
+from sensor_sim.pipeline.delivery import Sample
+from sensor_sim.pipeline.frames import SensorFrames
+from sensor_sim.plugin.layout import on_host
 from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.world import World
 
 _TRUTH = "truth/"
 _MARKER_RATE = 30  # Hz at most: rviz2 draws no faster, and markers are slow to encode
 
 
-class Topic(NamedTuple):
+class Output(NamedTuple):
+    """The topic that a sensor asks for, for one kind of its messages."""
+
     name: str
     """Relative to the node's namespace, unless `topics` gave an absolute one."""
     type: str
@@ -32,78 +36,96 @@ class Topic(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, name: str, model: SensorModel[Any], column: int) -> None:
-        self._model, self._column = model, column
-        options, names, body = model.options[column], model.world.names, model.bodies[column]
-        self._frames = SensorFrames(name, model, column)
-        self._outputs = model.topics(options)
-        latched = {output: message.__msgtype__ for output, message in model.latched(column).items()}
-        types = self._outputs | latched
+    def __init__(self, name: str, model: SensorModel[Any], world: World) -> None:
+        self._model, self._world, self._column = model, world, model.names.index(name)
+        options = model.options[self._column]
+        self.frames = SensorFrames(name, model, world)
+        self._named_options, self._named = options, self.frames.named(options)
+        self._own_outputs = model.topics(options)
+        latched = {output: message.__msgtype__ for output, message in model.latched(self._column).items()}
+        types = self._own_outputs | latched
         if options.truth:
-            types |= {_TRUTH + output: message_type for output, message_type in self._outputs.items()}
+            types |= {_TRUTH + output: message_type for output, message_type in self._own_outputs.items()}
         if options.timing:
             types["timing"] = "sensor_sim/msg/Timing"
         if options.draw_debug:
             types["markers"] = "visualization_msgs/msg/MarkerArray"
         if unknown := options.topics.keys() - types.keys():
             raise ConfigError(f"sensors.{name}.topics: {unknown_name('output', min(unknown), types)}")
-        self.topics: dict[str, Topic] = {}
-        is_plug_in = not type(model).__module__.startswith("sensor_sim.sensors.")  # the type store is slow to load
+        self.outputs: dict[str, Output] = {}
+        namespace = world.names.namespaces[world.names.body(options.link)]
         for output, message_type in types.items():
-            if is_plug_in and message_type not in messages.typestore().types:
+            if not messages.is_known(message_type):
                 raise ConfigError(f"sensors.{name}: the message type {message_type!r} needs `messages.register`")
             topic = options.topics.get(output, f"{name}/{output}")
-            if names.namespaces[body] and topic[0] not in "/~":
-                topic = f"{names.namespaces[body]}/{topic}"
-            self.topics[output] = Topic(topic, message_type, output in latched)
+            if namespace and topic[0] not in "/~":
+                topic = f"{namespace}/{topic}"
+            self.outputs[output] = Output(topic, message_type, output in latched)
         self._marker_stride = max(1, int(np.ceil(1 / (_MARKER_RATE * model.period) - 1e-9))) if options.rate != 0 else 1
 
-    @property
-    def frame_id(self) -> str:
-        return self._frames.named(self._model.options[self._column]).frame_id
-
-    def frames(self, options: SensorOptions) -> list[Frame]:
-        return list(self._frames.named(options).frames)
-
     def outgoing(self, sample: Sample, env: int) -> Outgoing:
-        capture, column = sample._capture, self._column
-        named = self._frames.named(capture.options[column])
+        capture, column = sample.capture, self._column
+        if (options := capture.options[column]) is not self._named_options:
+            self._named_options, self._named = options, self.frames.named(options)
         return Outgoing(
-            capture.layout.views(capture.fields(sample.is_truth), env, column),
-            named.options,
+            _own_arrays(sample, env),
+            self._named.options,
             column,
             sample.stamp_ns,
             capture.span_ns,
-            named.frame_id,
+            self._named.frame_id,
             capture.mounts[env, column, :POSE_SIZE],
             sample.is_truth,
         )
 
-    def encode(self, sample: Sample, env: int, outputs: Container[str]) -> Iterator[tuple[Topic, bytes]]:
+    def encode(self, sample: Sample, env: int, chosen: Container[str]) -> Iterator[tuple[Output, bytes]]:
+        """One environment's messages, for the chosen outputs. A lost sample has none."""
+        if sample.lost is not None and sample.lost[env]:
+            return
         outgoing = self.outgoing(sample, env)
-        for output in self._outputs:
-            if (key := _TRUTH + output if sample.is_truth else output) in outputs:
+        for own in self._own_outputs:
+            if (output := _TRUTH + own if sample.is_truth else own) in chosen:
                 try:
-                    message = self._model.encode(output, outgoing)
+                    message = self._model.encode(own, outgoing)
                     payload = message if message is None or isinstance(message, bytes) else messages.serialize(message)
                 except Exception as error:
                     raise SimulationError(
-                        f"{type(self._model).__name__}.encode failed on {output!r}: {error!r}"
+                        f"{type(self._model).__name__}.encode failed on {own!r}: {error!r}"
                     ) from error
                 if payload is not None:
-                    yield self.topics[key], payload
+                    yield self.outputs[output], payload
         if sample.is_truth:
             return
-        if "timing" in outputs:
-            yield self.topics["timing"], messages.serialize(_timing(sample, outgoing))
-        if "markers" in outputs and sample.index % self._marker_stride == 0:
-            shapes = self._model.markers(outgoing)
-            yield self.topics["markers"], self.encode_markers(shapes, sample.capture_ns, outgoing.frame_id)
+        if "timing" in chosen:
+            yield self.outputs["timing"], messages.serialize(_timing(sample, outgoing))
+        if "markers" in chosen and sample.index % self._marker_stride == 0:
+            yield self._markers(self._model.markers(outgoing), sample.capture_ns, outgoing.frame_id)
 
-    def encode_markers(self, shapes: list[markers.Marker], time_ns: int, frame_id: str = "") -> bytes:
+    def latched(self) -> list[tuple[Output, bytes]]:
+        """The messages that are published once."""
+        kept = self._model.latched(self._column)
+        return [(self.outputs[output], messages.serialize(message)) for output, message in kept.items()]
+
+    def cleared_markers(self) -> list[tuple[Output, bytes]]:
+        """The message that takes the sensor's markers off the screen, once the state has been set."""
+        frame_id = self.frames.named(self._model.options[self._column]).frame_id
+        return [self._markers([], self._world.time_ns, frame_id)] if "markers" in self.outputs else []
+
+    def _markers(self, shapes: list[markers.Marker], time_ns: int, frame_id: str) -> tuple[Output, bytes]:
         """Stamped on the true clock, so that TF puts them where the sensor was."""
-        header = messages.header(time_ns, frame_id or self.frame_id)
-        return messages.serialize(markers.marker_array(shapes, header, self._frames.asked_frame))
+        array = markers.marker_array(shapes, messages.header(time_ns, frame_id), self.frames.asked_frame)
+        return self.outputs["markers"], messages.serialize(array)
+
+
+def _own_arrays(sample: Sample, env: int) -> Any:
+    """One sensor's NumPy arrays in one environment: a lone array, or fields read by attribute."""
+    layout, fields = sample.capture.layout, sample.capture.fields(sample.is_truth)
+    arrays = {name: array[env, sample.column, ...] for name, array in fields.items()}
+    if layout.gpu:
+        arrays = {name: on_host(array) for name, array in arrays.items()}
+    for varying, length in layout.lengths:
+        arrays[varying] = arrays[varying][: arrays[length]]
+    return SimpleNamespace(**arrays) if layout.container else arrays["data"]
 
 
 def _timing(sample: Sample, outgoing: Outgoing) -> messages.Message:

@@ -1,7 +1,9 @@
-"""A whole simulation's state at one instant, in memory or in a file."""
+"""A whole simulation's state at one instant, in memory or in a file. docs/formats.md describes the file."""
 
 import dataclasses
+import functools
 import json
+import logging
 import os
 from typing import Any
 
@@ -13,45 +15,56 @@ from sensor_sim.base.options import validate
 from sensor_sim.base.whole_file import whole_file
 from sensor_sim.compute.spatial import Array
 from sensor_sim.pipeline.admission import fixed_difference, live_keys
+from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.pipeline.manager import Manager
-from sensor_sim.pipeline.samples import Capture
+from sensor_sim.pipeline.sensor import Sensor
+from sensor_sim.pipeline.snapshot_migration import from_format_1
 from sensor_sim.plugin.layout import on_host
+from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
-_FORMAT_VERSION = 1
+_log = logging.getLogger(__name__)
+
+_FORMAT = 2
+
+Tree = dict[str, Any]
+"""JSON, in which `{"$array": n}` stands for one of a snapshot's arrays and `{"$capture": n}` for one of "captures"."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Snapshot:
-    """Made by `Simulation.snapshot`. It can be restored any number of times, into any simulation of the same rig."""
+    """Made by `Simulation.snapshot`. It can be restored any number of times, into any simulation like that one."""
 
     time_ns: int
-    _tree: dict[str, Any] = dataclasses.field(repr=False)
-    """JSON, in which `{"$array": n}` stands for one of `_arrays` and `{"$capture": n}` for one of its "captures"."""
-    _arrays: list[Array] = dataclasses.field(repr=False)
+    """When it was taken."""
+    format: int = dataclasses.field(repr=False)
+    tree: Tree = dataclasses.field(repr=False)
+    arrays: list[Array] = dataclasses.field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a NumPy `.npz` archive, which holds no code. If that fails, an older file of the name is kept."""
-        index = json.dumps({"format": _FORMAT_VERSION, "time_ns": self.time_ns, "tree": self._tree})
+        """Write a NumPy `.npz` archive, which holds no code. If that fails, an older file of the name is kept."""
+        index = json.dumps({"format": self.format, "time_ns": self.time_ns, "tree": self.tree})
         with whole_file(path) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, *self._arrays, index=np.array(index))
+            np.savez_compressed(file, *self.arrays, index=np.array(index))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Snapshot":
+        """Read a file that this or any earlier release saved."""
         try:
             with np.load(path) as archive:
                 index = json.loads(archive["index"].item())
                 arrays = [archive[f"arr_{number}"] for number in range(len(archive.files) - 1)]
-            if index["format"] <= _FORMAT_VERSION:
-                return cls(index["time_ns"], index["tree"], arrays)
+            if index["format"] <= _FORMAT:
+                return cls(index["time_ns"], index["format"], index["tree"], arrays)
         except Exception as error:  # zipfile, zlib and NumPy raise all sorts of things on a damaged file
             raise ConfigError(f"{path} is not a readable snapshot: {error}") from None
         raise ConfigError(f"{path} is of format {index['format']}, from a later release of sensor_sim")
 
 
-def take(world: World, manager: Manager, seed: int) -> Snapshot:
+def take(world: World, manager: Manager) -> Snapshot:
     arrays: list[Array] = []
     captures: dict[Capture, int] = {}
+    dumps: dict[int, dict[str, Any]] = {}
 
     def plain(value: Any) -> Any:
         if isinstance(value, np.ndarray | torch.Tensor):
@@ -59,6 +72,10 @@ def take(world: World, manager: Manager, seed: int) -> Snapshot:
             return {"$array": len(arrays) - 1}
         if isinstance(value, Capture):
             return {"$capture": captures.setdefault(value, len(captures))}
+        if isinstance(value, SensorOptions):
+            if id(value) not in dumps:
+                dumps[id(value)] = value.model_dump(mode="json", exclude_unset=True)
+            return dumps[id(value)]
         if isinstance(value, dict):
             return {key: plain(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
@@ -66,98 +83,153 @@ def take(world: World, manager: Manager, seed: int) -> Snapshot:
         return value.item() if isinstance(value, np.generic) else value
 
     state = {
-        "identity": _identity(world, manager, seed),
+        "identity": _identity(world, manager),
         "world": world.snapshot(),
         "episodes": manager.episodes.copy(),
-        "groups": {group.model.names[0]: group.snapshot() for group in manager.groups.values()},
-        "options": {name: _dump(sensor.options) for name, sensor in manager.sensors.items()},
-        "sensors": {name: sensor._ledger.snapshot() for name, sensor in manager.sensors.items()},
+        "groups": [group.snapshot() for group in manager.groups.values()],
+        "sensors": {
+            name: {"identity": _sensor_identity(sensor), "options": sensor.options, **sensor.delivery.snapshot()}
+            for name, sensor in manager.sensors.items()
+        },
     }
     tree = plain(state)
     tree["captures"] = [plain(_capture_state(capture)) for capture in captures]
-    return Snapshot(world.time_ns, tree, arrays)
+    return Snapshot(world.time_ns, _FORMAT, tree, arrays)
 
 
-def put_back(snapshot: Snapshot, world: World, manager: Manager, seed: int, with_world: bool = True) -> None:
-    for key, value in _identity(world, manager, seed).items():
-        if (saved := snapshot._tree["identity"].get(key)) != value:
-            raise ConfigError(f"the snapshot is of another simulation: its {key} is {saved}, not {value}")
-    captures: dict[int, Capture] = {}
+def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: bool = True) -> None:
+    """Restore all of the snapshot or, if it does not fit, none."""
+    tree = _with_arrays(snapshot.tree, snapshot.arrays)
+    if is_old := snapshot.format == 1:
+        tree = from_format_1(tree, world, [group.model.names for group in manager.groups.values()])
+    _refuse_difference(_difference(tree["identity"], _identity(world, manager)))
+    _refuse_difference(world.misfit(tree["world"]))
+    if missing := tree["sensors"].keys() - manager.sensors.keys():
+        _refuse_difference(f"list of sensors has {min(missing)!r} too")
+    saved_groups = {tuple(saved["sensors"]): saved for saved in tree["groups"]}
+    options: dict[str, SensorOptions] = {}
+    restored: dict[Group, Tree] = {}
+    for group in manager.groups.values():
+        members = [manager.sensors[name] for name in group.model.names]
+        # The release that wrote format 1 read a URDF's sensors otherwise, and left some of them out.
+        may_differ = is_old and any(world.has_urdf(sensor.options.link) for sensor in members)
+        if misfit := _layout_misfit(members, tree["sensors"], tuple(group.model.names) in saved_groups):
+            _refuse_difference(misfit, may_differ, f"{', '.join(group.model.names)} will start afresh")
+            continue
+        restored[group] = saved_groups[tuple(group.model.names)]
+        for sensor in members:
+            saved = validate(type(sensor.options), tree["sensors"][sensor.name]["options"])
+            if key := fixed_difference(sensor.options, saved, {"type", "preset", *live_keys(sensor.options)}):
+                _refuse_difference(f"sensors.{sensor.name}.{key} differs", may_differ, "today's settings stay")
+            else:
+                options[sensor.name] = saved
+    states = {group: _with_captures(saved, tree, group) for group, saved in restored.items()}
 
-    def live(value: Any, name: str = "") -> Any:
-        """`name` is the sensor whose captures these are."""
-        if isinstance(value, list):
-            return [live(item, name) for item in value]
-        if not isinstance(value, dict):
-            return value
-        if "$array" in value:
-            return snapshot._arrays[value["$array"]]
-        if (number := value.get("$capture")) is not None:
-            if number not in captures:
-                captures[number] = _capture_from(live(snapshot._tree["captures"][number]), manager, name)
-            return captures[number]
-        return {key: live(item, name) for key, item in value.items()}
-
-    tree = snapshot._tree
-    options = {name: validate(type(sensor.options), tree["options"][name]) for name, sensor in manager.sensors.items()}
-    for name, sensor in manager.sensors.items():
-        free_keys = {"type", "preset", *live_keys(sensor.options)}
-        if differing := fixed_difference(sensor.options, options[name], free_keys):
-            raise ConfigError(f"the snapshot is of another simulation: its sensors.{name}.{differing} differs")
-    saved_world = live(tree["world"])
-    if world.actuation.layout(saved_world["actuation"]) != world.actuation.layout():
-        raise ConfigError("the snapshot is of another simulation: its world.script, drives, rigs or joints differ")
-    manager.episodes[:] = live(tree["episodes"])
+    manager.episodes[:] = tree["episodes"]
     if with_world:
-        world.restore(saved_world)
+        world.restore(tree["world"])
     manager.set_options(options)
     manager.restart_models(np.arange(world.n_envs))
     for group in manager.groups.values():
-        group.restore(live(tree["groups"][group.model.names[0]], group.model.names[0]))
-    for name, sensor in manager.sensors.items():
-        sensor._ledger.restore(live(tree["sensors"][name], name))
+        group_state, sensor_states = states.get(group, (None, {}))
+        group.restore(group_state)
+        for name in group.model.names:
+            manager.sensors[name].delivery.restore(sensor_states.get(name))
     manager.requeue()
 
 
-def _dump(options: Any) -> dict[str, Any]:
-    return options.model_dump(mode="json", exclude_unset=True)
-
-
-def _identity(world: World, manager: Manager, seed: int) -> dict[str, Any]:
+def _identity(world: World, manager: Manager) -> dict[str, Any]:
     """What must be equal for a snapshot to fit."""
-    identity = {
-        "seed": seed,
-        "number of environments": world.n_envs,
-        "start and step in ns": [world.start_ns, world.step_ns],
-        "number of substeps": world.options.substeps,
-        "list of links": world.names.links,
-        "size of state": world.physics.state().shape[1],
-        "list of sensors": list(manager.sensors),
+    return {
+        "seed": manager.seed,
+        "n_envs": world.n_envs,
+        "start_ns": world.start_ns,
+        "step_ns": world.step_ns,
+        "substeps": world.options.substeps,
+        "links": world.names.links,
     }
-    for name, sensor in manager.sensors.items():
-        kind = sensor._group.kind
-        timing = [sensor.rate, kind.schedule.first_ns, kind.span_ns, sensor.options.history]
-        identity[f"sensor {name}"] = [kind.model_type.type_name, sensor.options.link, *timing, kind.returned.nbytes]
-    return identity
+
+
+def _sensor_identity(sensor: Sensor) -> dict[str, Any]:
+    return {
+        "type": sensor.model_type.type_name,
+        "link": sensor.options.link,
+        "rate": sensor.rate,
+        "first_capture_ns": sensor.schedule.first_ns,
+        "span_ns": sensor.span_ns,
+        "history": sensor.options.history,
+        "sample_bytes": sensor.layout.nbytes,
+    }
+
+
+def _difference(saved: dict[str, Any], present: dict[str, Any], prefix: str = "") -> str | None:
+    for key, value in present.items():
+        if saved[key] != value:
+            return f"{prefix}{key} is {saved[key]}, not {value}"
+    return None
+
+
+def _layout_misfit(members: list[Sensor], saved: Tree, is_saved_group: bool) -> str | None:
+    for sensor in members:
+        if sensor.name not in saved:
+            return f"list of sensors lacks {sensor.name!r}"
+        if found := _difference(saved[sensor.name]["identity"], _sensor_identity(sensor), f"sensors.{sensor.name}."):
+            return found
+    return None if is_saved_group else f"list of sensors has {members[0].name!r} in another order or company"
+
+
+def _refuse_difference(difference: str | None, is_tolerated: bool = False, consequence: str = "") -> None:
+    if difference and is_tolerated:
+        _log.warning("the snapshot is of an earlier release, and its %s: %s", difference, consequence)
+    elif difference:
+        raise ConfigError(f"the snapshot is of another simulation: its {difference}")
+
+
+def _with_arrays(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, list):
+        return [_with_arrays(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        return arrays[value["$array"]]
+    return {key: _with_arrays(item, arrays) for key, item in value.items()}
+
+
+def _with_captures(saved_group: Tree, tree: Tree, group: Group) -> tuple[Tree, Tree]:
+    """The states of a group and of its sensors, with the captures that they share."""
+
+    @functools.cache
+    def options(text: str) -> SensorOptions:
+        return validate(type(group.model.options[0]), json.loads(text))
+
+    @functools.cache
+    def capture(number: int) -> Capture:
+        saved, layout = tree["captures"][number], group.layout
+        own_options = [options(json.dumps(values)) for values in saved["options"]]
+        made = Capture(layout, own_options, saved["index"], saved["time_ns"], saved["span_ns"], saved["mounts"])
+        made.measured = layout.placed(saved["measured"])
+        made.truth = layout.placed(saved["truth"] or {}) or made.measured
+        return made
+
+    def live(value: Any) -> Any:
+        if isinstance(value, list):
+            return [live(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return capture(value["$capture"]) if "$capture" in value else {key: live(item) for key, item in value.items()}
+
+    return live(saved_group), {name: live(tree["sensors"][name]) for name in group.model.names}
 
 
 def _capture_state(capture: Capture) -> dict[str, Any]:
     capture.wait()
     truth, measured = getattr(capture, "truth", {}), getattr(capture, "measured", {})  # a skipped one has neither
     return {
-        "times": [capture.index, capture.time_ns, capture.span_ns],
+        "index": capture.index,
+        "time_ns": capture.time_ns,
+        "span_ns": capture.span_ns,
         "mounts": capture.mounts,
-        "options": [_dump(options) for options in capture.options],
+        "options": capture.options,
         "truth": None if truth is measured else truth,
         "measured": measured,
     }
-
-
-def _capture_from(saved: dict[str, Any], manager: Manager, name: str) -> Capture:
-    sensor = manager.sensors[name]
-    options = [validate(type(sensor.options), values) for values in saved["options"]]
-    index, time_ns, span_ns = saved["times"]
-    capture = Capture(sensor._group.kind.returned, options, index, time_ns, span_ns, saved["mounts"])
-    capture.measured = capture.layout.placed(saved["measured"])
-    capture.truth = capture.layout.placed(saved["truth"] or {}) or capture.measured
-    return capture

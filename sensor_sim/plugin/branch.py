@@ -46,13 +46,15 @@ class Branch:
         if not 1 <= captures_ago <= self._length:
             raise IndexError(f"asked for {captures_ago} captures ago, but timeline_length is {self._length}")
 
-    def _begin(self, inputs: Fields) -> None:
+    def note_input(self, inputs: Fields) -> None:
+        """The pipeline calls this before `respond`."""
         for name, timeline in self._timelines.items():
             timeline[:, :, _INPUT, -1] = inputs[name]
             if self._is_first.any():
                 timeline[self._is_first] = inputs[name][self._is_first][:, None, None]
 
-    def _end(self, outputs: Fields) -> None:
+    def note_output(self, outputs: Fields) -> None:
+        """The pipeline calls this after `respond`."""
         for name, timeline in self._timelines.items():
             timeline[:, :, _OUTPUT, -1] = outputs[name]
             timeline[:, :, :, 1:-1] = timeline[:, :, :, :-2]

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,10 +26,6 @@ def on_host(array: Any) -> Array:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
-def copy_of(array: Any) -> Any:
-    return array.copy() if isinstance(array, np.ndarray) else array.clone()
-
-
 class Record:
     """Tensors read by attribute. A sensor's record may gain fields, so it cannot be unpacked by position."""
 
@@ -41,7 +37,7 @@ class Record:
             raise AttributeError(name)
         if name not in self._arrays:
             raise AttributeError(f"there is no field {name!r}; the fields are {', '.join(self._arrays)}")
-        return _Field(name).__get__(self)
+        return Record.tensor(self, name)
 
     @property
     def _fields(self) -> tuple[str, ...]:
@@ -49,6 +45,16 @@ class Record:
 
     def _asdict(self) -> dict[str, torch.Tensor]:
         return {name: getattr(self, name) for name in self._arrays}
+
+    def arrays(self) -> Fields:
+        """The arrays behind the fields. Call it as `Record.arrays(record)`, since a field may have this name."""
+        return self._arrays
+
+    def tensor(self, name: str) -> torch.Tensor:
+        """Make a field's tensor, which is then kept. Call it as `Record.tensor(record, name)`."""
+        array = self._arrays[name]
+        tensor = self.__dict__[name] = as_tensor(self._select(array) if self._select else array)
+        return tensor
 
     def numpy(self) -> Any:
         """The fields as NumPy arrays: the same memory, unless it is the GPU's."""
@@ -72,9 +78,7 @@ class _Field:
         self._name = name
 
     def __get__(self, record: Record, owner: type | None = None) -> torch.Tensor:
-        array = record._arrays[self._name]
-        tensor = record.__dict__[self._name] = as_tensor(record._select(array) if record._select else array)
-        return tensor
+        return Record.tensor(record, self._name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,6 +87,8 @@ class Layout:
     container: Any
     """Record, a NamedTuple class, or None for a lone tensor."""
     gpu: Gpu | None = None
+    lengths: tuple[tuple[str, str], ...] = ()
+    """Each field whose length varies, with the field that holds its length."""
 
     @classmethod
     def of(cls, shapes: Any, dtypes: Any, gpu: Gpu | None = None) -> "Layout":
@@ -99,6 +105,29 @@ class Layout:
             dtype = dtypes.get(name, torch.float32) if isinstance(dtypes, Mapping) else dtypes
             fields.append((name, tuple(map(int, shape)), torch.empty(0, dtype=dtype).numpy().dtype))
         return cls(tuple(fields), container, gpu)
+
+    def with_lengths(self, lengths: Mapping[str, str], may_lack_fields: bool = False) -> "Layout":
+        specs, kept = {name: (shape, dtype) for name, shape, dtype in self.fields}, []
+        for varying, length in lengths.items():
+            if may_lack_fields and not {varying, length} <= specs.keys():
+                continue
+            if varying not in specs or not specs[varying][0]:
+                raise TypeError(f"length_fields names {varying!r}, which is no field with rows")
+            if length not in specs or specs[length][0] or specs[length][1].kind not in "iu":
+                raise TypeError(f"length_fields names {length!r}, which is no integer field of shape ()")
+            kept.append((varying, length))
+        return dataclasses.replace(self, lengths=tuple(kept))
+
+    def clear_unused_rows(self, arrays: Fields, wanted: Sequence[bool]) -> str | None:
+        """Zero what lies beyond each varying field's length. Returns the fault if a length does not fit."""
+        for varying, length in self.lengths:
+            rows, lengths = as_tensor(arrays[varying]), as_tensor(arrays[length])
+            if wanted:
+                lengths[:, ~torch.tensor(wanted)] = 0
+            if ((lengths < 0) | (lengths > rows.shape[2])).any():
+                return f"left {length!r} unwritten, or outside 0 to {rows.shape[2]}"
+            rows[torch.arange(rows.shape[2], device=rows.device) >= lengths[..., None]] = 0
+        return None
 
     @property
     def nbytes(self) -> int:
@@ -126,25 +155,3 @@ class Layout:
     def _record_type(self) -> type[Record]:
         """With the fields as descriptors, which are read in half the time of `__getattr__`."""
         return type("Record", (Record,), {name: _Field(name) for name, _, _ in self.fields})
-
-    def numpy(self, arrays: Fields) -> Any:
-        """A lone array, or arrays read by attribute."""
-        return arrays["data"] if self.container is None else SimpleNamespace(**arrays)
-
-    def views(self, arrays: Fields, env: int, sensor: int) -> Any:
-        """One sensor's NumPy arrays in one environment: a lone array, or fields read by attribute."""
-        if self.container is None:
-            return on_host(arrays["data"][env, sensor, ...])
-        return SimpleNamespace(**{name: on_host(array[env, sensor, ...]) for name, array in arrays.items()})
-
-    def arrays(self, value: Any) -> Fields:
-        """The inverse of `tensors` and of `numpy`."""
-        if isinstance(value, SimpleNamespace):
-            return vars(value)
-        if isinstance(value, np.ndarray):
-            return {"data": value}
-        if self.container is Record:
-            return value._arrays
-        tensors = value if self.container else [value]
-        named = zip(self.fields, tensors, strict=True)
-        return {name: tensor if self.gpu else tensor.numpy() for (name, _, _), tensor in named}

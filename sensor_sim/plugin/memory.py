@@ -32,9 +32,10 @@ class Memory:
             array[envs] = np.broadcast_to(self._initial[name], array.shape)[envs]
 
     def snapshot(self) -> dict[str, Any]:
-        return {name: [array.copy(), self._initial[name]] for name, array in self._arrays.items()}
+        return {name: {"values": array.copy(), "initial": self._initial[name]} for name, array in self._arrays.items()}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.reset(np.arange(self._leading[0]))  # for those made since
-        for name, (values, initial) in saved.items():
-            self.array(name, values.shape[2:], initial, values.dtype)[...] = values
+        for name, entry in saved.items():
+            values = entry["values"]
+            self.array(name, values.shape[2:], entry["initial"], values.dtype)[...] = values

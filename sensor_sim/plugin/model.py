@@ -1,6 +1,5 @@
 """The base class of every sensor type, built in or not."""
 
-import dataclasses
 import enum
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
@@ -15,13 +14,12 @@ from sensor_sim.messages import markers
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.branch import Branch
 from sensor_sim.plugin.context import Context, ContextT
-from sensor_sim.plugin.layout import Layout, Shape
+from sensor_sim.plugin.layout import Shape
 from sensor_sim.plugin.memory import Memory
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing, generic_array
 from sensor_sim.plugin.readout import Readout
-from sensor_sim.plugin.state import State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.state import Random, State
 from sensor_sim.world import World
 
 OptionsT = TypeVar("OptionsT", bound=SensorOptions)
@@ -33,19 +31,6 @@ class Change(enum.Flag):
     POSE = enum.auto()
     """A link's pose or a joint's position."""
     VELOCITY = enum.auto()
-
-
-@dataclasses.dataclass
-class Services:
-    """What the pipeline lends a model."""
-
-    world: World
-    workers: Workers
-    rig: Mapping[str, SensorOptions]
-    context: Callable[[type[Context]], Any]
-    memory: Memory
-    readout: Readout
-    internal_layout: Layout
 
 
 class SensorModel(Generic[OptionsT]):
@@ -68,6 +53,9 @@ class SensorModel(Generic[OptionsT]):
     error_sections: ClassVar[Mapping[str, str] | None] = None
     """For each internal field that takes error keys, the options' section that holds them, or "" for the sensor's
     own keys. By default every floating-point field takes the sensor's own."""
+    length_fields: ClassVar[Mapping[str, str]] = {}
+    """For each field whose length varies, the integer field of shape () that says how many of its rows are in use.
+    Its `shape` gives the most. Only those rows need be written and are encoded, and tensors are zero beyond them."""
     default_rate: ClassVar[float | None] = None
     """[Hz]; None is every step."""
     timeline_length: ClassVar[int] = 1
@@ -93,19 +81,32 @@ class SensorModel(Generic[OptionsT]):
         super().__init_subclass__(**keywords)
         registry.admit(cls, SensorModel, name)
 
-    def __init__(self, names: list[str], options: list[OptionsT], bodies: Array, period: float, services: Services):
+    def __init__(
+        self,
+        names: list[str],
+        options: list[OptionsT],
+        bodies: Array,
+        period: float,
+        world: World,
+        workers: Workers,
+        errors: Readout,
+        memory: Memory,
+        context: Callable[[type[Context]], Any],
+        options_by_sensor: Mapping[str, SensorOptions],
+    ) -> None:
+        """The pipeline makes a model. A type prepares itself in `build`."""
         self.names, self.options = names, options
         self.bodies = bodies
         """MuJoCo's id of each sensor's link."""
         self.period = period
         """Seconds between captures; one step for a sensor that samples on demand."""
-        self.world, self.n_envs = services.world, services.world.n_envs
-        self.workers, self.errors = services.workers, services.readout
-        self.gpu = services.internal_layout.gpu
+        self.world, self.n_envs = world, world.n_envs
+        self.workers, self.errors = workers, errors
+        self.gpu = errors.gpu
         """Under `device: cuda`, for a model that `suits_gpu`: the GPU on which its hooks' tensors are."""
-        self.rig = services.rig
-        """The options of every sensor in the simulation, by name."""
-        self._services = services
+        self.options_by_sensor = options_by_sensor
+        """The options of every sensor in the simulation."""
+        self.__memory, self.__context, self.__errors = memory, context, errors  # no subclass can take these names
 
     @classmethod
     def shape(cls, options: OptionsT) -> Any:
@@ -153,7 +154,7 @@ class SensorModel(Generic[OptionsT]):
     def reconfigure(self) -> None:
         """`self.options` changed while running. If this raises, they are put back and it is called again."""
 
-    def reset(self, envs: Array, random: Streams) -> None:
+    def reset(self, envs: Array, random: Random) -> None:
         """These environments start, or start over; their `memory` is already back at its initial values."""
 
     def invalidate(self, envs: Array, change: Change) -> None:
@@ -170,11 +171,11 @@ class SensorModel(Generic[OptionsT]):
         Whatever a model carries between captures belongs in one.
         """
         numpy_dtype = torch.empty(0, dtype=dtype).numpy().dtype
-        return torch.from_numpy(self._services.memory.array(f"model {name}", shape, initial, numpy_dtype))
+        return torch.from_numpy(self.__memory.array(f"model {name}", shape, initial, numpy_dtype))
 
     def context(self, context_type: type[ContextT]) -> ContextT:
         """The simulation's one context of this class. Ask for it in `build`."""
-        return self._services.context(context_type)
+        return self.__context(context_type)
 
     def skips(self, stage: str) -> bool:
         """Whether, with the present options, this type's own "disturb", "respond" or "readout" would do nothing."""
@@ -196,7 +197,7 @@ class SensorModel(Generic[OptionsT]):
 
     def readout(self, state: State, value: Any) -> None:
         """Apply the error keys, on the measured branch. A subclass that adds to them calls this too."""
-        self.errors.apply(state, self._services.internal_layout.arrays(value))
+        self.__errors.apply(state, value)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         """Turn the internal value into the returned one, on each branch.

@@ -80,6 +80,9 @@ class SensorOptions(ErrorOptions):
     """How much the sensor's own clock gains [s/s]; 50 ppm is 5e-5."""
     history: Annotated[int, Field(ge=0)] = 0
     """How many delivered samples to keep for `read_history()` and `read_all()`."""
+    no_hit_value: float | None = None
+    """In Python's tensors, what stands for +inf and NaN, which mean that nothing was measured; -inf, for what is too
+    near, is then 0. Messages keep ROS's own values."""
     frame_id: Annotated[str, Field(pattern=r"^[^/\s]\S*$")] | None = None
     """The mount's TF frame; by default the sensor's name."""
     topics: dict[str, TopicName] = {}  # noqa: RUF012 (pydantic copies it)

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,24 +12,23 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
 from sensor_sim.compute.keyed_random import coarse_normal, coarse_quantiles, fill_coarse_normal, fill_normal, normal
 from sensor_sim.compute.spatial import Array
-from sensor_sim.plugin.layout import Fields, Layout, Shape
+from sensor_sim.plugin.layout import Fields, Layout, Record, Shape, on_host
 from sensor_sim.plugin.memory import Memory
 from sensor_sim.plugin.options import ERROR_KEYS, ErrorOptions, SensorOptions
-from sensor_sim.plugin.state import State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.state import Random, State
 
 _WALK, _NOISE, _DENSITY, _BIAS, _BIAS_SIGMA, _LIMIT, _QUANTIZATION = range(len(ERROR_KEYS))
 _LARGEST_BYTE = 255
 _RUN, _RUNS_A_TASK = 2048, 128  # elements of an image that fit the first-level cache, and a millisecond's worth of them
 
 
-class _Field(NamedTuple):
+class _Errors(NamedTuple):
     settings: Array
     """(sensors, channels, error keys), with a noise density already turned into `noise`."""
     walk: Array
     """(envs, sensors, elements), with no elements where nothing walks."""
     drawn_bias: Array
-    """(envs, sensors) keys."""
+    """(envs, sensors) seeds."""
     bounds: tuple[float, float] | None
     """The range of an integer dtype."""
 
@@ -41,14 +41,14 @@ class Readout:
             sections = {name: "" for name, _, dtype in layout.fields if dtype.kind == "f"}
         self._specs = {name: (shape, dtype) for name, shape, dtype in layout.fields}
         self._sections = {name: section for name, section in sections.items() if name in self._specs}
-        self._memory, self._period, self._gpu = memory, period, layout.gpu
-        self._fields: dict[str, _Field] = {}
+        self._memory, self._period, self.gpu = memory, period, layout.gpu
+        self._fields: dict[str, _Errors] = {}
 
     @property
     def is_idle(self) -> bool:
         return not self._fields
 
-    def configure(self, names: Sequence[str], options: Sequence[SensorOptions], episode: Streams) -> None:
+    def configure(self, names: Sequence[str], options: Sequence[SensorOptions], episode: Random) -> None:
         for sensor, values in zip(names, options, strict=True):
             self._refuse_misplaced(sensor, values)
         fields = {}
@@ -62,9 +62,9 @@ class Readout:
             if (settings != _settings({"": ErrorOptions()}, shape, self._period)).any():
                 elements = math.prod(shape) if settings[..., _WALK].any() else 0
                 walk = self._memory.array(f"walk {name}", (elements,), 0, np.float64) if elements else None
-                drawn_bias = episode.keys(f"bias {name}")
+                drawn_bias = episode.seeds(f"bias {name}")
                 bounds = (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)) if dtype.kind in "iu" else None
-                fields[name] = _Field(
+                fields[name] = _Errors(
                     settings, np.empty((*drawn_bias.shape, 0)) if walk is None else walk, drawn_bias, bounds
                 )
         self._fields = fields
@@ -76,30 +76,39 @@ class Readout:
                 reason = f"put it under {' or '.join(sections)}" if sections else "this sensor takes no error keys"
                 raise ConfigError(f"sensors.{sensor}.{key}: {reason}")
 
-    def redraw(self, episode: Streams) -> None:
+    def redraw(self, episode: Random) -> None:
         for name, field in self._fields.items():
-            field.drawn_bias[:] = episode.keys(f"bias {name}")
+            field.drawn_bias[:] = episode.seeds(f"bias {name}")
 
     def advance(self, state: State) -> None:
         """Take the random walks' step, which a skipped capture must too."""
         for name, field in self._fields.items():
             if field.walk.size:
-                _walk(field.walk, field.settings, state.random.keys(f"walk {name}"), math.sqrt(state.dt))
+                _walk(field.walk, field.settings, state.random.seeds(f"walk {name}"), math.sqrt(state.dt))
 
-    def apply(self, state: State, arrays: Fields) -> None:
+    def apply(self, state: State, value: Any) -> None:
+        """Add the errors to what a hook was handed, in place."""
         self.advance(state)
+        arrays = vars(value) if isinstance(value, SimpleNamespace) else self._arrays_of(value)
         for name, (settings, walk, drawn_bias, bounds) in self._fields.items():
             values = arrays[name].reshape(*drawn_bias.shape, -1)
             low, high = bounds or (-math.inf, math.inf)
-            arguments = values, settings, walk, drawn_bias, state.random.keys(f"noise {name}"), low, high
-            if self._gpu:
-                self._gpu.launch(_read_out_element, values.numel(), *arguments)
+            arguments = values, settings, walk, drawn_bias, state.random.seeds(f"noise {name}"), low, high
+            if self.gpu:
+                self.gpu.launch(_read_out_element, values.numel(), *arguments)
             elif values.shape[2] >= _RUN and settings.shape[1] == 1 and not settings[..., [_WALK, _BIAS_SIGMA]].any():
                 runs = math.prod(drawn_bias.shape) * -(-values.shape[2] // _RUN)
                 task = functools.partial(_read_out_runs, values, settings, *arguments[-3:], coarse_quantiles(), runs)
                 state.parallel(task, -(-runs // _RUNS_A_TASK))
             else:
                 _read_out(*arguments)
+
+    def _arrays_of(self, value: Any) -> Fields:
+        """The arrays behind a Record, a named tuple of tensors, or a lone tensor or array."""
+        if isinstance(value, Record):
+            return Record.arrays(value)
+        parts = value if isinstance(value, tuple) else [value]
+        return {name: part if self.gpu else on_host(part) for name, part in zip(self._specs, parts, strict=True)}
 
     def write_bias(self, name: str, out: Array) -> None:
         """Fill `out`, shaped as the field, with its present bias: the constant, the drawn part and the walk."""
@@ -139,61 +148,61 @@ def _settings(errors_by_key: Mapping[str, ErrorOptions], shape: Shape, period: f
 
 
 @kernel(_nrt=False)
-def _walk(walk: Array, settings: Array, keys: Array, root_dt: float) -> None:
+def _walk(walk: Array, settings: Array, seeds: Array, root_dt: float) -> None:
     for env in range(walk.shape[0]):
         for sensor in range(walk.shape[1]):
             for element in range(walk.shape[2]):
                 growth = settings[sensor, element % settings.shape[1], _WALK]
-                walk[env, sensor, element] += growth * root_dt * normal(keys[env, sensor], element)
+                walk[env, sensor, element] += growth * root_dt * normal(seeds[env, sensor], element)
 
 
 @kernel
-def _bias(constant: float, sigma: float, key: np.uint64, walked: float, element: int) -> float:
-    return constant + walked + (sigma * normal(key, element) if sigma else 0.0)
+def _bias(constant: float, sigma: float, seed: np.uint64, walked: float, element: int) -> float:
+    return constant + walked + (sigma * normal(seed, element) if sigma else 0.0)
 
 
 @kernel(_nrt=False)
-def _write_bias(out: Array, settings: Array, walk: Array, bias_keys: Array) -> None:
+def _write_bias(out: Array, settings: Array, walk: Array, bias_seeds: Array) -> None:
     for env in range(out.shape[0]):
         for sensor in range(out.shape[1]):
             for element in range(out.shape[2]):
                 setting = settings[sensor, element % settings.shape[1]]
                 walked = walk[env, sensor, element] if setting[_WALK] else 0.0
-                key = bias_keys[env, sensor]
-                out[env, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], key, walked, element)
+                seed = bias_seeds[env, sensor]
+                out[env, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], seed, walked, element)
 
 
 @kernel(_nrt=False)
 def _read_out(
-    values: Array, settings: Array, walk: Array, bias_keys: Array, noise_keys: Array, low: float, high: float
+    values: Array, settings: Array, walk: Array, bias_seeds: Array, noise_seeds: Array, low: float, high: float
 ) -> None:
     """`low` and `high` are finite for an integer dtype alone."""
     channels = settings.shape[1]
     for env in range(values.shape[0]):
         for sensor in range(values.shape[1]):
-            keys = bias_keys[env, sensor], noise_keys[env, sensor]
+            seeds = bias_seeds[env, sensor], noise_seeds[env, sensor]
             for channel in range(channels):
                 errors, has_walk = _errors_of(settings[sensor, channel]), settings[sensor, channel, _WALK] > 0
                 for element in range(channel, values.shape[2], channels):
                     value, walked = values[env, sensor, element], walk[env, sensor, element] if has_walk else 0.0
-                    values[env, sensor, element] = _with_errors(value, errors, walked, keys, element, low, high)
+                    values[env, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
 
 
 @kernel
 def _read_out_runs(
-    values: Array, settings: Array, keys: Array, low: float, high: float, quantiles: Array, runs: int, task: int
+    values: Array, settings: Array, seeds: Array, low: float, high: float, quantiles: Array, runs: int, task: int
 ) -> None:
     """A share of `_read_out` where all elements have the same errors, as in most images, in loops that vectorise."""
     draws = np.zeros(_RUN)
     for run in range(task * _RUNS_A_TASK, min((task + 1) * _RUNS_A_TASK, runs)):
-        row, first = divmod(run, runs // keys.size)
+        row, first = divmod(run, runs // seeds.size)
         env, sensor = divmod(row, values.shape[1])
         stored = values[env, sensor, first * _RUN : (first + 1) * _RUN]
         noise, bias, _, limit, quantization = _errors_of(settings[sensor, 0])
         if high <= _LARGEST_BYTE:
-            fill_coarse_normal(keys[env, sensor], first * _RUN, quantiles, draws)
+            fill_coarse_normal(seeds[env, sensor], first * _RUN, quantiles, draws)
         else:
-            fill_normal(keys[env, sensor], first * _RUN, draws[: len(stored)])
+            fill_normal(seeds[env, sensor], first * _RUN, draws[: len(stored)])
         for index in range(len(stored)):
             value = np.float64(stored[index])
             measured = _digitised(value + bias + noise * draws[index], limit, quantization, low, high)
@@ -206,8 +215,8 @@ def _read_out_element(
     values: Array,
     settings: Array,
     walk: Array,
-    bias_keys: Array,
-    noise_keys: Array,
+    bias_seeds: Array,
+    noise_seeds: Array,
     low: float,
     high: float,
 ) -> None:
@@ -215,9 +224,9 @@ def _read_out_element(
     row, element = divmod(index, values.shape[2])
     env, sensor = divmod(row, values.shape[1])
     setting = settings[sensor, element % settings.shape[1]]
-    errors, keys = _errors_of(setting), (bias_keys[env, sensor], noise_keys[env, sensor])
+    errors, seeds = _errors_of(setting), (bias_seeds[env, sensor], noise_seeds[env, sensor])
     value, walked = values[env, sensor, element], walk[env, sensor, element] if setting[_WALK] else 0.0
-    values[env, sensor, element] = _with_errors(value, errors, walked, keys, element, low, high)
+    values[env, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
 
 
 _rint = np.rint
@@ -234,7 +243,7 @@ def _with_errors(
     stored: float,
     errors: tuple[float, ...],
     walked: float,
-    keys: tuple[Any, Any],
+    seeds: tuple[Any, Any],
     element: int,
     low: float,
     high: float,
@@ -242,9 +251,9 @@ def _with_errors(
     value, (noise, bias, bias_sigma, limit, quantization) = np.float64(stored), errors
     if not math.isfinite(value):
         return value
-    value += _bias(bias, bias_sigma, keys[0], walked, element)
+    value += _bias(bias, bias_sigma, seeds[0], walked, element)
     if noise:
-        value += noise * (coarse_normal(keys[1], element) if high <= _LARGEST_BYTE else normal(keys[1], element))
+        value += noise * (coarse_normal(seeds[1], element) if high <= _LARGEST_BYTE else normal(seeds[1], element))
     return _digitised(value, limit, quantization, low, high)
 
 

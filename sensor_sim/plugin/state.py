@@ -1,7 +1,7 @@
 """The world as one capture sees it."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from sensor_sim.compute import keyed_random
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
     LINEAR_VELOCITY,
@@ -20,26 +21,40 @@ from sensor_sim.compute.spatial import (
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
 from sensor_sim.physics.forces import Contacts
-from sensor_sim.physics.inertial import mean_inertial
 from sensor_sim.physics.motion import ARRIVED, DEPARTED
 from sensor_sim.plugin.context import Context
-from sensor_sim.plugin.streams import Streams
 from sensor_sim.world import World
 
 _ROUNDING = 1e-9  # in a body's state; a smaller difference is not a jump
 
 
-@dataclasses.dataclass
-class Placement:
-    """What stays the same from one of a group's captures to the next."""
+class Random:
+    """The random numbers of one capture or one reset.
 
-    world: World
-    workers: Workers
-    bodies: Array
-    poses_in_body: Array
-    sensor_keys: Array
-    dtype: torch.dtype
-    lookback_ns: int
+    They are keyed by seed, sensor name, environment, sample and stage, so nothing else can change a value.
+    A stage is any text. Asking twice for one stage gives the same numbers.
+    """
+
+    def __init__(self, sensor_seeds: Array, occasion: str, counters: Array, dtype: torch.dtype) -> None:
+        self._sensor_seeds, self._occasion, self._counters, self._dtype = sensor_seeds, occasion, counters, dtype
+
+    def seeds(self, stage: str) -> Array:
+        """(envs, sensors) seeds, for a kernel to pass to `keyed_random.normal` or `keyed_random.uniform`."""
+        return keyed_random.derive_all(
+            self._sensor_seeds, keyed_random.text_seed(self._occasion, stage), self._counters
+        )
+
+    def normal(self, stage: str, shape: tuple[int, ...] = ()) -> torch.Tensor:
+        """(envs, sensors, *shape) standard normal values."""
+        return self._draw(stage, shape, is_normal=True)
+
+    def uniform(self, stage: str, shape: tuple[int, ...] = ()) -> torch.Tensor:
+        """(envs, sensors, *shape) values between 0 and 1."""
+        return self._draw(stage, shape, is_normal=False)
+
+    def _draw(self, stage: str, shape: tuple[int, ...], is_normal: bool) -> torch.Tensor:
+        values = keyed_random.draw(self.seeds(stage), math.prod(shape), is_normal)
+        return torch.from_numpy(values.reshape(*values.shape[:2], *shape)).to(self._dtype)
 
 
 class State:
@@ -52,12 +67,27 @@ class State:
     """For each environment, the debug markers in the world frame; only for a model that `shows_markers`."""
     wanted: Sequence[bool] = ()
     """For each sensor of a `skippable` model, whether anyone reads it; the others' outputs need not be computed."""
+    contexts: Mapping[type[Context], Any] = {}
+    """What `shared` looks up."""
     _bodies: Array | None = None
-    _shared: dict[type[Context], Any]
 
-    def __init__(self, placement: Placement, index: int | None, time_ns: int, span_ns: int, dt: float) -> None:
-        world = placement.world
-        self._placement, self._motion, self._forces = placement, world.motion, world.forces
+    def __init__(
+        self,
+        world: World,
+        workers: Workers,
+        links: Array,
+        mounts_in_links: Array,
+        seeds: Array,
+        dtype: torch.dtype,
+        lookback_ns: int,
+        index: int | None,
+        time_ns: int,
+        span_ns: int,
+        dt: float,
+    ) -> None:
+        self._world, self._workers, self._motion, self._forces = world, workers, world.motion, world.forces
+        self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
+        self._dtype, self._lookback_ns = dtype, lookback_ns
         self.jump_ns: Array = world.jump_ns
         """(envs,): when each environment's state was last set, which may be within the span."""
         self._reset_ns: Array = world.reset_ns
@@ -70,7 +100,7 @@ class State:
         """How long the capture lasts; 0 on demand."""
         self.dt = dt
         """Seconds since the capture before."""
-        self.mounts: Array = self._motion.mounts_at(time_ns, placement.bodies, placement.poses_in_body)
+        self.mounts: Array = self._motion.mounts_at(time_ns, self._links, self._mounts_in_links)
         """(envs, sensors, 13): position, quaternion, linear and angular velocity."""
 
     @cached_property
@@ -108,12 +138,11 @@ class State:
         The windows end at the capture, and must lie within the model's `lookback`. Each stops at a reset, and where
         its own link was moved by setting the state.
         """
-        placement = self._placement
-        mounts = windows_ns, placement.bodies, placement.poses_in_body
-        if self._last_jump_ns <= self.time_ns - placement.lookback_ns:
+        mounts = windows_ns, self._links, self._mounts_in_links
+        if self._last_jump_ns <= self.time_ns - self._lookback_ns:
             self._mean_inertial(self.jump_ns, mounts, specific_force, angular_velocity)
             return
-        for sensor, body in enumerate(placement.bodies):
+        for sensor, body in enumerate(self._links):
             force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
             self._mean_inertial(self._jumps_of(body), [values[sensor, None] for values in mounts], force, spin)
             specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
@@ -121,7 +150,7 @@ class State:
     def _jumps_of(self, body: int) -> Array:
         """`jump_ns`, less the jumps within the lookback that left this body as it was."""
         motion = self._motion
-        first = max(0, (self.time_ns - self._placement.lookback_ns - motion.start_ns) // motion.step_ns)
+        first = max(0, (self.time_ns - self._lookback_ns - motion.start_ns) // motion.step_ns)
         boundaries = np.arange(first, (self.time_ns - 1 - motion.start_ns) // motion.step_ns + 1)
         states = motion.bodies[:, :, :, body][boundaries % len(motion.bodies)]
         has_moved = np.abs(states[:, DEPARTED] - states[:, ARRIVED]).max(axis=-1) > _ROUNDING
@@ -129,10 +158,8 @@ class State:
         return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._reset_ns), self.jump_ns)
 
     def _mean_inertial(self, jump_ns: Array, mounts: Sequence[Array], force: Array, spin: Array) -> None:
-        motion, gravity = self._motion, self._placement.world.gravity
-        mean_inertial(
-            motion.bodies, motion.step_ns, motion.start_ns, jump_ns, gravity, self.time_ns, *mounts, force, spin
-        )
+        windows_ns, links, poses = mounts
+        self._motion.mean_inertial(jump_ns, self._world.gravity, self.time_ns, windows_ns, links, poses, force, spin)
 
     @property
     def bodies(self) -> Array:
@@ -147,8 +174,8 @@ class State:
         Looking back stops where the environment's state was last set.
         """
         offsets = np.asarray(offsets_ns, np.int64)
-        if offsets.min() < -self._placement.lookback_ns or offsets.max() > self.span_ns:
-            raise IndexError(f"offsets must lie between -{self._placement.lookback_ns} and {self.span_ns} ns")
+        if offsets.min() < -self._lookback_ns or offsets.max() > self.span_ns:
+            raise IndexError(f"offsets must lie between -{self._lookback_ns} and {self.span_ns} ns")
         times_ns = self.time_ns + offsets
         states = self._motion.bodies_at(times_ns)
         for env in np.flatnonzero((self.jump_ns > times_ns.min()) & (self.jump_ns <= self.time_ns)):
@@ -174,7 +201,7 @@ class State:
     @property
     def contact_age(self) -> Array:
         """(envs,) seconds from the poses at which the solver found `contacts` to the capture time."""
-        world = self._placement.world
+        world = self._world
         end_ns = self.time_ns + self.span_ns
         step_end_ns = end_ns + (world.start_ns - end_ns) % world.step_ns + world.step_ns * (self.jump_ns == end_ns)
         return (self.time_ns - step_end_ns) * 1e-9 + world.model.opt.timestep
@@ -195,25 +222,24 @@ class State:
         return self._forces
 
     @cached_property
-    def random(self) -> Streams:
+    def random(self) -> Random:
         occasion, counter = ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
-        placement = self._placement
-        return Streams(placement.sensor_keys, occasion, np.full(len(self.mounts), counter), placement.dtype)
+        return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._dtype)
 
     def shared(self, context_type: type[Context]) -> Any:
         """What the context's `update` returned for this instant."""
-        return self._shared[context_type]
+        return self.contexts[context_type]
 
     def parallel(self, function: Callable[[int], object], count: int) -> None:
         """Call `function(0)` to `function(count - 1)` on all cores, and wait. It should release the GIL."""
-        self._placement.workers.parallel(function, count)
+        self._workers.parallel(function, count)
 
     def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.tensor(array, dtype=self._placement.dtype)
+        return torch.tensor(array, dtype=self._dtype)
 
-    def _detach(self, with_forces: bool) -> None:
-        """Take copies of all that physics will overwrite, for a worker's use."""
+    def detach(self, with_forces: bool) -> None:
+        """Take copies of all that physics will overwrite, for a group's thread. A hook never calls this."""
         # One nanosecond more reaches the step that ends at the capture.
-        self._motion = self._motion.excerpt(self.time_ns - self._placement.lookback_ns - 1, self.time_ns + self.span_ns)
+        self._motion = self._motion.excerpt(self.time_ns - self._lookback_ns - 1, self.time_ns + self.span_ns)
         self.jump_ns, self._reset_ns = self.jump_ns.copy(), self._reset_ns.copy()
         self._forces = self._forces.copy() if self._forces and with_forces else None

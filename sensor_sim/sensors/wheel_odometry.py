@@ -30,8 +30,7 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.state import Random, State
 from sensor_sim.sensors.odometry import DeadReckoning, OdometryOptions
 from sensor_sim.world import World
 
@@ -104,7 +103,7 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
         # In each mount's frame: the forward and upward directions, and the way from the axle to the mount.
         self._axles = np.array(axles)
 
-    def reset(self, envs: Array, random: Streams) -> None:
+    def reset(self, envs: Array, random: Random) -> None:
         super().reset(envs, random)
         self._rolled[envs] = np.einsum("sdq,eq->esd", self._from_positions, self.world.qpos[envs])
         mounts = self._mount_poses()

@@ -22,7 +22,7 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.messages import flat
-from sensor_sim.pipeline.samples import Sample
+from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.simulation import Simulation
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"

@@ -16,7 +16,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
 from sensor_sim.model.entities import Robot
-from sensor_sim.pipeline.samples import Sample
+from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.simulation import Simulation
@@ -200,7 +200,7 @@ class Stream:
 
     def _encode(self, sample: Sample) -> list[Message]:
         time_ns, name = sample.available_ns, sample.sensor
-        encoded = self.simulation.sensors[name].encode(sample, self._selected_outputs[name])
+        encoded = self.simulation.sensors[name].encoder.encode(sample, 0, self._selected_outputs[name])
         due = [(time_ns, self._by_requested_name[topic.name], data) for topic, data in encoded]
         if name in self.frames.odometry_sensors and not sample.is_truth:
             due += [(time_ns, self._tf, data) for data in self.frames.from_odometry(sample)]
@@ -225,13 +225,13 @@ class Stream:
     def _refresh_latched(self) -> None:
         current = {topic: encode() for topic, encode in self._latched.items()}
         for sensor in self.simulation.sensors.values():
-            current |= {self._by_requested_name[topic.name]: data for topic, data in sensor.latched()}
+            current |= {self._by_requested_name[topic.name]: data for topic, data in sensor.encoder.latched()}
         for topic, data in current.items():
             if data != self._last_latched.get(topic):
                 self._send_now(topic, data)
         if self._last_latched:
             for sensor in self.simulation.sensors.values():
-                for output, data in sensor.cleared_markers():
+                for output, data in sensor.encoder.cleared_markers():
                     self._send_now(self._by_requested_name[output.name], data)
         self._last_latched = current
 

@@ -7,7 +7,9 @@ import sys
 
 
 def test_the_commands_leave_the_garbage_collector_on():
-    program = "import gc, sensor_sim.cli as cli; cli._load_simulator(); print(gc.isenabled(), gc.get_freeze_count())"
+    program = (
+        "import gc, sensor_sim.cli.commands as cli; cli._load_simulator(); print(gc.isenabled(), gc.get_freeze_count())"
+    )
     is_enabled, frozen = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert is_enabled == "True" and int(frozen) > 100_000
 

@@ -21,7 +21,7 @@ RIG = {
 
 
 def test_random_numbers_are_normal_into_the_tails_and_uncorrelated():
-    values = keyed_random.draw(keyed_random.env_keys(0, ["a", "b"], 2), 500_000, True).reshape(4, -1)
+    values = keyed_random.draw(keyed_random.env_seeds(0, ["a", "b"], 2), 500_000, True).reshape(4, -1)
     assert stats.kstest(values.ravel(), "norm").pvalue > 0.01
     assert (np.abs(values) > 3.5).mean() == pytest.approx(2 * stats.norm.sf(3.5), rel=0.1)
     assert np.abs(np.corrcoef([*values, np.roll(values[0], 1)]) - np.eye(5)).max() < 0.005

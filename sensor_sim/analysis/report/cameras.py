@@ -8,7 +8,7 @@ from sensor_sim.messages import Message
 _LONGEST_SIDE = 960  # pixels
 
 
-class Film(Panel):
+class Filmstrip(Panel):
     heading, most_messages = "Cameras", 30
 
     def __init__(self, topic: str, start_ns: int) -> None:

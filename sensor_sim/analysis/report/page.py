@@ -10,7 +10,7 @@ import matplotlib
 from rosbags.highlevel import AnyReader
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES
-from sensor_sim.analysis.report.cameras import Film
+from sensor_sim.analysis.report.cameras import Filmstrip
 from sensor_sim.analysis.report.lidar_map import LidarMap
 from sensor_sim.analysis.report.panel import STYLE, Card, Panel
 from sensor_sim.analysis.report.plots import VECTORS, Plot
@@ -24,11 +24,11 @@ _log = logging.getLogger(__name__)
 
 _TF, _CLOUD, _SCAN = "tf2_msgs/msg/TFMessage", "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/LaserScan"
 _PANELS: dict[str | None, type[Panel]] = {
-    **dict.fromkeys(IMAGE_TYPES, Film),
+    **dict.fromkeys(IMAGE_TYPES, Filmstrip),
     **dict.fromkeys(VECTORS, Plot),
     **dict.fromkeys(PADS, HeatMaps),
 }
-_HEADINGS = (Film.heading, LidarMap.heading, Plot.heading, HeatMaps.heading)
+_HEADINGS = (Filmstrip.heading, LidarMap.heading, Plot.heading, HeatMaps.heading)
 
 
 def write_report(bag: Path, output: Path | None = None) -> Path:

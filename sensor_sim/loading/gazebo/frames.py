@@ -40,7 +40,7 @@ def _written_mount(owner: Tags) -> Keys:
     return {"xyz": values[:3], "rpy": tuple(map(math.radians, values[3:])) if in_degrees else values[3:]}
 
 
-class Frames:
+class LinkFrames:
     """A message may be stamped with a link's frame only if the sensor is where that link is."""
 
     def __init__(self, plan: RobotPlan, robot: Tags, taken: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from sensor_sim.base.errors import unknown_name
 from sensor_sim.compute.spatial import compose, is_same_pose, pose_from_rpy, relative_pose
 from sensor_sim.loading.gazebo.cameras import CAMERAS
 from sensor_sim.loading.gazebo.collisions import Collisions
-from sensor_sim.loading.gazebo.frames import IDENTITY, Frames, mount_keys
+from sensor_sim.loading.gazebo.frames import IDENTITY, LinkFrames, mount_keys
 from sensor_sim.loading.gazebo.keys import Keys, axis_noises, error_keys, main_topic, plugin_noise
 from sensor_sim.loading.gazebo.lidars import LIDARS
 from sensor_sim.loading.gazebo.tags import Tags
@@ -28,7 +28,7 @@ class Site(NamedTuple):
     """Where on which robot a sensor is."""
 
     plan: RobotPlan
-    frames: Frames
+    frames: LinkFrames
     name: str
     link: str
     mount: Keys

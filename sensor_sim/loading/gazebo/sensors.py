@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.loading.gazebo import extensions as gazebo
 from sensor_sim.loading.gazebo.declared import Declared, declared_sensors
-from sensor_sim.loading.gazebo.frames import Frames
+from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.keys import Keys
 from sensor_sim.loading.gazebo.models import Site, model_keys
 from sensor_sim.loading.gazebo.tags import Tags
@@ -45,7 +45,7 @@ def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
         drive = next((each for each in plugins if each.element is gazebo.drive_plugin(plan.urdf)), robot.section())
         sensors.append(_odometry(plan, drive))
     tops = [*_TREE_TOPS, *(sensor.keys["parent_frame_id"] for sensor in sensors)]
-    frames, wanted = Frames(plan, robot, tops), plan.options.gazebo_sensors
+    frames, wanted = LinkFrames(plan, robot, tops), plan.options.gazebo_sensors
     names = {sensor.name for sensor in sensors}
     for declared in declared_sensors(extensions, names):
         own_names = {declared.name, declared.multicamera or declared.name}
@@ -68,7 +68,7 @@ def warn_left_out(plan: RobotPlan, name: str, cause: ConfigError | str) -> None:
     _log.warning("robot %r: the <gazebo> sensor %r is left out: %s", plan.name, name, cause)
 
 
-def _sensor(plan: RobotPlan, frames: Frames, declared: Declared) -> RobotSensor:
+def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSensor:
     name, sensor, plugin, link = declared.name, declared.sensor, declared.plugin, frames.link_of(declared.reference)
     sensor.accept("always_on", "visualize", "enable_metrics")
     plugin.accept("always_on", "update_rate", "ros/namespace", "ros/remapping", "ros/argument", "robot_namespace")

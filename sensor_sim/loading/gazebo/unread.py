@@ -4,7 +4,7 @@ import logging
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.gazebo import extensions as gazebo
-from sensor_sim.loading.gazebo.frames import Frames
+from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.urdf.loops import declared_joints, read_closing_joint
@@ -27,7 +27,7 @@ def plugin_file(plugin: Tags) -> str:
     return gazebo.plain(plugin.element.get("filename", ""))
 
 
-def warn_of_unread(robot: str, frames: Frames, extensions: list[Tags], plugins: list[Tags]) -> None:
+def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugins: list[Tags]) -> None:
     for plugin in plugins:
         if any(part in plugin_file(plugin) for part in _BUILT_IN):
             plugin.accept_whole()

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array, compose, pose_from_rpy, relative_pose
-from sensor_sim.loading.gazebo.frames import IDENTITY, Frames
+from sensor_sim.loading.gazebo.frames import IDENTITY, LinkFrames
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.urdf.elements import parse_numbers
 from sensor_sim.loading.urdf.joints import RIGID, Joint, plane_axes, start_mimics
@@ -61,7 +61,7 @@ def declared_joints(extensions: list[Tags]) -> list[Tags]:
     return [joint for each in extensions if not each.element.get("reference") for joint in each.all("joint")]
 
 
-def read_closing_joint(tags: Tags, frames: Frames, fixed_link: str | None) -> ClosingJoint:
+def read_closing_joint(tags: Tags, frames: LinkFrames, fixed_link: str | None) -> ClosingJoint:
     """`fixed_link` stands in for the world, if the robot has a link that cannot move."""
     if (kind := tags.element.get("type", "")) not in _SHARED_POINTS:
         raise ConfigError(f"its type is {kind!r}, but a loop can be closed only by {', '.join(_SHARED_POINTS)}")
@@ -93,7 +93,7 @@ def read_closing_joint(tags: Tags, frames: Frames, fixed_link: str | None) -> Cl
 
 
 def read_loops(
-    extensions: list[Tags], frames: Frames, joints: list[Joint], fixed_link: str | None
+    extensions: list[Tags], frames: LinkFrames, joints: list[Joint], fixed_link: str | None
 ) -> list[ClosingJoint]:
     """Leaves out a joint between links that are rigid with each other anyway."""
     loops = []

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.gazebo.frames import Frames
+from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.meshes.assets import Assets
@@ -49,7 +49,7 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     joints, tags = read_joints(robot, options.joints, wheels), read_physics_tags(robot, extensions)
     floats = options.base == "floating" or (options.base is None and plan.drive is not None)
     _warn_of_static(plan, root, joints, floats, tags.is_static)
-    loops = read_loops(extensions, Frames(plan, Tags(robot), ()), joints, None if floats else root)
+    loops = read_loops(extensions, LinkFrames(plan, Tags(robot), ()), joints, None if floats else root)
     servos = servo_settings(robot, joints, loops, tags, options.joints, wheels)
     start_closed(loops, joints, {name for name, servo in servos.items() if servo.passive and servo.position is None})
     bodies, assemblies = _add_bodies(spec, root, joints, floats, tags)

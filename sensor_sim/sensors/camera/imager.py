@@ -90,7 +90,7 @@ class Imager:
         exposure_ns = 0 if out.color is None else round(self.options.exposure_time * 1e9)
         intervals = min(-(-(exposure_ns + readout_ns) // self._step_ns), MOST_KEYS - 1)
         offsets_ns = np.linspace(-exposure_ns, readout_ns, intervals + 1).round()
-        keys = state.random.keys("paths")[:, sensor].copy()
+        keys = state.random.seeds("paths")[:, sensor].copy()
 
         def shot(bodies: Array) -> Shot:
             frames = composed(frames_of(bodies[:, :, self._body]), frame)

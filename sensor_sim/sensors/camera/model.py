@@ -69,7 +69,7 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         )
 
     def build(self) -> None:
-        self._pairs = StereoPairs(self.world, self.rig)
+        self._pairs = StereoPairs(self.world, self.options_by_sensor)
         self._labels = [self._make_labels(options) for options in self.options]
         self._imagers: list[Imager] = []
         self.shows_markers = any(options.debug_view for options in self.options)

@@ -17,7 +17,7 @@ from sensor_sim.sensors.camera.rows import for_rows, task_rows
 
 def add_shot_noise(state: State, gpu: Gpu | None, color: Any, sensor: int, at_white: float) -> None:
     rows = color.reshape(*color.shape[:3], -1)
-    for_rows(state, gpu, _add_shot_noise, rows, sensor, at_white / math.sqrt(255), state.random.keys("shot noise"))
+    for_rows(state, gpu, _add_shot_noise, rows, sensor, at_white / math.sqrt(255), state.random.seeds("shot noise"))
 
 
 @kernel(_nrt=False)
@@ -46,7 +46,7 @@ def add_stereo_errors(
     disparity = lens.fx * options.baseline, options.disparity_noise, options.disparity_step
     matcher = _Matcher(*disparity, options.min_range, options.max_range or math.inf, least_cosine)
     exact = depth[:, sensor] + 0  # a copy, since a row reads its neighbours
-    for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, state.random.keys("disparity"))
+    for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, state.random.seeds("disparity"))
 
 
 @kernel(_nrt=False)

@@ -115,7 +115,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def readout(self, state: State, value: Any) -> None:
         super().readout(state, value)
-        keys = state.random.keys("dropout")
+        keys = state.random.seeds("dropout")
 
         def lose(sensor: int) -> None:
             options = self.options[sensor]

@@ -13,8 +13,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import markers
 from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.state import Random, State
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.imperfections import ImperfectionOptions, add_hysteresis
 from sensor_sim.sensors.touch.probes import records, refusal
@@ -91,9 +90,9 @@ class Skin(SensorModel[SkinOptionsT]):
     def _any_has(self, key: str) -> bool:
         return any(getattr(options, key) for options in self.options)
 
-    def reset(self, envs: Array, random: Streams) -> None:
+    def reset(self, envs: Array, random: Random) -> None:
         def drawn(stage: str, sensor: int, span: tuple[float, float]) -> Array:
-            keys = random.keys(stage)[envs, sensor, None]
+            keys = random.seeds(stage)[envs, sensor, None]
             return np.interp(keyed_random.draw(keys, self.radii.shape[1], False)[:, 0], (0, 1), span)
 
         for sensor, options in enumerate(self.options):

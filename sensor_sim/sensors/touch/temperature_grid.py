@@ -15,8 +15,7 @@ from sensor_sim.messages import markers
 from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
-from sensor_sim.plugin.streams import Streams
+from sensor_sim.plugin.state import Random, State
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.heat_contacts import contact_conductances
 from sensor_sim.sensors.touch.heat_layout import Celsius, HeatLayout, ThermalProperties, lay_out, link_box
@@ -116,7 +115,7 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
             options.contact_depth_weight,
         )
 
-    def reset(self, envs: Array, random: Streams) -> None:
+    def reset(self, envs: Array, random: Random) -> None:
         self._reached_ns[envs] = self.world.time_ns
 
     def skips(self, stage: str) -> bool:

@@ -1,0 +1,126 @@
+"""Reading snapshots of format 1, whose lists say what an item is only by its place.
+
+The names below are those of format 2, and must not follow the code if that changes.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array
+from sensor_sim.world import World
+
+_SENSOR_IDENTITY = "type link rate first_capture_ns span_ns history sample_bytes"
+_CONTACTS = "count geoms bodies position normal force torque distance friction"
+_STATE = "time qpos qvel act history qacc_warmstart ctrl qfrc_applied xfrc_applied eq_active mocap_pos mocap_quat"
+_STATE += " userdata plugin_state plastic"
+
+
+def from_format_1(old: dict[str, Any], world: World, groups: list[list[str]]) -> dict[str, Any]:
+    """The tree in format 2.
+
+    Format 1 names neither robots, nor the parts of MuJoCo's state, nor a group's members. So it is read beside the
+    `world` and the `groups` into which it is to be restored.
+    """
+    identity = old["identity"]
+    start_ns, step_ns = identity["start and step in ns"]
+    sensors = {name: _sensor(old, name) for name in identity["list of sensors"]}
+    return {
+        "identity": {
+            "seed": identity["seed"],
+            "n_envs": identity["number of environments"],
+            "start_ns": start_ns,
+            "step_ns": step_ns,
+            "substeps": identity["number of substeps"],
+            "links": identity["list of links"],
+        },
+        "world": _world(old["world"], world),
+        "episodes": old["episodes"],
+        "groups": [_group(group, _members(first, old, sensors, groups)) for first, group in old["groups"].items()],
+        "sensors": sensors,
+        "captures": [_named("index time_ns span_ns", each["times"]) | each for each in old["captures"]],
+    }
+
+
+def _named(names: str, values: Any) -> dict[str, Any]:
+    return dict(zip(names.split(), values, strict=True))
+
+
+def _sensor(old: dict[str, Any], name: str) -> dict[str, Any]:
+    ledger = old["sensors"][name]
+    last_available_ns, delivered_everywhere, on_demand_count = ledger["progress"]
+    counts = _named("delivered dropped discarded skipped", ledger["tally"])
+    return {
+        "identity": _named(_SENSOR_IDENTITY, old["identity"][f"sensor {name}"]),
+        "options": old["options"][name],
+        "pending": [_named("capture available_ns dropped discarded is_skipped", each) for each in ledger["pending"]],
+        **{key: [_named("capture available_ns lost", each) for each in ledger[key]] for key in ("delivered", "truth")},
+        "counts": counts | {"delivered": counts["delivered"] + delivered_everywhere},
+        "last_available_ns": last_available_ns,
+        "on_demand_count": on_demand_count,
+    }
+
+
+def _members(first: str, old: dict[str, Any], sensors: dict[str, Any], groups: list[list[str]]) -> list[str]:
+    """A group is saved under its first sensor's name. Its others are alike, and are not another saved group's."""
+
+    def likeness(name: str) -> list[Any]:
+        return [value for key, value in sensors[name]["identity"].items() if key not in ("link", "history")]
+
+    elsewhere = {name for names in groups if names[0] != first and names[0] in old["groups"] for name in names}
+    others = (name for name in sensors if name not in old["groups"] and name not in elsewhere)
+    return [first, *(name for name in others if likeness(name) == likeness(first))]
+
+
+def _group(old: dict[str, Any], members: list[str]) -> dict[str, Any]:
+    memory = {name: _named("values initial", pair) for name, pair in old["memory"].items()}
+    progress = _named("next_index last_capture_ns is_stale state_changes", old["progress"])
+    return progress | {"sensors": members, "memory": memory, "fresh_capture": old["fresh"]}
+
+
+def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
+    present, forces = world.snapshot(), old["forces"]
+    return {
+        **{key: old[key] for key in ("steps", "reset_ns", "jump_ns")},
+        "physics": _physics(old["state"], present["physics"]),
+        "control": _control(old["actuation"], present["control"]),
+        "motion": _motion(old["motion"], old["steps"], present["physics"]),
+        "forces": forces and forces | {"contacts": _named(_CONTACTS, forces["contacts"])},
+    }
+
+
+def _physics(state: Array, present: dict[str, Array]) -> dict[str, Array]:
+    """A URDF has since gained equalities that close its loops. None is ever switched off, so today's flags serve."""
+    sizes = {name: present[name].shape[1] for name in _STATE.split()}
+    sizes["eq_active"] += state.shape[1] - sum(sizes.values())
+    if sizes["eq_active"] < 0:
+        raise ConfigError("the snapshot is of another simulation: its joints or actuators differ")
+    parts = _named(_STATE, np.split(state, np.cumsum(list(sizes.values()))[:-1], axis=1))
+    return parts | {"eq_active": present["eq_active"]}
+
+
+def _control(old: list[Any], present: dict[str, Any]) -> dict[str, Any]:
+    """The order is the servos, the script if there is one, the joint trajectories, the drives and the rigs."""
+    (goals, memory, is_limp), *rest = old
+    has_script = len(rest[0]) == 2 and isinstance(rest[0][0], np.ndarray)
+    trajectories, *rest = rest[has_script:]
+    drives = [_named("is_engaged deadline_ns wanted ramped", each) for each in rest if isinstance(each, list)]
+    rigs = [{"start_ns": each} for each in rest if not isinstance(each, list)]
+    if (len(drives), len(rigs)) != (len(present["drives"]), len(present["rigs"])):
+        raise ConfigError("the snapshot is of another simulation: its drives or rigs differ")
+    return {
+        "servos": {"goals": goals, "set_points": memory[..., 0], "last_velocities": memory[..., 1], "is_limp": is_limp},
+        "script": _named("is_scripted start_ns", old[1]) if has_script else None,
+        "trajectories": [_named("env channels start_ns knots coefficients", each) for each in trajectories],
+        "drives": dict(zip(present["drives"], drives, strict=True)),
+        "rigs": dict(zip(present["rigs"], rigs, strict=True)),
+    }
+
+
+def _motion(old: dict[str, Array], steps: int, physics: dict[str, Array]) -> dict[str, Array]:
+    """Format 1 has the ring as it lay in memory, with a spare row for the step after the last."""
+    rows = np.arange(steps + 2 - len(old["bodies"]), steps + 1) % len(old["bodies"])
+    ends = np.cumsum([physics["qpos"].shape[1], physics["qvel"].shape[1]])
+    coordinates = np.split(old["coordinates"][rows], ends, axis=-1)
+    return {"bodies": old["bodies"][rows]} | _named("qpos qvel flex_vertices", coordinates)
