@@ -69,21 +69,21 @@ class Frames:
         mounts = [frame for sensor in self._simulation.sensors.values() for frame in sensor.frames]
         return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
-    def moving(self, time_ns: int, stamp_ns: int) -> bytes:
-        states = self._simulation.world.motion.bodies_at_instant(time_ns)[0]
+    def moving(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
+        states = self._simulation.world.motion.bodies_at_instant(time_ns)[env]
         poses = _poses_in_parents(states, self._moving, self._parents)
         return flat.transforms(stamp_ns, self._named(self._moving, poses))
 
-    def from_odometry(self, sample: Sample) -> Iterable[bytes]:
+    def from_odometry(self, sample: Sample, env: int = 0) -> Iterable[bytes]:
         """odom → base, as the sensor's message has it. That places the mount, which may be away from the base."""
         world, sensor = self._simulation.world, self._simulation.sensors[sample.sensor]
         root = world.robots[sensor.robot].root
-        for _, data in sensor.encode(sample, [self.odometry_sensors[sample.sensor]]):
+        for _, data in sensor.encode(sample, [self.odometry_sensors[sample.sensor]], env):
             odometry = messages.deserialize(data, _ODOMETRY)
             position, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
             pose = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
             if odometry.child_frame_id != self._links[root]:
-                links = world.motion.bodies_at_instant(world.time_ns)[0, :, :POSE_SIZE]
+                links = world.motion.bodies_at_instant(world.time_ns)[env, :, :POSE_SIZE]
                 mount = compose(links[world.names.body(sensor.options.link)], sensor.options.mount())
                 pose = compose(pose, relative_pose(mount, links[root]))
             yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, self._links[root], pose)])

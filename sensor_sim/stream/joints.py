@@ -25,15 +25,15 @@ class JointStates:
         self._world, self._names = world, list(names)
         self._positions, self._freedoms = world.model.jnt_qposadr[joints], world.model.jnt_dofadr[joints]
 
-    def encode(self, time_ns: int, stamp_ns: int) -> bytes:
+    def encode(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
         """The effort is what the drives exerted in the last step."""
         qpos, qvel = self._world.motion.joints_at(time_ns)
         state = messages.build(
             JOINT_STATE,
             header=messages.header(stamp_ns, ""),
             name=self._names,
-            position=qpos[0, self._positions],
-            velocity=qvel[0, self._freedoms],
-            effort=self._world.drive_efforts()[0, self._freedoms],
+            position=qpos[env, self._positions],
+            velocity=qvel[env, self._freedoms],
+            effort=self._world.drive_efforts()[env, self._freedoms],
         )
         return messages.serialize(state)
