@@ -11,6 +11,7 @@ from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.loading.assembly import load_model
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.edits import Edits
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
@@ -51,6 +52,8 @@ class World:
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
+        self.blueprint = Blueprint(model)
+        """What is in the world. The layers above read this, and never `model`."""
         self._take_up_model()
         self.edits = Edits(model)
         self.failures: dict[int, str] = {}
@@ -89,6 +92,7 @@ class World:
             mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
         except mujoco.FatalError as error:
             raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
+        self.blueprint = Blueprint(self.model, self.blueprint.revision + 1)
 
     def refresh(self) -> None:
         """Go on from the present state with the model as it has been edited."""

@@ -1,0 +1,95 @@
+"""What is in the world, for every layer above it: the one view that they have of MuJoCo's model."""
+
+import mujoco
+import numpy as np
+
+from sensor_sim.compute.arrays import Points
+from sensor_sim.model.blueprint_arrays import Numbers, copied
+from sensor_sim.model.blueprint_bodies import (
+    Bodies,
+    JointKind,
+    Joints,
+    WorldPoses,
+    read_bodies,
+    read_body_poses,
+    read_joints,
+)
+from sensor_sim.model.blueprint_looks import (
+    Glow,
+    Light,
+    LightMotion,
+    MaterialTable,
+    Texture,
+    read_headlight,
+    read_lights,
+    read_materials,
+    read_texture,
+)
+from sensor_sim.model.blueprint_shapes import (
+    Flexes,
+    GeomKind,
+    Geoms,
+    HeightField,
+    MeshAsset,
+    read_flexes,
+    read_geoms,
+    read_height_field,
+    read_mesh,
+)
+
+__all__ = ["Blueprint", "GeomKind", "JointKind", "LightMotion", "WorldPoses"]
+
+
+class Blueprint:
+    """A read-only description of the bodies, joints, shapes and lights of a world. It is the same in all environments.
+
+    Bodies, joints, geoms, flexes and materials are tables with one array for each property, so that
+    `blueprint.geoms.body[geom]` is a geom's body and `len(blueprint.geoms)` is their number. A pose is x, y, z, qx, qy,
+    qz, qw. "At rest" is with every joint at the model's reference position.
+
+    A blueprint does not change. `Simulation.refresh` makes a new one, with the next `revision`, and builds every sensor
+    anew from it. Until then an edit of the model does not show here, except in what is too large to copy: the arrays of
+    meshes, height fields and textures, and the answers of the two methods, which ask the model itself.
+    """
+
+    def __init__(self, model: mujoco.MjModel, revision: int = 0) -> None:
+        self._model, rest = model, _with_joints_at(model, model.qpos0)
+        self.revision = revision
+        """Counts a world's blueprints, so that what is derived from one can tell when it is out of date."""
+        self.bodies: Bodies = read_bodies(model, rest)
+        self.joints: Joints = read_joints(model, rest)
+        self.geoms: Geoms = read_geoms(model, rest)
+        self.flexes: Flexes = read_flexes(model)
+        self.meshes: tuple[MeshAsset, ...] = tuple(read_mesh(model, mesh) for mesh in range(model.nmesh))
+        self.height_fields: tuple[HeightField, ...] = tuple(
+            read_height_field(model, field) for field in range(model.nhfield)
+        )
+        self.materials: MaterialTable = read_materials(model)
+        self.textures: tuple[Texture, ...] = tuple(read_texture(model, texture) for texture in range(model.ntex))
+        self.lights: tuple[Light, ...] = read_lights(model)
+        self.headlight: Glow | None = read_headlight(model)
+        """The light that shines from every camera along its view, unless the model turns it off."""
+        self.centre: Numbers = copied(model.stat.center)
+        """The middle of the scene [m]."""
+        self.shadow_reach: float = model.stat.extent * model.vis.map.shadowclip
+        """How far from the centre a shadow map has to reach [m]."""
+        self.substep_s: float = model.opt.timestep
+        """How far physics advances at once, which is the world's step over its substeps."""
+        self.has_pyramidal_friction: bool = model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL.value
+        """Whether a contact's friction is limited by a pyramid, and not by a round cone."""
+
+    def body_poses_at(self, joint_positions: Numbers) -> WorldPoses:
+        """Where the bodies are for one row of `World.qpos`. Those that are placed from outside are at rest."""
+        return read_body_poses(_with_joints_at(self._model, joint_positions))
+
+    def distances_at_rest(self, origin: Numbers, directions: Points) -> Numbers:
+        """How far each of a few rays goes from a point in the world to any geom that is not invisible, or -1."""
+        model, rest = self._model, _with_joints_at(self._model, self._model.qpos0)
+        return np.array([mujoco.mj_ray(model, rest, origin, ray, None, True, -1, None) for ray in directions])
+
+
+def _with_joints_at(model: mujoco.MjModel, joint_positions: Numbers) -> mujoco.MjData:
+    data = mujoco.MjData(model)
+    data.qpos = joint_positions
+    mujoco.mj_kinematics(model, data)
+    return data
