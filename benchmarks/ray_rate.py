@@ -17,6 +17,7 @@ from sensor_sim.geometry.rays.packet import LANES, new_packet, set_ray
 from sensor_sim.geometry.rays.ray_scene import RayScene
 from sensor_sim.geometry.rays.scene import MISS, Scene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry, default_engine
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.sensors.lidar.patterns import PatternOptions, make_pattern
 
 _HERE = Path(__file__).resolve().parent
@@ -73,7 +74,7 @@ def main() -> None:
         model = mujoco.MjModel.from_xml_path(str(_HERE / name))
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
-        geometry, poses = SceneGeometry(model), np.hstack([data.xpos, np.roll(data.xquat, -1, axis=1)])
+        geometry, poses = SceneGeometry(Blueprint(model)), np.hstack([data.xpos, np.roll(data.xquat, -1, axis=1)])
         ray_scenes = [RayScene(geometry, engine=engine) for engine in engines]
         for label, (origin, directions) in views(data).items():
             packets = in_packets(directions)

@@ -1,16 +1,17 @@
-"""Triangles for every type of MuJoCo geom."""
+"""Triangles for every kind of geom."""
 
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.blueprint import Blueprint, GeomKind
+from sensor_sim.model.blueprint_shapes import HeightField, MeshAsset
 
-PLANE, HFIELD, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX = (
-    int(getattr(mujoco.mjtGeom, f"mjGEOM_{name}"))
-    for name in ("PLANE", "HFIELD", "SPHERE", "CAPSULE", "ELLIPSOID", "CYLINDER", "BOX")
-)
+# Kernels compare plain integers.
+PLANE, HFIELD, BOX = GeomKind.PLANE.value, GeomKind.HEIGHT_FIELD.value, GeomKind.BOX.value
+SPHERE, ELLIPSOID = GeomKind.SPHERE.value, GeomKind.ELLIPSOID.value
+CAPSULE, CYLINDER = GeomKind.CAPSULE.value, GeomKind.CYLINDER.value
 ENDLESS_HALF_SIZE = 1e4  # m: stands for a plane's size of 0
 _CREASE_COSINE = 0.8  # a vertex normal further than this from its face's marks a sharp edge
 
@@ -24,9 +25,9 @@ class Mesh(NamedTuple):
     texcoords: Array | None = None  # (faces, 3, 2), where the model gives them
 
 
-def tessellate(model: mujoco.MjModel, geom: int, segments: int = 48) -> Mesh:
+def tessellate(blueprint: Blueprint, geom: int, segments: int = 48) -> Mesh:
     """A geom's surface in its own frame; round shapes get `segments` sides."""
-    kind, size = int(model.geom_type[geom]), geom_half_sizes(model, geom)
+    kind, size = int(blueprint.geoms.kind[geom]), geom_half_sizes(blueprint, geom)
     if kind == PLANE:
         corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) * size
         return _creased(corners, _split_quads(np.array([[0, 1, 2, 3]])))
@@ -37,18 +38,16 @@ def tessellate(model: mujoco.MjModel, geom: int, segments: int = 48) -> Mesh:
     if kind in (SPHERE, ELLIPSOID, CAPSULE, CYLINDER):
         return _round_shape(kind, size, segments)
     if kind == HFIELD:
-        return _height_field(model, model.geom_dataid[geom])
-    return _model_mesh(model, model.geom_dataid[geom])  # an SDF geom has a mesh too
+        return _height_field(blueprint.height_fields[blueprint.geoms.asset[geom]])
+    return _asset_mesh(blueprint.meshes[blueprint.geoms.asset[geom]])
 
 
-def geom_half_sizes(model: mujoco.MjModel, geom: int) -> Array:
+def geom_half_sizes(blueprint: Blueprint, geom: int) -> Array:
     """A primitive's size along x, y and z; a capsule's z is that of its straight part."""
-    kind, size = int(model.geom_type[geom]), model.geom_size[geom]
-    if kind == PLANE:
+    size = blueprint.geoms.size[geom]
+    if blueprint.geoms.kind[geom] == PLANE:
         return np.array([size[0] or ENDLESS_HALF_SIZE, size[1] or ENDLESS_HALF_SIZE, 0.0])
-    if kind == SPHERE:
-        return size[[0, 0, 0]]
-    return size[[0, 0, 1]] if kind in (CAPSULE, CYLINDER) else size.copy()
+    return size.copy()
 
 
 def vertex_normals(vertices: Array, faces: Array) -> Array:
@@ -102,17 +101,16 @@ def _round_shape(kind: int, size: Array, segments: int) -> Mesh:
     return _creased(vertices, faces, directions[faces])
 
 
-def _height_field(model: mujoco.MjModel, field: int) -> Mesh:
+def _height_field(field: HeightField) -> Mesh:
     """The terrain, with walls down to its base."""
-    rows, columns, start = model.hfield_nrow[field], model.hfield_ncol[field], model.hfield_adr[field]
-    half_x, half_y, height, base = model.hfield_size[field]
+    (rows, columns), half_x, half_y = field.elevations.shape, field.half_x, field.half_y
     x, y = np.meshgrid(np.linspace(-half_x, half_x, columns), np.linspace(-half_y, half_y, rows))
-    top = np.column_stack([x.ravel(), y.ravel(), height * model.hfield_data[start : start + rows * columns]])
+    top = np.column_stack([x.ravel(), y.ravel(), field.height * field.elevations.ravel()])
     ids = np.arange(len(top)).reshape(rows, columns)
     terrain = _split_quads(np.stack([ids[:-1, :-1], ids[:-1, 1:], ids[1:, 1:], ids[1:, :-1]], axis=-1))
     rim = np.concatenate([ids[0, :-1], ids[:-1, -1], ids[-1, :0:-1], ids[:0:-1, 0]])
     foot = len(top) + np.arange(len(rim))
-    bottom = np.vstack([top[rim], np.zeros(3)]) * (1, 1, 0) - (0, 0, base)
+    bottom = np.vstack([top[rim], np.zeros(3)]) * (1, 1, 0) - (0, 0, field.base)
     walls = _split_quads(np.column_stack([foot, np.roll(foot, -1), np.roll(rim, -1), rim]))
     underside = np.column_stack([np.roll(foot, -1), foot, np.full_like(foot, foot[-1] + 1)])
     vertices, faces = np.vstack([top, bottom]), np.vstack([terrain, walls, underside])
@@ -121,11 +119,6 @@ def _height_field(model: mujoco.MjModel, field: int) -> Mesh:
     return _creased(vertices, faces, smooth)
 
 
-def _model_mesh(model: mujoco.MjModel, mesh: int) -> Mesh:
-    faces = slice(model.mesh_faceadr[mesh], model.mesh_faceadr[mesh] + model.mesh_facenum[mesh])
-    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-    smooth = model.mesh_normal[model.mesh_normaladr[mesh] + model.mesh_facenormal[faces]]
-    texcoords = None
-    if model.mesh_texcoordadr[mesh] >= 0:
-        texcoords = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + model.mesh_facetexcoord[faces]]
-    return _creased(vertices, model.mesh_face[faces], smooth, texcoords)
+def _asset_mesh(asset: MeshAsset) -> Mesh:
+    texcoords = None if asset.texcoords is None else asset.texcoords[asset.face_texcoords]
+    return _creased(asset.vertices, asset.faces, asset.normals[asset.face_normals], texcoords)

@@ -7,7 +7,6 @@ of a fine mesh, or of something that moves during the frame.
 import math
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.lanes import Floats, Mask, Vectors, lane_bits, lowest_bit, splat, where
@@ -17,8 +16,9 @@ from sensor_sim.geometry.rays.analytic import box_span, intersect_shape
 from sensor_sim.geometry.rays.packet import LANES
 from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import Hidden, rest_state
+from sensor_sim.geometry.selection import Hidden
 from sensor_sim.geometry.tessellation import CAPSULE
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.beams import BoxTree, beam_around, in_beam, widened
 from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
 from sensor_sim.render.shader import shader
@@ -52,7 +52,7 @@ class Boxes(NamedTuple):
 
 
 class Culler:
-    def __init__(self, geometry: SceneGeometry, model: mujoco.MjModel, hidden: Hidden) -> None:
+    def __init__(self, geometry: SceneGeometry, blueprint: Blueprint, hidden: Hidden) -> None:
         rows: list[tuple[Any, ...]] = []
         parts, coarse = [], {}
         for part in geometry.parts(hidden):
@@ -64,10 +64,10 @@ class Culler:
                 rows.append((*outline, part.casts_shadow, 0))
                 parts.append(part.part)
         count = 0 if len(rows) > _MOST_GEOMS or len(geometry.flex_primitives) else len(rows)
-        shapes, in_parts, rest = np.array(rows[:count], _SHAPE), np.array(parts[:count], int), rest_state(model)
+        shapes, in_parts, rest = np.array(rows[:count], _SHAPE), np.array(parts[:count], int), blueprint.bodies.rest
         meshes = {index: _in_frame(geometry, *mesh) for index, mesh in coarse.items() if index < count}
         self._facets, shapes["rows"][list(meshes)] = gather_facets(list(meshes.values()))
-        frames = np.concatenate([rest.xmat.reshape(-1, 3, 3).swapaxes(1, 2), rest.xpos[:, None]], axis=1)
+        frames = np.concatenate([rest.rotations.swapaxes(1, 2), rest.positions[:, None]], axis=1)
         _, corners = _placed(shapes, frames[geometry.part_bodies[in_parts], None])
         order = _neighbours_together(corners, np.arange(count))
         self._shapes, self._parts = shapes[order], in_parts[order]

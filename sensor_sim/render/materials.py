@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import geom_colors, geom_materials
-from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, ELLIPSOID, PLANE, SPHERE, geom_half_sizes
+from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, ELLIPSOID, PLANE, SPHERE
+from sensor_sim.model.blueprint import Blueprint, GeomKind
 from sensor_sim.render.textures import Textures, is_flat, load_textures
 
 NO_TEXTURE, PLANAR, BOXED, ROUND, PER_VERTEX, CUBE = range(6)
@@ -35,7 +35,6 @@ MATERIAL = np.dtype(
 )
 
 _SOLIDS = (SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX)
-_COLOR_ROLES = [mujoco.mjtTextureRole.mjTEXROLE_RGB.value, mujoco.mjtTextureRole.mjTEXROLE_RGBA.value]
 _DEFAULT_SPECULAR = _DEFAULT_SHININESS = 0.5
 _FULL_SHININESS = 128
 
@@ -46,42 +45,41 @@ class Appearance(NamedTuple):
     sky: int  # the skybox's texture, or NO_SKY
 
 
-def load_appearance(_geometry: SceneGeometry, model: mujoco.MjModel) -> Appearance:
-    materials = np.zeros(model.ngeom + model.nflex, MATERIAL)
-    colors = geom_colors(model)
+def load_appearance(_geometry: SceneGeometry, blueprint: Blueprint) -> Appearance:
+    materials = np.zeros(len(blueprint.geoms) + len(blueprint.flexes), MATERIAL)
+    colors = geom_colors(blueprint)
     materials["color"], materials["opacity"] = colors[:, :3], colors[:, 3]
     materials["specular"], materials["shininess"] = _DEFAULT_SPECULAR, _DEFAULT_SHININESS
     materials["metallic"] = materials["roughness"] = -1
-    ids = geom_materials(model)
+    ids = geom_materials(blueprint)
     for name in ("emission", "specular", "shininess", "reflectance", "metallic", "roughness"):
-        materials[name][ids >= 0] = getattr(model, f"mat_{name}")[ids[ids >= 0]]
+        materials[name][ids >= 0] = getattr(blueprint.materials, name)[ids[ids >= 0]]
     materials["shininess"] = np.maximum(1, materials["shininess"] * _FULL_SHININESS)
     materials["metallic"] = materials["metallic"].clip(0, 1)
     as_glossy = (2 / (materials["shininess"] + 2)) ** 0.25  # the microfacet roughness with a like highlight
     materials["roughness"] = np.where(materials["roughness"] < 0, as_glossy, materials["roughness"])
     for geom in np.flatnonzero(ids >= 0).tolist():
-        _lay_texture(model, geom, ids[geom], materials[geom])
-    skies = np.flatnonzero(model.tex_type == mujoco.mjtTexture.mjTEXTURE_SKYBOX.value)
-    sky = int(skies[0]) if len(skies) else NO_SKY
-    return Appearance(materials, load_textures(model), sky)
+        _lay_texture(blueprint, geom, ids[geom], materials[geom])
+    sky = next((index for index, texture in enumerate(blueprint.textures) if texture.kind == "sky"), NO_SKY)
+    return Appearance(materials, load_textures(blueprint), sky)
 
 
-def _lay_texture(model: mujoco.MjModel, geom: int, material_id: int, material: np.void) -> None:
+def _lay_texture(blueprint: Blueprint, geom: int, material_id: int, material: np.void) -> None:
     """Fill in the mapping that MuJoCo's own renderer uses."""
-    texture = max(model.mat_texid[material_id, _COLOR_ROLES])
+    texture = blueprint.materials.texture[material_id]
     if texture < 0:
         return
-    is_flex, is_metric = geom >= model.ngeom, model.mat_texuniform[material_id]
-    kind = None if is_flex else model.geom_type[geom]
-    size = np.ones(3) if is_flex else geom_half_sizes(model, geom) if kind in _SOLIDS else model.geom_size[geom]
+    is_flex, is_metric = geom >= len(blueprint.geoms), blueprint.materials.repeats_per_metre[material_id]
+    kind = None if is_flex else blueprint.geoms.kind[geom]
+    size = np.ones(3) if is_flex else blueprint.geoms.size[geom]
     is_endless, size = size[:2] <= 0, np.where(size > 0, size, 1.0)
-    repeat = np.where(model.mat_texrepeat[material_id] > 0, model.mat_texrepeat[material_id], 1.0)
+    repeat = np.where(blueprint.materials.repeat[material_id] > 0, blueprint.materials.repeat[material_id], 1.0)
     material["texture"], material["to_unit"] = texture, 1 / size
     material["repeat"] = repeat * size[:2] if is_metric else repeat
-    if not is_flat(model, texture):
+    if not is_flat(blueprint, texture):
         material["mapping"] = CUBE
         material["to_unit"] = (1 / size if kind in _SOLIDS else 1.0) * (size if is_metric else 1.0)
-    elif _has_texcoords(model, geom):
+    elif _has_texcoords(blueprint, geom):
         material["mapping"] = PER_VERTEX
     elif kind in _SOLIDS:
         material["mapping"] = BOXED if kind == BOX else ROUND
@@ -92,8 +90,10 @@ def _lay_texture(model: mujoco.MjModel, geom: int, material_id: int, material: n
         material["offset"] = -0.5 * (not from_corner.all()) - 0.5 * material["repeat"] * ~from_corner
 
 
-def _has_texcoords(model: mujoco.MjModel, geom: int) -> bool:
-    if geom >= model.ngeom:
-        return bool(model.flex_texcoordadr[geom - model.ngeom] >= 0)
-    has_mesh = model.geom_type[geom] in (mujoco.mjtGeom.mjGEOM_MESH.value, mujoco.mjtGeom.mjGEOM_SDF.value)
-    return bool(has_mesh and model.mesh_texcoordadr[model.geom_dataid[geom]] >= 0)
+def _has_texcoords(blueprint: Blueprint, geom: int) -> bool:
+    if geom >= len(blueprint.geoms):
+        return blueprint.flexes.texcoords[geom - len(blueprint.geoms)] is not None
+    return (
+        blueprint.geoms.kind[geom] == GeomKind.MESH
+        and blueprint.meshes[blueprint.geoms.asset[geom]].texcoords is not None
+    )

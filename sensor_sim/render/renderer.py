@@ -5,12 +5,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import mujoco
-
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.lens import Lens
 
 Parallel = Callable[[Callable[[int], object], int], None]
@@ -75,8 +74,8 @@ class Targets(NamedTuple):
 class Renderer(abc.ABC):
     """Draws a model, without the `hidden` surfaces, one shot at a time."""
 
-    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
-        self._model, self._geometry, self._hidden, self._settings = model, geometry, hidden, settings
+    def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
+        self._blueprint, self._geometry, self._hidden, self._settings = blueprint, geometry, hidden, settings
 
     @abc.abstractmethod
     def render(self, shot: Shot, out: Targets, parallel: Parallel) -> None:

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 from PIL import Image
 
@@ -23,6 +22,7 @@ from sensor_sim.compute.lanes import (
 )
 from sensor_sim.compute.spatial import Array, add, lerp, scale
 from sensor_sim.geometry.affine import real
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.shader import BLACK, shader
 
 _LEVELS = 16
@@ -41,25 +41,24 @@ class Textures(NamedTuple):
     """(textures, 3): the first image, the width and the height."""
 
 
-def texture_images(model: mujoco.MjModel, texture: int) -> list[Array]:
+def texture_images(blueprint: Blueprint, texture: int) -> list[Array]:
     """A texture's (height, width, 3) pixels: one image, or six for a cube whose faces differ."""
-    width, height, channels = (int(size[texture]) for size in (model.tex_width, model.tex_height, model.tex_nchannel))
-    start = model.tex_adr[texture]
-    pixels = model.tex_data[start : start + width * height * channels].reshape(height, width, channels)
+    pixels = blueprint.textures[texture].pixels
+    height, width, channels = pixels.shape
     rgb = pixels[..., :3] if channels >= 3 else pixels[..., [0, 0, 0]]
-    return [rgb] if is_flat(model, texture) else np.split(rgb, height // width)
+    return [rgb] if is_flat(blueprint, texture) else np.split(rgb, height // width)
 
 
-def is_flat(model: mujoco.MjModel, texture: int) -> bool:
-    return bool(model.tex_type[texture] == mujoco.mjtTexture.mjTEXTURE_2D)
+def is_flat(blueprint: Blueprint, texture: int) -> bool:
+    return blueprint.textures[texture].kind == "flat"
 
 
-def load_textures(model: mujoco.MjModel) -> Textures:
+def load_textures(blueprint: Blueprint) -> Textures:
     texels = [np.zeros(2, np.int32)]
     starts: list[list[int]] = []
     sizes = []
-    for texture in range(model.ntex):
-        flat, faces = is_flat(model, texture), texture_images(model, texture)
+    for texture in range(len(blueprint.textures)):
+        flat, faces = is_flat(blueprint, texture), texture_images(blueprint, texture)
         pyramids = [_add_pyramid(pixels, flat, texels) for pixels in faces]
         sizes.append((len(starts), faces[0].shape[1], faces[0].shape[0]))
         starts += pyramids if flat else (pyramids * 6)[:6]

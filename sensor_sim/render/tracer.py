@@ -6,7 +6,6 @@ import functools
 import math
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.gpu import Gpu
@@ -15,6 +14,7 @@ from sensor_sim.geometry.rays.gpu_scenes import GpuScenes
 from sensor_sim.geometry.rays.ray_scene import RayScene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.backdrop import Backdrop
 from sensor_sim.render.culling import Culler
 from sensor_sim.render.edges import mark_edge, mark_edges
@@ -30,16 +30,16 @@ _DTYPES = (np.uint8, np.float32, np.int32, np.float32)
 
 
 class Tracer(Renderer):
-    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
-        super().__init__(model, geometry, hidden, settings)
-        self._appearance = geometry.shared(load_appearance, None, model)
+    def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
+        super().__init__(blueprint, geometry, hidden, settings)
+        self._appearance = geometry.shared(load_appearance, None, blueprint)
         self._has_mirrors = self._appearance.materials["reflectance"].any()
-        self._lights, gpu = Lights(model, settings.shadows), settings.gpu
+        self._lights, gpu = Lights(blueprint, settings.shadows), settings.gpu
         if gpu:
             self._scenes = GpuScenes(gpu, geometry, hidden)
             self._appearance = geometry.shared(_upload_appearance, gpu, gpu, self._appearance)
         else:
-            self._culler = geometry.shared(Culler, hidden, model, hidden)
+            self._culler = geometry.shared(Culler, hidden, blueprint, hidden)
             self._backdrops: dict[int, Backdrop] = collections.defaultdict(Backdrop)
             self._idle_scenes = [RayScene(geometry, hidden)]
         self._lens_rays = functools.lru_cache(2)(functools.partial(_lens_rays, gpu))

@@ -29,7 +29,7 @@ class RayContext(Context):
     def geometry(self, geom_set: GeomSet = "visual") -> SceneGeometry:
         """Built on first use; call it from the stepping thread."""
         if geom_set not in self._geometries:
-            self._geometries[geom_set] = SceneGeometry(self.world.model, geom_set)
+            self._geometries[geom_set] = SceneGeometry(self.world.blueprint, geom_set)
         return self._geometries[geom_set]
 
     def hidden(
@@ -48,10 +48,10 @@ class RayContext(Context):
             is_ignored = self.world.names.body_mask(ignore_links)
         except ConfigError as error:
             raise ConfigError(f"ignore_links: {error}") from None
-        model, housing = self.world.model, np.empty(0, int)
+        model, housing = self.world.blueprint, np.empty(0, int)
         for sight in sights:
             housing = np.union1d(housing, find_housing(model, geometry, sight))
-        hidden = geometry.hide(np.flatnonzero(is_ignored[model.geom_bodyid]), housing)
+        hidden = geometry.hide(np.flatnonzero(is_ignored[model.geoms.body]), housing)
         for sight in sights:
             if sensor not in self._blocked_sensors:
                 self._warn_if_blocked(sensor, blocking_body(model, geometry, hidden, sight, self.world.qpos[0], far))

@@ -7,6 +7,7 @@ from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry import tessellation
 from sensor_sim.geometry.selection import geom_colors, select_geoms
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.world import World
 
 _MARKER = "visualization_msgs/msg/Marker"
@@ -23,9 +24,9 @@ _CAPSULE_SEGMENTS = 16
 
 def scene_markers(world: World) -> messages.Message:
     """A MarkerArray with a namespace for each robot. Its stamp of zero tells tf2 to use the latest transforms."""
-    model, colors = world.model, geom_colors(world.model)
+    model, colors = world.model, geom_colors(world.blueprint)
     markers = []
-    for geom in select_geoms(model, "visual").tolist():
+    for geom in select_geoms(world.blueprint, "visual").tolist():
         body = model.geom_bodyid[geom]
         rgba = colors[geom] * (*_mean_texture_color(model, model.geom_matid[geom]), 1.0)
         marker = messages.build(
@@ -37,13 +38,13 @@ def scene_markers(world: World) -> messages.Message:
             color=messages.build("std_msgs/msg/ColorRGBA", **dict(zip("rgba", rgba.tolist(), strict=True))),
             frame_locked=True,
         )
-        _shape(marker, model, geom)
+        _shape(marker, world.blueprint, geom)
         markers.append(marker)
     return messages.build("visualization_msgs/msg/MarkerArray", markers=markers)
 
 
-def _shape(marker: messages.Message, model: mujoco.MjModel, geom: int) -> None:
-    kind = int(model.geom_type[geom])
+def _shape(marker: messages.Message, model: Blueprint, geom: int) -> None:
+    kind = int(model.geoms.kind[geom])
     if kind in _SHAPES:
         size = 2 * tessellation.geom_half_sizes(model, geom)
         if kind == tessellation.PLANE:

@@ -11,6 +11,7 @@ import pytest
 
 from sensor_sim.geometry.rays.crossings import find_crossings
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.culling import Culler
 
 ROOM = """
@@ -183,7 +184,7 @@ def test_the_first_crossing_of_each_ray_is_mujocos():
         <geom type="cylinder" size=".3 .1" pos="0 0 -.6" euler="0 20 0"/>
         <geom type="ellipsoid" size=".1 .2 .3" pos="-.2 0 .8"/>
     </worldbody></mujoco>""")
-    data, geometry, origin = mujoco.MjData(model), SceneGeometry(model), np.array([0.01, 0.02, 0.03])
+    data, geometry, origin = mujoco.MjData(model), SceneGeometry(Blueprint(model)), np.array([0.01, 0.02, 0.03])
     mujoco.mj_forward(model, data)
     directions = np.random.default_rng(0).normal(size=(500, 3))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)

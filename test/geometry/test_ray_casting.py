@@ -16,6 +16,7 @@ from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.rays.surface import surface_at
 from sensor_sim.geometry.selection import Hidden, select_geoms
 from sensor_sim.geometry.tessellation import tessellate
+from sensor_sim.model.blueprint import Blueprint
 
 EVERY_TYPE = """
 <mujoco>
@@ -99,7 +100,7 @@ def random_rays(count, seed=1):
 def test_every_geom_type_matches_mujoco(engine):
     model, data = load(EVERY_TYPE)
     data.qpos[3:7], data.qpos[10:14], data.mocap_quat[0] = (0.8, 0, 0.6, 0), (0.5, 0.5, -0.5, 0.5), (0.6, 0.8, 0, 0)
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     origins, directions = random_rays(6001)
     distances, geoms, normals = hits(ray_scene.pose(poses(model, data)[None]), origins, directions)
     expected_geoms, expected_normals = np.empty((len(origins), 1), np.int32), np.empty((len(origins), 3))
@@ -124,7 +125,7 @@ def test_each_ray_sees_the_scene_at_its_own_time(engine):
         data.mocap_pos[0] = (time, 1, 1)
         return poses(model, data)
 
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     origins, directions = random_rays(4000)
     times = np.linspace(0, 1, len(origins))
     scene = ray_scene.pose(np.array([poses_at(time) for time in np.linspace(0, 1, 129)]))
@@ -142,7 +143,7 @@ def test_no_ray_slips_through_the_edges_of_a_box(engine):
     model, data = load('<mujoco><worldbody><geom type="box" size="3 3 3"/></worldbody></mujoco>')
     grid = np.stack(np.meshgrid(*[np.arange(-6, 7)] * 3), axis=-1).reshape(-1, 3)
     directions = grid[grid.any(axis=1)]
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     distances, _, _ = hits(ray_scene.pose(poses(model, data)[None]), (0, 0, 0), directions)
     np.testing.assert_allclose(distances, 3 / np.abs(directions).max(axis=1), rtol=1e-6)
 
@@ -152,7 +153,7 @@ def test_shadow_rays_pass_hidden_geoms_and_those_that_cast_no_shadow(engine):
       <geom size=".3" pos="0 0 1"/><geom type="box" size=".3 .3 .3" pos="1 0 1"/>
       <geom size=".3" pos="2 0 1" castshadow="false"/><geom type="box" size=".3 .3 .3" pos="3 0 1"/>
     </worldbody></mujoco>""")
-    ray_scene = RayScene(SceneGeometry(model, engine=engine), Hidden(frozenset([3])))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine), Hidden(frozenset([3])))
     scene, origins = ray_scene.pose(poses(model, data)[None]), [(x, 0, 0) for x in range(5)]
     assert list(hits(scene, origins, (0, 0, 1), is_shadow=True)[1] >= 0) == [True, True, False, False, False]
     assert list(hits(scene, origins, (0, 0, 1))[1]) == [0, 1, 2, -1, -1]
@@ -160,7 +161,7 @@ def test_shadow_rays_pass_hidden_geoms_and_those_that_cast_no_shadow(engine):
 
 def test_an_empty_world_is_all_misses(engine):
     model, data = load("<mujoco/>")
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     assert (hits(ray_scene.pose(poses(model, data)[None]), *random_rays(20))[1] == -1).all()
 
 
@@ -177,7 +178,7 @@ def test_a_deforming_flex_is_hit_where_mujoco_has_it(engine, flex):
         data.qpos[:] = model.qpos0 + amount * bend
         keys.append(poses(model, data))
     mujoco.mj_flex(model, data)
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     origins, directions = random_rays(600)
     distances, geoms, _ = hits(ray_scene.pose(np.array(keys[:2])), origins, directions, 0.25)
     rays = zip(origins, directions, strict=True)
@@ -196,7 +197,7 @@ def test_a_flex_follows_a_curve_in_time_for_any_number_of_keys(engine, keys):
     for time in np.linspace(0, 1, keys):
         data.qpos[2::3] = np.sin(np.pi * time)
         motion.append(poses(model, data))
-    ray_scene, times = RayScene(SceneGeometry(model, engine=engine)), np.linspace(0, 1, 21)
+    ray_scene, times = RayScene(SceneGeometry(Blueprint(model), engine=engine)), np.linspace(0, 1, 21)
     distances, _, _ = hits(ray_scene.pose(np.array(motion)), np.tile((0.1, 0.2, 2), (21, 1)), (0, 0, -1), times)
     np.testing.assert_allclose(2 - distances, np.sin(np.pi * times), atol=0.021)  # the sag of a chord of π/8
 
@@ -204,7 +205,7 @@ def test_a_flex_follows_a_curve_in_time_for_any_number_of_keys(engine, keys):
 def test_a_signed_distance_geom_is_seen_as_its_mesh(engine):
     model, data = load("""<mujoco><asset><mesh name="corner" vertex="0 0 0  1 0 0  0 1 0  0 0 1"/></asset>
       <worldbody><geom type="sdf" mesh="corner"/></worldbody></mujoco>""")
-    ray_scene = RayScene(SceneGeometry(model, engine=engine))
+    ray_scene = RayScene(SceneGeometry(Blueprint(model), engine=engine))
     distances, _, _ = hits(ray_scene.pose(poses(model, data)[None]), [(0.2, 0.3, 2), (0.6, 0.6, 2)], (0, 0, -1))
     np.testing.assert_allclose(distances, [1.5, -1], atol=1e-5)
 
@@ -213,7 +214,7 @@ def test_tessellated_solids_are_closed_and_have_their_volume():
     model, _ = load(EVERY_TYPE)
     volumes = {2: 4 / 3 * np.pi * 0.4**3, 3: np.pi * 0.09, 4: np.pi * 0.04 * (0.8 + 0.8 / 3), 5: 0.048, 6: np.pi * 0.04}
     for geom in range(1, model.ngeom):
-        mesh = tessellate(model, geom)
+        mesh = tessellate(Blueprint(model), geom)
         edges = {(face[corner - 1], face[corner]) for face in mesh.faces.tolist() for corner in range(3)}
         assert edges == {edge[::-1] for edge in edges}
         np.testing.assert_allclose(np.linalg.norm(mesh.normals, axis=-1), 1, atol=1e-5)
@@ -227,5 +228,5 @@ def test_visual_geometry_falls_back_to_collision_link_by_link():
       <body><geom size="1" group="3"/><geom size="1" group="4" contype="0" conaffinity="0"/></body>
       <body><geom size="1" rgba="1 1 1 0"/></body>
     </worldbody></mujoco>""")
-    assert list(select_geoms(model, "visual")) == [0, 2]
-    assert list(select_geoms(model, "collision")) == [1, 2, 4]
+    assert list(select_geoms(Blueprint(model), "visual")) == [0, 2]
+    assert list(select_geoms(Blueprint(model), "collision")) == [1, 2, 4]

@@ -7,6 +7,7 @@ import trimesh
 
 from sensor_sim.geometry.distance.solids import ALONG_NORMAL, SIGNED, UNSIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.geometry.tessellation import tessellate
+from sensor_sim.model.blueprint import Blueprint
 
 SIZES = {"sphere": ".3", "capsule": ".2 .3", "ellipsoid": ".2 .3 .5", "cylinder": ".3 .2", "box": ".2 .3 .4"}
 MAJOR, MINOR = 0.4, 0.15
@@ -32,7 +33,7 @@ def query(model, data, points, metric=SIGNED, directions=0.0, reach=10.0):
     probes = np.zeros((1, len(points), 7))
     probes[0, :, :3], probes[0, :, 3:6], probes[0, :, 6] = points, directions, reach
     nearest, bounds = Nearest.empty(1, 1, len(points)), np.array([[[0.0] * 3, [20.0] * 3]])
-    solids, tracked = build_solids(model, np.arange(model.ngeom)), np.ones((1, model.ngeom), bool)
+    solids, tracked = build_solids(Blueprint(model), np.arange(model.ngeom)), np.ones((1, model.ngeom), bool)
     find_nearest(solids, bodies, bodies[:, :1].copy(), tracked, probes, bounds, np.array([metric]), nearest)
     return nearest.distance[0, 0], nearest.normal[0, 0]
 
@@ -44,7 +45,7 @@ def scattered(count=400):
 @pytest.mark.parametrize("kind", SIZES)
 def test_a_primitive_agrees_with_a_fine_mesh_of_itself(kind):
     model, data = scene(f'type="{kind}" size="{SIZES[kind]}"')
-    mesh = scene('type="mesh" mesh="shape"', tessellate(model, 0, segments=96))
+    mesh = scene('type="mesh" mesh="shape"', tessellate(Blueprint(model), 0, segments=96))
     distance, normal = query(model, data, scattered())
     assert distance.min() < -0.05 and distance.max() > 0.3
     np.testing.assert_allclose(query(*mesh, scattered())[0], distance, atol=6e-4)

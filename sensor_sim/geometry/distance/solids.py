@@ -3,7 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.kernel import INLINE, INNER, kernel
@@ -27,6 +26,7 @@ from sensor_sim.geometry.bvh import Bvh, build_bvh, join_trees
 from sensor_sim.geometry.distance.meshes import FACET_SHAPE, mesh_distance, mesh_facets, mesh_gap
 from sensor_sim.geometry.distance.primitives import PRIMITIVES, primitive_distance, primitive_gap
 from sensor_sim.geometry.tessellation import PLANE, geom_half_sizes, tessellate
+from sensor_sim.model.blueprint import Blueprint
 
 SIGNED, UNSIGNED, ALONG_NORMAL = range(3)  # the ways to measure from a probe to a solid
 
@@ -54,23 +54,23 @@ class Nearest(NamedTuple):
         return cls(np.zeros(shape), np.zeros((*shape, 3)), np.full(shape, -1, np.int32))
 
 
-def build_solids(model: mujoco.MjModel, geoms: Array) -> Solids:
+def build_solids(blueprint: Blueprint, geoms: Array) -> Solids:
     """The solids of `geoms`; the rest of the model's cannot be asked about."""
-    table = np.zeros(model.ngeom, _SOLID)
-    table["pose"] = np.hstack([model.geom_pos, np.roll(model.geom_quat, -1, axis=1)])
-    table["kind"], table["body"], table["root"] = model.geom_type, model.geom_bodyid, -1
-    centres, half_sizes = model.geom_aabb[:, :3], model.geom_aabb[:, 3:]
+    table = np.zeros(len(blueprint.geoms), _SOLID)
+    table["pose"] = blueprint.geoms.pose
+    table["kind"], table["body"], table["root"] = blueprint.geoms.kind, blueprint.geoms.body, -1
+    centres, half_sizes = blueprint.geoms.box_centre, blueprint.geoms.box_half_size
     table["bounds"] = np.hstack([centres - half_sizes, centres + half_sizes])
-    table["bounds"][model.geom_type == PLANE] = (*[-np.inf] * 3, np.inf, np.inf, 0.0)
+    table["bounds"][blueprint.geoms.kind == PLANE] = (*[-np.inf] * 3, np.inf, np.inf, 0.0)
     users: dict[tuple[int, int], list[int]] = {}
     for geom in geoms:
-        if model.geom_type[geom] in PRIMITIVES:
-            table["size"][geom] = geom_half_sizes(model, geom)
+        if blueprint.geoms.kind[geom] in PRIMITIVES:
+            table["size"][geom] = geom_half_sizes(blueprint, geom)
         else:
-            users.setdefault((model.geom_type[geom], model.geom_dataid[geom]), []).append(geom)
+            users.setdefault((blueprint.geoms.kind[geom], blueprint.geoms.asset[geom]), []).append(geom)
     facets, trees = [np.empty((0, *FACET_SHAPE))], []
     for sharing in users.values():
-        added = mesh_facets(*tessellate(model, sharing[0])[:2])
+        added = mesh_facets(*tessellate(blueprint, sharing[0])[:2])
         tree = build_bvh(added[:, :3].min(axis=1), added[:, :3].max(axis=1))
         trees.append(tree._replace(order=tree.order + sum(map(len, facets))))
         facets.append(added)

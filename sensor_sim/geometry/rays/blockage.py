@@ -1,6 +1,5 @@
 """Whether a sensor's own robot blocks its view."""
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
@@ -9,26 +8,25 @@ from sensor_sim.geometry.rays.housing import NEARLY_ALL, ROOM_SIZE, Sight, even_
 from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
+from sensor_sim.model.blueprint import Blueprint
 
 _MOST_RAYS = 128
 
 
 def blocking_body(
-    model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, sight: Sight, qpos: Array, far: float
+    blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, sight: Sight, qpos: Array, far: float
 ) -> int | None:
     """The body that stops the most rays, if the robot stops nearly all within `far`, with its joints at `qpos`."""
-    data = mujoco.MjData(model)
-    data.qpos = qpos
-    mujoco.mj_kinematics(model, data)
+    poses = blueprint.body_poses_at(qpos)
     sight = sight._replace(directions=sight.directions[even_sample(len(sight.directions), _MOST_RAYS)])
-    is_robots = is_same_robot(model, sight.body)[model.geom_bodyid]
+    is_robots = is_same_robot(blueprint, sight.body)[blueprint.geoms.body]
     distances, bodies = np.full(len(sight.directions), np.inf), np.full(len(sight.directions), -1)
     others = frozenset(np.flatnonzero(~is_robots).tolist())
     for part in geometry.parts(hidden._replace(geoms=hidden.geoms | others)):
         carrier = geometry.part_bodies[part.part]
-        crossings = find_crossings(geometry, part.primitives, *rays_in_body(data, sight, carrier))
+        crossings = find_crossings(geometry, part.primitives, *rays_in_body(poses, sight, carrier))
         crossings = crossings.where(crossings.distances < (far if carrier else min(far, ROOM_SIZE)))
         np.minimum.at(distances, crossings.rays, crossings.distances)
         first = crossings.where(crossings.distances == distances[crossings.rays])
-        bodies[first.rays] = model.geom_bodyid[geometry.primitives[first.primitives, GEOM]]
+        bodies[first.rays] = blueprint.geoms.body[geometry.primitives[first.primitives, GEOM]]
     return int(np.bincount(bodies[bodies >= 0]).argmax()) if np.mean(bodies >= 0) >= NEARLY_ALL else None

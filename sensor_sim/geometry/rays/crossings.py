@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.kernel import kernel
@@ -10,6 +9,7 @@ from sensor_sim.compute.spatial import Array, dot
 from sensor_sim.geometry.affine import row_at
 from sensor_sim.geometry.rays.scene import GEOM, RAY_START
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
+from sensor_sim.model.blueprint_shapes import distances_to_shape
 
 _PAIRS_AT_ONCE = 2**22  # of a ray and a triangle
 _EDGE_ON = 1e-18  # m³ between a triangle and the origin
@@ -41,11 +41,8 @@ def find_crossings(geometry: SceneGeometry, primitives: Array, origin: Array, di
 
 def _cross_shape(geometry: SceneGeometry, primitive: int, origin: Array, directions: Array) -> Crossings:
     shape = geometry.shapes[geometry.primitives[primitive, GEOM]]
-    kind, frame = int(shape["kind"]), shape["frame"]
-    is_round_bar = kind in (mujoco.mjtGeom.mjGEOM_CAPSULE, mujoco.mjtGeom.mjGEOM_CYLINDER)
-    placed = frame[3], frame[:3].T.ravel(), shape["size"][[0, 2, 2] if is_round_bar else [0, 1, 2]]
     starts = origin + RAY_START * directions
-    distances = np.array([mujoco.mju_rayGeom(*placed, *ray, kind) for ray in zip(starts, directions, strict=True)])
+    distances = distances_to_shape(int(shape["kind"]), shape["size"], shape["frame"], starts, directions)
     rays = np.flatnonzero(distances > 0)
     return Crossings(rays, np.full(len(rays), primitive), distances[rays] + RAY_START)
 

@@ -9,7 +9,6 @@ A housing is rigid with its sensor, so it is found once, and costs a capture not
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 import scipy
 
@@ -17,7 +16,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.crossings import Crossings, find_crossings, unit_vectors
 from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import carrier_bodies, rest_state
+from sensor_sim.model.blueprint import Blueprint, WorldPoses
 
 NEARLY_ALL = 0.9  # of the rays, since a mesh may have holes
 ROOM_SIZE = 0.5  # m from a sensor: a wall that is further, and hollow or fixed to the world, is a room's
@@ -44,11 +43,11 @@ def even_sample(count: int, most: int) -> Array:
     return np.arange(count) if count <= most else (np.arange(most) * (np.sqrt(5) - 1) / 2 % 1 * count).astype(int)
 
 
-def find_housing(model: mujoco.MjModel, geometry: SceneGeometry, sight: Sight) -> Array:
+def find_housing(blueprint: Blueprint, geometry: SceneGeometry, sight: Sight) -> Array:
     """Its primitives."""
-    carrier, rest = int(carrier_bodies(model)[sight.body]), rest_state(model)
+    carrier, rest = int(blueprint.bodies.carrier[sight.body]), blueprint.bodies.rest
     origin, own_directions = rays_in_body(rest, sight, carrier)
-    candidates, shells, is_small = _candidates(model, geometry, rest, carrier, sight, origin)
+    candidates, shells, is_small = _candidates(blueprint, geometry, carrier, sight, origin)
     if not len(candidates):
         return candidates
     directions, own_rays = np.vstack([own_directions, _directions_around()]), len(own_directions)
@@ -69,7 +68,9 @@ def find_housing(model: mujoco.MjModel, geometry: SceneGeometry, sight: Sight) -
 
     # A large primitive stays unless all that the sensor sees of it is housing, as a deck does that runs under a can.
     rays, primitives, distances = _samples(geometry, candidates, crossings, origin, directions, own_rays)
-    covers = _cover_ranges(sight, directions)[rays] * _is_robots(model, geometry, sight.body, candidates)[primitives]
+    covers = (
+        _cover_ranges(sight, directions)[rays] * _is_robots(blueprint, geometry, sight.body, candidates)[primitives]
+    )
     counts, in_walls, in_either = (
         np.bincount(primitives, weights)
         for weights in (None, distances < walls[rays], distances < np.maximum(walls[rays], covers))
@@ -77,36 +78,38 @@ def find_housing(model: mujoco.MjModel, geometry: SceneGeometry, sight: Sight) -
     return candidates[is_wall | (in_either == counts) | (is_small & (in_walls > counts / 2))]
 
 
-def is_same_robot(model: mujoco.MjModel, body: int) -> Array:
+def is_same_robot(blueprint: Blueprint, body: int) -> Array:
     """For each body. The world's own geoms are no robot's."""
-    return (model.body_rootid == model.body_rootid[body]) & (body > 0)
+    return (blueprint.bodies.root == blueprint.bodies.root[body]) & (body > 0)
 
 
-def rays_in_body(data: mujoco.MjData, sight: Sight, body: int) -> tuple[Array, Array]:
+def rays_in_body(poses: WorldPoses, sight: Sight, body: int) -> tuple[Array, Array]:
     """The origin and the directions in another body's frame."""
-    link_axes, axes = data.xmat[[sight.body, body]].reshape(2, 3, 3)
-    origin_in_world = data.xpos[sight.body] + link_axes @ sight.origin
-    return (origin_in_world - data.xpos[body]) @ axes, sight.directions @ link_axes.T @ axes
+    link_axes, axes = poses.rotations[[sight.body, body]]
+    origin_in_world = poses.positions[sight.body] + link_axes @ sight.origin
+    return (origin_in_world - poses.positions[body]) @ axes, sight.directions @ link_axes.T @ axes
 
 
 def _candidates(
-    model: mujoco.MjModel, geometry: SceneGeometry, rest: mujoco.MjData, carrier: int, sight: Sight, origin: Array
+    blueprint: Blueprint, geometry: SceneGeometry, carrier: int, sight: Sight, origin: Array
 ) -> tuple[Array, Array, Array]:
     """The primitives, rigid with the sensor, that are near it or of a shell around it.
 
     For each, also that shell or -1, and whether all of it is near.
     """
     reach = max(HOUSING_SIZE, sight.cover_ranges.max())
-    is_rigid = (carrier_bodies(model)[model.geom_bodyid] == carrier) & (model.geom_rbound > 0)
+    is_rigid = (blueprint.bodies.carrier[blueprint.geoms.body] == carrier) & (blueprint.geoms.radius > 0)
     if carrier == 0:
-        is_rigid &= np.linalg.norm(rest.geom_xpos - origin, axis=1) < model.geom_rbound + max(ROOM_SIZE, reach)
+        is_rigid &= np.linalg.norm(blueprint.geoms.rest_positions - origin, axis=1) < blueprint.geoms.radius + max(
+            ROOM_SIZE, reach
+        )
     primitives = geometry.primitives_of(np.flatnonzero(is_rigid).tolist())
     lower, upper = (corner - origin for corner in geometry.bounds(primitives))
     is_near, farthest = np.maximum(lower, -upper).max(axis=1) < reach, np.maximum(-lower, upper).max(axis=1)
     if carrier == 0:
         is_no_room, shells = farthest < ROOM_SIZE, np.full(len(primitives), -1)
         shells[is_no_room] = _shells(geometry, primitives[is_no_room])
-        is_near &= is_no_room | _is_robots(model, geometry, sight.body, primitives)
+        is_near &= is_no_room | _is_robots(blueprint, geometry, sight.body, primitives)
     else:
         shells = geometry.shared(_shells, carrier, primitives)
     is_around = shells >= 0
@@ -116,8 +119,8 @@ def _candidates(
     return primitives[chosen], np.where(is_around, shells, -1)[chosen], farthest[chosen] < HOUSING_SIZE
 
 
-def _is_robots(model: mujoco.MjModel, geometry: SceneGeometry, body: int, primitives: Array) -> Array:
-    return is_same_robot(model, body)[model.geom_bodyid[geometry.primitives[primitives, GEOM]]]
+def _is_robots(blueprint: Blueprint, geometry: SceneGeometry, body: int, primitives: Array) -> Array:
+    return is_same_robot(blueprint, body)[blueprint.geoms.body[geometry.primitives[primitives, GEOM]]]
 
 
 def _shells(geometry: SceneGeometry, primitives: Array) -> Array:

@@ -5,15 +5,15 @@ import threading
 from collections.abc import Iterable
 from typing import Any, Literal
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.flex import FlexSurfaces
 from sensor_sim.geometry.rays.analytic import ANALYTIC_KINDS, SHAPE
 from sensor_sim.geometry.rays.scene import FLEX_PART, GEOM, Part
-from sensor_sim.geometry.selection import GeomSet, Hidden, carrier_bodies, rest_state, select_flexes, select_geoms
+from sensor_sim.geometry.selection import GeomSet, Hidden, select_flexes, select_geoms
 from sensor_sim.geometry.tessellation import CAPSULE, Mesh, geom_half_sizes, tessellate
+from sensor_sim.model.blueprint import Blueprint
 
 Engine = Literal["embree", "numba"]
 
@@ -28,15 +28,18 @@ def default_engine() -> Engine:
 class SceneGeometry:
     """The tables of `Scene`, with the geoms that move as one merged into a part, and each part's tree."""
 
-    def __init__(self, model: mujoco.MjModel, geom_set: GeomSet = "visual", engine: Engine | None = None) -> None:
+    def __init__(self, blueprint: Blueprint, geom_set: GeomSet = "visual", engine: Engine | None = None) -> None:
         self.engine = engine or default_engine()
-        self.flexes = FlexSurfaces(model)
-        geoms = select_geoms(model, geom_set)
-        self._place_geoms(model, geoms)
-        meshes = {geom: self._mesh_in_part(model, geom) for geom in geoms.tolist()}
-        meshes |= {model.ngeom + flex: self.flexes.meshes[flex] for flex in select_flexes(model, geom_set).tolist()}
+        self.flexes = FlexSurfaces(blueprint)
+        geoms = select_geoms(blueprint, geom_set)
+        self._place_geoms(blueprint, geoms)
+        meshes = {geom: self._mesh_in_part(blueprint, geom) for geom in geoms.tolist()}
+        meshes |= {
+            len(blueprint.geoms) + flex: self.flexes.meshes[flex]
+            for flex in select_flexes(blueprint, geom_set).tolist()
+        }
         self._fill_tables(meshes)
-        self.flex_primitives = np.flatnonzero(self.primitives[:, GEOM] >= model.ngeom).astype(np.int32)
+        self.flex_primitives = np.flatnonzero(self.primitives[:, GEOM] >= len(blueprint.geoms)).astype(np.int32)
         self._part_geoms: list[list[int]] = [[] for _ in self.part_bodies]
         for geom in geoms.tolist():
             self._part_geoms[self.shapes["part"][geom]].append(geom)
@@ -95,22 +98,23 @@ class SceneGeometry:
         lower[is_analytic], upper[is_analytic] = shapes["frame"][:, 3] - reach, shapes["frame"][:, 3] + reach
         return lower, upper
 
-    def _place_geoms(self, model: mujoco.MjModel, geoms: Array) -> None:
+    def _place_geoms(self, blueprint: Blueprint, geoms: Array) -> None:
         """Group the geoms into parts. Those that cast no shadow get parts of their own, which shadow rays skip."""
-        rest, carriers = rest_state(model), carrier_bodies(model)[model.geom_bodyid[geoms]]
-        kinds, parts = np.unique(2 * carriers + model.geom_castshadow[geoms], return_inverse=True)
+        rest, table = blueprint.bodies.rest, blueprint.geoms
+        carriers = blueprint.bodies.carrier[table.body[geoms]]
+        kinds, parts = np.unique(2 * carriers + table.casts_shadow[geoms], return_inverse=True)
         self.part_bodies, self._part_casts_shadow = np.divmod(kinds, 2)
-        self.shapes = np.zeros(model.ngeom + model.nflex, SHAPE)
+        self.shapes = np.zeros(len(blueprint.geoms) + len(blueprint.flexes), SHAPE)
         self.shapes["frame"], self.shapes["part"] = np.eye(4, 3), FLEX_PART
         for geom, carrier, part in zip(geoms, carriers, parts, strict=True):
-            in_world = np.vstack([rest.geom_xmat[geom].reshape(3, 3).T, rest.geom_xpos[geom] - rest.xpos[carrier]])
-            frame = in_world @ rest.xmat[carrier].reshape(3, 3)
-            self.shapes[geom] = frame, geom_half_sizes(model, geom), model.geom_type[geom], part
+            in_world = np.vstack([table.rest_rotations[geom].T, table.rest_positions[geom] - rest.positions[carrier]])
+            frame = in_world @ rest.rotations[carrier]
+            self.shapes[geom] = frame, geom_half_sizes(blueprint, geom), blueprint.geoms.kind[geom], part
 
-    def _mesh_in_part(self, model: mujoco.MjModel, geom: int) -> Mesh:
-        if model.geom_type[geom] in ANALYTIC_KINDS:
+    def _mesh_in_part(self, blueprint: Blueprint, geom: int) -> Mesh:
+        if blueprint.geoms.kind[geom] in ANALYTIC_KINDS:
             return _ANALYTIC_PLACEHOLDER
-        mesh, frame = tessellate(model, geom), self.shapes["frame"][geom]
+        mesh, frame = tessellate(blueprint, geom), self.shapes["frame"][geom]
         normals = (mesh.normals.reshape(-1, 3) @ frame[:3].astype(np.float32)).reshape(-1, 3, 3)
         return mesh._replace(vertices=mesh.vertices @ frame[:3] + frame[3], normals=normals)
 

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import mujoco
 import numpy as np
 import pyrender
 
@@ -15,6 +14,7 @@ from sensor_sim.geometry.affine import row_at
 from sensor_sim.geometry.rays.scene import GEOM, Part
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.tessellation import PLANE, Mesh, tessellate
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.mapping import place_on_shape
 from sensor_sim.render.materials import CUBE, NO_TEXTURE, PER_VERTEX
 from sensor_sim.render.textures import texture_images
@@ -29,8 +29,8 @@ _Patch = tuple[Array, Array, Array]
 
 
 class Meshes:
-    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, materials: Array) -> None:
-        self._model, self._geometry, self._materials = model, geometry, materials
+    def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, materials: Array) -> None:
+        self._blueprint, self._geometry, self._materials = blueprint, geometry, materials
         self._looks: dict[Any, Any] = {}
         self._textures: dict[tuple[int, int], Any] = {}
 
@@ -48,15 +48,15 @@ class Meshes:
         flexes = self._geometry.flexes
         vertices = flexes.vertices(bodies)
         normals = flexes.normals(vertices)
-        meshes = {geom: flexes.meshes[geom - self._model.ngeom] for geom in geoms}
+        meshes = {geom: flexes.meshes[geom - len(self._blueprint.geoms)] for geom in geoms}
         return self._merged(
             {geom: mesh._replace(vertices=vertices, normals=normals[mesh.faces]) for geom, mesh in meshes.items()}
         )
 
     def _triangles(self, geom: int) -> Mesh:
         """A plane is cut into tiles that grow outward, since a huge triangle has imprecise texture coordinates."""
-        mesh = tessellate(self._model, geom)
-        if self._model.geom_type[geom] != PLANE:
+        mesh = tessellate(self._blueprint, geom)
+        if self._blueprint.geoms.kind[geom] != PLANE:
             return mesh
         x, y = (np.unique(np.clip([-_PLANE_MARKS, _PLANE_MARKS], -half, half)) for half in mesh.vertices[2, :2])
         tiles = [
@@ -96,7 +96,7 @@ class Meshes:
             patch = corners[faces == face], normals[faces == face], coordinates[faces == face]
             yield image, patch
             # pyrender lights only a triangle's front
-            if geom >= self._model.ngeom or (shape["kind"] != PLANE and material["opacity"] == 1):
+            if geom >= len(self._blueprint.geoms) or (shape["kind"] != PLANE and material["opacity"] == 1):
                 yield image, (patch[0][:, ::-1], -patch[1][:, ::-1], patch[2][:, ::-1])
 
     def _look(self, material: Any, image: tuple[int, int]) -> Any:
@@ -116,7 +116,7 @@ class Meshes:
 
     def _texture(self, image: tuple[int, int], is_cube: bool) -> Any:
         if image != _NO_IMAGE and image not in self._textures:
-            faces = texture_images(self._model, image[0])
+            faces = texture_images(self._blueprint, image[0])
             wrap = pyrender.GLTF.CLAMP_TO_EDGE if is_cube else pyrender.GLTF.REPEAT
             pixels, sampler = faces[image[1] % len(faces)], pyrender.Sampler(wrapS=wrap, wrapT=wrap)
             self._textures[image] = pyrender.Texture(source=pixels, source_channels="RGBA", sampler=sampler)

@@ -4,12 +4,12 @@ import dataclasses
 import weakref
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import Hidden, rest_state
+from sensor_sim.geometry.selection import Hidden
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
@@ -23,24 +23,26 @@ from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targe
 class PyrenderRenderer(Renderer):
     """OpenGL draws the colour. Rays give the sky, and the other channels, which facets and multisampling would bend."""
 
-    def __init__(self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
-        super().__init__(model, geometry, hidden, settings)
-        self._lights = Lights(model, settings.shadows)
+    def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
+        super().__init__(blueprint, geometry, hidden, settings)
+        self._lights = Lights(blueprint, settings.shadows)
         self._stage = with_opengl(self._build_stage)
         weakref.finalize(self, delete_later, self._stage.delete).atexit = False
-        self._rays = RaycastRenderer(model, geometry, hidden, settings)
-        everything, sky_settings = Hidden(frozenset(range(model.ngeom))), dataclasses.replace(settings, is_bgr=False)
-        self._sky = RaycastRenderer(model, geometry, everything, sky_settings)
+        self._rays = RaycastRenderer(blueprint, geometry, hidden, settings)
+        everything, sky_settings = (
+            Hidden(frozenset(range(len(blueprint.geoms)))),
+            dataclasses.replace(settings, is_bgr=False),
+        )
+        self._sky = RaycastRenderer(blueprint, geometry, everything, sky_settings)
         self._views: dict[Lens, list[Pinhole]] = {}
 
     def _build_stage(self) -> Any:
         from sensor_sim.render.opengl.stage import Stage
 
-        model, rest = self._model, rest_state(self._model)
-        bodies = np.hstack([rest.xpos, np.roll(rest.xquat, -1, axis=1)])
-        lights = self._lights.placed(bodies[None], np.eye(3)[:1])[0]
-        materials = self._geometry.shared(load_appearance, None, model).materials
-        return Stage(model, self._geometry, self._hidden, materials, lights)
+        blueprint = self._blueprint
+        lights = self._lights.placed(blueprint.bodies.rest.poses[None], np.eye(3)[:1])[0]
+        materials = self._geometry.shared(load_appearance, None, blueprint).materials
+        return Stage(blueprint, self._geometry, self._hidden, materials, lights)
 
     def render(self, shot: Shot, out: Targets, parallel: Parallel) -> None:
         if any(target is not None for target in out._replace(color=None)):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import mujoco
 import numpy as np
 import pyrender
 from OpenGL import GL
@@ -11,7 +10,8 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import Hidden, rest_state
+from sensor_sim.geometry.selection import Hidden
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.frames import frames_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import linear_lights
@@ -35,17 +35,17 @@ class Stage:
     """`lights` are as placed in the model's reference pose."""
 
     def __init__(
-        self, model: mujoco.MjModel, geometry: SceneGeometry, hidden: Hidden, materials: Array, lights: Array
+        self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, materials: Array, lights: Array
     ) -> None:
         lights = linear_lights(lights, GAMMA)
-        self._geometry, self._meshes = geometry, Meshes(model, geometry, materials)
+        self._geometry, self._meshes = geometry, Meshes(blueprint, geometry, materials)
         self._scene = scene = _Scene(ambient_light=lights["ambient"].sum(axis=0).clip(0, 1))
-        scene.centroid, scene.scale = model.stat.center.copy(), model.stat.extent * model.vis.map.shadowclip
+        scene.centroid, scene.scale = blueprint.centre.copy(), blueprint.shadow_reach
         self._parts = {part.part: scene.add(self._meshes.of_part(part)) for part in geometry.parts(hidden)}
         self._flex_geoms = np.unique(geometry.primitives[geometry.flex_primitives, GEOM]).tolist()
         self._flex_node = None
         shining = np.flatnonzero(lights["diffuse"].any(axis=1))
-        self._lights = {index: scene.add(_light(model, lights[index])) for index in shining}
+        self._lights = {index: scene.add(_light(blueprint, lights[index])) for index in shining}
         self._flags = _FLAGS.OFFSCREEN
         for index, node in self._lights.items():
             if lights["casts_shadow"][index] and not isinstance(node.light, pyrender.PointLight):
@@ -86,7 +86,7 @@ def _matrix(frame: Array) -> Array:
     return np.vstack([frame.T, (0, 0, 0, 1)])
 
 
-def _light(model: mujoco.MjModel, light: Any) -> Any:
+def _light(blueprint: Blueprint, light: Any) -> Any:
     """pyrender shadows all directional lights or none, so one that casts no shadow is a very distant lamp."""
     peak = float(light["diffuse"].max())
     color, intensity = light["diffuse"].clip(0) / peak, np.pi * peak
@@ -95,7 +95,7 @@ def _light(model: mujoco.MjModel, light: Any) -> Any:
     if light["is_directional"]:
         return _with_shadow_map(pyrender.DirectionalLight(color, intensity))
     # Its lamps fade with the square of the distance. They are made as bright as the model's on what they mostly light.
-    throw = _throw(model, light)
+    throw = _throw(blueprint, light)
     intensity *= throw**2 / np.dot(light["attenuation"], (1, throw, throw**2))
     if light["cutoff_cosine"] < -1:
         return pyrender.PointLight(color, intensity)
@@ -112,10 +112,9 @@ def _with_shadow_map(light: Any) -> Any:
     return light
 
 
-def _throw(model: mujoco.MjModel, light: Any) -> float:
+def _throw(blueprint: Blueprint, light: Any) -> float:
     """The median distance to the surfaces that a lamp is pointed at [m]."""
-    data, position = rest_state(model), light["position"].astype(float)
     directions = light["direction"] + 0.4 * np.vstack([np.eye(3), -np.eye(3)])
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    distances = np.array([mujoco.mj_ray(model, data, position, ray, None, True, -1, None) for ray in directions])
+    distances = blueprint.distances_at_rest(light["position"].astype(float), directions)
     return float(np.median(distances[distances > 0])) if (distances > 0).any() else 1.0

@@ -60,7 +60,7 @@ class Imager:
         shared = {key: value for key, value in options if key in Settings.__dataclass_fields__}
         is_bgr, in_world = options.color.encoding == "bgr8", options.normals_frame == "world"
         settings = Settings(gpu=gpu, labels=labels, is_bgr=is_bgr, normals_in_world=in_world, **shared)
-        self._renderer = _RENDERERS[options.renderer](world.model, geometry, hidden, settings)
+        self._renderer = _RENDERERS[options.renderer](world.blueprint, geometry, hidden, settings)
 
     def _sight(self, lens: Lens, frame_in_link: Array) -> Sight:
         optical = lens.spread_directions(math.isqrt(MOST_RAYS_TRIED))

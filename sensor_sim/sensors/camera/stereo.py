@@ -26,9 +26,9 @@ class StereoPairs:
 
     def __init__(self, world: World, rig: Mapping[str, SensorOptions]) -> None:
         self._rig, self._names = rig, world.names
-        rest = rest_state(world.model)
-        self._carriers = carrier_bodies(world.model)
-        self._positions, self._rotations = rest.xpos.copy(), rest.xmat.reshape(-1, 3, 3).copy()
+        rest = rest_state(world.blueprint)
+        self._carriers = carrier_bodies(world.blueprint)
+        self._positions, self._rotations = rest.positions, rest.rotations
 
     def rectification(self, name: str, options: CameraOptions) -> Rectification | None:
         """That of the camera `name` if it is in a pair."""

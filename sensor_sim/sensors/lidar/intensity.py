@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import mujoco
 import numpy as np
 
 from sensor_sim.compute.kernel import INLINE, kernel
@@ -14,20 +13,19 @@ from sensor_sim.geometry.rays.packet import LANES, lane_vector
 from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.rays.surface import surface_at
 from sensor_sim.geometry.selection import geom_colors, geom_materials
+from sensor_sim.model.blueprint import Blueprint
 
 _DARKEST, _BRIGHTEST = 2.0, 100.0  # %: even black paint returns a little
 _PENDING = -1.0
 
 
-def reflectivities(model: mujoco.MjModel) -> Array:
+def reflectivities(model: Blueprint) -> Array:
     """Each geom's and flex's diffuse reflectivity [%]: the brightness of its colour and mean texture."""
     colors, materials = geom_colors(model)[:, :3], geom_materials(model)
     for material in np.unique(materials[materials >= 0]):
-        roles = mujoco.mjtTextureRole.mjTEXROLE_RGB, mujoco.mjtTextureRole.mjTEXROLE_RGBA
-        if (texture := max(model.mat_texid[material, role] for role in roles)) >= 0:
-            channels = int(model.tex_nchannel[texture])
-            count = int(model.tex_width[texture]) * int(model.tex_height[texture])
-            texels = model.tex_data[model.tex_adr[texture] :][: count * channels].reshape(-1, channels)
+        if (texture := model.materials.texture[material]) >= 0:
+            pixels = model.textures[texture].pixels
+            texels = pixels.reshape(-1, pixels.shape[2])
             colors[materials == material] *= texels[:, :3].mean(axis=0) / 255
     return np.clip(_BRIGHTEST * colors.mean(axis=1), _DARKEST, _BRIGHTEST)
 

@@ -74,7 +74,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         return True
 
     def build(self) -> None:
-        self._reflectivities = reflectivities(self.world.model)
+        self._reflectivities = reflectivities(self.world.blueprint)
         self.reconfigure()
 
     def reconfigure(self) -> None:

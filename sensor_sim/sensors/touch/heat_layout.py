@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, NamedTuple
 
-import mujoco
 import numpy as np
 from pydantic import Field
 
@@ -13,6 +12,7 @@ from sensor_sim.base.options import NonNegative, Options, Positive, Probability
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.selection import select_geoms
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER, PLANE, SPHERE
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.sensors.touch.heat_contacts import ThermalLinks
 from sensor_sim.sensors.touch.heat_network import STEFAN_BOLTZMANN, ZERO_CELSIUS, Masses
 from sensor_sim.sensors.touch.surface_points import link_triangles
@@ -42,18 +42,18 @@ class HeatLayout(NamedTuple):
     centres: Array  # of the cells, in the link's frame
 
 
-def link_box(model: mujoco.MjModel, body: int) -> Array | None:
+def link_box(model: Blueprint, body: int) -> Array | None:
     """The lowest and highest corners of a link's colliding geoms, or else of its others; None if it has no volume."""
-    geoms = np.flatnonzero(model.geom_bodyid == body)
+    geoms = np.flatnonzero(model.geoms.body == body)
     geoms = colliding if len(colliding := np.intersect1d(geoms, select_geoms(model, "collision"))) else geoms
-    if not len(geoms) or PLANE in model.geom_type[geoms]:
+    if not len(geoms) or PLANE in model.geoms.kind[geoms]:
         return None
     corners = link_triangles(model, geoms).reshape(-1, 3)
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
 def lay_out(
-    model: mujoco.MjModel,
+    model: Blueprint,
     body: int,
     box: Array,
     cells: tuple[int, int, int],
@@ -65,7 +65,7 @@ def lay_out(
 ) -> HeatLayout:
     """`properties` are by body id, and `lumped` are the other bodies whose temperatures change."""
     size, indices = (box[1] - box[0]) / cells, np.array(list(itertools.product(*map(range, cells))))
-    sizes, own = np.zeros((model.nbody, 3)), properties[body]
+    sizes, own = np.zeros((len(model.bodies), 3)), properties[body]
     for other in lumped:
         if other and (other_box := link_box(model, other)) is not None:
             sizes[other] = other_box[1] - other_box[0]
@@ -75,21 +75,21 @@ def lay_out(
     sizes[body] = size
 
     ignored = ThermalProperties(conductivity=0)
-    by_mass = [properties.get(link, ignored) for link in range(model.nbody)] + [own] * len(indices)
+    by_mass = [properties.get(link, ignored) for link in range(len(model.bodies))] + [own] * len(indices)
     initial, conductivity, density, specific_heat, emissivity = (
         np.array([getattr(each, key) for each in by_mass]) for key in ThermalProperties.model_fields
     )
-    power = np.concatenate([np.zeros(model.nbody), fluxes * face_areas[2]])
+    power = np.concatenate([np.zeros(len(model.bodies)), fluxes * face_areas[2]])
     masses = Masses(volumes * density * specific_heat, convection * areas, STEFAN_BOLTZMANN * emissivity * areas, power)
 
-    numbers, pairs, conductances = model.nbody + np.arange(len(indices)).reshape(cells), [], []
+    numbers, pairs, conductances = len(model.bodies) + np.arange(len(indices)).reshape(cells), [], []
     for axis in range(3):
         layers = np.moveaxis(numbers, axis, 0)
         pairs.append(np.column_stack([layers[:-1].ravel(), layers[1:].ravel()]))
         conductances.append(np.full(len(pairs[-1]), own.conductivity * face_areas[axis] / size[axis]))
 
-    radii = np.where(np.isin(model.geom_type, (SPHERE, CAPSULE, CYLINDER)), model.geom_size[:, 0], model.geom_rbound)
-    radii[model.geom_type == PLANE] = math.inf
-    links = ThermalLinks(conductivity[: model.nbody], sizes, radii, body, tuple(box[0]), cells, depth_weight)
+    radii = np.where(np.isin(model.geoms.kind, (SPHERE, CAPSULE, CYLINDER)), model.geoms.size[:, 0], model.geoms.radius)
+    radii[model.geoms.kind == PLANE] = math.inf
+    links = ThermalLinks(conductivity[: len(model.bodies)], sizes, radii, body, tuple(box[0]), cells, depth_weight)
     centres = box[0] + (indices + 0.5) * size
     return HeatLayout(links, masses, np.concatenate(pairs), np.concatenate(conductances), initial, centres)

@@ -98,7 +98,7 @@ class OpticalTactile(SensorModel[OpticalTactileOptions], name="optical_tactile")
 
     def build(self) -> None:
         tracked = np.array([options.tracked_geoms(self.world) for options in self.options])
-        self._solids = build_solids(self.world.model, np.flatnonzero(tracked.any(axis=0)))
+        self._solids = build_solids(self.world.blueprint, np.flatnonzero(tracked.any(axis=0)))
         self._geoms = [np.flatnonzero(mask) for mask in tracked]
         self._markers = [options.marker_grid() for options in self.options]
         nodes = [options.marker_grid(_NODES_PER_MARKER) for options in self.options]

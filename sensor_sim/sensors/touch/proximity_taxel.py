@@ -107,7 +107,7 @@ class ProximityTaxel(ForcePad[ProximityTaxelOptions], name="proximity_taxel"):
                 geoms = np.flatnonzero(is_tracked & (model.geom_bodyid == body))
                 if (key := (count, *geoms.tolist())) not in sampled:
                     start = sum(map(len, clouds))
-                    clouds.append(spread_points(link_triangles(model, geoms), count))
+                    clouds.append(spread_points(link_triangles(self.world.blueprint, geoms), count))
                     sampled[key] = body, start, start + count, np.linalg.norm(clouds[-1], axis=1).max()
                 parts.append(sampled[key])
             densities.append(options.density_scalar / max(total, 1))

@@ -1,21 +1,21 @@
 """Points spread evenly over a link's surface."""
 
-import mujoco
 import numpy as np
 from scipy.spatial import KDTree
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.geometry.tessellation import tessellate
+from sensor_sim.model.blueprint import Blueprint
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def link_triangles(model: mujoco.MjModel, geoms: Array) -> Array:
+def link_triangles(model: Blueprint, geoms: Array) -> Array:
     """The (triangles, 3, 3) corners of one link's geoms, in its frame."""
     triangles = []
     for geom in geoms:
-        mesh, rotation = tessellate(model, geom), rotation_matrices(np.roll(model.geom_quat[geom], -1))
-        triangles.append(mesh.vertices[mesh.faces] @ rotation.T + model.geom_pos[geom])
+        mesh, rotation = tessellate(model, geom), rotation_matrices(model.geoms.pose[geom, 3:])
+        triangles.append(mesh.vertices[mesh.faces] @ rotation.T + model.geoms.pose[geom, :3])
     return np.concatenate(triangles)
 
 

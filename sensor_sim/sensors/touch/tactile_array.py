@@ -50,8 +50,8 @@ class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
 
     def build(self) -> None:
         super().build()
-        self._colliding = select_geoms(self.world.model, "collision")
-        self._solids = build_solids(self.world.model, self._colliding)
+        self._colliding = select_geoms(self.world.blueprint, "collision")
+        self._solids = build_solids(self.world.blueprint, self._colliding)
         self.reconfigure()
 
     def reconfigure(self) -> None:
@@ -67,7 +67,7 @@ class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
 
     def _roles(self, sensor: int) -> Array:
         model, body, options = self.world.model, self.bodies[sensor], self.options[sensor]
-        owners, carriers = model.geom_bodyid[self._colliding], carrier_bodies(model)
+        owners, carriers = model.geom_bodyid[self._colliding], carrier_bodies(self.world.blueprint)
         rigid = self._colliding[carriers[owners] == carriers[body]]
         in_tree = rigid[model.body_rootid[model.geom_bodyid[rigid]] == model.body_rootid[body]]
         own = in_tree if len(in_tree) else rigid
@@ -84,8 +84,8 @@ class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
     def _geoms_under(self, sensor: int, geoms: Array) -> Array:
         """For each taxel, the nearest of `geoms`, which are rigid with the pad."""
         model, mount = self.world.model, self.options[sensor].mount()
-        rest, bodies = rest_state(model), np.zeros((1, model.nbody, STATE_SIZE))
-        bodies[0, :, :3], bodies[0, :, 3:7] = rest.xpos, np.roll(rest.xquat, -1, axis=1)
+        rest, bodies = rest_state(self.world.blueprint), np.zeros((1, model.nbody, STATE_SIZE))
+        bodies[0, :, :7] = rest.poses
         in_link = self.positions[sensor, self.radii[sensor] > 0] @ rotation_matrices(mount[3:]).T + mount[:3]
         probes = np.pad(in_link, ((0, 0), (0, 4)), constant_values=_ANY_DISTANCE)[None]
         tracked, nearest = np.isin(np.arange(model.ngeom), geoms)[None], Nearest.empty(1, 1, len(in_link))

@@ -101,10 +101,10 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
 
     def _lay_out(self, sensor: int) -> HeatLayout:
         options, body, names = self.options[sensor], int(self.bodies[sensor]), self.world.names
-        if (box := link_box(self.world.model, body)) is None:
+        if (box := link_box(self.world.blueprint, body)) is None:
             raise refusal(self.names[sensor], "link", f"{options.link!r} has no geoms with a volume to cut into cells")
         return lay_out(
-            self.world.model,
+            self.world.blueprint,
             body,
             box,
             options.grid_size,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
@@ -26,6 +25,7 @@ from sensor_sim.compute.spatial import (
 )
 from sensor_sim.geometry.distance.solids import ALONG_NORMAL, SIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.geometry.selection import carrier_bodies, select_geoms
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.state import State
 from sensor_sim.world import World
@@ -49,14 +49,14 @@ class ShapeTrackingOptions(TrackingOptions):
 
     def tracked_geoms(self, world: World) -> Array:
         """A mask of geoms."""
-        model = world.model
+        model = world.blueprint
         links = self.chosen_links(world, ~_attached_bodies(model, world.names.body(self.link)))
         geoms = select_geoms(model, "visual" if self.use_visual_mesh else "collision")
         kind = "visual" if self.use_visual_mesh else "colliding"
         for link in self.track_links:
-            if world.names.body(link) not in model.geom_bodyid[geoms]:
+            if world.names.body(link) not in model.geoms.body[geoms]:
                 raise ConfigError(f"track_links: {link!r} has no {kind} geom to feel")
-        return np.isin(np.arange(model.ngeom), geoms) & links[model.geom_bodyid]
+        return np.isin(np.arange(len(model.geoms)), geoms) & links[model.geoms.body]
 
 
 class DepthQueryOptions(ShapeTrackingOptions):
@@ -67,15 +67,15 @@ class DepthQueryOptions(ShapeTrackingOptions):
         return SIGNED if self.contact_depth_query == "sdf" else ALONG_NORMAL
 
 
-def _attached_bodies(model: mujoco.MjModel, body: int) -> Array:
+def _attached_bodies(model: Blueprint, body: int) -> Array:
     """What may overlap a link without touching it, as MuJoCo too assumes. Fixed things do feel one another."""
     carriers = carrier_bodies(model)
     if own := carriers[body]:
-        parents = carriers[model.body_parentid[carriers]]
+        parents = carriers[model.bodies.parent[carriers]]
         return (carriers != 0) & ((carriers == own) | (carriers == parents[own]) | (parents == own))
-    while not model.body_geomnum[body] and model.body_parentid[body]:  # a bare frame on the link that has the shape
-        body = model.body_parentid[body]
-    return np.arange(model.nbody) == body
+    while body not in model.geoms.body and model.bodies.parent[body]:  # a bare frame on the link that has the shape
+        body = model.bodies.parent[body]
+    return np.arange(len(model.bodies)) == body
 
 
 def reach_bounds(positions: Array, reach: Array) -> Array:
@@ -93,11 +93,11 @@ class Search:
     ) -> None:
         """The arrays are (sensors, probes, ...), and a reach of minus infinity finds nothing."""
         tracked = np.array([values.tracked_geoms(world) for values in options])
-        self._solids = build_solids(world.model, np.flatnonzero(tracked.any(axis=0)))
+        self._solids = build_solids(world.blueprint, np.flatnonzero(tracked.any(axis=0)))
         probes = np.concatenate([positions, normals, reach[..., None]], axis=-1)
         self._query = tracked, probes, reach_bounds(positions, reach), np.array(metrics)
         self.nearest = Nearest.empty(world.n_envs, *reach.shape)
-        self.geom_bodies: Array = world.model.geom_bodyid
+        self.geom_bodies: Array = world.blueprint.geoms.body
 
     def update(self, state: State) -> bool:
         """Bring `nearest` up to date, and say whether it holds anything."""
