@@ -144,6 +144,8 @@ def test_solids_stay_whole_and_flat_patches_are_merged():
     ring = trimesh.creation.annulus(1, 2, 1, sections=8)
     meshes = ball.triangles, turned_in, WALL.triangles[1:], ring.triangles, sheet().triangles
     assert [len(convex_pieces(triangles)) for triangles in meshes] == [1, 6, 6, 16 + 2 * 16, 1]
+    with_fin = np.vstack([WALL.triangles, [[(0.5, 0.5, 0), (0.5, 0.5, 1), (0, 0, 0)]]])
+    assert len(convex_pieces(with_fin)) == 2 and len(convex_pieces(with_fin[-1:])) == 1
 
 
 def test_too_many_pieces_are_refused():

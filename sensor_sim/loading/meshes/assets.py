@@ -1,6 +1,8 @@
 """Meshes, materials and textures added to a MuJoCo model from memory."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -10,14 +12,18 @@ import trimesh
 from PIL import Image
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.meshes.files import MeshPart
+from sensor_sim.loading.meshes.look import LARGEST_TEXTURE
+from sensor_sim.loading.meshes.part import MeshPart
+from sensor_sim.loading.meshes.showing import showable
+
+_log = logging.getLogger(__name__)
 
 VISUAL: dict[str, Any] = {"group": 2, "contype": 0, "conaffinity": 0}
 COLLISION: dict[str, Any] = {"group": 3}
 _DEFAULT_RGBA = (0.7, 0.7, 0.7, 1.0)
 
 _SMOOTH_COSINE = np.cos(np.radians(35))  # faces that meet at a sharper angle keep a visible edge
-_LARGEST_TEXTURE = 2048
+_MOST_SMOOTHED = 128  # faces at one vertex; comparing each with every other costs their number squared
 _THINNEST_HULL = 1e-4  # m
 
 
@@ -28,15 +34,23 @@ class Assets:
         self._spec = spec
         self._label = label
         self._count = 0
-        self._materials: dict[tuple[tuple[float, ...], int, bool], str] = {}
+        self._materials: dict[tuple[Any, ...], str] = {}
+        self._named_unshown: set[tuple[Path, str]] = set()
         self._textures: dict[tuple[int, bool], tuple[str, Image.Image]] = {}  # the image keeps its id taken
 
-    def material(self, rgba: Sequence[float] | None, texture: Image.Image | None = None, wraps: bool = False) -> str:
+    def material(
+        self,
+        rgba: Sequence[float] | None,
+        texture: Image.Image | None = None,
+        wraps: bool = False,
+        finish: Mapping[str, float] | None = None,
+    ) -> str:
         """A material's name. With `wraps`, the texture covers a primitive's six sides and needs no coordinates."""
         color = tuple(rgba or (_DEFAULT_RGBA if texture is None else (1.0,) * 4))
-        key = (color, id(texture), wraps)
+        attributes: dict[str, Any] = {"specular": 0.2, **(finish or {})}
+        key = (color, id(texture), wraps, *attributes.items())
         if key not in self._materials:
-            material = self._spec.add_material(name=self._new_name(), rgba=color, specular=0.2)
+            material = self._spec.add_material(name=self._new_name(), rgba=color, **attributes)
             if texture is not None:
                 material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = self._texture(texture, wraps)
             self._materials[key] = material.name
@@ -46,9 +60,11 @@ class Assets:
         self, part: MeshPart, rgba: Sequence[float] | None = None, texture: Image.Image | None = None
     ) -> dict[str, Any]:
         """The type, mesh and material of a geom that shows the part; `rgba` and `texture` serve if it has neither."""
+        part = showable(part)
+        self._warn_of_unshown(part)
         if part.rgba or part.texture:
             rgba, texture = part.rgba, part.texture
-        material = self.material(rgba, None if part.uv is None else texture)
+        material = self.material(rgba, None if part.uv is None else texture, finish=part.look.finish)
         return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._visual_mesh(part), "material": material}
 
     def collision_mesh(self, triangles: Array) -> str:
@@ -67,6 +83,14 @@ class Assets:
             refpos=-points[0],
             inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
         ).name
+
+    def _warn_of_unshown(self, part: MeshPart) -> None:
+        """Once for each file, as far as that is known at its first part."""
+        is_first = (part.path, "") not in self._named_unshown
+        unshown = part.look.unshown.union(*(look.unshown for look in (part.siblings if is_first else ())))
+        if new := sorted(words for words in unshown if (part.path, words) not in self._named_unshown):
+            _log.warning("the mesh %r is shown without: %s", str(part.path), "; ".join(new))
+        self._named_unshown |= {(part.path, words) for words in ("", *new)}
 
     def _visual_mesh(self, part: MeshPart) -> str:
         mesh = self._mesh(part.triangles)
@@ -94,7 +118,7 @@ class Assets:
     def _texture(self, image: Image.Image, wraps: bool) -> str:
         if (id(image), wraps) not in self._textures:
             pixels = image.convert("RGB")
-            pixels.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
+            pixels.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
             if wraps:
                 pixels = pixels.resize((max(pixels.size),) * 2)
             kind = mujoco.mjtTexture.mjTEXTURE_CUBE if wraps else mujoco.mjtTexture.mjTEXTURE_2D
@@ -115,6 +139,8 @@ def _corner_normals(triangles: Array, faces: Array) -> Array:
     weighted = trimesh.triangles.cross(triangles)
     unit = trimesh.unitize(weighted).astype(np.float32)
     own_face = np.arange(faces.size) // 3
+    is_hub = np.bincount(faces.ravel())[faces] > _MOST_SMOOTHED
+    faces = np.where(is_hub, faces.max() + is_hub.cumsum().reshape(-1, 3), faces)
     faces_at_vertex = scipy.sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), own_face)))
     neighbors = faces_at_vertex[faces.ravel()].tocoo()
     neighbors.data *= np.einsum("ij,ij->i", unit[own_face[neighbors.row]], unit[neighbors.col]) > _SMOOTH_COSINE

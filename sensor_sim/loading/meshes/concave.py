@@ -10,6 +10,7 @@ from sensor_sim.compute.spatial import Array
 SKIN = 0.005  # m behind each face
 _MOST_PIECES = 20_000
 _FLATNESS = 1e-5  # m
+_ROUNDING = 1e-4  # m by which a file's digits may dent a solid, and less for one smaller than a metre
 
 
 def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
@@ -19,12 +20,12 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
     `covered` marks the triangles that need no piece, because something else collides in their place.
     """
     # trimesh hashes the whole mesh at each look at one of its properties, so no loop below looks at one.
-    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+    mesh, shell_of = _with_shells_apart(triangles)
     vertices, faces, normals, areas = map(np.array, (mesh.vertices, mesh.faces, mesh.face_normals, mesh.area_faces))
     is_needed = np.ones(len(faces), bool) if covered is None else ~covered
     is_single = is_needed & trimesh.triangles.nondegenerate(triangles, height=_FLATNESS)
     pieces = []
-    for solid in _convex_solids(mesh):
+    for solid in _convex_solids(mesh, shell_of):
         is_single[solid] = False
         if is_needed[solid].any():
             pieces.append(vertices[np.unique(faces[solid])])
@@ -50,12 +51,20 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
     return pieces + list(np.concatenate([corners, corners - SKIN * normals[is_single, None]], axis=1))
 
 
-def _convex_solids(mesh: trimesh.Trimesh) -> list[Array]:
+def _with_shells_apart(triangles: Array) -> tuple[trimesh.Trimesh, Array]:
+    """The mesh, and each face's shell. Shells share no vertex, so that one is still closed where another touches it."""
+    welded = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+    shell_of = trimesh.graph.connected_component_labels(welded.face_adjacency, node_count=len(triangles))
+    count = len(welded.vertices)
+    kept, faces = np.unique(shell_of[:, None].astype(np.int64) * count + welded.faces, return_inverse=True)
+    return trimesh.Trimesh(welded.vertices[kept % count], faces.reshape(-1, 3), process=False), shell_of
+
+
+def _convex_solids(mesh: trimesh.Trimesh, shell_of: Array) -> list[Array]:
     """The faces of each shell that is closed, faces outwards and has no inward crease."""
     pairs, triangles = mesh.face_adjacency, np.array(mesh.triangles)
     if not len(pairs):
         return []
-    shell_of = trimesh.graph.connected_component_labels(pairs, node_count=len(triangles))
     shells = trimesh.grouping.group(shell_of)
     shells.sort(key=lambda shell: shell_of[shell[0]])
     sizes = np.array([np.linalg.norm(np.ptp(triangles[shell], axis=(0, 1))) for shell in shells])
@@ -65,7 +74,8 @@ def _convex_solids(mesh: trimesh.Trimesh) -> list[Array]:
     corners = np.array(mesh.faces)[pairs]
     runs_forwards = ((corners == start) & (np.roll(corners, -1, axis=2) == end)).any(axis=2)
     is_ridge = runs_forwards[:, 0] != runs_forwards[:, 1]
-    is_ridge &= mesh.face_adjacency_projections < _FLATNESS * sizes[shell_of[pairs[:, 0]]]
+    slack = np.maximum(_FLATNESS * sizes, _ROUNDING * sizes.clip(max=1))
+    is_ridge &= mesh.face_adjacency_projections < slack[shell_of[pairs[:, 0]]]
     ridges = np.bincount(shell_of[pairs[is_ridge, 0]], minlength=len(shells))
 
     inside = triangles[[shell[0] for shell in shells], 0][shell_of]

@@ -1,49 +1,34 @@
-"""STL, OBJ, DAE and glTF files as triangles with colours and textures."""
+"""STL, OBJ, PLY, DAE and glTF files as triangles with their looks."""
 
 import codecs
 import contextlib
-import dataclasses
+import functools
 import io
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
-from xml.etree import ElementTree
 
-import collada
 import numpy as np
 import trimesh
 from PIL import Image
 
 from sensor_sim.base.errors import ConfigError, did_you_mean
-from sensor_sim.base.xml_files import parse_xml, well_formed
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes import gltf, mtl
+from sensor_sim.loading.meshes.dae import read_collada
+from sensor_sim.loading.meshes.look import Look, warn_of_material
+from sensor_sim.loading.meshes.part import MeshPart
 
 _log = logging.getLogger(__name__)
 
 _LEAST_AREA = 1e-12  # m²; MuJoCo refuses a mesh with less
 FURTHEST = 1e7  # m that any shape may reach
+_IMAGES = ("image", "baseColorTexture", "emissiveTexture", "metallicRoughnessTexture")  # of trimesh's materials
 _MATERIAL_FAILURE = re.compile(r"(unable|failed) to (load|convert) (image|material|color)|textures are unsupported")
-
-
-@dataclasses.dataclass
-class MeshPart:
-    """The triangles of a file that share one material."""
-
-    triangles: Array  # (faces, 3 corners, 3), in metres
-    uv: Array | None = None  # (faces, 3 corners, 2), from the texture's bottom left
-    rgba: tuple[float, ...] | None = None
-    texture: Image.Image | None = None
-
-    def transformed(self, matrix: Array) -> "MeshPart":
-        """This part under a 4x4 transform. A mirrored triangle is turned over, so that it still faces out."""
-        order = slice(None, None, -1 if np.linalg.det(matrix) < 0 else 1)
-        triangles = (self.triangles @ matrix[:3, :3].T + matrix[:3, 3])[:, order]
-        return dataclasses.replace(self, triangles=triangles, uv=None if self.uv is None else self.uv[:, order])
 
 
 def read_mesh(path: Path) -> list[MeshPart]:
@@ -52,14 +37,16 @@ def read_mesh(path: Path) -> list[MeshPart]:
         neighbors = os.listdir(path.parent) if os.path.isdir(path.parent) else ()
         raise ConfigError(f"there is no mesh file {str(path)!r}.{did_you_mean(path.name, neighbors)}")
     try:
-        parts = _read_collada(path) if path.suffix.lower() == ".dae" else _read_scene(path)
+        parts = read_collada(path) if path.suffix.lower() == ".dae" else _read_scene(path)
     except Exception as error:  # the parsers raise anything at all on a damaged file
         raise ConfigError(f"cannot read the mesh {str(path)!r}: {error}") from None
     for part in parts:
         if broken := np.count_nonzero(~np.isfinite(part.triangles).all(axis=(1, 2))):
             _log.warning("%d triangles of %r are left out: their corners are not numbers", broken, str(path))
-        keep = _areas(part) > 0  # false for NaN too
-        part.triangles, part.uv = part.triangles[keep], None if part.uv is None else part.uv[keep]
+    looks = [part.look for part in parts]
+    for part in parts:
+        part.path, part.siblings = path, looks
+    parts = [part.indexed(_areas(part) > 0) for part in parts]  # false for NaN too
     parts = [part for part in parts if len(part.triangles)]
     if not parts:
         raise ConfigError(f"the mesh {str(path)!r} has no triangles: it is empty or damaged")
@@ -81,15 +68,6 @@ def _areas(part: MeshPart) -> Array:
     return trimesh.triangles.area(part.triangles)
 
 
-def read_texture(path: Path) -> Image.Image | None:
-    try:
-        with Image.open(path) as image:
-            return image.convert("RGB")
-    except Exception as error:  # as with meshes
-        _log.warning("the texture %r is left out: %s", str(path), error)
-        return None
-
-
 class _Resolver(trimesh.resolvers.FilePathResolver):
     """Finds files outside the mesh's folder too, and with Windows' separators. Its errors name the file."""
 
@@ -103,7 +81,8 @@ class _Resolver(trimesh.resolvers.FilePathResolver):
                 Image.open(io.BytesIO(content)).load()
             except Exception:
                 raise ValueError(f"{str(path)!r} is empty or damaged") from None
-        return content.removeprefix(codecs.BOM_UTF8) if path.suffix.lower() == ".mtl" else content
+        is_mtl = path.suffix.lower() == ".mtl"
+        return mtl.with_options_apart(content.removeprefix(codecs.BOM_UTF8)) if is_mtl else content
 
 
 @contextlib.contextmanager
@@ -112,7 +91,7 @@ def _material_failures_named(path: Path) -> Iterator[None]:
 
     def report(record: logging.LogRecord) -> bool:
         if _MATERIAL_FAILURE.search(record.getMessage()):
-            _warn_of_material(path, sys.exception() or record.getMessage())
+            warn_of_material(path, sys.exception() or record.getMessage())
         return record.levelno >= logging.WARNING
 
     log, level = trimesh.util.log, trimesh.util.log.level
@@ -125,95 +104,83 @@ def _material_failures_named(path: Path) -> Iterator[None]:
         log.setLevel(level)
 
 
-def _warn_of_material(path: Path, cause: object) -> None:
-    _log.warning("a material or texture of %r is left out: %s", str(path), cause)
-
-
-def _tidied(path: Path) -> io.BytesIO:
+def _tidied(content: bytes, kind: str) -> bytes:
     """The file, without what editors and exporters add and trimesh stumbles on."""
-    content = path.read_bytes()
-    if path.suffix.lower() == ".obj":
-        content = content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
-    elif path.suffix.lower() == ".stl" and (count := int.from_bytes(content[80:84], "little")):
-        content = content[: 84 + 50 * count]  # read as a count, the letters of an ASCII file reach beyond its end
-    file = io.BytesIO(content)
-    file.name = str(path)
-    return file
+    if kind == "obj":
+        return content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
+    if kind == "stl" and (count := int.from_bytes(content[80:84], "little")):
+        return content[: 84 + 50 * count]  # read as a count, the letters of an ASCII file reach beyond its end
+    return content
 
 
 def _read_scene(path: Path) -> list[MeshPart]:
+    content, kind = path.read_bytes(), path.suffix[1:].lower()
+    header = gltf.Gltf(content, is_binary=kind == "glb") if kind in ("glb", "gltf") else None
+    file = io.BytesIO(header.content if header else _tidied(content, kind))
+    file.name = str(path)
     with _material_failures_named(path):
-        file, kind, resolver = _tidied(path), path.suffix[1:].lower(), _Resolver(str(path))
+        resolver = _Resolver(str(path))
         scene: Any = trimesh.load(file, kind, force="scene", process=False, resolver=resolver, split_objects=True)
+    describe = header.look if header else functools.partial(_simple_look, folder=path.parent)
+    looks: dict[int, Look] = {}
     parts = []
     for node in sorted(scene.graph.nodes_geometry, key=lambda node: scene.graph[node][1]):
         transform, name = scene.graph[node]
         mesh = scene.geometry[name]
         if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
-            parts.append(part := _part_of(mesh).transformed(transform))
-            try:
-                if part.texture:  # one within the file has not been decoded yet
-                    part.texture.load()
-            except (OSError, SyntaxError, ValueError) as error:
-                part.texture = None
-                _warn_of_material(path, error)
+            part = MeshPart(np.array(mesh.triangles), _uv(mesh, bool(header)), _colors(mesh))
+            if (material := getattr(mesh.visual, "material", None)) is not None:
+                if id(material) not in looks:
+                    looks[id(material)] = _look(path, material, describe)
+                part.look = looks[id(material)]
+            parts.append(part.transformed(transform))
+    if parts and header:
+        parts[0].look.unshown |= header.unshown
+    if parts and kind == "obj" and len(set(re.findall(rb"\nmtllib +(.*\S)", b"\n" + content))) > 1:
+        parts[0].look.unshown.add("the materials of every mtllib but the first")
     return parts
 
 
-def _part_of(mesh: Any) -> MeshPart:
-    part = MeshPart(np.array(mesh.triangles))
-    if mesh.visual.kind in ("vertex", "face"):
-        part.rgba = tuple(mesh.visual.main_color / 255)
-    elif mesh.visual.kind == "texture":
-        material = mesh.visual.material
-        if mesh.visual.uv is not None:
-            part.uv = np.asarray(mesh.visual.uv)[mesh.faces]
-        if isinstance(material, trimesh.visual.material.PBRMaterial):
-            color, part.texture = material.baseColorFactor, material.baseColorTexture
-        elif material.kwargs:  # empty in the stand-in that trimesh makes for an OBJ with no material
-            color, part.texture = (material.diffuse if "kd" in material.kwargs else None), material.image
-        else:
-            color = None
-        part.rgba = None if color is None else tuple(color / 255)
-    return part
+def _look(path: Path, material: Any, describe: Callable[[Any], Look]) -> Look:
+    for name in _IMAGES:
+        try:
+            if image := getattr(material, name, None):  # one within the file has not been decoded yet
+                image.load()
+        except (OSError, SyntaxError, ValueError) as error:
+            setattr(material, name, None)
+            warn_of_material(path, error)
+    try:
+        return describe(material)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        warn_of_material(path, error)
+        return Look()
 
 
-def _read_collada(path: Path) -> list[MeshPart]:
-    source = well_formed(path.read_bytes())
-    document = collada.Collada(io.BytesIO(source), ignore=[collada.DaeError])
-    if document.errors:
-        _log.warning("part of %r is left out: %s", str(path), document.errors[0])
-        # pycollada drops a whole node whose material is broken, so unbind those materials and read it again.
-        root = parse_xml(source, most_levels=500)
-        root.set("xmlns", collada.xmlutil.COLLADA_NS)
-        for bindings in root.iterfind(".//{*}bind_material/{*}technique_common"):
-            bindings[:] = [each for each in bindings if each.get("target", "")[1:] in document.materials]
-        document = collada.Collada(io.BytesIO(ElementTree.tostring(root)), ignore=[collada.DaeError])
-    # As in rviz2 and Gazebo, the file's unit counts and its up axis does not.
-    to_metres = np.diag([*[document.assetInfo.unitmeter or 1.0] * 3, 1.0])
-    textures: dict[str, Image.Image | None] = {}
-    parts = []
-    for geometry in (document.scene or document.scenes[0]).objects("geometry"):
-        for bound in geometry.primitives():
-            if isinstance(bound, collada.lineset.BoundLineSet) or not len(bound):
-                continue
-            faces = bound.original if hasattr(bound.original, "ntriangles") else bound.original.triangleset()
-            part = MeshPart(faces.vertex[faces.vertex_index].astype(np.float64))
-            if faces.texcoordset:
-                part.uv = faces.texcoordset[0][faces.texcoord_indexset[0]]
-            diffuse = bound.material and bound.material.effect.diffuse
-            if isinstance(diffuse, collada.material.Map):
-                name = unquote(diffuse.sampler.surface.image.path).removeprefix("file://")
-                if name not in textures:
-                    textures[name] = read_texture(_find_texture(path.parent, name))
-                part.texture = textures[name]
-            elif diffuse:
-                part.rgba = (*diffuse[:3], 1.0)
-            parts.append(part.transformed(to_metres @ geometry.matrix))
-    return parts
+def _simple_look(material: Any, folder: Path) -> Look:
+    if material.kwargs:
+        return mtl.mtl_look(material, folder)
+    # An image with no format is the stand-in that trimesh makes where the file names none.
+    return Look(texture=material.image if material.image and material.image.format else None)
 
 
-def _find_texture(directory: Path, name: str) -> Path:
-    """Gazebo's models name only the file, and keep it in materials/textures."""
-    in_model = directory.parent / "materials" / "textures" / name
-    return in_model if in_model.is_file() and not (directory / name).is_file() else directory / name
+def _uv(mesh: Any, is_gltf: bool) -> Array | None:
+    if is_gltf:
+        stored = mesh.vertex_attributes.get(gltf.UV)
+        return None if stored is None else gltf.from_bottom_left(_fractions(stored))[mesh.faces]
+    uv = getattr(mesh.visual, "uv", None)
+    return None if uv is None else np.asarray(uv)[mesh.faces][..., :2]
+
+
+def _colors(mesh: Any) -> Array | None:
+    if mesh.visual.kind == "face":
+        return np.repeat(_fractions(mesh.visual.face_colors)[:, None], 3, axis=1)
+    colors = mesh.vertex_attributes.get(gltf.COLORS, mesh.vertex_attributes.get("color"))
+    if colors is None and mesh.visual.kind == "vertex":
+        colors = mesh.visual.vertex_colors
+    return None if colors is None or len(colors) != len(mesh.vertices) else _fractions(colors)[mesh.faces]
+
+
+def _fractions(values: Array) -> Array:
+    """Whole numbers are stored as shares of their type's greatest."""
+    values = np.asarray(values)
+    return values / np.iinfo(values.dtype).max if values.dtype.kind in "iu" else values

@@ -10,7 +10,7 @@ from PIL import Image
 from sensor_sim.base.errors import ConfigError, did_you_mean
 from sensor_sim.base.options import resolve_path
 from sensor_sim.loading.gazebo import extensions as gazebo
-from sensor_sim.loading.meshes.files import read_texture
+from sensor_sim.loading.meshes.look import read_texture
 from sensor_sim.loading.urdf.elements import child, numbers
 
 _log = logging.getLogger(__name__)

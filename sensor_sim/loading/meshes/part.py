@@ -1,0 +1,39 @@
+"""The triangles of a mesh file that share one material."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.look import Look
+
+
+@dataclasses.dataclass
+class MeshPart:
+    triangles: Array  # (faces, 3 corners, 3), in metres
+    uv: Array | None = None  # (faces, 3 corners, 2), from the texture's bottom left
+    colors: Array | None = None  # (faces, 3 corners, 3 or 4), from 0 to 1
+    look: Look = dataclasses.field(default_factory=Look)
+    siblings: list[Look] = dataclasses.field(default_factory=list)
+    """The looks of all the file's parts, this one's included."""
+    path: Path = Path()
+
+    @property
+    def rgba(self) -> tuple[float, ...] | None:
+        return self.look.rgba or (None if self.colors is None else (1.0,) * 4)
+
+    @property
+    def texture(self) -> Image.Image | None:
+        return self.look.texture
+
+    def indexed(self, index: Array | tuple[slice, slice]) -> "MeshPart":
+        """With some of its faces, or with their corners in another order."""
+        uv, colors = (None if values is None else values[index] for values in (self.uv, self.colors))
+        return dataclasses.replace(self, triangles=self.triangles[index], uv=uv, colors=colors)
+
+    def transformed(self, matrix: Array) -> "MeshPart":
+        """This part under a 4x4 transform. A mirrored triangle is turned over, so that it still faces out."""
+        moved = dataclasses.replace(self, triangles=self.triangles @ matrix[:3, :3].T + matrix[:3, 3])
+        return moved.indexed(np.s_[:, ::-1]) if np.linalg.det(matrix) < 0 else moved
