@@ -68,6 +68,19 @@ def test_a_xacro_argument_arrives_as_it_was_typed(tmp_path, typed):
     assert parse_axes(None, [f"robots.r.arguments.version={typed},2"]) == {"robots.r.arguments.version": [typed, "2"]}
 
 
+@pytest.mark.parametrize(
+    ("typed", "links"), [("yes", ["base_on", "lamp"]), ("Off", ["base_on"]), ("FALSE", ["base_on"])]
+)
+def test_a_condition_still_takes_yamls_words_for_true_and_false(tmp_path, caplog, typed, links):
+    lamp = '<link name="lamp"/><joint name="j" type="fixed"><parent link="base_on"/><child link="lamp"/></joint>'
+    lit = NAMED_BY_ARGUMENT.replace("</robot>", f'<xacro:if value="$(arg lit)">{lamp}</xacro:if></robot>')
+    (tmp_path / "robot.xacro").write_text(lit)
+    text = f"robots.r: {{file: robot.xacro, arguments: {{version: on, lit: {typed}}}}}"
+    with Simulation.from_file(parameter_file(tmp_path / "rig.yaml", text)) as sim:
+        assert sim.world.names.links[1:] == links
+    assert f"a condition cannot take lit: {typed}" in caplog.text
+
+
 def test_an_alias_of_a_xacro_argument_stays_a_number(tmp_path):
     (tmp_path / "robot.xacro").write_text(NAMED_BY_ARGUMENT)
     text = "robots.r: {file: robot.xacro, arguments: {version: &flag on}}\n    start_paused: *flag"

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sensor_sim import ConfigError, Simulation, cli
+from sensor_sim import ConfigError, Simulation
 from sensor_sim.analysis.pictures import pixels
 from sensor_sim.analysis.report.page import read_panels
+from sensor_sim.cli import commands as cli
 from sensor_sim.recording.reading import open_reader, stamp_ns
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream

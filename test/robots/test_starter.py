@@ -5,7 +5,8 @@ from xml.sax.saxutils import escape
 import pytest
 from robot_kit import ROVER, inertial, joint, link, pendulum, shape, write_urdf
 
-from sensor_sim import ConfigError, Simulation, cli
+from sensor_sim import ConfigError, Simulation
+from sensor_sim.cli import commands as cli
 from sensor_sim.stream import Stream
 
 

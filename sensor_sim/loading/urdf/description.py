@@ -1,6 +1,7 @@
 """From a URDF or xacro file to a plain description that can be read from any folder."""
 
 import contextlib
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -16,6 +17,10 @@ from sensor_sim.base.xml_files import parse_xml, top_tag, well_formed
 from sensor_sim.loading.urdf.elements import child, required
 from sensor_sim.loading.urdf.xacro_hooks import hooked_xacro
 
+_log = logging.getLogger(__name__)
+
+_YAML_BOOLEANS = dict.fromkeys(("yes", "on", "true"), "true") | dict.fromkeys(("no", "off", "false"), "false")
+
 
 def is_description(path: Path) -> bool:
     """Whether a model file is URDF or xacro, which may also be named *.xml."""
@@ -25,7 +30,7 @@ def is_description(path: Path) -> bool:
 def read_description(path: Path, arguments: Mapping[str, str]) -> str:
     """The URDF text of a file, with its macros expanded and its meshes named by absolute address."""
     if path.suffix.lower() == ".xacro" or arguments or b"xmlns:xacro" in (source := well_formed(path.read_bytes())):
-        return with_absolute_addresses(_expand(path, arguments), path.parent)
+        return with_absolute_addresses(_expand_as_typed(path, arguments), path.parent)
     return with_absolute_addresses(source, path.parent)
 
 
@@ -78,6 +83,20 @@ def _locate(address: str, directory: Path | None) -> Path:
             if os.path.exists(in_package := resolve_path(f"package://{address}", directory)):
                 return in_package
     return path
+
+
+def _expand_as_typed(path: Path, arguments: Mapping[str, str]) -> str:
+    """Arguments are text. But a condition takes none of YAML's other words for true and false, which files do use."""
+    try:
+        return _expand(path, arguments)
+    except ConfigError as error:
+        words = {name: text for name, text in arguments.items() if text.lower() in _YAML_BOOLEANS}
+        refused = {name: _YAML_BOOLEANS[text.lower()] for name, text in words.items() if f'"{text}"' in str(error)}
+        if not refused or refused.items() <= arguments.items():
+            raise
+        for name, value in refused.items():
+            _log.warning("%s: a condition cannot take %s: %s, so it is given %s", path, name, arguments[name], value)
+        return _expand_as_typed(path, {**arguments, **refused})
 
 
 def _expand(path: Path, arguments: Mapping[str, str]) -> str:
