@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from sensor_sim.base.rosbags_internals import MessageField, message_fields
+
 Message = Any
-"""An instance of one of the type store's dataclasses."""
+"""A ROS message as a Python object, with the fields of its `.msg` file. It is not one of rclpy's."""
 
 USUAL_TYPES = {
     f"{package}/msg/{name}"
@@ -30,7 +31,7 @@ _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 
 
 @functools.cache
 def typestore() -> Typestore:
-    """Jazzy's standard types, and ours."""
+    """The rosbags library's store of message types, with those of ROS 2 Jazzy and of sensor_sim."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for type_name, path in _own_definitions().items():
         store.register(get_types_from_msg(path.read_text(encoding="utf-8"), type_name))
@@ -70,6 +71,7 @@ def array_fields(type_name: str) -> list[tuple[str, np.dtype[Any]]]:
 
 
 def serialize(message: Message) -> bytes:
+    """A message as the bytes that ROS sends and records, in the encoding called CDR."""
     type_name = message.__msgtype__
     if type_name not in _BYTES_AFTER_DATA or message.data.itemsize != 1:
         return bytes(typestore().serialize_cdr(message, type_name))
@@ -81,26 +83,24 @@ def serialize(message: Message) -> bytes:
 
 
 def deserialize(payload: bytes, type_name: str) -> Message:
+    """The message in such bytes."""
     return typestore().deserialize_cdr(payload, type_name)
 
 
 @functools.cache
 def _recipe(type_name: str) -> tuple[Any, dict[str, Any], list[tuple[str, np.dtype[Any]]]]:
     """A type's class, its fields' defaults, and the dtypes of its numeric arrays."""
-    defaults = {name: _default(description) for name, description in typestore().fielddefs[type_name][1]}
+    defaults = {field.name: _default(field) for field in message_fields(typestore(), type_name)}
     if type_name == "geometry_msgs/msg/Quaternion":
         defaults["w"] = 1.0
     dtypes = [(name, value.dtype) for name, value in defaults.items() if isinstance(value, np.ndarray)]
     return typestore().types[type_name], defaults, dtypes
 
 
-def _default(description: Any) -> Any:
-    node, detail = description
-    if node == Nodetype.NAME:
-        return build(detail)
-    if node == Nodetype.BASE:
-        return "" if detail[0] == "string" else 0
-    item, length = detail[0], detail[1] if node == Nodetype.ARRAY else 0
-    if item[0] == Nodetype.BASE and item[1][0] != "string":
-        return np.zeros(length, _ARRAY_DTYPES.get(item[1][0], item[1][0]))
-    return [_default(item)] * length
+def _default(field: MessageField) -> Any:
+    is_message = "/" in field.item_type
+    if field.length is None:
+        return build(field.item_type) if is_message else "" if field.item_type == "string" else 0
+    if is_message or field.item_type == "string":
+        return [_default(field._replace(length=None))] * field.length
+    return np.zeros(field.length, _ARRAY_DTYPES.get(field.item_type, field.item_type))

@@ -1,5 +1,6 @@
 """Writes a stream's messages as a rosbag2 directory (MCAP)."""
 
+import atexit
 import contextlib
 import fcntl
 import os
@@ -9,22 +10,22 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 from rosbags.interfaces import Connection, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.interfaces import Qos as BagQos
 from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
-from rosbags.rosbag2.storage_mcap import McapWriter
 
 from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.base.rosbags_internals import flush, open_file
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import typestore
 from sensor_sim.stream.topics import Message, Topic
 
 _WAKE_PERIOD = 0.02  # s
-_FLUSH_PERIOD = 0.4  # s; what a killed process loses at most
+_FLUSH_PERIOD = 0.4  # A killed process loses at most this many seconds.
 _MOST_BYTES_WAITING = 64 << 20
-_FOREVER = QosTime(9223372036, 854775807)  # rmw's infinite duration
+_FOREVER = QosTime(9223372036, 854775807)  # This is how ROS writes an infinite duration.
 
 
 def refuse_existing(path: Path) -> None:
@@ -56,21 +57,24 @@ class BagWriter:
     """Writes on a thread of its own, so that a slow disk does not delay a delivery. Log time is availability time."""
 
     def __init__(self, path: Path, custom_data: Mapping[str, str]) -> None:
-        self.path = path
+        self.path, self._process = path, os.getpid()
         self._writer = open_writer(path)
-        self._storage = cast(McapWriter, self._writer.storage)
-        fcntl.flock(self._storage.bio, fcntl.LOCK_EX)  # tells `repair` that the writer is alive
+        self._file = open_file(self._writer)
+        fcntl.flock(self._file, fcntl.LOCK_EX)  # The lock tells `repair` that the writer is alive.
         for key, value in custom_data.items():
             self._writer.set_custom_data(key, value)
         self._connections: dict[Topic, Connection] = {}
         self._waiting: deque[Message] = deque()
-        self._bytes_accepted = self._bytes_written = 0  # each is changed by one thread only
+        self._bytes_accepted = self._bytes_written = 0  # Each is changed by one thread only.
         self._failure: Exception | None = None
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._write_until_closed, name="bag")
+        self._thread = threading.Thread(target=self._write_until_closed, name="bag", daemon=True)
         self._thread.start()
+        atexit.register(self.close)  # A program that ends without closing still leaves a whole bag.
 
     def write(self, messages: Sequence[Message]) -> None:
+        if os.getpid() != self._process:
+            raise SimulationError(f"this process was forked, and the writer of {self.path} stayed in its parent")
         self._waiting.extend(messages)
         self._bytes_accepted += sum(len(data) for _, _, data in messages)
         while self._bytes_accepted - self._bytes_written > _MOST_BYTES_WAITING and self._failure is None:
@@ -82,6 +86,7 @@ class BagWriter:
         """Write what is waiting, the index and metadata.yaml."""
         self._closing.set()
         self._thread.join()
+        atexit.unregister(self.close)
         if self._failure is not None:
             raise SimulationError(
                 f"cannot write the bag {self.path}: {self._failure}. What was recorded is kept: "
@@ -107,12 +112,12 @@ class BagWriter:
                     self._writer.close()
                     return
                 if time.monotonic() - flushed_at > _FLUSH_PERIOD:
-                    self._flush()
+                    flush(self._writer)
                     flushed_at = time.monotonic()
         except Exception as error:
             self._failure = error
             with contextlib.suppress(OSError):
-                self._storage.bio.close()
+                self._file.close()
 
     def _connection(self, topic: Topic) -> Connection:
         if topic not in self._connections:
@@ -120,12 +125,6 @@ class BagWriter:
                 topic.name, topic.type, typestore=typestore(), offered_qos_profiles=[_offered(topic.qos)]
             )
         return self._connections[topic]
-
-    def _flush(self) -> None:
-        """Hand everything to the operating system. rosbags would hold back up to a megabyte for any length of time."""
-        if self._storage.chunk.msgs:
-            self._storage.close_chunk()
-        self._storage.bio.flush()
 
 
 def _offered(qos: Qos) -> BagQos:

@@ -2,32 +2,23 @@
 
 import contextlib
 import fcntl
-import io
 import logging
-import struct
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
-from mcap.data_stream import ReadDataStream
-from mcap.opcode import Opcode
-from mcap.records import Channel, Chunk, McapRecord, Message, Schema
-from mcap.stream_reader import breakup_chunk
-from mcap.writer import MCAP0_MAGIC
+from mcap.records import Channel, McapRecord, Message, Schema
 from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Writer
-from rosbags.rosbag2.metadata import parse_qos
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.base.rosbags_internals import messages_written, parse_qos
 from sensor_sim.recording.bag import open_writer, unused_path
+from sensor_sim.recording.mcap_internals import has_ending, whole_records
 from sensor_sim.recording.reading import bag_folder, open_reader
 
 _log = logging.getLogger(__name__)
-
-_RECORD_HEAD = struct.Struct("<BQ")  # its opcode and length
-_LONGEST_RECORD = 1 << 32
 
 
 def repair(bag: Path) -> int | None:
@@ -43,7 +34,7 @@ def repair(bag: Path) -> int | None:
             writer = open_writer(Path(scratch, files[0].stem))
             was_only_cut = _copy_messages(files[0], writer)
             writer.close()
-            if (count := sum(writer.counts.values())) == 0:
+            if (count := messages_written(writer)) == 0:
                 raise ConfigError(f"{files[0]} holds no intact message, and was left as it is")
             if not was_only_cut:
                 kept = files[0].replace(unused_path(files[0].with_suffix(".damaged")))
@@ -63,8 +54,7 @@ def _was_closed(source: Path) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             raise ConfigError(f"{source.parent} is still being recorded: stop that run first") from None
-        file.seek(max(source.stat().st_size - len(MCAP0_MAGIC), 0))
-        if file.read() != MCAP0_MAGIC:
+        if not has_ending(file):
             return False
     with contextlib.suppress(ConfigError), open_reader(source):
         return True
@@ -72,37 +62,15 @@ def _was_closed(source: Path) -> bool:
 
 
 def _copy_messages(source: Path, writer: Writer) -> bool:
-    """Up to the first damage. Returns whether the file's end is all that was damaged."""
+    """Copy up to the first damage. Returns whether the file's end is all that was damaged."""
     with source.open("rb") as file:
         try:
-            _copy_records(_whole_records(file), writer)
+            _copy_records(whole_records(file), writer)
         except OSError:
             raise
-        except Exception:  # the parsers raise anything at all on damaged bytes
+        except Exception:  # The parsers raise anything at all on damaged bytes.
             return False
     return True
-
-
-def _whole_records(file: BinaryIO) -> Iterator[McapRecord]:
-    """The library's own reader cannot tell a record that is cut short from one that is damaged within."""
-    file.seek(len(MCAP0_MAGIC))
-    while len(head := file.read(_RECORD_HEAD.size)) == _RECORD_HEAD.size:
-        code, length = _RECORD_HEAD.unpack(head)
-        opcode = Opcode(code)
-        if length > _LONGEST_RECORD:
-            raise ValueError(f"a record of {length} bytes")
-        if len(content := file.read(length)) < length or opcode == Opcode.DATA_END:
-            return
-        stream = ReadDataStream(io.BytesIO(content))
-        if opcode == Opcode.CHUNK:
-            chunk = Chunk.read(stream)
-            if stream.count < length:
-                raise ValueError("a chunk that holds more than it says")
-            yield from breakup_chunk(chunk)
-        elif opcode == Opcode.MESSAGE:
-            yield Message.read(stream, length)
-        elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-            yield (Schema if opcode == Opcode.SCHEMA else Channel).read(stream)
 
 
 def _copy_records(records: Iterator[McapRecord], writer: Writer) -> None:

@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import ROS_KEYS
+from sensor_sim.ros.rclpy_internals import undeclared_overrides
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
@@ -53,7 +54,7 @@ def matching_reliability(publishers: Sequence[Any]) -> Any:
 
 def parameter_overrides(node: Node) -> dict[str, Any]:
     """The parameters given to the node on its command line, by dotted name, without those that rclpy reads."""
-    overrides = node._parameter_overrides  # rclpy shows them only once declared, and with the given type for good
+    overrides = undeclared_overrides(node)
     return {name: plain_value(parameter) for name, parameter in overrides.items() if name not in ROS_KEYS}
 
 

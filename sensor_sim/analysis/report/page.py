@@ -18,6 +18,7 @@ from sensor_sim.analysis.report.timing import TopicTimes, timing_chart
 from sensor_sim.analysis.report.touch import PADS, HeatMaps
 from sensor_sim.analysis.report.transforms import Transforms
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.rosbags_internals import message_fields
 from sensor_sim.recording.reading import bag_folder, new_file, open_reader
 
 _log = logging.getLogger(__name__)
@@ -61,8 +62,8 @@ def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], str]:
     # Made for rviz2; the pad's own panel shows the same with a scale.
     pads_pictures = {f"{name.rpartition('/')[0]}/heatmap" for name, info in topics.items() if info.msgtype in PADS}
     for name, info in topics.items():
-        fields = reader.typestore.fielddefs.get(info.msgtype or "", ((), []))[1]
-        is_stamped = bool(fields) and fields[0][1][1] == "std_msgs/msg/Header"
+        fields = list(message_fields(reader.typestore, info.msgtype or ""))
+        is_stamped = bool(fields) and (fields[0].item_type, fields[0].length) == ("std_msgs/msg/Header", None)
         times[name] = TopicTimes(name, info.msgtype or "", is_stamped, start_ns + reader.duration // 3)
         has_cloud = not topics.keys().isdisjoint([f"{name}/points", f"{name.rpartition('/')[0]}/points"])
         if info.msgtype == _CLOUD or (info.msgtype == _SCAN and not has_cloud):
