@@ -1,3 +1,39 @@
-"""The base of validated settings, and the types of their fields, under the name by which plug-ins import them."""
+"""The base class of a sensor type's settings, and types for their fields."""
 
-from sensor_sim.base.options import *  # noqa: F403
+from sensor_sim.base.options import (
+    ROS_KEYS,
+    ExistingFile,
+    ItemT,
+    NonNegative,
+    OneOrMany,
+    Options,
+    OptionsT,
+    Positive,
+    Probability,
+    Seconds,
+    TopicName,
+    Vector3,
+    existing_file,
+    paths_relative_to,
+    resolve_path,
+    validate,
+)
+
+__all__ = [
+    "ROS_KEYS",
+    "ExistingFile",
+    "ItemT",
+    "NonNegative",
+    "OneOrMany",
+    "Options",
+    "OptionsT",
+    "Positive",
+    "Probability",
+    "Seconds",
+    "TopicName",
+    "Vector3",
+    "existing_file",
+    "paths_relative_to",
+    "resolve_path",
+    "validate",
+]

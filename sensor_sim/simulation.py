@@ -1,17 +1,20 @@
 """The step loop: physics, then the sensors."""
 
+import contextlib
 import types
 import weakref
 from collections.abc import Callable, Mapping, Sequence
+from operator import methodcaller
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from sensor_sim.base.errors import ConfigError, SimulationError, unknown_name
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.gpu import open_gpu
-from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
@@ -26,13 +29,43 @@ from sensor_sim.plugin.model import Change
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
-Targets = Mapping[str, Any] | None
-"""By joint name: one value, or one for each chosen environment."""
+NumberList = Sequence[float | np.number[Any] | torch.Tensor] | NDArray[Any] | torch.Tensor
+"""Numbers in a list, a tuple, an array, or a tensor on any device."""
+ScalarPerEnv = Annotated[float | np.number[Any] | NumberList, "one number for all, or (chosen envs,)"]
+VectorPerEnv = Annotated[NumberList | Sequence[NumberList], "(3,) for all, or (chosen envs, 3)"]
+QuaternionPerEnv = Annotated[NumberList | Sequence[NumberList], "(4,) for all, or (chosen envs, 4): x, y, z, w"]
+Waypoints = Annotated[NumberList | Sequence[NumberList], "(points, joints)"]
+Targets = Mapping[str, ScalarPerEnv] | None
+"""Values by the names of joints."""
+Parameters = Mapping[str, object]
+"""Keys and values as in a parameter file, nested or with dotted names."""
 StepCallback = Callable[["Simulation"], bool | None]
+"""A function that is given the simulation before a step, and may return False to prevent that step."""
+LinkStateTensor = Annotated[torch.Tensor, "(envs, 13) float64: position, quaternion, linear and angular velocity"]
+JointStateTensor = Annotated[torch.Tensor, "(envs, 2) float64: position and velocity"]
+
+_LONGEST_STRETCH = 64  # A Ctrl-C may have to wait for this many steps.
+# Looking for edits of the model costs as much as ten small steps, so it is done only this often.
+_STEPS_BETWEEN_LOOKS = 2000
 
 
-_LONGEST_STRETCH = 64  # steps, for which a Ctrl-C may have to wait
-_STEPS_BETWEEN_LOOKS = 2000  # for edits of the model; a look costs as much as ten small steps
+class Listener(Protocol):
+    """What follows a run that a program steps, as a recording does. It changes nothing in the run."""
+
+    def before_change(self) -> None:
+        """Steps, a rewind or a restore are about to replace the present state."""
+
+    def next_due_ns(self) -> int:
+        """The next time that it must see. Physics stops after the step that reaches it."""
+
+    def after_steps(self, samples: Sequence[Sample]) -> None:
+        """These samples became available, the error-free ones among them."""
+
+    def after_clock_set(self) -> None:
+        """A rewind or a restore has set the clock."""
+
+    def close(self) -> None:
+        """The simulation is about to close."""
 
 
 def _check_targets(*given: Targets) -> None:
@@ -45,15 +78,24 @@ class Simulation:
     """`n_envs` copies of a world and its sensors, on one simulated clock."""
 
     def __init__(self, config: Config, n_envs: int = 1) -> None:
+        """Make a simulation from checked settings, such as the `config` of another."""
         if not isinstance(n_envs, int | np.integer) or n_envs < 1:
             raise ConfigError(f"n_envs is {n_envs!r}: give a whole number from 1")
         n_envs = int(n_envs)
-        self._config, self.n_envs = config, n_envs
+        self._config = config
+        self.n_envs: int = n_envs
+        """How many environments it has."""
         gpu = open_gpu() if config.device == "cuda" else None
         self._workers = Workers(config.threads)
-        self.world = World(config.world, n_envs, to_ns(config.start_time), self._workers.threads, config.plan_robots())
+        start_ns = to_ns(config.start_time)
+        self.world: World = World(config.world, n_envs, start_ns, self._workers.threads, config.plan_robots())
+        """The physics. Its `model` is MuJoCo's, in which `names.body(link)` and `names.joint(name)` give ids."""
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)
         self.sensors: Mapping[str, Sensor] = types.MappingProxyType(self._manager.sensors)
+        """Its sensors, by name."""
+        self.listeners: tuple[Listener, ...] = ()
+        self.jumps = np.zeros(n_envs, np.int64)
+        """How often the state of each environment has changed other than by a step."""
         self._callbacks: list[StepCallback] = []
         self._guard, self._has_stepped = self._manager.guard, False
         self._unreturned: list[Sample] = []
@@ -66,15 +108,15 @@ class Simulation:
             raise
 
     @classmethod
-    def from_file(cls, path: Files, n_envs: int = 1, overrides: Mapping[str, Any] | None = None) -> Self:
-        """From one parameter file or several. `overrides` are parameters by nested or dotted name."""
+    def from_file(cls, path: Files, n_envs: int = 1, overrides: Parameters | None = None) -> Self:
+        """Make a simulation from one parameter file or several. `overrides` replace the files' values."""
         config = load_config(path, overrides)
         with blame_files(path):
             return cls(config, n_envs)
 
     @classmethod
-    def from_parameters(cls, parameters: Mapping[str, Any], n_envs: int = 1) -> Self:
-        """From what would stand under `ros__parameters`. Relative paths start from the working directory."""
+    def from_parameters(cls, parameters: Parameters, n_envs: int = 1) -> Self:
+        """Make one from what would stand under `ros__parameters`. Relative paths start from the working directory."""
         return cls(config_from_parameters(parameters, Path.cwd()), n_envs)
 
     def step(self, n: int = 1, truth: bool = False) -> list[Sample]:
@@ -86,7 +128,7 @@ class Simulation:
         if not isinstance(n, (int, np.integer)) or n < 0:
             raise ConfigError(f"n is {n!r}: give a whole number of steps, from 0")
         world, guard = self.world, self._guard
-        self._check_running()
+        self.check_running()
         self._has_stepped = True
         self._steps_to_look -= n
         if self._steps_to_look < 0:
@@ -94,23 +136,42 @@ class Simulation:
             world.edits.warn(thorough=False)
         while n > 0:
             # Physics runs by itself up to the next thing that anyone could see.
-            count = 1 if n == 1 or self._callbacks else self._manager.steps_until_due(min(n, _LONGEST_STRETCH))
+            count = 1 if n == 1 or self._callbacks else self._steps_until_due(min(n, _LONGEST_STRETCH))
             n -= count
             if self._callbacks and self._is_vetoed():
                 continue
             with guard:
+                for listener in self.listeners:
+                    listener.before_change()
                 try:
                     world.step(count)
-                    self._unreturned += self._manager.advance(truth)
+                    arrived = self._manager.advance(truth or bool(self.listeners))
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
                     raise
+                if self.listeners:
+                    self._unreturned += [sample for sample in arrived if truth or not sample.is_truth]
+                    self._tell_listeners(methodcaller("after_steps", arrived))
+                else:
+                    self._unreturned += arrived
             if world.failures:
                 world.check_failures()
         samples, self._unreturned = self._unreturned, []
         return samples
 
-    def _check_running(self) -> None:
+    def _steps_until_due(self, most: int) -> int:
+        for listener in self.listeners:
+            most = min(most, -((self.time_ns - listener.next_due_ns()) // self.step_ns))
+        return self._manager.steps_until_due(most)
+
+    def _tell_listeners(self, tell: Callable[[Listener], None]) -> None:
+        """Tell all of them, whatever one of them raises."""
+        with contextlib.ExitStack() as stack:
+            for listener in self.listeners:
+                stack.callback(tell, listener)
+
+    def check_running(self) -> None:
+        """Raise SimulationError if the simulation is closed, or has failed and has not been reset."""
         if self._guard.failure is not None:
             raise SimulationError(f"the simulation has stopped: {self._guard.failure}")
         if self.world.failures:
@@ -130,10 +191,12 @@ class Simulation:
 
     @property
     def time_ns(self) -> int:
+        """The simulated time, in nanoseconds."""
         return self.world.time_ns
 
     @property
     def step_ns(self) -> int:
+        """The length of one step, in nanoseconds."""
         return self.world.step_ns
 
     @property
@@ -146,19 +209,26 @@ class Simulation:
         return self._config.model_copy(update={"sensors": sensors})
 
     @property
+    def reconfigurations(self) -> int:
+        """Rises whenever a sensor's options change."""
+        return self._manager.reconfigurations
+
+    @property
     def revision(self) -> int:
         """Rises whenever the state or a sensor's options change other than by a step."""
         return self.world.jumps + self._manager.reconfigurations
 
-    def add_sensor(self, name: str, options: SensorOptions | Mapping[str, Any]) -> Sensor:
-        """Before the first step. The options' class, or their `type`, selects the model."""
+    def add_sensor(self, name: str, options: SensorOptions | Parameters) -> Sensor:
+        """Add a sensor before the first step. The options' class, or their `type`, selects the sensor's type."""
         if self._has_stepped:
             raise ConfigError(f"cannot add the sensor {name!r}: sensors are added before the first step")
+        if self.listeners:
+            raise ConfigError(f"cannot add the sensor {name!r} while recording: add it before the recording starts")
         with self._guard:
             self._manager.add({name: sensor_options(name, options)})
         return self.sensors[name]
 
-    def configure_sensors(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
+    def configure_sensors(self, changes: Mapping[str, Parameters]) -> None:
         """`Sensor.configure` for several sensors, by name. If any key is refused, no sensor changes."""
         with self._guard:
             self._manager.configure(changes)
@@ -170,17 +240,19 @@ class Simulation:
         _check_targets(position, velocity, effort)
         self.world.actuation.command(self._indices(envs), position=position, velocity=velocity, effort=effort)
 
-    def drive(self, linear: Any = 0.0, angular: Any = 0.0, robot: str | None = None, envs: Envs = None) -> None:
+    def drive(
+        self, linear: ScalarPerEnv = 0.0, angular: ScalarPerEnv = 0.0, robot: str | None = None, envs: Envs = None
+    ) -> None:
         """Give a differential drive a forward speed [m/s] and a turn rate [rad/s], held until its `timeout`."""
         self.world.actuation.drive(self._indices(envs), self.time_ns, linear, angular, robot)
 
     def follow(
         self,
         joints: Sequence[str],
-        times: Any,
-        positions: Any,
-        velocities: Any = None,
-        accelerations: Any = None,
+        times: NumberList,
+        positions: Waypoints,
+        velocities: Waypoints | None = None,
+        accelerations: Waypoints | None = None,
         *,
         start_ns: int | None = None,
         envs: Envs = None,
@@ -190,19 +262,27 @@ class Simulation:
         derivatives = (positions, velocities, accelerations)
         self.world.actuation.follow(self._indices(envs), self.time_ns, joints, times, derivatives, start_ns)
 
-    def set_pose(self, link: str, position: Any = None, orientation: Any = None, envs: Envs = None) -> None:
+    def set_pose(
+        self,
+        link: str,
+        position: VectorPerEnv | None = None,
+        orientation: QuaternionPerEnv | None = None,
+        envs: Envs = None,
+    ) -> None:
         """Move a free-floating or mocap link in the world. `orientation` is a quaternion, as x, y, z, w."""
         indices = self._indices(envs)
         with self._guard:
             self.world.set_pose(link, position, orientation, indices)
-            self._manager.invalidate(indices, Change.POSE)
+            self._note_jump(indices, Change.POSE)
 
-    def set_velocity(self, link: str, linear: Any = None, angular: Any = None, envs: Envs = None) -> None:
+    def set_velocity(
+        self, link: str, linear: VectorPerEnv | None = None, angular: VectorPerEnv | None = None, envs: Envs = None
+    ) -> None:
         """Set a free-floating link's velocity, in the world frame."""
         indices = self._indices(envs)
         with self._guard:
             self.world.set_velocity(link, linear, angular, indices)
-            self._manager.invalidate(indices, Change.VELOCITY)
+            self._note_jump(indices, Change.VELOCITY)
 
     def set_joint_state(self, position: Targets = None, velocity: Targets = None, envs: Envs = None) -> None:
         """Put joints at once where they are told. Their commands stay as they were."""
@@ -211,16 +291,16 @@ class Simulation:
         change = (Change.POSE if position else Change(0)) | (Change.VELOCITY if velocity else Change(0))
         with self._guard:
             self.world.set_joint_state(position or {}, velocity or {}, indices)
-            self._manager.invalidate(indices, change)
+            self._note_jump(indices, change)
 
-    def link_state(self, link: str) -> torch.Tensor:
-        """(envs, 13), now and in the world frame: position, quaternion, linear and angular velocity."""
+    def link_state(self, link: str) -> LinkStateTensor:
+        """A link's true pose and velocity now, in the world frame."""
         return torch.from_numpy(self.world.motion.bodies_at([self.time_ns])[:, 0, self.world.names.body(link)].copy())
 
-    def joint_state(self, joint: str) -> torch.Tensor:
-        """(envs, 2): position and velocity, now."""
-        world, index = self.world, self.world.names.joint(joint)
-        columns = world.qpos[:, world.model.jnt_qposadr[index]], world.qvel[:, world.model.jnt_dofadr[index]]
+    def joint_state(self, joint: str) -> JointStateTensor:
+        """A joint's true position and velocity now."""
+        world, joints, index = self.world, self.world.blueprint.joints, self.world.names.joint(joint)
+        columns = world.qpos[:, joints.position_column[index]], world.qvel[:, joints.velocity_column[index]]
         return torch.from_numpy(np.stack(columns, axis=1))
 
     def read_all(self, envs: Envs = None, robot: str | None = None) -> Packed:
@@ -245,16 +325,18 @@ class Simulation:
             raise ConfigError("the environments share one clock, so only a reset of all of them can rewind it")
         with self._guard:
             if rewind:
+                self._tell_listeners(methodcaller("before_change"))
                 self.world.rewind()
                 self._manager.rewind()
-                self._recover()
+                self._go_on_from_set_clock()
             else:
                 self.world.reset(indices)
                 self._manager.reset(indices)
+                self.jumps[indices] += 1
 
     def refresh(self) -> None:
         """Apply the edits of `world.model` to physics and sensors, in every environment. The run goes on from here."""
-        self._check_running()
+        self.check_running()
         if not self.world.edits.fields():
             return
         with self._guard:
@@ -263,10 +345,10 @@ class Simulation:
             self._manager.rebuild()
             self.world.refresh()
             put_back(saved, self.world, self._manager, with_world=False)
-            self._manager.invalidate(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
+            self._note_jump(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
 
     def snapshot(self) -> Snapshot:
-        """Physics, commands and sensors, with their pending samples. Callbacks are not part of it."""
+        """Save the state of physics, commands and sensors, with their pending samples. Callbacks are left out."""
         self._guard.check_process()
         return take(self.world, self._manager)
 
@@ -275,19 +357,32 @@ class Simulation:
         if not isinstance(saved, Snapshot):
             raise ConfigError(f"{saved!r} is not a Snapshot: take one with snapshot(), or read one with Snapshot.load")
         with self._guard:
+            self._tell_listeners(methodcaller("before_change"))
             put_back(saved, self.world, self._manager)
             self._has_stepped = True
-            self._recover()
+            self._go_on_from_set_clock()
 
-    def _recover(self) -> None:
+    def _go_on_from_set_clock(self) -> None:
         self._guard.failure, self._unreturned = None, []
+        self.jumps += 1
+        self._tell_listeners(methodcaller("after_clock_set"))
 
-    def _indices(self, envs: Envs) -> Array:
+    def _note_jump(self, envs: EnvIndices, change: Change) -> None:
+        self.jumps[envs] += 1
+        self._manager.invalidate(envs, change)
+
+    def _indices(self, envs: Envs) -> EnvIndices:
         return env_indices(envs, self.n_envs)
 
     def close(self) -> None:
-        if self._guard.is_closed:
-            return
+        """End any recording, and free the threads and buffers. A `with` block does this at its end."""
+        if not self._guard.is_closed:
+            try:
+                self._tell_listeners(methodcaller("close"))
+            finally:
+                self._shut_down()
+
+    def _shut_down(self) -> None:
         self._guard.is_closed, self._guard.failure = True, "it is closed"
         self._warn_of_edits()
         if not self._guard.has_lost_threads:

@@ -10,8 +10,11 @@ from sensor_sim.stream import Stream
 
 def open_bag(path: Path, stream: Stream) -> BagWriter:
     """A new bag whose metadata says what made it."""
-    seed = str(stream.simulation.config.seed)
-    return BagWriter(path, {"sensor_sim_version": __version__, "seed": seed, "config": stream.describe_config()})
+    simulation = stream.simulation
+    facts = {"sensor_sim_version": __version__, "seed": str(simulation.config.seed), "config": stream.describe_config()}
+    if simulation.n_envs > 1:
+        facts |= {"env": str(stream.env), "n_envs": str(simulation.n_envs)}
+    return BagWriter(path, facts)
 
 
 def record(stream: Stream, path: Path) -> None:

@@ -5,9 +5,11 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Callable, Collection, Iterator
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from operator import itemgetter
+from typing import Any
 
 import yaml
 
@@ -15,6 +17,7 @@ from sensor_sim import __version__, messages
 from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.entities import Robot
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
@@ -25,11 +28,13 @@ from sensor_sim.stream.frames import TF_MESSAGE, Frames
 from sensor_sim.stream.joints import JOINT_STATE, JointStates
 from sensor_sim.stream.scene import scene_markers
 from sensor_sim.stream.topics import LATCHED, Message, Resolver, Topic, TopicTable, resolve_in_namespace, within
+from sensor_sim.world import World
 
 _CLOCK_TICK_NS = 10_000_000
 _LONGEST_OPENING_NS = 250_000_000
 _LAST_STAMP_NS = 2**31 * NS_PER_S - 1
 _STRING = "std_msgs/msg/String"
+_SCENES = weakref.WeakKeyDictionary[Blueprint, bytes]()
 
 
 @dataclasses.dataclass
@@ -37,21 +42,24 @@ class _StateTopic:
     """A topic that shows the world's state at a fixed rate, with no delay."""
 
     topic: Topic
-    encode: Callable[[int, int], bytes]
-    """From the time to show, and the stamp to give it."""
+    encode: Callable[[int, int, int], bytes]
+    """Makes a message from the time to show, the stamp to give it, and the environment."""
     schedule: Schedule
     next_index: int = 0
     last_stamp_ns: int = -1
 
 
 class Stream:
-    """Environment 0 of a simulation as messages. Take `changes()` once at the start, then `step()` until `is_over`."""
+    """One environment of a simulation as messages, from the present on.
+
+    Take `changes()` once at the start, then `step()` until `is_over`. Where another caller steps the simulation, take
+    `changes()` before its steps and `after_steps()` after them, and let no call run past `next_due_ns`.
+    """
 
     def __init__(
-        self, simulation: Simulation, duration: float | None = None, resolve: Resolver | None = None, mirror: str = ""
+        self, simulation: Simulation, duration: float | None = None, resolve: Resolver | None = None, env: int = 0
     ) -> None:
-        """If the model's files are copies below the folder `mirror`, the messages name the originals."""
-        self._mirror = mirror
+        self.env = env
         self.simulation, config, world = simulation, simulation.config, simulation.world
         self._end_ns = None if duration is None else world.start_ns + to_ns(duration)
         if (self._end_ns or 0) > _LAST_STAMP_NS:
@@ -69,16 +77,14 @@ class Stream:
         self._latched: dict[Topic, Callable[[], bytes]] = {
             table.add("/tf_static", TF_MESSAGE, qos=LATCHED): lambda: self.frames.static(world.start_ns),
             table.add("~/config", _STRING, qos=LATCHED): lambda: _string(self.describe_config()),
-            table.add("~/scene", "visualization_msgs/msg/MarkerArray", qos=LATCHED): functools.cache(
-                lambda: messages.serialize(scene_markers(world))
-            ),
+            table.add("~/scene", "visualization_msgs/msg/MarkerArray", qos=LATCHED): lambda: _scene(world),
         }
         self.commands: list[Commands] = []
         for namespace in dict.fromkeys(robot.namespace for robot in world.robots.values()):
             self._add_robots(table, [robot for robot in world.robots.values() if robot.namespace == namespace])
         table.check_overrides()
         self.topics = list(table.by_name.values())
-        self.select(self.topics)
+        self._encode_only(self.topics)
         self._start_over()
 
     def _add_robots(self, table: TopicTable, robots: list[Robot]) -> None:
@@ -86,14 +92,14 @@ class Stream:
         for robot in robots:
             if robot.description:
                 topic = table.add(within(namespace, "robot_description"), _STRING, qos=LATCHED)
-                self._latched[topic] = functools.partial(_string, robot.description.replace(self._mirror, ""))
+                self._latched[topic] = functools.partial(_string, self.robot_description(robot))
         if any(robot.joints for robot in robots):
             if options.enabled:
                 topic = table.add(within(namespace, "joint_states"), JOINT_STATE, options.rate)
                 self._add_state_topic(topic, JointStates(self.simulation.world, robots).encode)
             self.commands.append(Commands(self.simulation, robots, table, self._send_now))
 
-    def _add_state_topic(self, topic: Topic, encode: Callable[[int, int], bytes]) -> None:
+    def _add_state_topic(self, topic: Topic, encode: Callable[[int, int, int], bytes]) -> None:
         schedule = Schedule(self.simulation.world.start_ns, NS_PER_S / Fraction(repr(topic.rate)))
         self._state_topics.append(_StateTopic(topic, encode, schedule))
 
@@ -103,27 +109,45 @@ class Stream:
         self._outbox.clear()
         self._last_latched: dict[Topic, bytes] = {}
         self._revision: int | None = None
-        self._jumps = self.simulation.world.jumps
-        self._clock_ns, self._next_tick_ns = -1, self.simulation.time_ns
-        for state_topic in self._state_topics:
-            state_topic.next_index, state_topic.last_stamp_ns = 0, -1
+        self._reconfigurations: int | None = None
+        self._jumps: int | None = int(self.simulation.jumps[self.env])
+        world, self._clock_ns = self.simulation.world, -1
+        self._next_tick_ns = world.start_ns
+        for source in self._state_topics:
+            source.next_index, source.last_stamp_ns = 0, -1
+        if world.steps:
+            # The schedules stay those of the whole run, and the present state is shown as if it had just been set.
+            self._jumps = None
+            self._next_tick_ns += ((world.time_ns - world.start_ns) // _CLOCK_TICK_NS + 1) * _CLOCK_TICK_NS
+            for source in self._state_topics:
+                source.next_index = source.schedule.count_until(world.time_ns)
+
+    def robot_description(self, robot: Robot) -> str:
+        """The text of `robot_description`."""
+        return robot.description or ""
+
+    def parameters(self) -> dict[str, Any]:
+        """Every setting as it is now, in plain types."""
+        return json.loads(json.dumps(self.simulation.config.parameters()))
 
     def describe_config(self) -> str:
         """Every setting as it is now, as the text of a parameter file."""
-        parameters = json.dumps(self.simulation.config.parameters(), ensure_ascii=False).replace(self._mirror, "")
-        document = {"/**": {"ros__parameters": json.loads(parameters)}}
+        document = {"/**": {"ros__parameters": self.parameters()}}
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None)
         return f"# sensor_sim {__version__}\n{text}"
 
     def select(self, topics: Collection[Topic]) -> None:
         """Encode only these of the periodic topics, and render no camera or LiDAR that has none among them."""
+        self._encode_only(topics)
+        for name, sensor in self.simulation.sensors.items():
+            sensor.wanted = any(not sensor.topics[output].latched for output in self._selected_outputs[name])
+
+    def _encode_only(self, topics: Collection[Topic]) -> None:
         self._selected = frozenset(topics)
         self._selected_outputs = {
             name: {output for output, topic in outputs.items() if topic in self._selected}
             for name, outputs in self._outputs.items()
         }
-        for name, sensor in self.simulation.sensors.items():
-            sensor.wanted = any(not sensor.topics[output].latched for output in self._selected_outputs[name])
 
     @property
     def is_complete(self) -> bool:
@@ -143,7 +167,7 @@ class Stream:
     def opening(self) -> Iterator[Message]:
         """The messages until each sensor has delivered, or for a quarter of a second; then it rewinds."""
         waiting = [sensor for sensor in self.simulation.sensors.values() if sensor.rate]
-        with contextlib.suppress(SimulationError):  # the run itself reports it, and records what came before
+        with contextlib.suppress(SimulationError):  # The run itself reports it, and records what came before.
             while self.simulation.time_ns - self.simulation.world.start_ns < _LONGEST_OPENING_NS:
                 yield from self.step()
                 if not (waiting := [sensor for sensor in waiting if not sensor.counts().delivered[0]]):
@@ -170,40 +194,51 @@ class Stream:
         """What has changed other than by a step: applied commands, and all that would otherwise stay stale."""
         if self._revision != self.simulation.revision:
             self._revision = self.simulation.revision
-            self._refresh_latched()
-            if self._jumps != self.simulation.world.jumps:
-                self._jumps = self.simulation.world.jumps
+            # A change to another environment of the batch leaves no trace here.
+            jumps, reconfigurations = int(self.simulation.jumps[self.env]), self.simulation.reconfigurations
+            if (jumps, reconfigurations) != (self._jumps, self._reconfigurations):
+                self._refresh_latched()
+            if jumps != self._jumps:
                 self._show_jump()
+            self._jumps, self._reconfigurations = jumps, reconfigurations
         waiting, self._outbox = self._outbox, []
         return self._with_clock(waiting)
 
     def step(self) -> list[Message]:
         """Take a step of physics, and return the messages that became available up to its end."""
-        earlier = self.changes()
+        return self.changes() + self.after_steps(self.simulation.step(truth=True))
+
+    @property
+    def next_due_ns(self) -> int:
+        """When the clock, TF or the joint states are next published."""
+        return min([self._next_tick_ns, *(each.schedule.capture_ns(each.next_index) for each in self._state_topics)])
+
+    def after_steps(self, samples: Iterable[Sample]) -> list[Message]:
+        """The messages of the steps just taken, from the samples that those gave, truth included."""
         due: list[tuple[int, Topic | None, bytes]] = []
-        samples = self.simulation.step(truth=True)
         now_ns = self.simulation.time_ns
+        has_state = self.env not in self.simulation.world.failures
         while self._next_tick_ns <= now_ns:
             due.append((self._next_tick_ns, None, b""))
             self._next_tick_ns += _CLOCK_TICK_NS
         for source in self._state_topics:
             while (time_ns := source.schedule.capture_ns(source.next_index)) <= now_ns:
                 source.next_index += 1
-                if source.topic in self._selected and time_ns > source.last_stamp_ns:
+                if has_state and source.topic in self._selected and time_ns > source.last_stamp_ns:
                     source.last_stamp_ns = time_ns
-                    due.append((time_ns, source.topic, source.encode(time_ns, time_ns)))
+                    due.append((time_ns, source.topic, source.encode(time_ns, time_ns, self.env)))
         for sample in samples:
             due += self._encode(sample)
         if self._end_ns is not None and now_ns > self._end_ns:
             due = [message for message in due if message[0] <= self._end_ns]
-        return earlier + self._with_clock(sorted(due, key=itemgetter(0)))
+        return self._with_clock(sorted(due, key=itemgetter(0)))
 
     def _encode(self, sample: Sample) -> list[Message]:
         time_ns, name = sample.available_ns, sample.sensor
-        encoded = self.simulation.sensors[name].encoder.encode(sample, 0, self._selected_outputs[name])
+        encoded = self.simulation.sensors[name].encoder.encode(sample, self.env, self._selected_outputs[name])
         due = [(time_ns, self._by_requested_name[topic.name], data) for topic, data in encoded]
         if name in self.frames.odometry_sensors and not sample.is_truth:
-            due += [(time_ns, self._tf, data) for data in self.frames.from_odometry(sample)]
+            due += [(time_ns, self._tf, data) for data in self.frames.from_odometry(sample, self.env)]
         return due
 
     def _with_clock(self, due: Collection[tuple[int, Topic | None, bytes]]) -> list[Message]:
@@ -240,7 +275,14 @@ class Stream:
         now_ns = self.simulation.time_ns
         for source in self._state_topics:
             source.last_stamp_ns = max(now_ns, source.last_stamp_ns + 1)
-            self._send_now(source.topic, source.encode(now_ns, source.last_stamp_ns))
+            self._send_now(source.topic, source.encode(now_ns, source.last_stamp_ns, self.env))
+
+
+def _scene(world: World) -> bytes:
+    """It is slow to encode, so the streams of a batch share one message until a refresh replaces the blueprint."""
+    if world.blueprint not in _SCENES:
+        _SCENES[world.blueprint] = messages.serialize(scene_markers(world))
+    return _SCENES[world.blueprint]
 
 
 def _string(text: str) -> bytes:

@@ -1,5 +1,6 @@
 """The part of a sweep that runs on a cluster's machine, which has none of the user's files."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -12,12 +13,27 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.base.options import TextOfFile
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import config_from_parameters
+from sensor_sim.model.entities import Robot
 from sensor_sim.recording import recorder
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
 from sensor_sim.sweep.plan import Plan
 
 CHUNK_BYTES = 16 << 20
+
+
+class _MirroredStream(Stream):
+    """The stream of a simulation whose files are copies below the folder `mirror`. Its messages name the originals."""
+
+    def __init__(self, simulation: Simulation, duration: float, mirror: str) -> None:
+        self._mirror = mirror
+        super().__init__(simulation, duration)
+
+    def robot_description(self, robot: Robot) -> str:
+        return super().robot_description(robot).replace(self._mirror, "")
+
+    def parameters(self) -> dict[str, Any]:
+        return json.loads(json.dumps(super().parameters(), ensure_ascii=False).replace(self._mirror, ""))
 
 
 class Worker:
@@ -46,7 +62,7 @@ class Worker:
         os.makedirs(parameters["base_directory"], exist_ok=True)
         try:
             with Simulation(config_from_parameters(parameters)) as simulation:
-                recorder.record(Stream(simulation, self._plan.duration, mirror=self._mirror), self._bags / name)
+                recorder.record(_MirroredStream(simulation, self._plan.duration, self._mirror), self._bags / name)
         except (ConfigError, SimulationError) as error:
             return str(error).replace(self._mirror, "")
         return {path.name: path.stat().st_size for path in (self._bags / name).iterdir()}
