@@ -12,7 +12,8 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
-_ENCODINGS: dict[str, tuple[str, int, int | list[int]]] = {  # the type of a channel, and which channels to show
+# Each encoding has a channel's type, the number of channels, and those that are shown.
+_ENCODINGS: dict[str, tuple[str, int, int | list[int]]] = {
     "rgb8": ("u1", 3, [0, 1, 2]),
     "bgr8": ("u1", 3, [2, 1, 0]),
     "rgba8": ("u1", 4, [0, 1, 2]),

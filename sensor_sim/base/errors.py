@@ -15,7 +15,7 @@ class SimulationError(RuntimeError):
 
     def __init__(self, *message: object, envs: Iterable[int] = ()) -> None:
         super().__init__(*message)
-        self.envs = list(envs)
+        self.envs: list[int] = list(envs)
         """The environments whose physics has failed, if that is the cause. A reset of them lets the run go on."""
 
 

@@ -12,7 +12,7 @@ def import_large(module: str, settle: Callable[[], object]) -> None:
     if pauses:
         gc.disable()
     try:
-        import_module(module)  # waits, if another thread has begun
+        import_module(module)  # This waits if another thread has begun the import.
     finally:
         if pauses:
             settle()

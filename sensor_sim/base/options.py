@@ -139,7 +139,7 @@ def existing_file(name: Any, shipped: Iterable[str] = ()) -> Path:
     if name is None or name == "":
         raise ConfigError("it is empty: name a file, or leave the key out")
     path = resolve_path(name, _base_directory.get())
-    if isinstance(name, TextOfFile):  # the base directory serves only for what is not beside that file
+    if isinstance(name, TextOfFile):  # The base directory serves only for what is not beside that file.
         beside = resolve_path(name, name.folder)
         path = path if os.path.isfile(path) and not os.path.isfile(beside) else beside
     if not os.path.isfile(path):
@@ -160,12 +160,19 @@ def _as_tuple(value: Any) -> Any:
 
 
 NonNegative = Annotated[float, Field(ge=0)]
+"""A number from 0."""
 Positive = Annotated[float, Field(gt=0)]
+"""A number above 0."""
 Probability = Annotated[float, Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(ge=0, le=2e9)]  # a ROS stamp ends at 2**31 s
+"""A number from 0 to 1."""
+Seconds = Annotated[float, Field(ge=0, le=2e9)]
+"""A duration from 0 to 2e9 s, which is about where a ROS stamp ends."""
 Vector3 = tuple[float, float, float]
+"""Three numbers."""
 ExistingFile = Annotated[Path, BeforeValidator(lambda name: existing_file(name))]
+"""The path of a file that must exist. It may be given relative to the parameter file, or as `package://`."""
 TopicName = Annotated[str, AfterValidator(_ros_name)]
+"""A name that ROS allows for a topic."""
 
 ItemT = TypeVar("ItemT")
 OneOrMany = Annotated[tuple[ItemT, ...], BeforeValidator(_as_tuple)]

@@ -11,7 +11,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 
 _BAD_INPUT = 2
 _FAILED_RUN = 1
-_CHILD_PATIENCE = 3.0  # s; `ros2 launch` gives us 5
+_CHILD_PATIENCE = 3.0  # This is in seconds, and less than the 5 that `ros2 launch` gives us to end.
 
 
 class _StopSignal:
@@ -24,7 +24,8 @@ class _StopSignal:
     def install(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._handle)
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # the terminal closes, and this is not under nohup
+        # A closed terminal stops the run too, except under nohup.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, self._handle)
 
     def ignore(self) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 def whole_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A path to write to, whose file takes the name `path` only once it is whole and on the disk."""
     final = Path(path).resolve()
-    if final.exists() and not final.is_file():  # a device or a pipe must not be replaced
+    if final.exists() and not final.is_file():  # A device or a pipe must not be replaced.
         yield final
         return
     partial = final.with_name(f".partial_{uuid.uuid4().hex}{final.suffix}")

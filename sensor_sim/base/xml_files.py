@@ -62,14 +62,15 @@ def _parse(source: str | bytes) -> tuple[Element, bytes | None]:
     except _PARSER_ERRORS as error:
         first_error = error
     content = source.encode(errors="backslashreplace") if isinstance(source, str) else source
-    if b"<!ENTITY" in content:  # pugixml expands no entity, so what one stands for would be lost
+    if b"<!ENTITY" in content:  # pugixml expands no entity, so what one stands for would be lost.
         raise ConfigError(f"not well-formed XML: {first_error}")
     rewritten = _rewritten(content, pugi.ENCODING_UTF8 if isinstance(source, str) else pugi.ENCODING_AUTO)
     try:
         return ElementTree.fromstring(rewritten), rewritten
     except _PARSER_ERRORS as error:
         same_fault = getattr(error, "code", 0) == getattr(first_error, "code", None)
-        cause = first_error if same_fault else str(error).partition(": line")[0]  # only the first has the file's lines
+        # Only the first error has the line numbers of the user's file.
+        cause = first_error if same_fault else str(error).partition(": line")[0]
         raise ConfigError(f"not well-formed XML: {cause}") from None
 
 

@@ -35,7 +35,7 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._level += 1
-        if self._level > _MOST_LEVELS:  # before Python's own stack runs out
+        if self._level > _MOST_LEVELS:  # Deeper nesting would exhaust Python's stack.
             raise ConfigError(f"it is nested more than {_MOST_LEVELS} levels deep")
         node = super().compose_node(parent, index)
         self._level -= 1
@@ -88,7 +88,8 @@ def parse_yaml(content: bytes | str, name: str = "") -> Any:
         raise ConfigError(f"byte {error.position} is not UTF-8 text: {error.reason}") from None
     except ConfigError:
         raise
-    except (ValueError, KeyError, AttributeError, IndexError) as error:  # an explicit tag that its value does not fit
+    # PyYAML raises these for a value that does not fit its explicit tag.
+    except (ValueError, KeyError, AttributeError, IndexError) as error:
         raise ConfigError(f"not valid YAML: {error}") from None
 
 

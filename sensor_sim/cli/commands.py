@@ -24,7 +24,7 @@ from sensor_sim.base.share import SHARE_DIRECTORY
 if TYPE_CHECKING:
     from sensor_sim.stream import Stream
 
-_LONGEST_DURATION = 2e9  # s; a ROS stamp ends at 2**31 s
+_LONGEST_DURATION = 2e9  # This is in seconds. A ROS stamp ends at 2**31 s.
 
 app = typer.Typer(
     help="Simulated robot sensors for ROS 2, stamped at capture and delivered on time.",
@@ -42,7 +42,7 @@ def _checked_duration(seconds: float | None) -> float | None:
 
 Files = Annotated[list[Path], typer.Argument(help="Parameter files; a later one overrides an earlier.")]
 Bag = Annotated[Path, typer.Argument(help="The bag's folder.")]
-_DURATION = typer.Option(help="Stop after this many simulated seconds.", callback=_checked_duration)
+_DURATION = typer.Option(help="Stop after this many simulated seconds.", metavar="SECONDS", callback=_checked_duration)
 _NEW_BAG = typer.Option(
     help="A new folder to record a bag in.", parser=lambda name: Path(name).expanduser(), metavar="DIR"
 )
@@ -152,8 +152,8 @@ def init(
     from sensor_sim.cli.starter import starter_file
     from sensor_sim.recording.reading import new_file
 
-    for argument in (each for each in arguments or () if ":=" not in each):
-        raise ConfigError(f"{argument!r} is no xacro argument: write NAME:=VALUE")
+    if malformed := [argument for argument in arguments or () if ":=" not in argument]:
+        raise ConfigError(f"{malformed[0]!r} is no xacro argument: write NAME:=VALUE")
     output = (output or Path(f"{urdf.name.partition('.')[0]}.yaml")).expanduser()
     with new_file(output, output) as path:
         values = dict(argument.split(":=", 1) for argument in arguments or ())

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import mujoco
 import numpy as np
 import yaml
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.robot_plan import ros_word
 from sensor_sim.loading.urdf.description import is_description
+from sensor_sim.model.blueprint import JointKind
 from sensor_sim.model.entities import Robot
 from sensor_sim.simulation import Simulation
 from sensor_sim.world import World
 
-_CLEAR_RADIUS = 0.9  # m of free floor around the room's origin
+_CLEAR_RADIUS = 0.9  # The room's floor is free this many metres around its origin.
 _LINK_WORDS = {"imu": "imu", "lidar": "lidar|laser|scan|velodyne", "camera": "camera|cam_|rgbd|realsense"}
 
 
@@ -31,10 +31,9 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
     name = ros_word(urdf.name.partition(".")[0])
     with Simulation.from_parameters({"robots": {name: {"file": urdf, "arguments": arguments}}}) as simulation:
         world, robot = simulation.world, simulation.world.robots[name]
-        data = mujoco.MjData(world.model)
-        mujoco.mj_kinematics(world.model, data)
-        geoms = np.isin(world.model.geom_bodyid, robot.bodies)
-        reach = np.linalg.norm(data.geom_xpos[geoms, :2], axis=1) + world.model.geom_rbound[geoms]
+        geoms = world.blueprint.geoms
+        is_own = np.isin(geoms.body, robot.bodies)
+        reach = np.linalg.norm(geoms.rest_positions[is_own, :2], axis=1) + geoms.radius[is_own]
         links = [world.names.links[body] for body in robot.bodies]
         imported = {name: str(options.type) for name, options in simulation.config.sensors.items()}
         values = {
@@ -43,10 +42,10 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
             "arguments": arguments,
             "fits_room": reach.max(initial=0) < _CLEAR_RADIUS,
             "drive": robot.drive,
-            "wheels": None if robot.drive else _wheels(world, data, robot),
+            "wheels": None if robot.drive else _wheels(world, robot),
             "links": links,
             "joints": robot.joints,
-            "servos": [joint for joint in robot.joints if joint in _servo_joints(world.model)],
+            "servos": _servo_joints(world, robot),
             "imported": imported,
             "offers": _offers(links, imported),
         }
@@ -55,21 +54,22 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
     return templates.from_string(Path(__file__).with_name("starter.yaml.jinja").read_text("utf-8")).render(values)
 
 
-def _servo_joints(model: mujoco.MjModel) -> set[str]:
-    return {model.joint(joint).name for joint in model.actuator_trnid[:, 0]}
+def _servo_joints(world: World, robot: Robot) -> list[str]:
+    return [name for name in robot.joints if world.blueprint.joints.is_actuated[world.names.joint(name)]]
 
 
-def _wheels(world: World, data: mujoco.MjData, robot: Robot) -> dict[str, list[str]] | None:
+def _wheels(world: World, robot: Robot) -> dict[str, list[str]] | None:
     """The left and right wheels, if it looks like a differential drive: endless joints on the base, about its y."""
-    model, sides = world.model, {"left": list[str](), "right": list[str]()}
-    for name in sorted(_servo_joints(model).intersection(robot.joints)):
+    bodies, joints, geoms = world.blueprint.bodies, world.blueprint.joints, world.blueprint.geoms
+    sides = {"left": list[str](), "right": list[str]()}
+    for name in sorted(_servo_joints(world, robot)):
         joint = world.names.joint(name)
-        body = model.jnt_bodyid[joint]
-        is_endless = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE.value and not model.jnt_limited[joint]
-        is_on_base = model.body_weldid[model.body_parentid[body]] == model.body_weldid[robot.root]
-        has_tyre = model.geom_contype[model.body_weldid[model.geom_bodyid] == body].any()
-        offset = data.xanchor[joint, 1]
-        if is_endless and is_on_base and has_tyre and abs(data.xaxis[joint, 1]) > 0.99 and abs(offset) > 1e-3:
+        body = joints.body[joint]
+        is_endless = joints.kind[joint] == JointKind.HINGE and not joints.is_limited[joint]
+        is_on_base = bodies.assembly[bodies.parent[body]] == bodies.assembly[robot.root]
+        has_tyre = geoms.collides[bodies.assembly[geoms.body] == body].any()
+        offset = joints.rest_anchor[joint, 1]
+        if is_endless and is_on_base and has_tyre and abs(joints.rest_axis[joint, 1]) > 0.99 and abs(offset) > 1e-3:
             sides["left" if offset > 0 else "right"].append(name)
     return sides if len(sides["left"]) == len(sides["right"]) > 0 else None
 

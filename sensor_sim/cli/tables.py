@@ -44,7 +44,7 @@ def live_status(stream: Stream) -> Iterator[None]:
         with live:
             yield
     finally:
-        live.console.print(draw())  # in a pipe, Live's own last frame would lack its newline
+        live.console.print(draw())  # In a pipe, Live's own last frame would lack its newline.
 
 
 def _table(last: Column) -> Table:

@@ -14,6 +14,7 @@ from sensor_sim.config.sections import own_sections
 
 NODE_NAME = "sensor_sim"
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+"""One parameter file or several, of which a later one overrides an earlier."""
 
 
 def as_paths(files: Files) -> list[Path]:

@@ -37,7 +37,7 @@ def nest(parameters: Mapping[Any, Any]) -> dict[str, Any]:
     for name, value in flat.items():
         *sections, key = name.split(".")
         if value is None and _has_keys(name, names):
-            continue  # a section that one file leaves empty, and another fills
+            continue  # One file may leave empty a section that another fills.
         branch = nested
         for depth, section in enumerate(sections, start=1):
             if flat.get(parent := ".".join(sections[:depth])) not in (None, {}):

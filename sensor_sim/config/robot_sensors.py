@@ -84,7 +84,7 @@ def _replaces(section: Any, sensor: RobotSensor) -> bool:
         return True
     if sensor.gives_way:
         if "preset" in section and _MOUNT_KEYS.isdisjoint(section) and "type" not in section:
-            with contextlib.suppress(ConfigError):  # which validation reports
+            with contextlib.suppress(ConfigError):  # Validation reports the mistake later.
                 return find_preset(str(section["preset"])).type != sensor.keys["type"]
         return "type" in section or "preset" in section
     return bool(section.get("type", sensor.keys["type"]) != sensor.keys["type"])
@@ -106,7 +106,8 @@ def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fa
     keys = {key: value for key, value in sensor.keys.items() if key != "topics"}
     if "preset" in overrides:
         keys = {key: value for key, value in keys.items() if key in _KEYS_UNDER_A_PRESET}
-    if isinstance(channels := overrides.get("channels"), str | list | tuple):  # a channel's settings go with it
+    # The settings of a channel that is left out go with it.
+    if isinstance(channels := overrides.get("channels"), str | list | tuple):
         keys = {key: value for key, value in keys.items() if key not in ("color", "depth") or key in channels}
     if _MOUNT_KEYS & overrides.keys():
         keys |= {key: value for key, value in sensor.spare_frames.items() if key in keys}

@@ -30,6 +30,8 @@ from sensor_sim.presets import find_preset
 
 
 class Config(Options):
+    """All the settings of a run, checked: what stands under `ros__parameters` in a parameter file."""
+
     seed: int = 0
     """Keys every random number."""
     start_time: Seconds = 0.0

@@ -1,4 +1,7 @@
-"""Debug markers: simple shapes that a sensor describes, for rviz2 and for debug cameras."""
+"""Debug markers: simple shapes that a sensor describes, for rviz2 and for debug cameras.
+
+Each function returns a list, so that shapes can be added up. `RED`, `GREEN`, `BLUE` and `YELLOW` are ready colours.
+"""
 
 import dataclasses
 import itertools
@@ -8,11 +11,30 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.compute.arrays import Points, Pose
+from sensor_sim.compute.spatial import rotation_matrices
 from sensor_sim.messages import common
 from sensor_sim.messages.cdr import Message, build, typestore
 
+__all__ = [
+    "BLUE",
+    "GREEN",
+    "RED",
+    "YELLOW",
+    "Color",
+    "Marker",
+    "arrows",
+    "box",
+    "frame",
+    "frustum",
+    "lines",
+    "mesh",
+    "points",
+    "spheres",
+]
+
 Color = tuple[float, float, float, float]
+"""Red, green, blue and opacity, each from 0 to 1."""
 RED: Color = (1.0, 0.15, 0.15, 1.0)
 GREEN: Color = (0.15, 0.85, 0.15, 1.0)
 BLUE: Color = (0.2, 0.35, 1.0, 1.0)
@@ -20,7 +42,7 @@ YELLOW: Color = (1.0, 0.85, 0.1, 1.0)
 
 _MARKER = "visualization_msgs/msg/Marker"
 _LIST_TYPES = {"lines": "LINE_LIST", "points": "POINTS", "spheres": "SPHERE_LIST", "triangles": "TRIANGLE_LIST"}
-_HEAD_LENGTH, _HEAD_RADIUS = 0.25, 0.1  # of an arrow's length
+_HEAD_LENGTH, _HEAD_RADIUS = 0.25, 0.1  # These are shares of an arrow's length.
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 _BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
@@ -30,38 +52,42 @@ class Marker:
     """Shapes of one kind, size and colour. Make them with this module's functions, which return lists to add up."""
 
     kind: Literal["points", "spheres", "lines", "triangles"]
-    vertices: Array
-    """(n, 3) [m]: one for a point or sphere, two for a line, three for a triangle."""
+    """What the vertices stand for."""
+    vertices: Points
+    """In metres: one for a point or sphere, two for a line, three for a triangle."""
     size: float
     """A point's or line's width, or a sphere's diameter [m]."""
     color: Color
+    """The colour of all its shapes."""
 
-    def moved(self, pose: Array) -> "Marker":
+    def moved(self, pose: Pose) -> "Marker":
         """This marker, given in the frame at `pose`, in that frame's parent."""
         return dataclasses.replace(self, vertices=self.vertices @ rotation_matrices(pose[3:7]).T + pose[:3])
 
 
-def _vertices(values: ArrayLike) -> Array:
+def _vertices(values: ArrayLike) -> Points:
     return np.asarray(values, np.float64).reshape(-1, 3)
 
 
 def points(positions: ArrayLike, size: float = 0.01, color: Color = YELLOW) -> list[Marker]:
-    """Points that are not finite are left out."""
+    """A dot at each position. Those that are not finite are left out."""
     vertices = _vertices(positions)
     return [Marker("points", vertices[np.isfinite(vertices).all(axis=1)], size, color)]
 
 
 def spheres(centres: ArrayLike, radius: float, color: Color = YELLOW) -> list[Marker]:
+    """A sphere round each centre."""
     return [Marker("spheres", _vertices(centres), 2 * radius, color)]
 
 
 def lines(starts: ArrayLike, ends: ArrayLike, width: float = 0.004, color: Color = YELLOW) -> list[Marker]:
+    """A line from each start to its end. Those that are not finite are left out."""
     pairs = np.stack(np.broadcast_arrays(_vertices(starts), _vertices(ends)), axis=1)
     return [Marker("lines", _vertices(pairs[np.isfinite(pairs).all(axis=(1, 2))]), width, color)]
 
 
 def arrows(starts: ArrayLike, vectors: ArrayLike, width: float = 0.004, color: Color = RED) -> list[Marker]:
-    """Drawn as lines, so that a pad's hundreds of arrows are one marker. Those of no length are left out."""
+    """Arrows drawn as lines, so that a pad's hundreds are one marker. Those of no length are left out."""
     tails, shafts = np.broadcast_arrays(_vertices(starts), _vertices(vectors))
     tails, shafts = tails[shafts.any(axis=1)], shafts[shafts.any(axis=1)]
     lengths = np.linalg.norm(shafts, axis=1, keepdims=True)
@@ -74,11 +100,12 @@ def arrows(starts: ArrayLike, vectors: ArrayLike, width: float = 0.004, color: C
 
 
 def mesh(vertices: ArrayLike, faces: ArrayLike, color: Color = YELLOW) -> list[Marker]:
+    """Triangles, each of which is three indices into `vertices`."""
     return [Marker("triangles", _vertices(_vertices(vertices)[np.asarray(faces)]), 1.0, color)]
 
 
 def box(centre: ArrayLike, size: ArrayLike, color: Color = YELLOW) -> list[Marker]:
-    """`size` is the full length of each side."""
+    """A box along the axes. `size` is the full length of each side."""
     faces = [triangle for a, b, c, d in _BOX_FACES for triangle in ((a, b, c), (a, c, d))]
     return mesh(_CORNERS * np.asarray(size) + np.asarray(centre), faces, color)
 
@@ -103,7 +130,7 @@ def marker_array(markers: Iterable[Marker], header: Message, namespace: str) -> 
 
 def _messages(markers: Iterable[Marker], header: Message, namespace: str) -> Iterator[Message]:
     for index, marker in enumerate(markers, start=1):
-        if len(marker.vertices):  # rviz2 reports an empty list as an error
+        if len(marker.vertices):  # rviz2 reports an empty list as an error.
             yield build(
                 _MARKER,
                 header=header,

@@ -17,7 +17,7 @@ from sensor_sim.base.options import Options, Seconds, validate
 from sensor_sim.base.process import as_program, stop_signal
 from sensor_sim.ros.session import matching_reliability, message_class, parameter_overrides, ros_session
 
-_LONGEST_WAIT = 0.05  # s; also how often the input's publisher is looked for
+_LONGEST_WAIT = 0.05  # The input's publisher is also looked for this often [s].
 _ENCAPSULATION_BYTES = 4
 _DEEPEST_DDS_QUEUE = 100
 
@@ -41,7 +41,8 @@ class DelayQueue:
     def __init__(self, options: RelayOptions) -> None:
         self._options = options
         self._random = random.Random(options.seed)
-        self._waiting: list[tuple[int, int, int, bytes]] = []  # a heap of due time, arrival number, stamp, bytes
+        # This is a heap of each message's due time, arrival number, stamp and bytes.
+        self._waiting: list[tuple[int, int, int, bytes]] = []
         self._arrivals = 0
         self._now = self._last_stamp = self._last_due = 0
         self._expects_stragglers = False
@@ -53,7 +54,7 @@ class DelayQueue:
     def add(self, stamp: int, data: bytes) -> bool:
         """Queue a message, or return False if there is no room."""
         if self._expects_stragglers and stamp > max(self._now, self._last_stamp):
-            return True  # sent before the clock jumped back
+            return True  # It was sent before the clock jumped back.
         self._expects_stragglers = False
         if len(self._waiting) >= self._options.queue_size:
             return False

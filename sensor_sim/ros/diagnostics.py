@@ -10,7 +10,7 @@ from rclpy.time import Time
 from sensor_sim.simulation import Simulation
 
 _PERIOD = 1.0  # s of wall time
-_SLOW_BELOW = 0.9  # of the real-time factor asked for
+_SLOW_BELOW = 0.9  # This is a share of the real-time factor asked for.
 
 
 class Diagnostics:

@@ -8,11 +8,12 @@ from collections.abc import Mapping
 
 from sensor_sim.stream import Topic
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's `mallopt` settings
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # These are settings of glibc's `mallopt`.
 _NEVER = -1
-_MAPPED_FROM = 32 << 20  # bytes; the most that glibc documents. Such a block gets new pages every time
+_MAPPED_FROM = 32 << 20  # A block of this many bytes gets new pages every time. glibc documents no higher limit.
 _MOST_RESERVED = 64 << 20  # bytes
-_COPIES = 4  # of a message at one time: ours, rclpy's, and those that DDS keeps until they are acknowledged
+# A message exists this often at once: our copy, rclpy's, and those that DDS keeps until they are acknowledged.
+_COPIES = 4
 
 
 def reserve_heap(message_sizes: Mapping[Topic, int]) -> None:
@@ -25,5 +26,5 @@ def reserve_heap(message_sizes: Mapping[Topic, int]) -> None:
     periodic = [size for topic, size in message_sizes.items() if not topic.is_latched]
     for size in [*message_sizes.values(), *periodic * (_COPIES - 1)]:
         if size < min(room, _MAPPED_FROM):
-            blocks.append(b"x" * size)  # not zeros, which need not be written
+            blocks.append(b"x" * size)  # Zeros would not touch the pages.
             room -= size

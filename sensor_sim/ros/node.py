@@ -31,8 +31,9 @@ from sensor_sim.ros.session import parameter_overrides, ros_session
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
 
-_SWITCH_INTERVAL = 2e-4  # s; with Python's 5 ms, any other thread would make a delivery late
-_LONGEST_SPIN = 0.2  # s; `Executor.wake` does not end a spin that has no timeout
+# Threads take turns this often [s]. With Python's 5 ms, any other thread would make a delivery late.
+_SWITCH_INTERVAL = 2e-4
+_LONGEST_SPIN = 0.2  # A spin needs a timeout [s], since `Executor.wake` does not end one without.
 
 
 @contextlib.contextmanager
@@ -62,9 +63,9 @@ def open_node(
 
             StandardServices(node, runner)
         subscribe_to_commands(node, runner)
-        reserve_heap(message_sizes)  # after all that is made to last, which would take the room
+        reserve_heap(message_sizes)  # This comes after all that is made to last, which would take the room.
         sys.setswitchinterval(_SWITCH_INTERVAL)
-        gc.freeze()  # a full collection of torch's and Numba's objects would stop the clock for a tenth of a second
+        gc.freeze()  # A full collection of torch's and Numba's objects would stop the clock for a tenth of a second.
         with stop_signal.deferred(), _spinning(node, runner):
             wake_promptly()
             yield runner
@@ -79,7 +80,7 @@ def _overrides(node: Node, ros_arguments: Sequence[str]) -> dict[str, Any]:
                 name, _, text = word.partition(":=")
                 as_typed[name.rpartition(":")[2]] = text
             elif flag == "--params-file":
-                with contextlib.suppress(ConfigError):  # launch writes tags that only ROS's parser takes
+                with contextlib.suppress(ConfigError):  # ROS's launch writes tags that only ROS's parser takes.
                     as_typed |= read_parameters(word, node.get_name(), node.get_namespace())
     return overrides | {name: as_typed[name] for name in converted if name in as_typed}
 

@@ -4,8 +4,8 @@ import time
 
 from sensor_sim.base.process import stop_signal
 
-_MOST_MADE_UP = 0.25  # s of lateness; more is let go, since making it up would flood the subscribers
-_LONGEST_SLEEP = 0.1  # s between looks at the stop signal
+_MOST_MADE_UP = 0.25  # Lateness beyond this many seconds is let go, since making it up would flood the subscribers.
+_LONGEST_SLEEP = 0.1  # The stop signal is looked at this often [s].
 
 
 class Pacer:

@@ -40,7 +40,7 @@ class Requests:
     def serve(self, perform: Callable[[Action], None]) -> None:
         """Give each waiting action to `perform`. Any error but a ConfigError is the run's, and is raised here."""
         for _ in range(len(self._waiting)):
-            action, future = self._waiting[0]  # it stays in the queue meanwhile, for `close` to answer
+            action, future = self._waiting[0]  # It stays in the queue meanwhile, for `close` to answer.
             try:
                 perform(action)
             except ConfigError as error:

@@ -18,8 +18,9 @@ from sensor_sim.ros.requests import Action, Requests
 from sensor_sim.stream import Message, Stream
 
 _SUBSCRIBER_POLL = 0.02  # s
-_DISCOVERY_PATIENCE = 3.0  # s that a step waits for the awaited subscribers, during which no other call is served
-_IDLE_WAIT = 0.1  # s; also how often a standing clock is repeated, for nodes that start meanwhile
+# A step waits this many seconds for the awaited subscribers. No other call is served meanwhile.
+_DISCOVERY_PATIENCE = 3.0
+_IDLE_WAIT = 0.1  # A standing clock is repeated this often [s], for nodes that start meanwhile.
 
 
 class Runner:
@@ -33,8 +34,8 @@ class Runner:
         self._bag: BagWriter | None = None
         by_name = {topic.name: topic for topic in stream.topics}
         awaited = [node.resolve_topic_name(name) for name in config.wait_for_subscribers]
-        for name in sorted(set(awaited) - by_name.keys()):
-            raise ConfigError(f"wait_for_subscribers: {unknown_name('topic', name, by_name)}")
+        if unknown := set(awaited) - by_name.keys():
+            raise ConfigError(f"wait_for_subscribers: {unknown_name('topic', min(unknown), by_name)}")
         self._awaited = [by_name[name] for name in awaited]
         self._publishers = Publishers(node, stream.topics)
         self._diagnostics = Diagnostics(node, self.simulation)
@@ -80,7 +81,7 @@ class Runner:
 
     def reset(self, rewind: bool) -> None:
         if rewind:
-            self._close_bag()  # a bag's time cannot go back
+            self._close_bag()  # A bag's time cannot go back.
             self.stream.rewind()
             self._resume()
             self._begin(self._bag_path and unused_path(self._bag_path))
@@ -134,7 +135,7 @@ class Runner:
 
     def _deliver(self, messages: Sequence[Message], is_paced: bool = False) -> None:
         for time_ns, topic, data in messages:
-            if is_paced and topic is self.stream.clock:  # each new time starts with a tick
+            if is_paced and topic is self.stream.clock:  # Each new time starts with a tick.
                 self.pacer.wait_until(time_ns)
             self._publishers.publish(topic, data)
         if self._bag is not None:

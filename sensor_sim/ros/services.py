@@ -16,7 +16,7 @@ from sensor_sim.simulation import Simulation
 from sensor_sim.srv import Reset, SetPose, Step
 from sensor_sim.stream.commands import Commands
 
-SERVICE_QOS = QoSProfile(depth=1000)  # by default, an eleventh waiting call would push the first out, unanswered
+SERVICE_QOS = QoSProfile(depth=1000)  # By default, an eleventh waiting call would push the first out, unanswered.
 
 
 def serve_own_services(node: Node, runner: Runner) -> None:
@@ -73,9 +73,9 @@ def place(simulation: Simulation, body: str, pose: Any, twist: Any = None) -> No
     """Put a free or mocap body at a Pose. A free one then moves with the Twist, or is at rest."""
     turn = pose.orientation
     linear, angular = (_xyz(twist.linear), _xyz(twist.angular)) if twist else ((0, 0, 0), (0, 0, 0))
-    per_env("the twist", (*linear, *angular), 1, (6,))  # refused before the body has moved
+    per_env("the twist", (*linear, *angular), 1, (6,))  # A bad twist is refused before the body has moved.
     simulation.set_pose(body, _xyz(pose.position), (*_xyz(turn), turn.w))
-    if simulation.world.model.body_mocapid[simulation.world.names.body(body)] < 0:
+    if not simulation.world.blueprint.bodies.is_placed[simulation.world.names.body(body)]:
         simulation.set_velocity(body, linear, angular)
 
 

@@ -38,7 +38,8 @@ class StandardServices:
 
     def __init__(self, node: Node, runner: Runner) -> None:
         self._runner, self._simulation = runner, runner.simulation
-        self._stopped_at: int | None = None  # a revision; any step or change since makes the stop a mere pause
+        # This is the simulation's revision when it stopped. Any step or change since makes the stop a mere pause.
+        self._stopped_at: int | None = None
         node.create_service(srv.GetSimulatorFeatures, "get_simulator_features", _features)
         for name, service_type, action in (
             ("get_simulation_state", srv.GetSimulationState, self._get_state),

@@ -107,7 +107,8 @@ class _Sweep:
         if isinstance(sizes, str):
             return sizes
         bag = self._folder.begin(name)
-        for file_name in sorted(sizes, key=lambda file_name: file_name == "metadata.yaml"):  # which marks a bag whole
+        # metadata.yaml comes last, since it marks a bag as whole.
+        for file_name in sorted(sizes, key=lambda file_name: file_name == "metadata.yaml"):
             with (bag / file_name).open("wb") as file:
                 for offset in range(0, sizes[file_name], CHUNK_BYTES):
                     file.write(await worker.read.remote(name, file_name, offset))

@@ -12,7 +12,7 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.sweep.plan import Plan, is_package_metadata
 
 _FORMAT_VERSION = 1
-_INDEX_PERIOD = 1.0  # s; rewriting it after every run would take quadratic time
+_INDEX_PERIOD = 1.0  # The index is rewritten at most this often [s]. After every run, that would take quadratic time.
 
 
 class Folder:

@@ -14,8 +14,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import mujoco
-
 from sensor_sim import __version__
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.share import SHARE_DIRECTORY
@@ -23,6 +21,7 @@ from sensor_sim.base.yaml_text import parse_yaml
 from sensor_sim.config.files import Files, blame_files, read_parameters
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import config_from_parameters
+from sensor_sim.loading.dependencies import files_named_by
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
@@ -101,8 +100,7 @@ def make_plan(files: Files, duration: float, axes: Mapping[str, Sequence[Any]]) 
                 with Simulation(config) as simulation:
                     Stream(simulation, duration)
     for path in [path for path in paths if path.endswith((".xml", ".mjcf")) and not is_description(Path(path))]:
-        with contextlib.suppress(mujoco.FatalError):  # XML of some other kind
-            paths.update(map(os.path.abspath, mujoco.mju_getXMLDependencies(path)))
+        paths.update(files_named_by(path))
     return Plan(
         parameters, duration, runs, {path: Path(path).read_bytes() for path in sorted(paths) if os.path.isfile(path)}
     )
@@ -139,7 +137,7 @@ def is_package_metadata(path: str) -> bool:
 def _is_model_file(path: str) -> bool:
     if path.endswith(_NOT_MODEL_SUFFIXES) or is_package_metadata(path):
         return False
-    if Path(path).is_relative_to(_SITE_PACKAGES):  # pip installs robots too, beside the libraries that read them
+    if Path(path).is_relative_to(_SITE_PACKAGES):  # pip installs robots too, beside the libraries that read them.
         package = Path(path).relative_to(_SITE_PACKAGES).parts[0]
         return package not in sys.modules
     return not path.startswith(_NOT_MODEL_FOLDERS)

@@ -30,7 +30,7 @@ _DISPLAYS: dict[str, tuple[str, dict[str, Any]]] = {
     _MARKERS: ("MarkerArray", {}),
 }
 _SUBSCRIBER_DEPTH = 5
-_FIRST_MESSAGES_OF_TF = 10  # of a bag; enough to see the odometry's beside the links'
+_FIRST_MESSAGES_OF_TF = 10  # So many of a bag's TF messages include both the odometry's and the links'.
 _NEAREST_VIEW, _FARTHEST_VIEW = 0.7, 30.0  # m
 
 
@@ -92,11 +92,11 @@ def _as_played(connection: Connection) -> Topic:
 def _drawing(topic: Topic, message: messages.Message | None) -> Iterator[dict[str, Any]]:
     kind, properties = _DISPLAYS[topic.type]
     encoding = getattr(message, "encoding", "")
-    if encoding == "32FC1":  # rviz2's own scaling is undone by a single infinite pixel
+    if encoding == "32FC1":  # A single infinite pixel undoes rviz2's own scaling.
         depths = message.data.view(np.float32)  # type: ignore[union-attr]
         farthest = float(depths[np.isfinite(depths)].max(initial=0)) or 10.0
         properties = {"Normalize Range": False, "Min Value": 0, "Max Value": float(f"{1.3 * farthest:.1g}")}
-    if encoding != "32FC3":  # normals, which it cannot draw
+    if encoding != "32FC3":  # That encoding holds normals, which rviz2 cannot draw.
         yield _display(kind, topic.name, "/truth/" not in topic.name) | properties | {"Topic": _subscription(topic)}
 
 

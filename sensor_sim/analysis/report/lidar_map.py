@@ -14,7 +14,7 @@ from sensor_sim.messages.point_cloud import cloud_points
 from sensor_sim.recording.reading import stamp_ns
 
 _MOST_POINTS_A_SCAN = 12_000
-_HEADROOM = 1.0  # m above the sensor; a ceiling would hide the room
+_HEADROOM = 1.0  # Points more metres than this above the sensor are left out, since a ceiling would hide the room.
 _STILL_FRAMES = ("world", "map", "odom")
 OBLIQUE = Rotation.from_euler("zx", (25, -52), degrees=True)
 
@@ -29,7 +29,7 @@ def _timed_points(message: Message) -> tuple[Array, Array]:
         return rays * message.time_increment, (ranges * [np.cos(angles), np.sin(angles), 0 * angles]).T
     records = cloud_points(message)
     fields = records.dtype.names or ()
-    if "intensity" not in fields:  # a camera's
+    if "intensity" not in fields:  # Such a cloud is a camera's.
         return np.zeros(0), np.zeros((0, 3))
     offsets = np.zeros(len(records))
     for field, unit, origin in (("time", 1.0, 0), ("t", 1e-9, 0), ("timestamp", 1e-9, stamp_ns(message))):
@@ -68,7 +68,7 @@ class LidarMap(Panel):
             kept = np.random.default_rng(len(self.scans)).permutation(kept)[:_MOST_POINTS_A_SCAN]
             with_origin = np.r_[0, offsets[kept]], np.r_[np.zeros((1, 3)), points[kept]]
             self._root, placed = self._transforms.to_root(message.header.frame_id, stamp_ns(message), *with_origin)
-            if self._root.rpartition("/")[2] not in _STILL_FRAMES:  # scans do not add up in a frame that moves
+            if self._root.rpartition("/")[2] not in _STILL_FRAMES:  # Scans do not add up in a frame that moves.
                 self.scans, self.path = [], []
             self.scans.append(placed[1:])
             self.path.append(placed[0])

@@ -23,7 +23,7 @@ STYLE: Any = {
     "grid.color": "#e6e8eb",
     "legend.frameon": False,
     "lines.linewidth": 0.8,
-    "text.parse_math": False,  # names from a bag stay text
+    "text.parse_math": False,  # Names from a bag stay text.
 }
 _LONGEST_LOSSLESS_SIDE = 64  # pixels
 _AXIS_COLORS = {"x": "#d9480f", "y": "#2b8a3e", "z": "#1c6fd6"}

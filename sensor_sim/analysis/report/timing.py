@@ -32,7 +32,7 @@ class TopicTimes:
 
     def add(self, delivery_ns: int, data: bytes) -> None:
         capture_ns = delivery_ns
-        if self.is_stamped:  # the stamp follows CDR's four bytes, the second of which gives the byte order
+        if self.is_stamped:  # The stamp follows CDR's four bytes, the second of which gives the byte order.
             seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
             capture_ns = seconds * 10**9 + nanoseconds
             delay_ns = delivery_ns - capture_ns

@@ -58,7 +58,7 @@ def draw_heat_map(axes: Axes, message: Message, scale: Normalize) -> None:
     if min(message.rows, message.columns) > 1:
         grids = (each.reshape(message.rows, -1) for each in (positions[:, 0], positions[:, 1], values))
         axes.pcolormesh(*grids, norm=scale, cmap=_COLORS, shading="nearest")
-    else:  # a free list of probes, along the two axes that it spreads over most
+    else:  # A free list of probes is drawn along the two axes that it spreads over most.
         across, up = np.sort(np.argsort(np.ptp(positions, axis=0))[1:])
         axes.scatter(positions[:, across], positions[:, up], c=values, norm=scale, cmap=_COLORS, s=40)
     axes.set_aspect("equal")
