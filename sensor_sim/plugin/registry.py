@@ -2,7 +2,11 @@
 
 import inspect
 import pkgutil
+import sys
+from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from typing import Any, TypeVar, get_args
 
 from sensor_sim.base.errors import ConfigError, unknown_name
@@ -70,15 +74,24 @@ def find_by_name(name: str) -> Any:
         return _by_name[name]
     installed = entry_points(group=_ENTRY_POINT_GROUP)
     if ":" not in name and name not in installed.names:
-        raise ConfigError(unknown_name("sensor type", name, {*_by_name, *installed.names}))
+        for options_type in _subclasses(SensorOptions):
+            _import_sensor_beside(options_type.__module__)
+        if name not in _by_name:
+            raise ConfigError(unknown_name("sensor type", name, {*_by_name, *installed.names}))
+        return _by_name[name]
     try:
         found = pkgutil.resolve_name(name) if ":" in name else installed[name].load()
     except Exception as error:  # importing runs the plug-in's own code
         raise ConfigError(f"cannot load the sensor type {name!r}: {type(error).__name__}: {error}") from error
-    found = found if found in _admitted else _by_name.get(name)  # an entry point may name just the module
-    if found is None:
-        raise ConfigError(f"{name!r} is not a SensorModel")
-    return found
+    if found in _admitted:
+        return found
+    # An entry point may also name a module, or the class of the options.
+    _import_sensor_beside(found.__name__ if inspect.ismodule(found) else getattr(found, "__module__", ""))
+    if name in _by_name:
+        return _by_name[name]
+    if isinstance(found, type) and issubclass(found, SensorOptions):
+        return _taker_of(found)
+    raise ConfigError(f"{name!r} is not a SensorModel")
 
 
 def find_for(options: SensorOptions) -> Any:
@@ -90,8 +103,14 @@ def find_for(options: SensorOptions) -> Any:
                 f"type {options.type!r} takes {model_type.options_type.__name__}, not {type(options).__name__}"
             )
         return model_type
-    ancestors = type(options).__mro__
+    return _taker_of(type(options))
+
+
+def _taker_of(options_type: type[SensorOptions]) -> Any:
+    """The only class that takes these options or, if there is none, the nearest options that they derive from."""
+    ancestors = options_type.__mro__
     for ancestor in ancestors[: ancestors.index(SensorOptions)] or [SensorOptions]:
+        _import_sensor_beside(ancestor.__module__)
         takers = [model_type for model_type in _admitted if model_type.options_type is ancestor]
         takers = [model_type for model_type in takers if model_type in _by_name.values()] or takers
         if len(takers) > 1:
@@ -99,4 +118,22 @@ def find_for(options: SensorOptions) -> Any:
             raise ConfigError(f"several sensor types take {ancestor.__name__}: set `type` to one of {names}")
         if takers:
             return takers[0]
-    raise ConfigError(f"no sensor type takes {type(options).__name__}")
+    raise ConfigError(f"no sensor type takes {options_type.__name__}")
+
+
+def _subclasses(parent: type[SensorOptions]) -> Iterator[type[SensorOptions]]:
+    for child in parent.__subclasses__():
+        yield child
+        yield from _subclasses(child)
+
+
+def _import_sensor_beside(module: str) -> None:
+    """If the module is `PACKAGE.options`, import `PACKAGE.sensor`, provided that there is one."""
+    package, _, last = module.rpartition(".")
+    if not package or last != "options" or package not in sys.modules:
+        return
+    try:
+        if find_spec(f"{package}.sensor"):
+            import_module(f"{package}.sensor")
+    except Exception as error:  # importing runs the plug-in's own code
+        raise ConfigError(f"cannot load {package}.sensor: {type(error).__name__}: {error}") from error
