@@ -2,9 +2,9 @@
 
 import torch
 
-from sensor_sim import Branch, Outgoing, SensorModel, SensorOptions, State, messages
+from sensor_sim import messages
 from sensor_sim.messages import markers
-from sensor_sim.options import NonNegative, Positive
+from sensor_sim.plugin import Branch, NonNegative, Outgoing, Positive, SensorModel, SensorOptions, State
 
 SCALE_HEIGHT = 8434.0  # m, of air at 15 °C
 

@@ -2,14 +2,14 @@
 
 from typing import Any, TypeVar
 
-from sensor_sim.compute.spatial import Array
-from sensor_sim.world import World
+from sensor_sim.compute.arrays import EnvIndices
+from sensor_sim.plugin.world import ReadOnlyWorld
 
 
 class Context:
     """Built on the first `SensorModel.context` call for its class, and shared from then on."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: ReadOnlyWorld) -> None:
         self.world = world
 
     def update(self, time_ns: int) -> Any:
@@ -20,7 +20,7 @@ class Context:
         """
         return self
 
-    def reset(self, envs: Array) -> None:
+    def reset(self, envs: EnvIndices) -> None:
         """These environments have started over, or have been restored from a snapshot."""
 
     def close(self) -> None:

@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
+from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, POSE_SIZE, Array, compose
 from sensor_sim.messages import markers
 from sensor_sim.plugin.layout import Record
@@ -56,11 +57,11 @@ class View:
     env: int
     sensor_index: int
     options: Any
-    pose: Array
+    pose: Pose
     """The mount in the world; it looks along +x."""
 
     @property
-    def optical_pose(self) -> Array:
+    def optical_pose(self) -> Pose:
         return compose(self.pose, OPTICAL_IN_MOUNT)
 
 
@@ -100,7 +101,7 @@ class ImageSensor(SensorModel[ImageOptionsT]):
                     self.render(view, Record({name: array[env, index] for name, array in arrays.items()}))
 
     @classmethod
-    def frames(cls, options: ImageOptionsT) -> dict[str, Array]:
+    def frames(cls, options: ImageOptionsT) -> dict[str, Pose]:
         return {"_optical": OPTICAL_IN_MOUNT}
 
     @classmethod

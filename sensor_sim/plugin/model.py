@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from sensor_sim import messages
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.arrays import EnvIndices, Ids, Pose
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages import markers
 from sensor_sim.plugin import registry
@@ -20,7 +20,7 @@ from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing, generic_array
 from sensor_sim.plugin.readout import Readout
 from sensor_sim.plugin.state import Random, State
-from sensor_sim.world import World
+from sensor_sim.plugin.world import ReadOnlyWorld
 
 OptionsT = TypeVar("OptionsT", bound=SensorOptions)
 
@@ -73,7 +73,7 @@ class SensorModel(Generic[OptionsT]):
     checks_every_capture: ClassVar[bool] = True
     """Whether to check that the hooks wrote their output at every capture, or only at the first."""
     uses_numpy: ClassVar[bool] = False
-    """Whether the stages are handed NumPy arrays in place of tensors, which saves a kernel's caller microseconds."""
+    """Whether the stages are handed NumPy arrays in place of tensors, which saves microseconds before a kernel."""
     shows_markers: bool = False
     """Set in `build` by a debug view, to be given `state.markers`."""
 
@@ -85,9 +85,9 @@ class SensorModel(Generic[OptionsT]):
         self,
         names: list[str],
         options: list[OptionsT],
-        bodies: Array,
+        bodies: Ids,
         period: float,
-        world: World,
+        world: ReadOnlyWorld,
         workers: Workers,
         errors: Readout,
         memory: Memory,
@@ -97,7 +97,7 @@ class SensorModel(Generic[OptionsT]):
         """The pipeline makes a model. A type prepares itself in `build`."""
         self.names, self.options = names, options
         self.bodies = bodies
-        """MuJoCo's id of each sensor's link."""
+        """The id of each sensor's link: its row in `state.bodies` and in the blueprint."""
         self.period = period
         """Seconds between captures; one step for a sensor that samples on demand."""
         self.world, self.n_envs = world, world.n_envs
@@ -106,7 +106,8 @@ class SensorModel(Generic[OptionsT]):
         """Under `device: cuda`, for a model that `suits_gpu`: the GPU on which its hooks' tensors are."""
         self.options_by_sensor = options_by_sensor
         """The options of every sensor in the simulation."""
-        self.__memory, self.__context, self.__errors = memory, context, errors  # no subclass can take these names
+        # The two underscores keep these from clashing with a subclass's own attributes.
+        self.__memory, self.__context, self.__errors = memory, context, errors
 
     @classmethod
     def shape(cls, options: OptionsT) -> Any:
@@ -119,7 +120,7 @@ class SensorModel(Generic[OptionsT]):
         return cls.shape(options)
 
     @classmethod
-    def resolve(cls, options: OptionsT, world: World) -> OptionsT:
+    def resolve(cls, options: OptionsT, world: ReadOnlyWorld) -> OptionsT:
         """The options, with whatever depends on the robot filled in before `shape` is asked."""
         return options
 
@@ -154,10 +155,10 @@ class SensorModel(Generic[OptionsT]):
     def reconfigure(self) -> None:
         """`self.options` changed while running. If this raises, they are put back and it is called again."""
 
-    def reset(self, envs: Array, random: Random) -> None:
+    def reset(self, envs: EnvIndices, random: Random) -> None:
         """These environments start, or start over; their `memory` is already back at its initial values."""
 
-    def invalidate(self, envs: Array, change: Change) -> None:
+    def invalidate(self, envs: EnvIndices, change: Change) -> None:
         """The state of these environments was set, in a way that `concerns` this type."""
 
     def close(self) -> None:
@@ -221,7 +222,7 @@ class SensorModel(Generic[OptionsT]):
         return {}
 
     @classmethod
-    def frames(cls, options: OptionsT) -> dict[str, Array]:
+    def frames(cls, options: OptionsT) -> dict[str, Pose]:
         """Further TF frames: poses in the mount's frame, by what their names add to its name."""
         return {}
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from sensor_sim.base.options import NonNegative, OneOrMany, Options, Positive, Probability, Seconds, TopicName, Vector3
-from sensor_sim.compute.spatial import Array, pose_from_rpy
+from sensor_sim.compute.arrays import Pose
+from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.presets import with_preset
 
 _LARGEST = 1e15  # its square still fits a float32
@@ -103,7 +104,7 @@ class SensorOptions(ErrorOptions):
         """The keys that do nothing beside the values of the others, each with the reason. Giving one gets a warning."""
         return {}
 
-    def mount(self) -> Array:
+    def mount(self) -> Pose:
         """The mount's pose in the link's frame."""
         return pose_from_rpy(self.xyz, self.rpy)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.arrays import Pose
 
 
 @dataclasses.dataclass(slots=True)
@@ -22,7 +22,7 @@ class Outgoing:
     stamp_ns: int
     span_ns: int
     frame_id: str
-    pose: Array
+    pose: Pose
     """The mount's pose in the world at capture."""
     is_truth: bool
 

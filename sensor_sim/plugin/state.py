@@ -10,6 +10,16 @@ import torch
 from numpy.typing import ArrayLike
 
 from sensor_sim.compute import keyed_random
+from sensor_sim.compute.arrays import (
+    BodyStates,
+    BodyStatesInTime,
+    Coordinates,
+    EnvTimes,
+    MountQuaternions,
+    MountRotations,
+    MountVectors,
+    Seeds,
+)
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
     LINEAR_VELOCITY,
@@ -31,14 +41,14 @@ _ROUNDING = 1e-9  # in a body's state; a smaller difference is not a jump
 class Random:
     """The random numbers of one capture or one reset.
 
-    They are keyed by seed, sensor name, environment, sample and stage, so nothing else can change a value.
-    A stage is any text. Asking twice for one stage gives the same numbers.
+    They follow from the run's seed, the sensor's name, the environment, the sample's number and `stage`, so nothing
+    else can change a value. `stage` is any text that names their purpose. Asking twice with it gives the same numbers.
     """
 
     def __init__(self, sensor_seeds: Array, occasion: str, counters: Array, dtype: torch.dtype) -> None:
         self._sensor_seeds, self._occasion, self._counters, self._dtype = sensor_seeds, occasion, counters, dtype
 
-    def seeds(self, stage: str) -> Array:
+    def seeds(self, stage: str) -> Seeds:
         """(envs, sensors) seeds, for a kernel to pass to `keyed_random.normal` or `keyed_random.uniform`."""
         return keyed_random.derive_all(
             self._sensor_seeds, keyed_random.text_seed(self._occasion, stage), self._counters
@@ -88,7 +98,7 @@ class State:
         self._world, self._workers, self._motion, self._forces = world, workers, world.motion, world.forces
         self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
         self._dtype, self._lookback_ns = dtype, lookback_ns
-        self.jump_ns: Array = world.jump_ns
+        self.jump_ns: EnvTimes = world.jump_ns
         """(envs,): when each environment's state was last set, which may be within the span."""
         self._reset_ns: Array = world.reset_ns
         self._last_jump_ns = world.last_jump_ns
@@ -100,33 +110,33 @@ class State:
         """How long the capture lasts; 0 on demand."""
         self.dt = dt
         """Seconds since the capture before."""
-        self.mounts: Array = self._motion.mounts_at(time_ns, self._links, self._mounts_in_links)
+        self.mounts: BodyStates = self._motion.mounts_at(time_ns, self._links, self._mounts_in_links)
         """(envs, sensors, 13): position, quaternion, linear and angular velocity."""
 
     @cached_property
-    def position(self) -> torch.Tensor:
+    def position(self) -> MountVectors:
         return self._tensor(self.mounts[..., POSITION:ORIENTATION])
 
     @cached_property
-    def orientation(self) -> torch.Tensor:
+    def orientation(self) -> MountQuaternions:
         """Quaternions, as x, y, z, w."""
         return self._tensor(self.mounts[..., ORIENTATION:LINEAR_VELOCITY])
 
     @cached_property
-    def rotation(self) -> torch.Tensor:
+    def rotation(self) -> MountRotations:
         """3×3 matrices from the mount's frame to the world's."""
         return self._tensor(rotation_matrices(self.mounts[..., ORIENTATION:LINEAR_VELOCITY]))
 
     @cached_property
-    def linear_velocity(self) -> torch.Tensor:
+    def linear_velocity(self) -> MountVectors:
         return self._tensor(self.mounts[..., LINEAR_VELOCITY:ANGULAR_VELOCITY])
 
     @cached_property
-    def angular_velocity(self) -> torch.Tensor:
+    def angular_velocity(self) -> MountVectors:
         return self._tensor(self.mounts[..., ANGULAR_VELOCITY:])
 
     @cached_property
-    def specific_force(self) -> torch.Tensor:
+    def specific_force(self) -> MountVectors:
         """Acceleration less gravity, in the mount's frame, during the step that ends at or contains the capture."""
         force, spin = np.empty((2, *self.mounts.shape[:2], 3))
         self.mean_inertial(np.zeros(force.shape[1], np.int64), force, spin)
@@ -162,28 +172,43 @@ class State:
         self._motion.mean_inertial(jump_ns, self._world.gravity, self.time_ns, windows_ns, links, poses, force, spin)
 
     @property
-    def bodies(self) -> Array:
+    def bodies(self) -> BodyStates:
         """(envs, bodies, 13), by MuJoCo's body id."""
         if self._bodies is None:
             self._bodies = self._motion.bodies_at_instant(self.time_ns)
         return self._bodies
 
-    def bodies_at(self, offsets_ns: ArrayLike) -> Array:
+    def bodies_at(self, offsets_ns: ArrayLike) -> BodyStatesInTime:
         """(envs, times, bodies, 13) at offsets from the capture time, between `-lookback` and the span.
 
         Looking back stops where the environment's state was last set.
         """
-        offsets = np.asarray(offsets_ns, np.int64)
-        if offsets.min() < -self._lookback_ns or offsets.max() > self.span_ns:
-            raise IndexError(f"offsets must lie between -{self._lookback_ns} and {self.span_ns} ns")
-        times_ns = self.time_ns + offsets
+        times_ns = self._times_at(offsets_ns)
         states = self._motion.bodies_at(times_ns)
-        for env in np.flatnonzero((self.jump_ns > times_ns.min()) & (self.jump_ns <= self.time_ns)):
+        for env in self._envs_set_since(times_ns.min()):
             states[env, times_ns < self.jump_ns[env]] = self._motion.bodies_at(self.jump_ns[env, None])[env]
         return states
 
+    def mounts_at(self, offset_ns: int) -> BodyStates:
+        """`mounts` at an offset from the capture time, with the same limits as `bodies_at`."""
+        time_ns, mounts = int(self._times_at(offset_ns)), (self._links, self._mounts_in_links)
+        states = self._motion.mounts_at(time_ns, *mounts)
+        for env in self._envs_set_since(time_ns):
+            states[env] = self._motion.mounts_at(int(self.jump_ns[env]), *mounts)[env]
+        return states
+
+    def _times_at(self, offsets_ns: ArrayLike) -> Array:
+        offsets = np.asarray(offsets_ns, np.int64)
+        if offsets.min() < -self._lookback_ns or offsets.max() > self.span_ns:
+            raise IndexError(f"offsets must lie between -{self._lookback_ns} and {self.span_ns} ns")
+        return self.time_ns + offsets
+
+    def _envs_set_since(self, time_ns: int) -> Array:
+        """The environments whose state was set after that time, and no later than the capture time."""
+        return np.flatnonzero((self.jump_ns > time_ns) & (self.jump_ns <= self.time_ns))
+
     @cached_property
-    def joints(self) -> tuple[Array, Array]:
+    def joints(self) -> tuple[Coordinates, Coordinates]:
         """MuJoCo's `qpos` and `qvel`, each with a leading environment axis."""
         return self._motion.joints_at(self.time_ns)
 
@@ -204,7 +229,7 @@ class State:
         world = self._world
         end_ns = self.time_ns + self.span_ns
         step_end_ns = end_ns + (world.start_ns - end_ns) % world.step_ns + world.step_ns * (self.jump_ns == end_ns)
-        return (self.time_ns - step_end_ns) * 1e-9 + world.model.opt.timestep
+        return (self.time_ns - step_end_ns) * 1e-9 + world.blueprint.substep_s
 
     @property
     def wrenches(self) -> Array:
@@ -212,7 +237,7 @@ class State:
         return self._joint_forces().wrenches
 
     @property
-    def efforts(self) -> Array:
+    def efforts(self) -> Coordinates:
         """(envs, degrees of freedom): what each joint passes on to its link."""
         return self._joint_forces().efforts
 

@@ -8,7 +8,7 @@ from sensor_sim.presets import find_preset, presets
 def listing(name: str | None = None) -> str:
     """A line for each preset or, given a name, its keys, grouped by where their values come from."""
     if name is None:
-        return "\n".join(f"{key:<16}{preset.type:<18}{preset.device}" for key, preset in presets().items())
+        return "\n".join(f"{each:<16}{preset.type:<18}{preset.device}" for each, preset in presets().items())
     preset = find_preset(name)
     lines = [f"# {preset.device}", f"type: {preset.type}"]
     for figures in preset.figures:

@@ -7,15 +7,19 @@ import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.base.options import NonNegative, OneOrMany
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import ORIENTATION, Array, add, quaternion_at, scale, store, unrotate, vector_at
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import (
+    ConfigError,
+    NonNegative,
+    OneOrMany,
+    Outgoing,
+    SensorModel,
+    SensorOptions,
+    State,
+    unknown_name,
+)
 
 
 class _LinkContactOptions(SensorOptions):
@@ -41,17 +45,18 @@ class _LinkContacts(SensorModel[_OptionsT]):
         self._feeling = np.pad([self._geom_mask(index) for index in range(len(self.options))], ((0, 0), (0, 1)))
 
     def _geom_mask(self, index: int) -> Array:
-        model, body, chosen = self.world.model, self.bodies[index], self.options[index].collisions
+        body, chosen = self.bodies[index], self.options[index].collisions
+        geoms, assemblies = self.world.blueprint.geoms, self.world.blueprint.bodies.assembly
         if not chosen:
-            return model.geom_bodyid == body
-        rigid = np.flatnonzero(model.body_weldid[model.geom_bodyid] == model.body_weldid[body])
-        names = {geom: model.geom(geom).name for geom in rigid.tolist()}
+            return geoms.body == body
+        rigid = np.flatnonzero(assemblies[geoms.body] == assemblies[body])
+        names = {geom: geoms.names[geom] for geom in rigid.tolist()}
         # A mesh that collides as several hulls is NAME, NAME.1, NAME.2 and so on.
         shapes = {geom: re.sub(r"(_collision_\d+)\.\d+$", r"\1", name) for geom, name in names.items() if name}
         if unknown := set(chosen).difference(shapes.values()):
             choices = dict.fromkeys(shapes.values())
             raise ConfigError(f"sensors.{self.names[index]}.collisions: {unknown_name('geom', min(unknown), choices)}")
-        return np.isin(np.arange(model.ngeom), [geom for geom, shape in shapes.items() if shape in chosen])
+        return np.isin(np.arange(len(geoms)), [geom for geom, shape in shapes.items() if shape in chosen])
 
 
 class ContactOptions(_LinkContactOptions):

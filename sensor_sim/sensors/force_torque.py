@@ -5,7 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
     ORIENTATION,
@@ -20,10 +19,7 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import ErrorOptions, SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import ConfigError, ErrorOptions, Outgoing, SensorModel, SensorOptions, State
 
 _log = logging.getLogger(__name__)
 
@@ -60,18 +56,18 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
 
     def _warn_if_empty(self, name: str, body: int) -> None:
         """URDFs mark the place of a sensor with an empty link beside the tool, through which no load passes."""
-        model, links = self.world.model, self.world.names.links
-        is_loaded = model.body_mass > 0
-        is_loaded[model.geom_bodyid[(model.geom_contype | model.geom_conaffinity) != 0]] = True
-        for below in range(model.nbody - 1, 0, -1):
-            is_loaded[model.body_parentid[below]] |= is_loaded[below]
+        bodies, geoms, links = self.world.blueprint.bodies, self.world.blueprint.geoms, self.world.names.links
+        is_loaded = bodies.mass > 0
+        is_loaded[geoms.body[geoms.collides]] = True
+        for below in range(len(bodies) - 1, 0, -1):
+            is_loaded[bodies.parent[below]] |= is_loaded[below]
         if is_loaded[body]:
             return
         carrier = body
         while carrier and not is_loaded[carrier]:
-            carrier = model.body_parentid[carrier]
-        tools = np.flatnonzero((model.body_parentid == carrier) & is_loaded & (model.body_jntnum == 0))
-        choices = " or ".join(repr(links[each]) for each in (tools if len(tools) else [carrier]))
+            carrier = bodies.parent[carrier]
+        tools = np.flatnonzero((bodies.parent == carrier) & is_loaded & ~bodies.has_joint)
+        choices = " or ".join(repr(links[each]) for each in tools.tolist() or [carrier])
         _log.warning(
             "sensor %r will always read 0, since %r and all below it have no mass and no collision shape. Set `link`"
             " to the link that carries the load%s",

@@ -11,11 +11,7 @@ from sensor_sim import messages
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import markers
-from sensor_sim.plugin.branch import Branch
-from sensor_sim.plugin.model import Change, SensorModel
-from sensor_sim.plugin.options import SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Branch, Change, Outgoing, SensorModel, SensorOptions, State
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # WGS 84
 _ECCENTRICITY_SQUARED = (2 - 1 / 298.257223563) / 298.257223563

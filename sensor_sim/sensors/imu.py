@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import field_validator
 
-from sensor_sim.base.options import OneOrMany, Positive, Vector3
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
     ORIENTATION,
@@ -20,11 +19,17 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin.branch import Branch
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import ErrorOptions, SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import (
+    Branch,
+    ErrorOptions,
+    OneOrMany,
+    Outgoing,
+    Positive,
+    SensorModel,
+    SensorOptions,
+    State,
+    Vector3,
+)
 
 _QUANTITIES = {
     "linear_acceleration": "accelerometer",
@@ -137,7 +142,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
             _respond(arrays[field], matrices, bandwidths, state.dt, self._filtered, int(branch.is_truth), quantity)
 
     def readout(self, state: State, value: Any) -> None:
-        self.errors.apply(state, value)
+        super().readout(state, value)
         arrays = vars(value)
         for field, bias in _BIASES.items():
             self.errors.write_bias(field, arrays[bias])

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.options import OneOrMany
 from sensor_sim.messages import markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import ErrorOptions, SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
-from sensor_sim.world import World
+from sensor_sim.plugin import (
+    ConfigError,
+    ErrorOptions,
+    OneOrMany,
+    Outgoing,
+    ReadOnlyWorld,
+    SensorModel,
+    SensorOptions,
+    State,
+)
 
 _QUANTITIES = ("effort", "position", "velocity")
 
@@ -36,13 +39,13 @@ class JointTorque(SensorModel[JointTorqueOptions], name="joint_torque"):
     checks_every_capture = False
 
     @classmethod
-    def resolve(cls, options: JointTorqueOptions, world: World) -> JointTorqueOptions:
+    def resolve(cls, options: JointTorqueOptions, world: ReadOnlyWorld) -> JointTorqueOptions:
         names = world.names
         robot = names.robots[names.body(options.link)]
         joints = options.joints or tuple(
             name
             for name, joint in names.joints.items()
-            if options.link == "world" or names.robots[world.model.jnt_bodyid[joint]] == robot
+            if options.link == "world" or names.robots[world.blueprint.joints.body[joint]] == robot
         )
         if not joints:
             raise ConfigError(f"the robot {robot!r} has no hinge or slide")
@@ -54,7 +57,8 @@ class JointTorque(SensorModel[JointTorqueOptions], name="joint_torque"):
 
     def build(self) -> None:
         joints = np.array([[self.world.names.joint(name) for name in options.joints] for options in self.options])
-        self._coordinates, self._dofs = self.world.model.jnt_qposadr[joints], self.world.model.jnt_dofadr[joints]
+        self._coordinates = self.world.blueprint.joints.position_column[joints]
+        self._dofs = self.world.blueprint.joints.velocity_column[joints]
 
     def measure(self, state: State, out: Any) -> None:
         out, (qpos, qvel) = out.numpy(), state.joints

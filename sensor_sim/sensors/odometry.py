@@ -7,6 +7,7 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
@@ -31,10 +32,7 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.messages import markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import ErrorOptions, SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin import ErrorOptions, Outgoing, Random, SensorModel, SensorOptions, State
 
 _IDENTITY = (0, 0, 0, 0, 0, 0, 1.0)
 _ZERO = (0.0, 0.0, 0.0)
@@ -71,7 +69,7 @@ class DeadReckoning(SensorModel[_OptionsT]):
         # The pose of the true frame in the one that the sensor believes in.
         self._drift = self.memory("drift", (POSE_SIZE,), _IDENTITY).numpy()
 
-    def reset(self, envs: Array, random: Random) -> None:
+    def reset(self, envs: EnvIndices, random: Random) -> None:
         is_relative = np.array([options.origin == "start" for options in self.options])
         self._origins[envs] = np.where(is_relative[:, None], self._mount_poses()[envs], _IDENTITY)
 

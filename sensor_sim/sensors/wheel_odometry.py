@@ -5,8 +5,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
     ORIENTATION,
@@ -29,10 +28,8 @@ from sensor_sim.compute.spatial import (
     to_parent,
     vector_at,
 )
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin import ConfigError, NonNegative, Outgoing, Random, ReadOnlyWorld, State, unknown_name
 from sensor_sim.sensors.odometry import DeadReckoning, OdometryOptions
-from sensor_sim.world import World
 
 _FORWARD, _UP, _LEVER = 0, 3, 6
 
@@ -52,33 +49,34 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
     """Where the wheels' angles put the mount, on a level floor. The truth is where it really is."""
 
     @classmethod
-    def resolve(cls, options: WheelOdometryOptions, world: World) -> WheelOdometryOptions:
+    def resolve(cls, options: WheelOdometryOptions, world: ReadOnlyWorld) -> WheelOdometryOptions:
         driven = [name for name, robot in world.robots.items() if robot.drive]
         name = options.robot or (driven[0] if len(driven) == 1 else None)
         if name not in driven:
             raise ConfigError(f"robot: {unknown_name('robot with a drive', name, driven)}")
         root = world.robots[name].root
         link = world.names.links[root] if options.link == "world" else options.link
-        if world.model.body_weldid[world.names.body(link)] != world.model.body_weldid[root]:
+        assemblies = world.blueprint.bodies.assembly
+        if assemblies[world.names.body(link)] != assemblies[root]:
             raise ConfigError(f"link: {link!r} is not fixed to the base {world.names.links[root]!r}")
         frame_id = options.frame_id or (None if any(options.xyz + options.rpy) else link)
         return options.model_copy(update={"robot": name, "link": link, "frame_id": frame_id})
 
     def build(self) -> None:
         super().build()
-        model = self.world.model
+        all_joints = self.world.blueprint.joints
         self._robots = [self.world.robots[str(options.robot)] for options in self.options]
         self._drives = [robot.drive for robot in self._robots if robot.drive]
         # (sensors, side, column): the distance that the left and the right side roll per unit of qpos and of qvel.
         self._from_positions, self._from_velocities = (
-            np.zeros((len(self.options), 2, n)) for n in (model.nq, model.nv)
+            np.zeros((len(self.options), 2, n)) for n in (all_joints.position_count, all_joints.velocity_count)
         )
         for index, drive in enumerate(self._drives):
             joints = [self.world.names.joint(wheel) for wheel in drive.wheels]
             sides = (np.arange(len(joints)) >= len(drive.options.left)).astype(int)
             weights = 1 / drive.twist_to_wheels[:, 0] / np.bincount(sides)[sides]
-            self._from_positions[index, sides, model.jnt_qposadr[joints]] = weights
-            self._from_velocities[index, sides, model.jnt_dofadr[joints]] = weights
+            self._from_positions[index, sides, all_joints.position_column[joints]] = weights
+            self._from_velocities[index, sides, all_joints.velocity_column[joints]] = weights
         self._tracks = np.array([drive.wheel_separation for drive in self._drives])
         self._rolled, self._believed = self.memory("rolled", (2,)).numpy(), self.memory("pose", (POSE_SIZE,)).numpy()
         self._mounts = [options.mount() for options in self.options]
@@ -90,20 +88,19 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
             if not np.array_equal(mount := options.mount(), self._mounts[sensor]):  # the belief moves with the mount
                 move, self._mounts[sensor] = relative_pose(self._mounts[sensor], mount), mount
                 self._believed[:, sensor] = [compose(pose, move) for pose in self._believed[:, sensor]]
-        model, axles = self.world.model, []
+        bodies, axles = self.world.blueprint.bodies, []
         for robot, drive, options, body in zip(self._robots, self._drives, self.options, self.bodies, strict=True):
-            # From the model's constants, since poses in the world would round differently wherever the robot is.
+            # From the blueprint, since poses in the world would round differently wherever the robot is.
             mount_in_root = options.mount()
             while body != robot.root and body:
-                link_in_parent = np.r_[model.body_pos[body], np.roll(model.body_quat[body], -1)]
-                mount_in_root, body = compose(link_in_parent, mount_in_root), model.body_parentid[body]
+                mount_in_root, body = compose(bodies.pose[body].copy(), mount_in_root), bodies.parent[body]
             x, y, heading = drive.axle
             in_root = [(math.cos(heading), math.sin(heading), 0), (0, 0, 1), mount_in_root[:3] - (x, y, 0)]
             axles.append((np.array(in_root) @ rotation_matrices(mount_in_root[3:])).ravel())
         # In each mount's frame: the forward and upward directions, and the way from the axle to the mount.
         self._axles = np.array(axles)
 
-    def reset(self, envs: Array, random: Random) -> None:
+    def reset(self, envs: EnvIndices, random: Random) -> None:
         super().reset(envs, random)
         self._rolled[envs] = np.einsum("sdq,eq->esd", self._from_positions, self.world.qpos[envs])
         mounts = self._mount_poses()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from camera_kit import ALL_CHANNELS, BALL, OPTICAL_AXES, WALL, centroid, picture, pinhole_rays, pixels, published
 
-from sensor_sim import ConfigError
+from sensor_sim import ConfigError, messages
 
 CALIBRATION = """\
 image_width: 80
@@ -55,6 +55,26 @@ def test_too_near_and_grazing_surfaces_drop_out_and_are_0_in_millimetres(studio)
     np.testing.assert_allclose(picture(sim).depth, expected, atol=1e-4)
     millimetres = pixels(published(sim)["camera/depth/image_raw"], np.uint16)
     np.testing.assert_allclose(millimetres, 1000 * np.nan_to_num(expected, posinf=0, neginf=0), atol=0.51)
+
+
+@pytest.mark.parametrize("mount", [{}, {"xyz": [0, 0.02, 0]}])
+def test_both_depth_encodings_are_those_of_two_cameras_that_have_one_each(studio, mount):
+    def topics(encoding):
+        depth = {"encoding": encoding, "noise": 0.01, "max_range": 3, **mount}
+        return published(studio(WALL + BALL, channels=["depth", "points"], depth=depth))
+
+    both, metres, millimetres = map(topics, ("both", "32FC1", "16UC1"))
+    assert both.keys() - metres.keys() == {"camera/depth/image"} and metres.keys() == millimetres.keys()
+    for topic, alone in (
+        ("camera/depth/image", metres["camera/depth/image_raw"]),
+        ("camera/depth/image_raw", millimetres["camera/depth/image_raw"]),
+        ("camera/points", metres["camera/points"]),
+    ):
+        assert messages.serialize(both[topic]) == messages.serialize(alone)
+    assert pixels(both["camera/depth/image"], np.float32)[30, 40] == pytest.approx(1.75, abs=0.05)
+    assert pixels(both["camera/depth/image_raw"], np.uint16)[30, 40].item() == pytest.approx(1750, abs=50)
+    with pytest.raises(ConfigError, match="both does nothing unless channels has depth"):
+        studio(WALL, channels=["points"], depth={"encoding": "both"})
 
 
 def test_depth_with_its_own_lens_and_mount_is_coloured_through_the_colour_camera(studio):

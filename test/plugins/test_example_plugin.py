@@ -8,17 +8,26 @@ import numpy as np
 import pytest
 
 from sensor_sim import messages
+from sensor_sim.messages.point_cloud import cloud_points
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "barometer_plugin"
+EXAMPLES = [Path(__file__).parents[2] / "examples" / f"{name}_plugin" for name in ("barometer", "obstacles")]
+WALL_AND_CART = """
+<mujoco>
+  <option gravity="0 0 0"/>
+  <worldbody>
+    <geom type="box" size=".5 1.5 1" pos="2.5 0 0"/>
+    <body name="cart"><freejoint/><geom type="box" size=".1 .1 .1"/></body>
+  </worldbody>
+</mujoco>"""
 LIFT = '<mujoco><worldbody><body name="lift" mocap="true"/></worldbody></mujoco>'
 
 
 @pytest.fixture(scope="module", autouse=True)
 def installed(tmp_path_factory):
-    """Installed by pip, and never imported here: only its entry point can find it."""
+    """Installed by pip, and never imported here: only their entry points can find them."""
     folder = tmp_path_factory.mktemp("plugin")
-    source = shutil.copytree(EXAMPLE, folder / "source")
-    install = ["install", "--quiet", "--no-index", "--no-build-isolation", "--target", folder / "site", source]
+    sources = [shutil.copytree(example, folder / example.name) for example in EXAMPLES]
+    install = ["install", "--quiet", "--no-index", "--no-build-isolation", "--target", folder / "site", *sources]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True, env=os.environ | {"PIP_CONSTRAINT": ""})
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder / "site")
@@ -53,3 +62,24 @@ def test_it_publishes_its_own_message_and_markers(simulate):
     assert published["air/pressure"].fluid_pressure == pytest.approx(101_325 * np.exp(-2 / 8434), abs=0.01)
     assert published["air/pressure"].variance == pytest.approx(1e-6)
     assert published["air/markers"].markers[-1].points[0].z == pytest.approx(-2, abs=0.01)
+
+
+def test_the_obstacle_detector_lists_only_the_rays_that_hit(simulate):
+    fan = {"type": "obstacles", "link": "cart", "rays": 5, "draw_debug": True}
+    sim = simulate(WALL_AND_CART, {"wide": fan, "narrow": fan | {"fov_deg": 40, "range_rate": {"bias": 1}}}, n_envs=2)
+    sim.set_pose("cart", orientation=[0, 0, 1, 0], envs=[1])  # it faces away from the wall
+    sim.set_velocity("cart", linear=[3, 0, 0])
+    samples = {sample.sensor: sample for sample in sim.step()}
+    for name, degrees, bias in (("wide", [-30, 0, 30], 0), ("narrow", [-20, -10, 0, 10, 20], 1)):
+        angles, sample = np.radians(degrees), samples[name]
+        assert sample.data.count.tolist() == [len(angles), 0] and not sample.data.position[1].any()
+        seen, away = (
+            {
+                topic.name: messages.deserialize(data, topic.type)
+                for topic, data in sim.sensors[name].encode(sample, env=env)
+            }
+            for env in range(2)
+        )
+        expected = [(2, 2 * np.tan(angle), 0, bias - 3 * np.cos(angle)) for angle in angles]
+        np.testing.assert_allclose(cloud_points(seen[f"{name}/points"]).tolist(), expected, atol=1e-5)
+        assert len(seen[f"{name}/markers"].markers[-1].points) == len(angles) and away[f"{name}/points"].width == 0

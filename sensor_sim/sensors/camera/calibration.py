@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.yaml_text import read_yaml
+from sensor_sim.plugin import ConfigError, read_yaml
 from sensor_sim.render.lens import COEFFICIENT_COUNTS
 
 _REQUIRED = ("image_width", "image_height", "camera_matrix")

@@ -8,8 +8,8 @@ import numpy as np
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array, add, scale
-from sensor_sim.geometry.affine import frame_of, turn_to_parent
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import State
+from sensor_sim.plugin.kernels import frame_of, turn_to_parent
 from sensor_sim.render.frames import composed, inverted
 from sensor_sim.render.lens import Projection, project
 from sensor_sim.sensors.camera.imager import Imager
@@ -18,7 +18,7 @@ from sensor_sim.sensors.camera.rows import for_rows, task_rows
 FARTHEST_MILLIMETRES = 2**16 - 1
 
 
-class _Recipe(NamedTuple):
+class _CloudRecipe(NamedTuple):
     rays: Array  # the depth camera's
     frames: Array  # (envs, 4, 3): its optical frame in the cloud's
     in_millimetres: bool  # whether the published depth is, so that the cloud must be made from the rounded one
@@ -33,7 +33,7 @@ def fill_cloud(state: State, sensor: int, imager: Imager, images: Any, out: Any,
     frames = np.tile(np.eye(4, 3), (len(state.mounts), 1, 1))
     if options.points_frame == "world":
         frames = composed(imager.link_frames(state), imager.depth_frame_in_link)
-    recipe = _Recipe(
+    recipe = _CloudRecipe(
         imager.depth_lens.rays,
         frames,
         options.depth.encoding == "16UC1",
@@ -48,7 +48,14 @@ def fill_cloud(state: State, sensor: int, imager: Imager, images: Any, out: Any,
 
 @kernel(_nrt=False)
 def _fill(
-    task: int, rows_a_task: int, depth: Array, color: Array, sensor: int, recipe: _Recipe, points: Array, colors: Array
+    task: int,
+    rows_a_task: int,
+    depth: Array,
+    color: Array,
+    sensor: int,
+    recipe: _CloudRecipe,
+    points: Array,
+    colors: Array,
 ) -> None:
     """A point that the colour camera does not image is black."""
     in_color_frame, (height, width) = frame_of(recipe.in_color_frame), color.shape[2:4]

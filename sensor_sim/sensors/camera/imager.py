@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.gpu import Gpu
-from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.rays.housing import MOST_RAYS_TRIED, Sight
-from sensor_sim.geometry.rays.ray_scene import MOST_KEYS
-from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
-from sensor_sim.plugin.state import State
+from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
+from sensor_sim.plugin import ConfigError, State
+from sensor_sim.plugin.kernels import MOST_KNOTS, MOST_RAYS_TRIED, RayContext, Sight
 from sensor_sim.render.frames import composed, frames_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.opengl.renderer import PyrenderRenderer
@@ -20,7 +17,6 @@ from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Renderer, Settings, Shot, Targets
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.overlay import draw_markers
-from sensor_sim.sensors.ray_context import RayContext
 
 _RENDERERS: dict[str, type[Renderer]] = {
     "raycast": RaycastRenderer,
@@ -88,13 +84,13 @@ class Imager:
 
     def _expose(self, state: State, sensor: int, lens: Lens, frame: Array, out: Targets, readout_ns: int) -> None:
         exposure_ns = 0 if out.color is None else round(self.options.exposure_time * 1e9)
-        intervals = min(-(-(exposure_ns + readout_ns) // self._step_ns), MOST_KEYS - 1)
+        intervals = min(-(-(exposure_ns + readout_ns) // self._step_ns), MOST_KNOTS - 1)
         offsets_ns = np.linspace(-exposure_ns, readout_ns, intervals + 1).round()
-        keys = state.random.seeds("paths")[:, sensor].copy()
+        seeds = state.random.seeds("paths")[:, sensor].copy()
 
         def shot(bodies: Array) -> Shot:
             frames = composed(frames_of(bodies[:, :, self._body]), frame)
-            return Shot(lens, frames, bodies, readout_ns, exposure_ns, keys)
+            return Shot(lens, frames, bodies, readout_ns, exposure_ns, seeds)
 
         bodies, jumps_ns = state.bodies_at(offsets_ns), state.jump_ns - state.time_ns
         jumped = np.flatnonzero((jumps_ns > 0) & (jumps_ns <= readout_ns))

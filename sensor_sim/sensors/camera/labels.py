@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin import ReadOnlyWorld
 from sensor_sim.sensors.camera.options import Level
-from sensor_sim.world import World
 
 _GOLDEN_TURN = 0.618034  # keeps neighbouring ids far apart in hue
 
@@ -22,20 +22,19 @@ class Labels(NamedTuple):
     """Of each geom, and then of each flex."""
 
 
-def make_labels(world: World, level: Level) -> Labels:
+def make_labels(world: ReadOnlyWorld, level: Level) -> Labels:
     """A flex is a thing of its own at every level."""
-    model, links = world.model, world.names.links
+    geoms, flexes, links = world.blueprint.geoms, world.blueprint.flexes, world.names.links
     if level == "geom":
-        names = [model.geom(geom).name or f"{links[body]}/geom_{geom}" for geom, body in enumerate(model.geom_bodyid)]
-        owners = np.arange(model.ngeom)
+        names = [geoms.names[geom] or f"{links[body]}/geom_{geom}" for geom, body in enumerate(geoms.body.tolist())]
+        owners: Array = np.arange(len(geoms))
     elif level == "link":
-        names, owners = links, model.geom_bodyid
+        names, owners = list(links), geoms.body
     else:
         places = {robot: place for place, robot in enumerate(dict.fromkeys(world.names.robots))}
-        names, owners = list(places), np.array([places[robot] for robot in world.names.robots])[model.geom_bodyid]
-    flexes = [model.names[start:].partition(b"\0")[0].decode() for start in model.name_flexadr]
-    ids = 1 + np.concatenate([owners, len(names) + np.arange(model.nflex)])
-    names = ["background", *names, *(name or f"flex_{flex}" for flex, name in enumerate(flexes))]
+        names, owners = list(places), np.array([places[robot] for robot in world.names.robots])[geoms.body]
+    ids = 1 + np.concatenate([owners, len(names) + np.arange(len(flexes))])
+    names = ["background", *names, *(name or f"flex_{flex}" for flex, name in enumerate(flexes.names))]
     shades = [
         (label * _GOLDEN_TURN % 1, 0.75 - 0.2 * (label % 2), 1 - 0.15 * (label % 3)) for label in range(len(names))
     ]

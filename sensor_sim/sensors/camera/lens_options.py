@@ -6,8 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
-from sensor_sim.base.options import ExistingFile, Options, Positive
-from sensor_sim.plugin.image import ImageSide
+from sensor_sim.plugin import ExistingFile, ImageSide, Options, Positive
 from sensor_sim.render.lens import COEFFICIENT_COUNTS, DistortionModel, Lens
 from sensor_sim.sensors.camera.calibration import read_calibration
 

@@ -6,14 +6,10 @@ import numpy as np
 import torch
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrices
 from sensor_sim.messages import markers
-from sensor_sim.plugin.branch import Branch
-from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
-from sensor_sim.plugin.model import Change, SensorModel
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State
+from sensor_sim.plugin.kernels import RayContext
 from sensor_sim.sensors.camera import outputs
 from sensor_sim.sensors.camera.cloud import fill_cloud
 from sensor_sim.sensors.camera.imager import Imager
@@ -21,7 +17,6 @@ from sensor_sim.sensors.camera.labels import Labels, make_labels
 from sensor_sim.sensors.camera.noise import add_shot_noise, add_stereo_errors
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.stereo import StereoPairs
-from sensor_sim.sensors.ray_context import RayContext
 
 _FRUSTUM_LENGTH = 0.2  # m
 _MOST_LABELS = 2**16

@@ -9,7 +9,7 @@ from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.keyed_random import normal
 from sensor_sim.compute.spatial import Array, Vector, cross, dot, norm, scale, subtract
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import State
 from sensor_sim.render.lens import Lens
 from sensor_sim.sensors.camera.options import DepthOptions
 from sensor_sim.sensors.camera.rows import for_rows, task_rows
@@ -21,12 +21,12 @@ def add_shot_noise(state: State, gpu: Gpu | None, color: Any, sensor: int, at_wh
 
 
 @kernel(_nrt=False)
-def _add_shot_noise(task: int, rows_a_task: int, color: Array, sensor: int, gain: float, keys: Array) -> None:
+def _add_shot_noise(task: int, rows_a_task: int, color: Array, sensor: int, gain: float, seeds: Array) -> None:
     for index in range(*task_rows(task, rows_a_task, color)):
         env, row = divmod(index, color.shape[2])
-        levels, key = color[env, sensor, row], keys[env, sensor]
+        levels, seed = color[env, sensor, row], seeds[env, sensor]
         for place in range(len(levels)):
-            level = levels[place] + gain * math.sqrt(levels[place] * 1.0) * normal(key, row * len(levels) + place)
+            level = levels[place] + gain * math.sqrt(levels[place] * 1.0) * normal(seed, row * len(levels) + place)
             levels[place] = int(min(max(level + 0.5, 0.0), 255.0))
 
 
@@ -51,7 +51,7 @@ def add_stereo_errors(
 
 @kernel(_nrt=False)
 def _match(
-    task: int, rows_a_task: int, depth: Array, sensor: int, exact: Array, rays: Array, matcher: _Matcher, keys: Array
+    task: int, rows_a_task: int, depth: Array, sensor: int, exact: Array, rays: Array, matcher: _Matcher, seeds: Array
 ) -> None:
     """Go leftward along each row, keeping the leftmost column of the second image that something has covered."""
     width = depth.shape[3]
@@ -74,7 +74,7 @@ def _match(
             ):
                 z = math.nan
             elif disparity > 0.0:
-                disparity += matcher.disparity_noise * normal(keys[env, sensor], row * width + column)
+                disparity += matcher.disparity_noise * normal(seeds[env, sensor], row * width + column)
                 if matcher.disparity_step > 0.0:
                     disparity = matcher.disparity_step * math.floor(disparity / matcher.disparity_step + 0.5)
                 z = matcher.focal_baseline / disparity if disparity > 0.0 else math.inf

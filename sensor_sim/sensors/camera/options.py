@@ -6,10 +6,9 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.base.options import NonNegative, OneOrMany, Positive, Vector3
-from sensor_sim.compute.spatial import Array
-from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
-from sensor_sim.plugin.options import ErrorOptions, SensorOptions
+from sensor_sim.compute.arrays import Pose
+from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
+from sensor_sim.plugin import ErrorOptions, NonNegative, OneOrMany, Positive, SensorOptions, Vector3
 from sensor_sim.sensors.camera.lens_options import LIVE_LENS_KEYS, LensOptions
 
 Channel = Literal["color", "depth", "points", "segmentation", "normals"]
@@ -47,8 +46,9 @@ class ColorOptions(ErrorOptions):
 class DepthOptions(LensOptions, ErrorOptions):
     """The depth image. Any lens key gives it a calibration of its own, in which nothing is the colour camera's."""
 
-    encoding: Literal["32FC1", "16UC1"] = "32FC1"
-    """Of the message: metres, or millimetres with 0 for every invalid value. The tensor is always in metres."""
+    encoding: Literal["32FC1", "16UC1", "both"] = "32FC1"
+    """Of `depth/image_raw`: metres, or millimetres with 0 for every invalid value. `both` puts millimetres there and
+    metres on `depth/image`. The tensor is always in metres."""
     xyz: Vector3 = (0.0, 0.0, 0.0)
     """The depth camera's position in the mount's frame [m]."""
     rpy: Vector3 = (0.0, 0.0, 0.0)
@@ -148,7 +148,7 @@ class CameraOptions(LensOptions, SensorOptions):
     focus_distance: Positive = 1.0
     """The depth that is sharp with an `aperture` [m] (pathtrace)."""
 
-    def mount(self) -> Array:
+    def mount(self) -> Pose:
         if self.look_at is None:
             return super().mount()
         x, y, z = np.subtract(self.look_at, self.xyz)
@@ -194,6 +194,8 @@ class CameraOptions(LensOptions, SensorOptions):
             raise ValueError("exposure_samples does nothing without an exposure_time")
         if _is_changed(self.color, "compressed") and "color" not in self.channels:
             raise ValueError("color.compressed does nothing unless channels has color")
+        if self.depth.encoding == "both" and "depth" not in self.channels:
+            raise ValueError("depth.encoding: both does nothing unless channels has depth")
         if _is_changed(self.color, "jpeg_quality") and self.color.compressed != "jpeg":
             raise ValueError("color.jpeg_quality does nothing unless color.compressed is jpeg")
         return self

@@ -8,8 +8,7 @@ from PIL import Image
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.point_cloud import point_cloud
-from sensor_sim.plugin.image import image_message
-from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin import Outgoing, image_message
 from sensor_sim.sensors.camera.cloud import FARTHEST_MILLIMETRES
 from sensor_sim.sensors.camera.labels import Labels
 from sensor_sim.sensors.camera.options import CameraOptions, ColorOptions
@@ -18,6 +17,7 @@ from sensor_sim.sensors.camera.stereo import Rectification
 COLOR_FRAME, DEPTH_FRAME = "_optical", "_depth_optical"
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _COMPRESSED, _COLORED = "color/image_raw/compressed", "segmentation/image_color"
+_METRIC_DEPTH = "depth/image"  # depth_image_proc's name for metres, beside millimetres on `depth/image_raw`
 # As depth_image_proc and PCL have it: the float `rgb` holds the bytes blue, green and red.
 _POINT = np.dtype({"names": ["x", "y", "z", "rgb"], "formats": ["f4"] * 4, "offsets": [0, 4, 8, 16], "itemsize": 32})
 
@@ -31,6 +31,8 @@ def topic_types(options: CameraOptions) -> dict[str, str]:
             types |= {f"{channel}/image_raw": _IMAGE, f"{channel}/camera_info": _INFO}
     if "color" in options.channels and options.color.compressed != "none":
         types[_COMPRESSED] = "sensor_msgs/msg/CompressedImage"
+    if options.depth.encoding == "both":
+        types[_METRIC_DEPTH] = _IMAGE
     return types | ({_COLORED: _IMAGE} if "segmentation" in options.channels else {})
 
 
@@ -72,7 +74,7 @@ def data_message(output: str, sample: Outgoing, labels: Labels) -> messages.Mess
         return image_message(header, data.normals, "32FC3")
     if output.startswith("color"):
         return image_message(header, data.color, options.color.encoding)
-    if options.depth.encoding == "32FC1":
+    if output == _METRIC_DEPTH or options.depth.encoding == "32FC1":
         return image_message(header, data.depth, "32FC1")
     millimetres = np.rint(data.depth * np.float32(1000))
     is_valid = (millimetres > 0) & (millimetres <= FARTHEST_MILLIMETRES)

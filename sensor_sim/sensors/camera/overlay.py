@@ -7,10 +7,8 @@ import numpy as np
 
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array, Vector, add, cross, dot, lerp, norm, scale, subtract
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.rays.scene import MISS
-from sensor_sim.geometry.rays.traversal import nearer_triangle
 from sensor_sim.messages.markers import Marker
+from sensor_sim.plugin.kernels import MISS, nearer_triangle, row_at
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import SPREAD, Lens
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import State
 
 _ROWS_A_TASK = 120
 

@@ -5,13 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.compute.spatial import Array, rotation_matrices
-from sensor_sim.geometry.selection import carrier_bodies, rest_state
-from sensor_sim.plugin.image import OPTICAL_IN_MOUNT
-from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrices
+from sensor_sim.plugin import ConfigError, ReadOnlyWorld, SensorOptions, unknown_name
 from sensor_sim.sensors.camera.options import CameraOptions
-from sensor_sim.world import World
 
 _LEAST_SIDEWAYS = 0.7  # the cosine between the baseline and each camera's rows
 
@@ -22,19 +18,20 @@ class Rectification(NamedTuple):
 
 
 class StereoPairs:
-    """Reads the rig anew each time, since a partner may be added or moved later."""
+    """Reads the sensors' options anew each time, since a partner may be added or moved later."""
 
-    def __init__(self, world: World, rig: Mapping[str, SensorOptions]) -> None:
-        self._rig, self._names = rig, world.names
-        rest = rest_state(world.blueprint)
-        self._carriers = carrier_bodies(world.blueprint)
+    def __init__(self, world: ReadOnlyWorld, options_by_sensor: Mapping[str, SensorOptions]) -> None:
+        self._options_by_sensor, self._names = options_by_sensor, world.names
+        rest = world.blueprint.bodies.rest
+        self._carriers = world.blueprint.bodies.carrier
         self._positions, self._rotations = rest.positions, rest.rotations
 
     def rectification(self, name: str, options: CameraOptions) -> Rectification | None:
         """That of the camera `name` if it is in a pair."""
-        cameras = {key: value for key, value in self._rig.items() if isinstance(value, CameraOptions)} | {name: options}
+        sensors = {**self._options_by_sensor, name: options}
+        cameras = {other: values for other, values in sensors.items() if isinstance(values, CameraOptions)}
         left_name = options.stereo_left or name
-        rights = [key for key, camera in cameras.items() if camera.stereo_left == left_name]
+        rights = [other for other, camera in cameras.items() if camera.stereo_left == left_name]
         if not rights:
             return None
         where = f"sensors.{rights[-1]}.stereo_left"

@@ -8,8 +8,7 @@ import numpy as np
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
-from sensor_sim.geometry.rays.packet import LANES
-from sensor_sim.geometry.rays.ray_scene import RayScene
+from sensor_sim.plugin.kernels import LANES, RayScene
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
@@ -30,14 +29,14 @@ class CpuScanner(Scanner):
             self._workers.parallel(partial(self._scan_one, piece, ranges, intensities), len(piece.envs))
 
     def _scan_one(self, piece: Piece, ranges: Array, intensities: Array, row: int) -> None:
-        setup, (envs, keys, times, first, end) = self._setup, piece
+        setup, (envs, knots, times, first, end) = self._setup, piece
         try:
             ray_scene = self._idle_scenes.pop()
         except IndexError:
             ray_scene = RayScene(setup.geometry, setup.hidden)
         frames = self._frames[envs[row]]
-        column_frames(keys[row], setup.body, setup.mount, times[first:end], frames[first:end])
-        rays = ray_scene.pose(keys[row]), setup.beams._replace(pattern=self.pattern._replace(phases=times)), frames
+        column_frames(knots[row], setup.body, setup.mount, times[first:end], frames[first:end])
+        rays = ray_scene.pose(knots[row]), setup.beams._replace(pattern=self.pattern._replace(phases=times)), frames
         outputs = ranges[envs[row], setup.sensor], intensities[envs[row], setup.sensor]
         tasks = min(4 * self._workers.threads // len(envs), (end - first) * len(outputs[0]) // _FEWEST_RAYS_A_TASK)
         # Runs start on a tile's edge, so that the packets are the same however many there are.
@@ -46,8 +45,8 @@ class CpuScanner(Scanner):
         self._workers.parallel(lambda run: sweep(*rays, edges[run], edges[run + 1], *outputs), len(starts))
         self._idle_scenes.append(ray_scene)
 
-    def lose_echoes(self, losses: Losses, keys: Array, ranges: Array, intensities: Array) -> None:
-        self._for_envs(lambda at: _lose_echoes(losses, keys[at], ranges[at], intensities[at]))
+    def lose_echoes(self, losses: Losses, seeds: Array, ranges: Array, intensities: Array) -> None:
+        self._for_envs(lambda at: _lose_echoes(losses, seeds[at], ranges[at], intensities[at]))
 
     def fill_points(self, in_world: bool, ranges: Array, points: Array) -> None:
         self._for_envs(lambda at: _fill_points(self.pattern, self._frames[at[0]], in_world, ranges[at], points[at]))
@@ -57,10 +56,10 @@ class CpuScanner(Scanner):
 
 
 @kernel(_nrt=False)
-def _lose_echoes(losses: Losses, key: np.uint64, ranges: Array, intensities: Array) -> None:
+def _lose_echoes(losses: Losses, seed: np.uint64, ranges: Array, intensities: Array) -> None:
     for ring in range(ranges.shape[0]):
         for column in range(ranges.shape[1]):
-            lose_echo(losses, key, ranges, intensities, ring, column)
+            lose_echo(losses, seed, ranges, intensities, ring, column)
 
 
 @kernel(_nrt=False)

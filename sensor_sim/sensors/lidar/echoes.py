@@ -8,7 +8,7 @@ import numpy as np
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.keyed_random import uniform
 from sensor_sim.compute.spatial import Array, Vector, add, scale, store
-from sensor_sim.geometry.affine import frame_of, row_at, turn_to_parent
+from sensor_sim.plugin.kernels import frame_of, row_at, turn_to_parent
 from sensor_sim.sensors.lidar.patterns import Pattern
 
 
@@ -20,7 +20,7 @@ class Losses(NamedTuple):
 
 
 @kernel(**INLINE)
-def lose_echo(losses: Losses, key: np.uint64, ranges: Array, intensities: Array, ring: int, column: int) -> None:
+def lose_echo(losses: Losses, seed: np.uint64, ranges: Array, intensities: Array, ring: int, column: int) -> None:
     """If noise took it out of range, if it is too weak, or by chance."""
     distance = ranges[ring, column]
     if distance < losses.min_range:
@@ -28,7 +28,7 @@ def lose_echo(losses: Losses, key: np.uint64, ranges: Array, intensities: Array,
     elif (
         distance > losses.max_range
         or intensities[ring, column] < losses.weakest * distance * distance
-        or (losses.probability > 0.0 and uniform(key, ring * ranges.shape[1] + column) < losses.probability)
+        or (losses.probability > 0.0 and uniform(seed, ring * ranges.shape[1] + column) < losses.probability)
     ):
         ranges[ring, column], intensities[ring, column] = math.inf, 0.0
 

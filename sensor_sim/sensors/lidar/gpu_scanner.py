@@ -8,9 +8,7 @@ import torch
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.rays.gpu_scenes import GpuScenes, scene_of
-from sensor_sim.geometry.rays.packet import new_packet
-from sensor_sim.geometry.rays.scene import Scene
+from sensor_sim.plugin.kernels import GpuScenes, Scene, new_packet, scene_of
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
@@ -34,16 +32,16 @@ class GpuScanner(Scanner):
         gpu, setup, (n_envs, _, rings, columns) = self._gpu, self._setup, ranges.shape
         self._frames = gpu.empty((n_envs, columns, 4, 3), np.float32)
         for piece in pieces:
-            envs, keys, times, first, end = gpu.upload(piece)
+            envs, knots, times, first, end = gpu.upload(piece)
             where, count = (envs, first, end - first), len(piece.envs) * (end - first)
-            gpu.launch(_place_column, count, *where, keys, setup.body, self._mount, times, self._frames)
-            scenes = self._scenes.pose(piece.keys, keys)
+            gpu.launch(_place_column, count, *where, knots, setup.body, self._mount, times, self._frames)
+            scenes = self._scenes.pose(piece.knots, knots)
             beams = self._beams._replace(pattern=self._beams.pattern._replace(phases=times))
             rays = scenes, beams, self._frames, setup.sensor, ranges, intensities
             gpu.launch(_cast_ray, count * -(-rings // _BAND) * _BAND, *where, *rays)
 
-    def lose_echoes(self, losses: Losses, keys: Array, ranges: torch.Tensor, intensities: torch.Tensor) -> None:
-        self._gpu.launch(_lose_echo, ranges[:, 0].numel(), losses, keys, self._setup.sensor, ranges, intensities)
+    def lose_echoes(self, losses: Losses, seeds: Array, ranges: torch.Tensor, intensities: torch.Tensor) -> None:
+        self._gpu.launch(_lose_echo, ranges[:, 0].numel(), losses, seeds, self._setup.sensor, ranges, intensities)
 
     def fill_points(self, in_world: bool, ranges: torch.Tensor, points: torch.Tensor) -> None:
         arguments = self._beams.pattern, self._frames, in_world, self._setup.sensor, ranges, points
@@ -52,10 +50,10 @@ class GpuScanner(Scanner):
 
 @kernel(**INLINE)
 def _place_column(
-    index: int, envs: Array, first: int, count: int, keys: Array, body: int, mount: Array, times: Array, frames: Array
+    index: int, envs: Array, first: int, count: int, knots: Array, body: int, mount: Array, times: Array, frames: Array
 ) -> None:
     row, column = index // count, first + index % count
-    column_frame(keys[row], body, mount, times[column], frames[envs[row], column])
+    column_frame(knots[row], body, mount, times[column], frames[envs[row], column])
 
 
 @kernel(**INLINE)
@@ -81,9 +79,9 @@ def _cast_ray(
 
 
 @kernel(**INLINE)
-def _lose_echo(index: int, losses: Losses, keys: Array, sensor: int, ranges: Array, intensities: Array) -> None:
+def _lose_echo(index: int, losses: Losses, seeds: Array, sensor: int, ranges: Array, intensities: Array) -> None:
     env, ring, column = _ray_at(index, ranges)
-    lose_echo(losses, keys[env, sensor], ranges[env, sensor], intensities[env, sensor], ring, column)
+    lose_echo(losses, seeds[env, sensor], ranges[env, sensor], intensities[env, sensor], ring, column)
 
 
 @kernel(**INLINE)

@@ -7,24 +7,32 @@ import numpy as np
 
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array, Vector, add, dot, scale, subtract
-from sensor_sim.geometry.affine import Frame, frame_of, turn_to_local, turn_to_parent
-from sensor_sim.geometry.rays.analytic import shape_normal
-from sensor_sim.geometry.rays.packet import LANES, lane_vector
-from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
-from sensor_sim.geometry.rays.surface import surface_at
-from sensor_sim.geometry.selection import geom_colors, geom_materials
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.plugin import Blueprint
+from sensor_sim.plugin.kernels import (
+    GEOM,
+    LANES,
+    MISS,
+    Frame,
+    Scene,
+    frame_of,
+    lane_vector,
+    shape_normal,
+    surface_at,
+    turn_to_local,
+    turn_to_parent,
+)
 
 _DARKEST, _BRIGHTEST = 2.0, 100.0  # %: even black paint returns a little
 _PENDING = -1.0
 
 
-def reflectivities(model: Blueprint) -> Array:
+def reflectivities(blueprint: Blueprint) -> Array:
     """Each geom's and flex's diffuse reflectivity [%]: the brightness of its colour and mean texture."""
-    colors, materials = geom_colors(model)[:, :3], geom_materials(model)
+    geoms, flexes = blueprint.geoms, blueprint.flexes
+    colors, materials = np.vstack([geoms.color, flexes.color])[:, :3], np.concatenate([geoms.material, flexes.material])
     for material in np.unique(materials[materials >= 0]):
-        if (texture := model.materials.texture[material]) >= 0:
-            pixels = model.textures[texture].pixels
+        if (texture := blueprint.materials.texture[material]) >= 0:
+            pixels = blueprint.textures[texture].pixels
             texels = pixels.reshape(-1, pixels.shape[2])
             colors[materials == material] *= texels[:, :3].mean(axis=0) / 255
     return np.clip(_BRIGHTEST * colors.mean(axis=1), _DARKEST, _BRIGHTEST)

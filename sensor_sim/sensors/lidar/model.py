@@ -7,15 +7,9 @@ from typing import Any
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.compute.spatial import rotation_matrices
-from sensor_sim.geometry.rays.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample
 from sensor_sim.messages import markers
-from sensor_sim.plugin.branch import Branch
-from sensor_sim.plugin.layout import as_tensor
-from sensor_sim.plugin.model import Change, SensorModel
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State, as_tensor
+from sensor_sim.plugin.kernels import RayContext, range_finder_sight
 from sensor_sim.sensors.lidar.cpu_scanner import CpuScanner
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.gpu_scanner import GpuScanner
@@ -26,7 +20,6 @@ from sensor_sim.sensors.lidar.patterns import Pattern, column_azimuths, make_pat
 from sensor_sim.sensors.lidar.pieces import SweepPieces
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams
-from sensor_sim.sensors.ray_context import RayContext
 
 _PATTERN_BYTES_A_RAY, _FRAME_BYTES = 96, 96  # while a pattern is being made; for each column's pose
 _MARKER_POINTS, _MARKER_RAYS = 2000, 64
@@ -82,7 +75,9 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         for sensor, (name, options) in enumerate(zip(self.names, self.options, strict=True)):
             body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
             beams = Beams(make_pattern(options), self._reflectivities, options.min_range, options.max_range)
-            sight = _sight(body, options, beams.pattern)
+            sight = range_finder_sight(
+                body, options.mount(), beams.pattern.directions.reshape(-1, 3), options.min_range
+            )
             far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
             try:
                 hidden = context.hidden(name, geometry, [sight], options.ignore_links, far)
@@ -115,13 +110,13 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def readout(self, state: State, value: Any) -> None:
         super().readout(state, value)
-        keys = state.random.seeds("dropout")
+        seeds = state.random.seeds("dropout")
 
         def lose(sensor: int) -> None:
             options = self.options[sensor]
             weakest = 10 / options.range_at_10_percent**2 if options.range_at_10_percent else 0.0
             losses = Losses(options.min_range, options.max_range, weakest, options.dropout_probability)
-            self._scanners[sensor].lose_echoes(losses, keys, value.ranges, value.intensities)
+            self._scanners[sensor].lose_echoes(losses, seeds, value.ranges, value.intensities)
 
         self._for_wanted(state, lose)
 
@@ -175,12 +170,3 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         ends, stride = starts + ranges[rays][:, None] * pattern.directions[rays], len(starts) // _MARKER_RAYS | 1
         lines = markers.lines(starts[::stride], ends[::stride], 0.003, _RAY_COLOR)
         return markers.frame() + markers.points(ends, 0.02, markers.RED) + lines
-
-
-def _sight(body: int, options: LidarOptions, pattern: Pattern) -> Sight:
-    """A `min_range` may span the whole robot, whose masts and decks block a real device's rays and are no covers."""
-    mount, directions = options.mount(), pattern.directions.reshape(-1, 3)
-    directions = directions[even_sample(len(directions), MOST_RAYS_TRIED)]
-    lengths = np.linalg.norm(directions, axis=1)
-    in_link = directions / lengths[:, None] @ rotation_matrices(mount[3:]).T
-    return Sight(body, mount[:3], in_link, np.minimum(options.min_range * lengths, HOUSING_SIZE))

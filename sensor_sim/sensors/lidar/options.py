@@ -6,9 +6,8 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from sensor_sim.base.options import NonNegative, OneOrMany, Probability
-from sensor_sim.geometry.selection import GeomSet
-from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin import NonNegative, OneOrMany, Probability, SensorOptions
+from sensor_sim.plugin.kernels import GeomSet
 from sensor_sim.sensors.lidar.layouts import MOST_RINGS, Layout
 from sensor_sim.sensors.lidar.patterns import PatternOptions, scan_shape
 

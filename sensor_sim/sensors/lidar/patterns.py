@@ -7,8 +7,8 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from sensor_sim.base.options import OneOrMany, Options, Vector3
 from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin import OneOrMany, Options, Vector3
 
 MOST_RAYS = 4_194_304
 
@@ -92,7 +92,8 @@ class PatternOptions(Options):
     @pydantic.model_validator(mode="after")
     def _check_pattern(self) -> Self:
         given = {key for key, field in PatternOptions.model_fields.items() if getattr(self, key) != field.default}
-        for key in sorted(given - {"pattern", "rings", "columns", *_PATTERN_KEYS[self.pattern]}):
+        if idle := given - {"pattern", "rings", "columns", *_PATTERN_KEYS[self.pattern]}:
+            key = min(idle)
             valid = ", ".join(_PATTERN_KEYS[self.pattern])
             raise ValueError(f"{key} does nothing with pattern {self.pattern!r}, which takes rings, columns, {valid}")
         for rivals in _RIVAL_KEYS:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.selection import Hidden
+from sensor_sim.plugin.kernels import Hidden, SceneGeometry
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
@@ -37,7 +36,7 @@ class Scanner(abc.ABC):
     def scan(self, pieces: Iterable[Piece], ranges: Any, intensities: Any) -> None: ...
 
     @abc.abstractmethod
-    def lose_echoes(self, losses: Losses, keys: Array, ranges: Any, intensities: Any) -> None: ...
+    def lose_echoes(self, losses: Losses, seeds: Array, ranges: Any, intensities: Any) -> None: ...
 
     @abc.abstractmethod
     def fill_points(self, in_world: bool, ranges: Any, points: Any) -> None:

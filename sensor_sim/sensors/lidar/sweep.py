@@ -16,10 +16,22 @@ from sensor_sim.compute.spatial import (
     slerp,
     vector_at,
 )
-from sensor_sim.geometry.affine import frame_of, keys_around, row_at, store_frame, turn_to_parent
-from sensor_sim.geometry.rays.casting import cast
-from sensor_sim.geometry.rays.packet import LANES, new_lanes, new_packet, set_ray, skip_ray
-from sensor_sim.geometry.rays.scene import MISS, RAY_START, Scene
+from sensor_sim.plugin.kernels import (
+    LANES,
+    MISS,
+    RAY_START,
+    Scene,
+    cast,
+    frame_of,
+    knots_around,
+    new_lanes,
+    new_packet,
+    row_at,
+    set_ray,
+    skip_ray,
+    store_frame,
+    turn_to_parent,
+)
 from sensor_sim.sensors.lidar.intensity import find_intensities
 from sensor_sim.sensors.lidar.patterns import Pattern
 
@@ -42,7 +54,7 @@ def column_frames(bodies: Array, body: int, mount: Array, phases: Array, frames:
 
 @kernel(**INLINE)
 def column_frame(bodies: Array, body: int, mount: Array, phase: float, frame: Array) -> None:
-    before, after, fraction = keys_around(len(bodies), phase)
+    before, after, fraction = knots_around(len(bodies), phase)
     start, end = bodies[before, body], bodies[after, body]
     link = slerp(quaternion_at(start, ORIENTATION), quaternion_at(end, ORIENTATION), fraction)
     position = lerp(vector_at(start, POSITION), vector_at(end, POSITION), fraction)

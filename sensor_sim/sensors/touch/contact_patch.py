@@ -22,9 +22,8 @@ from sensor_sim.compute.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.distance.solids import Solids, gap_along, mount_in_geom
-from sensor_sim.physics.forces import Contacts
+from sensor_sim.plugin import Contacts
+from sensor_sim.plugin.kernels import Solids, gap_along, mount_in_geom, row_at
 from sensor_sim.sensors.touch.load_sharing import share_load, tangents_of
 
 IGNORED, FELT, BESIDE_PAD, UNDER_PAD = range(4)  # what a geom is to a pad

@@ -6,11 +6,8 @@ import numpy as np
 import torch
 from pydantic import model_validator
 
-from sensor_sim.base.options import NonNegative
 from sensor_sim.compute.spatial import Array
-from sensor_sim.plugin.branch import Branch
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Branch, NonNegative, Outgoing, State
 from sensor_sim.sensors.touch.probes import by_probe, check_thresholds, refuse_unused
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
 from sensor_sim.sensors.touch.tracking import DepthQueryOptions, Search

@@ -8,13 +8,10 @@ import numpy as np
 import torch
 from pydantic import Field, model_validator
 
-from sensor_sim.base.options import NonNegative, Probability
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array, add, norm, scale, store, subtract, to_local, to_parent
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.distance.solids import Nearest
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import NonNegative, Probability, SensorModel, State
+from sensor_sim.plugin.kernels import Nearest, row_at
 from sensor_sim.sensors.touch.elastomer_field import BULGE, DEPTH, DRAG, LOAD_CHANNELS, Material, field_for
 from sensor_sim.sensors.touch.probes import Probes, check_thresholds, refuse_unused
 from sensor_sim.sensors.touch.tracking import Search, ShapeTrackingOptions, across
@@ -64,7 +61,7 @@ class Elastomer:
     """The markers of one model's sensors, whose options are ElastomerOptions. It keeps its state in that model."""
 
     def __init__(self, owner: SensorModel[Any], layouts: Sequence[Probes], metrics: list[int]) -> None:
-        pairs, model = list(zip(owner.options, layouts, strict=True)), owner.world.model
+        pairs, geoms = list(zip(owner.options, layouts, strict=True)), owner.world.blueprint.geoms
         positions, normals = (
             np.array([getattr(probes, name) for probes in layouts]) for name in ("positions", "normals")
         )
@@ -84,9 +81,9 @@ class Elastomer:
             for each, probes in pairs
         ]
         frictions = [
-            np.maximum(model.geom_friction[:, 0], model.geom_friction[model.geom_bodyid == body, 0].max(initial=0))
+            np.maximum(geoms.friction, geoms.friction[geoms.body == body].max(initial=0))
             if options.friction is None
-            else np.full(model.ngeom, options.friction)
+            else np.full(len(geoms), options.friction)
             for options, body in zip(owner.options, owner.bodies, strict=True)
         ]
         self._markers = np.array(settings, _SETTINGS), positions, normals, np.array(frictions), self._search.geom_bodies

@@ -11,7 +11,7 @@ import scipy.special
 
 from sensor_sim.compute.kernel import INNER, kernel
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.affine import row_at
+from sensor_sim.plugin.kernels import row_at
 from sensor_sim.sensors.touch.probes import Probes
 from sensor_sim.sensors.touch.tracking import across
 

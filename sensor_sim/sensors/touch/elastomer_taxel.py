@@ -5,9 +5,7 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.plugin.model import Change
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Change, Outgoing, State
 from sensor_sim.sensors.touch.elastomer import Elastomer, ElastomerOptions
 from sensor_sim.sensors.touch.elastomer_field import field_bytes
 from sensor_sim.sensors.touch.probes import by_probe, refuse_unused

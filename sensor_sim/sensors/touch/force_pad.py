@@ -6,10 +6,8 @@ from typing import Any, TypeVar
 from pydantic import model_validator
 
 from sensor_sim import messages
-from sensor_sim.base.options import validate
 from sensor_sim.messages import flat
-from sensor_sim.plugin.options import ErrorOptions
-from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin import ErrorOptions, Outgoing, validate
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
 
 

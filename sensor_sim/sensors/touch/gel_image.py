@@ -6,7 +6,7 @@ import numpy as np
 
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.distance.solids import Solids, gap_along, may_overlap, mount_in_geom
+from sensor_sim.plugin.kernels import Solids, gap_along, may_overlap, mount_in_geom
 
 _RUN = 16  # pixels of a row that are passed over together where a geom is not near
 _DRAPE_WIDTHS = 3.0  # how much wider than its rounding of edges the skin sags around them

@@ -22,8 +22,8 @@ from sensor_sim.compute.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.physics.forces import Contacts
+from sensor_sim.plugin import Contacts
+from sensor_sim.plugin.kernels import row_at
 from sensor_sim.sensors.touch.contact_patch import carried_position, pair_end
 
 _MOST_SAMPLES = 64  # along a side of each triangle of a contact's polygon

@@ -8,11 +8,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sensor_sim.base.options import NonNegative, Options, Positive, Probability
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.selection import select_geoms
-from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER, PLANE, SPHERE
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.plugin import Blueprint, GeomKind, NonNegative, Options, Positive, Probability
 from sensor_sim.sensors.touch.heat_contacts import ThermalLinks
 from sensor_sim.sensors.touch.heat_network import STEFAN_BOLTZMANN, ZERO_CELSIUS, Masses
 from sensor_sim.sensors.touch.surface_points import link_triangles
@@ -42,18 +39,18 @@ class HeatLayout(NamedTuple):
     centres: Array  # of the cells, in the link's frame
 
 
-def link_box(model: Blueprint, body: int) -> Array | None:
+def link_box(blueprint: Blueprint, body: int) -> Array | None:
     """The lowest and highest corners of a link's colliding geoms, or else of its others; None if it has no volume."""
-    geoms = np.flatnonzero(model.geoms.body == body)
-    geoms = colliding if len(colliding := np.intersect1d(geoms, select_geoms(model, "collision"))) else geoms
-    if not len(geoms) or PLANE in model.geoms.kind[geoms]:
+    geoms = np.flatnonzero(blueprint.geoms.body == body)
+    geoms = colliding if len(colliding := geoms[blueprint.geoms.collides[geoms]]) else geoms
+    if not len(geoms) or GeomKind.PLANE in blueprint.geoms.kind[geoms]:
         return None
-    corners = link_triangles(model, geoms).reshape(-1, 3)
+    corners = link_triangles(blueprint, geoms).reshape(-1, 3)
     return np.array([corners.min(axis=0), corners.max(axis=0)])
 
 
 def lay_out(
-    model: Blueprint,
+    blueprint: Blueprint,
     body: int,
     box: Array,
     cells: tuple[int, int, int],
@@ -65,9 +62,9 @@ def lay_out(
 ) -> HeatLayout:
     """`properties` are by body id, and `lumped` are the other bodies whose temperatures change."""
     size, indices = (box[1] - box[0]) / cells, np.array(list(itertools.product(*map(range, cells))))
-    sizes, own = np.zeros((len(model.bodies), 3)), properties[body]
+    sizes, own = np.zeros((len(blueprint.bodies), 3)), properties[body]
     for other in lumped:
-        if other and (other_box := link_box(model, other)) is not None:
+        if other and (other_box := link_box(blueprint, other)) is not None:
             sizes[other] = other_box[1] - other_box[0]
     face_areas, open_faces = size.prod() / size, (indices == 0) * 1 + (indices == np.subtract(cells, 1))
     volumes = np.concatenate([sizes.prod(axis=1), np.full(len(indices), size.prod())])
@@ -75,21 +72,22 @@ def lay_out(
     sizes[body] = size
 
     ignored = ThermalProperties(conductivity=0)
-    by_mass = [properties.get(link, ignored) for link in range(len(model.bodies))] + [own] * len(indices)
+    by_mass = [properties.get(link, ignored) for link in range(len(blueprint.bodies))] + [own] * len(indices)
     initial, conductivity, density, specific_heat, emissivity = (
         np.array([getattr(each, key) for each in by_mass]) for key in ThermalProperties.model_fields
     )
-    power = np.concatenate([np.zeros(len(model.bodies)), fluxes * face_areas[2]])
+    power = np.concatenate([np.zeros(len(blueprint.bodies)), fluxes * face_areas[2]])
     masses = Masses(volumes * density * specific_heat, convection * areas, STEFAN_BOLTZMANN * emissivity * areas, power)
 
-    numbers, pairs, conductances = len(model.bodies) + np.arange(len(indices)).reshape(cells), [], []
+    numbers, pairs, conductances = len(blueprint.bodies) + np.arange(len(indices)).reshape(cells), [], []
     for axis in range(3):
         layers = np.moveaxis(numbers, axis, 0)
         pairs.append(np.column_stack([layers[:-1].ravel(), layers[1:].ravel()]))
         conductances.append(np.full(len(pairs[-1]), own.conductivity * face_areas[axis] / size[axis]))
 
-    radii = np.where(np.isin(model.geoms.kind, (SPHERE, CAPSULE, CYLINDER)), model.geoms.size[:, 0], model.geoms.radius)
-    radii[model.geoms.kind == PLANE] = math.inf
-    links = ThermalLinks(conductivity[: len(model.bodies)], sizes, radii, body, tuple(box[0]), cells, depth_weight)
+    is_round = np.isin(blueprint.geoms.kind, (GeomKind.SPHERE, GeomKind.CAPSULE, GeomKind.CYLINDER))
+    radii = np.where(is_round, blueprint.geoms.size[:, 0], blueprint.geoms.radius)
+    radii[blueprint.geoms.kind == GeomKind.PLANE] = math.inf
+    links = ThermalLinks(conductivity[: len(blueprint.bodies)], sizes, radii, body, tuple(box[0]), cells, depth_weight)
     centres = box[0] + (indices + 0.5) * size
     return HeatLayout(links, masses, np.concatenate(pairs), np.concatenate(conductances), initial, centres)

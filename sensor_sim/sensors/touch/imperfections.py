@@ -6,9 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sensor_sim.base.options import NonNegative, Probability
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin import NonNegative, Probability
 from sensor_sim.sensors.touch.crosstalk import Crosstalk
 from sensor_sim.sensors.touch.probes import Flat, ProbeOptions, Probes, refuse_unused
 

@@ -5,12 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from sensor_sim.base.options import NonNegative
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array, add, cross, dot, scale, store
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.distance.solids import Nearest
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import NonNegative, State
+from sensor_sim.plugin.kernels import Nearest, row_at
 from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
 from sensor_sim.sensors.touch.probes import by_probe, records
 from sensor_sim.sensors.touch.tracking import DepthQueryOptions, Search, across, motion_in_mount

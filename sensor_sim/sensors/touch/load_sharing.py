@@ -4,7 +4,7 @@ import math
 
 from sensor_sim.compute.kernel import INNER, kernel
 from sensor_sim.compute.spatial import Array, Vector, cross, dot, norm, scale, subtract
-from sensor_sim.geometry.affine import row_at
+from sensor_sim.plugin.kernels import row_at
 
 _SLACK = 1e-8  # in squared pitches: lets the centre miss where the patch cannot reach it
 _MOST_ROUNDS = 30

@@ -8,15 +8,10 @@ import torch
 from pydantic import Field
 
 from sensor_sim import messages
-from sensor_sim.base.options import NonNegative, Positive
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.distance.solids import SIGNED, build_solids
 from sensor_sim.messages import markers
-from sensor_sim.plugin.image import image_message
-from sensor_sim.plugin.model import Change, SensorModel
-from sensor_sim.plugin.options import ErrorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Change, ErrorOptions, NonNegative, Outgoing, Positive, SensorModel, State, image_message
+from sensor_sim.plugin.kernels import SIGNED, build_solids
 from sensor_sim.sensors.touch import gel_image, views
 from sensor_sim.sensors.touch.elastomer import Elastomer, ElastomerOptions, Falloff
 from sensor_sim.sensors.touch.elastomer_field import field_bytes

@@ -9,9 +9,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 from scipy.spatial import KDTree
 
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.options import NonNegative, OneOrMany, Options, Positive
 from sensor_sim.compute.spatial import Array
+from sensor_sim.plugin import ConfigError, NonNegative, OneOrMany, Options, Positive
 from sensor_sim.sensors.touch.tracking import TrackingOptions
 
 MOST_PROBES = 65_536

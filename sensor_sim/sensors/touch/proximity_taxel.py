@@ -5,7 +5,6 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sensor_sim.base.options import NonNegative, OneOrMany, Positive
 from sensor_sim.compute.kernel import INNER, kernel
 from sensor_sim.compute.spatial import (
     POSITION,
@@ -22,13 +21,12 @@ from sensor_sim.compute.spatial import (
     to_parent,
     vector_at,
 )
-from sensor_sim.geometry.affine import row_at
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import NonNegative, OneOrMany, Positive, ReadOnlyWorld, State
+from sensor_sim.plugin.kernels import row_at
 from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
 from sensor_sim.sensors.touch.probes import by_probe, records
 from sensor_sim.sensors.touch.surface_points import link_triangles, spread_points
 from sensor_sim.sensors.touch.tracking import ShapeTrackingOptions, across, motion_in_mount, reach_bounds
-from sensor_sim.world import World
 
 _MOST_POINTS = 20_000
 # The points of one link that a sensor feels, and how far they reach from its origin.
@@ -59,7 +57,7 @@ class ProximityTaxelOptions(ShapeTrackingOptions, ForcePadOptions):
             )
         return self
 
-    def point_counts(self, world: World, bodies: list[int]) -> tuple[list[int], int]:
+    def point_counts(self, world: ReadOnlyWorld, bodies: list[int]) -> tuple[list[int], int]:
         """The points on each body, and the number of them that `density_scalar` stands for."""
         total = self.n_sample_points[0]
         if not self.track_links:  # each as if it alone were tracked, so that a far link changes nothing
@@ -96,20 +94,21 @@ class ProximityTaxel(ForcePad[ProximityTaxelOptions], name="proximity_taxel"):
 
     def _sample_links(self) -> tuple[Array, Array, Array, Array]:
         """The last four of `_Taxels`. Sensors that sample a link alike share its points."""
-        model, densities, part_starts, parts, clouds = self.world.model, [], [0], [], [np.empty((0, 3))]
+        geom_bodies = self.world.blueprint.geoms.body
+        densities, part_starts, parts, clouds = [], [0], [], [np.empty((0, 3))]
         sampled: dict[tuple[int, ...], tuple[int, int, int, float]] = {}
         for options in self.options:
             # The world's own geoms are too large to sample usefully, unless they are asked for.
-            is_tracked = options.tracked_geoms(self.world) & ((model.geom_bodyid > 0) | bool(options.track_links))
-            bodies = np.unique(model.geom_bodyid[is_tracked]).tolist()
+            is_tracked = options.tracked_geoms(self.world) & ((geom_bodies > 0) | bool(options.track_links))
+            bodies = np.unique(geom_bodies[is_tracked]).tolist()
             counts, total = options.point_counts(self.world, bodies)
             for body, count in zip(bodies, counts, strict=True):
-                geoms = np.flatnonzero(is_tracked & (model.geom_bodyid == body))
-                if (key := (count, *geoms.tolist())) not in sampled:
+                geoms = np.flatnonzero(is_tracked & (geom_bodies == body))
+                if (sampling := (count, *geoms.tolist())) not in sampled:
                     start = sum(map(len, clouds))
                     clouds.append(spread_points(link_triangles(self.world.blueprint, geoms), count))
-                    sampled[key] = body, start, start + count, np.linalg.norm(clouds[-1], axis=1).max()
-                parts.append(sampled[key])
+                    sampled[sampling] = body, start, start + count, np.linalg.norm(clouds[-1], axis=1).max()
+                parts.append(sampled[sampling])
             densities.append(options.density_scalar / max(total, 1))
             part_starts.append(len(parts))
         return np.array(densities), np.array(part_starts), np.array(parts, _PART), np.concatenate(clouds)

@@ -7,13 +7,11 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from sensor_sim import messages
-from sensor_sim.base.options import Positive
 from sensor_sim.compute import keyed_random
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin import Outgoing, Positive, Random, SensorModel, State
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.imperfections import ImperfectionOptions, add_hysteresis
 from sensor_sim.sensors.touch.probes import records, refusal
@@ -90,10 +88,10 @@ class Skin(SensorModel[SkinOptionsT]):
     def _any_has(self, key: str) -> bool:
         return any(getattr(options, key) for options in self.options)
 
-    def reset(self, envs: Array, random: Random) -> None:
+    def reset(self, envs: EnvIndices, random: Random) -> None:
         def drawn(stage: str, sensor: int, span: tuple[float, float]) -> Array:
-            keys = random.seeds(stage)[envs, sensor, None]
-            return np.interp(keyed_random.draw(keys, self.radii.shape[1], False)[:, 0], (0, 1), span)
+            seeds = random.seeds(stage)[envs, sensor, None]
+            return np.interp(keyed_random.draw(seeds, self.radii.shape[1], False)[:, 0], (0, 1), span)
 
         for sensor, options in enumerate(self.options):
             if options.probe_gain_resample_range:

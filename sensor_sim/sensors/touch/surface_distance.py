@@ -5,12 +5,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from sensor_sim.base.options import NonNegative
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.distance.solids import UNSIGNED
 from sensor_sim.messages import markers
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import NonNegative, Outgoing, State
+from sensor_sim.plugin.kernels import UNSIGNED
 from sensor_sim.sensors.touch.probes import Flat, by_probe, refuse_unused
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
 from sensor_sim.sensors.touch.tracking import Search, ShapeTrackingOptions

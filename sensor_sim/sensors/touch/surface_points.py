@@ -4,18 +4,18 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
-from sensor_sim.geometry.tessellation import tessellate
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.plugin import Blueprint
+from sensor_sim.plugin.kernels import tessellate
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
-def link_triangles(model: Blueprint, geoms: Array) -> Array:
+def link_triangles(blueprint: Blueprint, geoms: Array) -> Array:
     """The (triangles, 3, 3) corners of one link's geoms, in its frame."""
     triangles = []
     for geom in geoms:
-        mesh, rotation = tessellate(model, geom), rotation_matrices(model.geoms.pose[geom, 3:])
-        triangles.append(mesh.vertices[mesh.faces] @ rotation.T + model.geoms.pose[geom, :3])
+        mesh, rotation = tessellate(blueprint, geom), rotation_matrices(blueprint.geoms.pose[geom, 3:])
+        triangles.append(mesh.vertices[mesh.faces] @ rotation.T + blueprint.geoms.pose[geom, :3])
     return np.concatenate(triangles)
 
 

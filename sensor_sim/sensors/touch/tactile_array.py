@@ -2,16 +2,13 @@
 
 from typing import Annotated, Any, Self
 
-import mujoco
 import numpy as np
 import torch
 from pydantic import Field, model_validator
 
-from sensor_sim.base.options import Positive
 from sensor_sim.compute.spatial import STATE_SIZE, Array, rotation_matrices
-from sensor_sim.geometry.distance.solids import SIGNED, Nearest, build_solids, find_nearest
-from sensor_sim.geometry.selection import carrier_bodies, rest_state, select_geoms
-from sensor_sim.plugin.state import State
+from sensor_sim.plugin import Positive, State
+from sensor_sim.plugin.kernels import SIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.sensors.touch.contact_patch import BESIDE_PAD, FELT, IGNORED, UNDER_PAD, Pads, spread_contacts
 from sensor_sim.sensors.touch.force_pad import ForcePad, ForcePadOptions
 from sensor_sim.sensors.touch.probes import by_probe, refusal, refuse_unused
@@ -50,12 +47,12 @@ class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
 
     def build(self) -> None:
         super().build()
-        self._colliding = select_geoms(self.world.blueprint, "collision")
+        self._colliding = np.flatnonzero(self.world.blueprint.geoms.collides)
         self._solids = build_solids(self.world.blueprint, self._colliding)
         self.reconfigure()
 
     def reconfigure(self) -> None:
-        is_pyramidal = self.world.model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL
+        is_pyramidal = self.world.blueprint.has_pyramidal_friction
         settings = [
             (body, max(probes.spacing), options.skin_depth, options.slip_ratio, is_pyramidal)
             for body, probes, options in zip(self.bodies, self.probes, self.options, strict=True)
@@ -66,29 +63,29 @@ class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
         )
 
     def _roles(self, sensor: int) -> Array:
-        model, body, options = self.world.model, self.bodies[sensor], self.options[sensor]
-        owners, carriers = model.geom_bodyid[self._colliding], carrier_bodies(self.world.blueprint)
+        blueprint, body, options = self.world.blueprint, self.bodies[sensor], self.options[sensor]
+        owners, carriers = blueprint.geoms.body[self._colliding], blueprint.bodies.carrier
         rigid = self._colliding[carriers[owners] == carriers[body]]
-        in_tree = rigid[model.body_rootid[model.geom_bodyid[rigid]] == model.body_rootid[body]]
+        in_tree = rigid[blueprint.bodies.root[blueprint.geoms.body[rigid]] == blueprint.bodies.root[body]]
         own = in_tree if len(in_tree) else rigid
         if not len(own):
             raise refusal(
                 self.names[sensor], "link", f"{options.link!r} has no colliding geom, so nothing can press on it"
             )
-        is_felt = options.chosen_links(self.world, np.ones(model.nbody, np.bool_))
-        roles = np.where(np.append(is_felt[model.geom_bodyid], not options.track_links), FELT, IGNORED)
+        is_felt = options.chosen_links(self.world, np.ones(len(blueprint.bodies), np.bool_))
+        roles = np.where(np.append(is_felt[blueprint.geoms.body], not options.track_links), FELT, IGNORED)
         roles[own] = BESIDE_PAD
         roles[self._geoms_under(sensor, own) if len(own) > 1 else own] = UNDER_PAD
         return roles
 
     def _geoms_under(self, sensor: int, geoms: Array) -> Array:
         """For each taxel, the nearest of `geoms`, which are rigid with the pad."""
-        model, mount = self.world.model, self.options[sensor].mount()
-        rest, bodies = rest_state(self.world.blueprint), np.zeros((1, model.nbody, STATE_SIZE))
-        bodies[0, :, :7] = rest.poses
+        blueprint, mount = self.world.blueprint, self.options[sensor].mount()
+        bodies = np.zeros((1, len(blueprint.bodies), STATE_SIZE))
+        bodies[0, :, :7] = blueprint.bodies.rest.poses
         in_link = self.positions[sensor, self.radii[sensor] > 0] @ rotation_matrices(mount[3:]).T + mount[:3]
         probes = np.pad(in_link, ((0, 0), (0, 4)), constant_values=_ANY_DISTANCE)[None]
-        tracked, nearest = np.isin(np.arange(model.ngeom), geoms)[None], Nearest.empty(1, 1, len(in_link))
+        tracked, nearest = np.isin(np.arange(len(blueprint.geoms)), geoms)[None], Nearest.empty(1, 1, len(in_link))
         link, bounds = bodies[:, [self.bodies[sensor]]], np.full((1, 2, 3), _ANY_DISTANCE) * [[0], [1]]
         find_nearest(self._solids, bodies, link, tracked, probes, bounds, np.array([SIGNED]), nearest)
         return nearest.geom.ravel()

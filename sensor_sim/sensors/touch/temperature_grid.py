@@ -8,20 +8,25 @@ import torch
 from pydantic import Field, model_validator
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.base.options import NonNegative
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import markers
-from sensor_sim.plugin.model import SensorModel
-from sensor_sim.plugin.options import SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin import (
+    ConfigError,
+    NonNegative,
+    Outgoing,
+    Random,
+    ReadOnlyWorld,
+    SensorModel,
+    SensorOptions,
+    State,
+    unknown_name,
+)
 from sensor_sim.sensors.touch import views
 from sensor_sim.sensors.touch.heat_contacts import contact_conductances
 from sensor_sim.sensors.touch.heat_layout import Celsius, HeatLayout, ThermalProperties, lay_out, link_box
 from sensor_sim.sensors.touch.heat_network import advance
 from sensor_sim.sensors.touch.probes import MOST_PROBES, Flat, ProbeCount, refusal
-from sensor_sim.world import World
 
 _DEFAULT = "default"
 _MOST_STEPS = 1000  # for one capture; after a longer wait they are longer than those of physics
@@ -73,11 +78,11 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
     checks_every_capture = False
 
     @classmethod
-    def resolve(cls, options: TemperatureGridOptions, world: World) -> TemperatureGridOptions:
+    def resolve(cls, options: TemperatureGridOptions, world: ReadOnlyWorld) -> TemperatureGridOptions:
         """Name every link that takes part, in the model's order."""
         given, links = options.properties_dict, world.names.links
-        for link in given.keys() - {_DEFAULT, *links}:
-            raise ConfigError(f"properties_dict: {unknown_name('link', link, [_DEFAULT, *links])}")
+        if unknown := given.keys() - {_DEFAULT, *links}:
+            raise ConfigError(f"properties_dict: {unknown_name('link', min(unknown), [_DEFAULT, *links])}")
         named = [link for link in links if link in given or link == options.link or _DEFAULT in given]
         default = given.get(_DEFAULT, ThermalProperties())
         return options.model_copy(update={"properties_dict": {link: given.get(link, default) for link in named}})
@@ -115,14 +120,14 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
             options.contact_depth_weight,
         )
 
-    def reset(self, envs: Array, random: Random) -> None:
+    def reset(self, envs: EnvIndices, random: Random) -> None:
         self._reached_ns[envs] = self.world.time_ns
 
     def skips(self, stage: str) -> bool:
         return stage == "disturb" and not any(options.sensor_time_constant for options in self.options)
 
     def measure(self, state: State, out: Any) -> None:
-        first_cell = self.world.model.nbody
+        first_cell = len(self.world.blueprint.bodies)
         contacts, ages, bodies = state.contacts, state.contact_age, state.bodies
         for sensor, (options, layout) in enumerate(zip(self.options, self._layouts, strict=True)):
             for env, elapsed_ns in enumerate((state.time_ns - self._reached_ns[:, sensor]).tolist()):
@@ -140,7 +145,7 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
         out.temperature[:] = self._celsius[..., first_cell:].reshape(out.temperature.shape)
 
     def disturb(self, state: State, value: Any) -> None:
-        value.temperature[:] = self._lagging[..., self.world.model.nbody :].reshape(value.temperature.shape)
+        value.temperature[:] = self._lagging[..., len(self.world.blueprint.bodies) :].reshape(value.temperature.shape)
 
     @classmethod
     def topics(cls, options: TemperatureGridOptions) -> dict[str, str]:

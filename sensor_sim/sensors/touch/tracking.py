@@ -5,8 +5,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.options import OneOrMany
 from sensor_sim.compute.kernel import INNER, kernel
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
@@ -23,12 +21,8 @@ from sensor_sim.compute.spatial import (
     unrotate,
     vector_at,
 )
-from sensor_sim.geometry.distance.solids import ALONG_NORMAL, SIGNED, Nearest, build_solids, find_nearest
-from sensor_sim.geometry.selection import carrier_bodies, select_geoms
-from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.plugin.options import SensorOptions
-from sensor_sim.plugin.state import State
-from sensor_sim.world import World
+from sensor_sim.plugin import Blueprint, ConfigError, OneOrMany, ReadOnlyWorld, SensorOptions, State
+from sensor_sim.plugin.kernels import ALONG_NORMAL, SIGNED, Nearest, build_solids, find_nearest
 
 
 class TrackingOptions(SensorOptions):
@@ -37,7 +31,7 @@ class TrackingOptions(SensorOptions):
     exclude_links: OneOrMany[str] = ()
     """Links not to feel."""
 
-    def chosen_links(self, world: World, default: Array) -> Array:
+    def chosen_links(self, world: ReadOnlyWorld, default: Array) -> Array:
         """A mask of bodies: `track_links`, or else `default`, less `exclude_links`."""
         chosen = world.names.body_mask(self.track_links) if self.track_links else default
         return chosen & ~world.names.body_mask(self.exclude_links)
@@ -47,16 +41,16 @@ class ShapeTrackingOptions(TrackingOptions):
     use_visual_mesh: bool = False
     """Feel the links' visual geoms in place of their colliding ones."""
 
-    def tracked_geoms(self, world: World) -> Array:
+    def tracked_geoms(self, world: ReadOnlyWorld) -> Array:
         """A mask of geoms."""
-        model = world.blueprint
-        links = self.chosen_links(world, ~_attached_bodies(model, world.names.body(self.link)))
-        geoms = select_geoms(model, "visual" if self.use_visual_mesh else "collision")
+        blueprint = world.blueprint
+        links = self.chosen_links(world, ~_attached_bodies(blueprint, world.names.body(self.link)))
+        geoms = blueprint.geoms.is_seen if self.use_visual_mesh else blueprint.geoms.collides
         kind = "visual" if self.use_visual_mesh else "colliding"
         for link in self.track_links:
-            if world.names.body(link) not in model.geoms.body[geoms]:
+            if world.names.body(link) not in blueprint.geoms.body[geoms]:
                 raise ConfigError(f"track_links: {link!r} has no {kind} geom to feel")
-        return np.isin(np.arange(len(model.geoms)), geoms) & links[model.geoms.body]
+        return geoms & links[blueprint.geoms.body]
 
 
 class DepthQueryOptions(ShapeTrackingOptions):
@@ -67,15 +61,17 @@ class DepthQueryOptions(ShapeTrackingOptions):
         return SIGNED if self.contact_depth_query == "sdf" else ALONG_NORMAL
 
 
-def _attached_bodies(model: Blueprint, body: int) -> Array:
+def _attached_bodies(blueprint: Blueprint, body: int) -> Array:
     """What may overlap a link without touching it, as MuJoCo too assumes. Fixed things do feel one another."""
-    carriers = carrier_bodies(model)
+    carriers = blueprint.bodies.carrier
     if own := carriers[body]:
-        parents = carriers[model.bodies.parent[carriers]]
+        parents = carriers[blueprint.bodies.parent[carriers]]
         return (carriers != 0) & ((carriers == own) | (carriers == parents[own]) | (parents == own))
-    while body not in model.geoms.body and model.bodies.parent[body]:  # a bare frame on the link that has the shape
-        body = model.bodies.parent[body]
-    return np.arange(len(model.bodies)) == body
+    while (
+        body not in blueprint.geoms.body and blueprint.bodies.parent[body]
+    ):  # a bare frame on the link that has the shape
+        body = blueprint.bodies.parent[body]
+    return np.arange(len(blueprint.bodies)) == body
 
 
 def reach_bounds(positions: Array, reach: Array) -> Array:
@@ -89,7 +85,13 @@ class Search:
     """Finds the nearest tracked solid within reach of each probe of a group."""
 
     def __init__(
-        self, world: World, options: Sequence[Any], positions: Array, normals: Array, reach: Array, metrics: list[int]
+        self,
+        world: ReadOnlyWorld,
+        options: Sequence[Any],
+        positions: Array,
+        normals: Array,
+        reach: Array,
+        metrics: list[int],
     ) -> None:
         """The arrays are (sensors, probes, ...), and a reach of minus infinity finds nothing."""
         tracked = np.array([values.tracked_geoms(world) for values in options])

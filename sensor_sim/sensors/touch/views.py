@@ -7,8 +7,7 @@ import numpy as np
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin.image import image_message
-from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin import Outgoing, image_message
 from sensor_sim.sensors.touch.probes import Probes
 
 _RAMP = np.array([(12, 14, 48), (90, 30, 130), (200, 55, 85), (250, 150, 30), (255, 250, 190)])

@@ -1,36 +1,53 @@
-"""The geometry that all cameras and LiDARs of a simulation share."""
+"""The geometry that all of a simulation's sensors that cast rays share."""
 
 import logging
+import threading
 from collections.abc import Sequence
 
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.arrays import Points, Pose
+from sensor_sim.compute.spatial import rotation_matrices
 from sensor_sim.geometry.rays.blockage import blocking_body
-from sensor_sim.geometry.rays.housing import Sight, find_housing
+from sensor_sim.geometry.rays.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample, find_housing
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import GeomSet, Hidden
 from sensor_sim.plugin.context import Context
-from sensor_sim.world import World
+from sensor_sim.plugin.world import ReadOnlyWorld
 
 _log = logging.getLogger(__name__)
 
 
-class RayContext(Context):
-    """It holds only what never changes. Each job poses a `RayScene` of its own."""
+def range_finder_sight(body: int, mount: Pose, directions: Points, min_range: float) -> Sight:
+    """The sight of a sensor with these rays in the mount's frame, whose `min_range` counts in their lengths.
 
-    def __init__(self, world: World) -> None:
+    Only so much of that range hides the robot as a housing could fill. It may span the whole robot, whose masts and
+    decks block a real device's rays.
+    """
+    directions = directions[even_sample(len(directions), MOST_RAYS_TRIED)]
+    lengths = np.linalg.norm(directions, axis=1)
+    in_link = directions / lengths[:, None] @ rotation_matrices(mount[3:]).T
+    return Sight(body, mount[:3], in_link, np.minimum(min_range * lengths, HOUSING_SIZE))
+
+
+class RayContext(Context):
+    """It holds only what never changes. Each capture poses a `RayScene` of its own."""
+
+    def __init__(self, world: ReadOnlyWorld) -> None:
         super().__init__(world)
         self._geometries: dict[GeomSet, SceneGeometry] = {}
         self._blocked_sensors: set[str] = set()
+        self._lock = threading.Lock()  # a threaded model's query follows a moved mount on that model's thread
         # What each sensor last asked and was told, since most live keys move no ray.
         self._last_answers: dict[SceneGeometry, dict[str, tuple[object, Hidden]]] = {}
 
     def geometry(self, geom_set: GeomSet = "visual") -> SceneGeometry:
-        """Built on first use; call it from the stepping thread."""
-        if geom_set not in self._geometries:
-            self._geometries[geom_set] = SceneGeometry(self.world.blueprint, geom_set)
-        return self._geometries[geom_set]
+        """Built on first use."""
+        with self._lock:
+            if geom_set not in self._geometries:
+                self._geometries[geom_set] = SceneGeometry(self.world.blueprint, geom_set)
+            return self._geometries[geom_set]
 
     def hidden(
         self, sensor: str, geometry: SceneGeometry, sights: Sequence[Sight], ignore_links: Sequence[str], far: float
@@ -39,6 +56,12 @@ class RayContext(Context):
 
         It warns if the sensor's robot still blocks it within `far`.
         """
+        with self._lock:
+            return self._find_hidden(sensor, geometry, sights, ignore_links, far)
+
+    def _find_hidden(
+        self, sensor: str, geometry: SceneGeometry, sights: Sequence[Sight], ignore_links: Sequence[str], far: float
+    ) -> Hidden:
         question = tuple(ignore_links), [np.asarray(each).tobytes() for sight in sights for each in sight]
         answers = self._last_answers.setdefault(geometry, {})
         last = answers.get(sensor)
@@ -48,13 +71,15 @@ class RayContext(Context):
             is_ignored = self.world.names.body_mask(ignore_links)
         except ConfigError as error:
             raise ConfigError(f"ignore_links: {error}") from None
-        model, housing = self.world.blueprint, np.empty(0, int)
+        blueprint, housing = self.world.blueprint, np.empty(0, int)
         for sight in sights:
-            housing = np.union1d(housing, find_housing(model, geometry, sight))
-        hidden = geometry.hide(np.flatnonzero(is_ignored[model.geoms.body]), housing)
+            housing = np.union1d(housing, find_housing(blueprint, geometry, sight))
+        hidden = geometry.hide(np.flatnonzero(is_ignored[blueprint.geoms.body]), housing)
         for sight in sights:
             if sensor not in self._blocked_sensors:
-                self._warn_if_blocked(sensor, blocking_body(model, geometry, hidden, sight, self.world.qpos[0], far))
+                self._warn_if_blocked(
+                    sensor, blocking_body(blueprint, geometry, hidden, sight, self.world.qpos[0], far)
+                )
         answers[sensor] = question, hidden
         if last:
             geometry.forget(last[1], (answer for _, answer in answers.values()))

@@ -1,0 +1,93 @@
+"""What a sensor type may read of the world.
+
+At run time a type is handed the world itself. These protocols tell a type checker which of its members are supported.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
+
+from sensor_sim.compute.arrays import BodyStates, Coordinates, EnvTimes, Ids, Mask, Poses
+from sensor_sim.compute.spatial import Array
+from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.model.entities import Robot
+
+
+class ReadOnlyNames(Protocol):
+    """Turns the names in a parameter file into ids. An unknown name is a ConfigError that suggests the nearest."""
+
+    @property
+    def links(self) -> Sequence[str]:
+        """The name of each body."""
+
+    @property
+    def joints(self) -> Mapping[str, int]:
+        """The id of each hinge and slide."""
+
+    @property
+    def robots(self) -> Sequence[str]:
+        """For each body, the name of the tree of links that it is part of."""
+
+    @property
+    def frame_prefixes(self) -> Sequence[str]:
+        """For each body, what comes before the TF frames of its robot."""
+
+    def body(self, link: str) -> int:
+        """The id of a link."""
+
+    def joint(self, name: str) -> int:
+        """The id of a hinge or slide."""
+
+    def body_mask(self, links: Iterable[str]) -> Mask:
+        """For each body, whether `links` names it."""
+
+
+class ReadOnlyMotion(Protocol):
+    def mounts_at(self, time_ns: int, bodies: Ids, poses_in_body: Poses) -> BodyStates:
+        """The states of frames that are fixed to bodies. A sensor type asks for them at `world.time_ns`."""
+
+
+class ReadOnlyWorld(Protocol):
+    """The last four members describe the present, and not a capture. A stage reads its `State` in their place."""
+
+    @property
+    def blueprint(self) -> Blueprint:
+        """The bodies, joints, shapes and materials."""
+
+    @property
+    def names(self) -> ReadOnlyNames: ...
+
+    @property
+    def robots(self) -> Mapping[str, Robot]: ...
+
+    @property
+    def model(self) -> Any:
+        """MuJoCo's MjModel, for what the blueprint lacks. No built-in type uses it."""
+
+    @property
+    def gravity(self) -> Array:
+        """(3,) in the world frame [m/s²]."""
+
+    @property
+    def n_envs(self) -> int: ...
+
+    @property
+    def start_ns(self) -> int:
+        """The time at which the simulation starts."""
+
+    @property
+    def step_ns(self) -> int:
+        """The length of one step."""
+
+    @property
+    def time_ns(self) -> int: ...
+
+    @property
+    def reset_ns(self) -> EnvTimes:
+        """When each environment last started over."""
+
+    @property
+    def qpos(self) -> Coordinates:
+        """The positions of the joints, in MuJoCo's columns."""
+
+    @property
+    def motion(self) -> ReadOnlyMotion: ...
