@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.plugin.context import Context, ContextT
 from sensor_sim.world import World
 
@@ -24,7 +24,7 @@ class Contexts:
             self._updates[context_type] = instant, self._contexts[context_type].update(time_ns)
         return self._updates[context_type][1]
 
-    def reset(self, envs: Array) -> None:
+    def reset(self, envs: EnvIndices) -> None:
         for context in self._contexts.values():
             context.reset(envs)
 

@@ -20,6 +20,7 @@ import numpy as np
 import torch
 
 from sensor_sim.compute import keyed_random
+from sensor_sim.compute.arrays import EnvIndices, EnvMask, PoseTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
 from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.pipeline.schedule import to_ns
@@ -52,9 +53,9 @@ class Sample:
         """Whether it is free of errors, delay and loss."""
         # The rest is the pipeline's own. Each mask of environments is None while it would name none.
         self.capture, self.column, self.is_skipped = capture, column, False
-        self.dropped: Array | None = None
-        self.discarded: Array | None = None
-        self.lost: Array | None = None
+        self.dropped: EnvMask | None = None
+        self.discarded: EnvMask | None = None
+        self.lost: EnvMask | None = None
         self._data: Any = None
 
     @property
@@ -77,12 +78,12 @@ class Sample:
         return self._data
 
     @property
-    def valid(self) -> torch.Tensor:
+    def valid(self) -> ValidTensor:
         """(envs,): false for an environment that dropped it, or was reset since its capture."""
         return torch.from_numpy(np.ones(len(self.capture.mounts), np.bool_) if self.lost is None else ~self.lost)
 
     @property
-    def pose(self) -> torch.Tensor:
+    def pose(self) -> PoseTensor:
         """(envs, 7): the mount in the world at capture, as x, y, z, qx, qy, qz, qw."""
         return torch.from_numpy(self.capture.mounts[:, self.column, :POSE_SIZE].copy())
 
@@ -90,7 +91,7 @@ class Sample:
         return f"Sample({self.sensor!r}, capture_ns={self.capture_ns}, available_ns={self.available_ns})"
 
 
-def _copy_of_column(column: int, lost: Array | None, no_hit_value: float | None, array: Any) -> Any:
+def _copy_of_column(column: int, lost: EnvMask | None, no_hit_value: float | None, array: Any) -> Any:
     """Not a method, which would tie a sample and its record in a cycle."""
     values = array[:, column].copy() if isinstance(array, np.ndarray) else array[:, column].clone()
     if lost is not None:
@@ -167,12 +168,12 @@ class Delivery:
         self.truth.add(truth)
         return sample.available_ns, truth
 
-    def _dropped(self, index: int) -> Array:
+    def _dropped(self, index: int) -> EnvMask:
         counters = np.full(len(self._drop_seeds), index)
         seeds = keyed_random.derive_all(self._drop_seeds, keyed_random.text_seed("drop"), counters)
         return keyed_random.draw(seeds, 1, False)[:, 0, 0] < self.options.drop_probability
 
-    def _discard(self, sample: Sample, envs: Array) -> None:
+    def _discard(self, sample: Sample, envs: EnvMask) -> None:
         self._tally["discarded"] += envs if sample.discarded is None else envs & ~sample.discarded
         sample.discarded = envs if sample.discarded is None else envs | sample.discarded
 
@@ -205,8 +206,7 @@ class Delivery:
             self._delivered_everywhere += 1
         return capture
 
-    def reset(self, envs: Array) -> None:
-        """`envs` is a mask."""
+    def reset(self, envs: EnvMask) -> None:
         for sample in self.pending:
             self._discard(sample, envs)
         self.delivered.forget(envs)
@@ -282,8 +282,7 @@ class History:
         elif len(self._held) > self._depth:
             self._held.pop()
 
-    def forget(self, envs: Array) -> None:
-        """`envs` is a mask."""
+    def forget(self, envs: EnvMask) -> None:
         self._counts = np.where(envs, 0, self._present_counts())
         self._added_at_reset[envs] = self._added
         self._drop_unneeded(self._counts)
@@ -301,7 +300,7 @@ class History:
         if (counts == len(self._held)).all():
             self._counts = None
 
-    def _lacking(self, sample: Sample, age: int) -> Array:
+    def _lacking(self, sample: Sample, age: int) -> EnvMask:
         """The environments that lack a sample which `age` others have followed."""
         is_before_reset = self._added - age <= self._added_at_reset
         return is_before_reset if sample.lost is None else is_before_reset | sample.lost
@@ -309,7 +308,7 @@ class History:
     def newest_capture(self) -> Capture | None:
         return self._held[0].capture if self._held else None
 
-    def places(self, envs: Array, depth: int) -> list[Place]:
+    def places(self, envs: EnvIndices, depth: int) -> list[Place]:
         """Where the newest `depth` samples of those environments go in a reading."""
         if self._counts is None:
             return [(sample, slice(None), age) for age, sample in enumerate(itertools.islice(self._held, depth))]

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.compute.spatial import POSE_SIZE, Array, compose, is_same_pose
+from sensor_sim.compute.arrays import Pose
+from sensor_sim.compute.spatial import POSE_SIZE, compose, is_same_pose
 from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
@@ -20,7 +21,7 @@ _MOST_REMEMBERED = 16  # sets of options, of which several are in use while olde
 class Frame(NamedTuple):
     parent: str
     name: str
-    pose: Array
+    pose: Pose
 
 
 class NamedFrames(NamedTuple):
@@ -73,11 +74,11 @@ class SensorFrames:
             frames.append(Frame(frame_id, name, pose))
         return NamedFrames(frame_id, options, frames)
 
-    def _is_at(self, link: str, pose_in_link: Array) -> bool:
+    def _is_at(self, link: str, pose_in_link: Pose) -> bool:
         """Whether the model has that frame already, as URDFs have their cameras' optical frames."""
         world, body = self._world, self._body
         other, poses = world.names.body(link), world.motion.bodies_at([world.time_ns])[0, 0, :, :POSE_SIZE]
-        is_rigid = world.model.body_weldid[other] == world.model.body_weldid[body]
+        is_rigid = world.blueprint.bodies.assembly[other] == world.blueprint.bodies.assembly[body]
         return is_rigid and is_same_pose(poses[other], compose(poses[body], pose_in_link))
 
     def _in_place_of(self, asked: str, name: str) -> str:

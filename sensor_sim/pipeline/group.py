@@ -12,6 +12,7 @@ import torch
 
 from sensor_sim.base.errors import SimulationError
 from sensor_sim.compute import keyed_random
+from sensor_sim.compute.arrays import BodyStates, EnvIndices, Seeds
 from sensor_sim.compute.scheduling import background_pool
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
@@ -45,7 +46,7 @@ class Capture:
     measured: Fields
 
     def __init__(
-        self, layout: Layout, options: list[SensorOptions], index: int, time_ns: int, span_ns: int, mounts: Array
+        self, layout: Layout, options: list[SensorOptions], index: int, time_ns: int, span_ns: int, mounts: BodyStates
     ) -> None:
         self.layout, self.options, self.mounts = layout, options, mounts
         self.index, self.time_ns, self.span_ns = index, time_ns, span_ns
@@ -178,7 +179,7 @@ class Group:
         return self._fresh
 
     def _start(
-        self, seeds: Array, index: int | None, time_ns: int, span_ns: int, dt: float, wanted: Sequence[bool]
+        self, seeds: Seeds, index: int | None, time_ns: int, span_ns: int, dt: float, wanted: Sequence[bool]
     ) -> Capture:
         state = State(
             self._world, self._workers, self._bodies, self._mounts_in_links, seeds, self._dtype, self._lookback_ns,
@@ -295,20 +296,20 @@ class Group:
         # How often each environment's state was set: two states at one instant must not get the same noise.
         self._changes = np.zeros(self._world.n_envs, np.int64)
 
-    def reset(self, envs: Array) -> None:
+    def reset(self, envs: EnvIndices) -> None:
         self.settle()
         self._memory.reset(envs)
         self._errors.redraw(self._episode())
         self.model.reset(envs, self._episode())
         self._outdate(envs)
 
-    def invalidate(self, envs: Array, change: Change) -> None:
+    def invalidate(self, envs: EnvIndices, change: Change) -> None:
         if change & self.model.concerns:
             self.settle()
             self.model.invalidate(envs, change)
             self._outdate(envs)
 
-    def _outdate(self, envs: Array) -> None:
+    def _outdate(self, envs: EnvIndices) -> None:
         self._changes[envs] += 1
         self._fresh, self.is_stale = None, True
 

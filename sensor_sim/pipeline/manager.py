@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.gpu import Gpu
-from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
 from sensor_sim.pipeline import admission
@@ -207,7 +207,7 @@ class Manager:
             self.sensors[name].delivery.configure()
         self.reconfigurations += 1
 
-    def reset(self, envs: Array) -> None:
+    def reset(self, envs: EnvIndices) -> None:
         self.episodes[envs] += 1
         mask = np.isin(np.arange(self._world.n_envs), envs)
         for sensor in self.sensors.values():
@@ -223,12 +223,12 @@ class Manager:
             sensor.delivery.rewind()
         self.requeue()
 
-    def restart_models(self, envs: Array) -> None:
+    def restart_models(self, envs: EnvIndices) -> None:
         for group in self.groups.values():
             group.reset(envs)
         self._contexts.reset(envs)
 
-    def invalidate(self, envs: Array, change: Change) -> None:
+    def invalidate(self, envs: EnvIndices, change: Change) -> None:
         for group in self.groups.values():
             group.invalidate(envs, change)
 

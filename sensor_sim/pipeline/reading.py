@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from sensor_sim.compute.arrays import EnvIndices, PoseTensor, TimesTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
 from sensor_sim.pipeline.delivery import Place, Sample, made_finite
 from sensor_sim.plugin.layout import Layout
@@ -19,7 +20,7 @@ class Reading:
     In a reading of history a second axis follows, newest first. Where not `valid`, all is zero and times are -1.
     """
 
-    def __init__(self, places: list[Place], layout: Layout, envs: Array, now_ns: int, depth: int | None) -> None:
+    def __init__(self, places: list[Place], layout: Layout, envs: EnvIndices, now_ns: int, depth: int | None) -> None:
         self._held, self._layout, self._envs, self._now_ns = places, layout, envs, now_ns
         self._leading = (len(envs),) if depth is None else (len(envs), depth)
 
@@ -40,33 +41,33 @@ class Reading:
         return self._layout.tensors({name: made_finite(array, no_hit_value) for name, array in fields.items()})
 
     @cached_property
-    def valid(self) -> torch.Tensor:
+    def valid(self) -> ValidTensor:
         """False until the environment's first delivery since the start or its reset."""
         return self._times("capture_ns") >= 0
 
     @cached_property
-    def capture_ns(self) -> torch.Tensor:
+    def capture_ns(self) -> TimesTensor:
         """When each sample was captured."""
         return self._times("capture_ns")
 
     @cached_property
-    def stamp_ns(self) -> torch.Tensor:
+    def stamp_ns(self) -> TimesTensor:
         """The stamp on each sample's messages."""
         return self._times("stamp_ns")
 
     @cached_property
-    def available_ns(self) -> torch.Tensor:
+    def available_ns(self) -> TimesTensor:
         """When each sample was delivered."""
         return self._times("available_ns")
 
     @cached_property
-    def age_ns(self) -> torch.Tensor:
+    def age_ns(self) -> TimesTensor:
         """From the capture to when this reading was made."""
         captures_ns = self._times("capture_ns")
         return torch.where(captures_ns >= 0, self._now_ns - captures_ns, -1)
 
     @cached_property
-    def pose(self) -> torch.Tensor:
+    def pose(self) -> PoseTensor:
         """The mount in the world at capture, as x, y, z, qx, qy, qz, qw."""
         poses = np.zeros((*self._leading, POSE_SIZE))
         for sample, envs, place in self._places:

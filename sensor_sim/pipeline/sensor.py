@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.arrays import CountTensor, EnvIndices
 from sensor_sim.compute.gpu import Gpu
-from sensor_sim.compute.spatial import Array
 from sensor_sim.messages.markers import Marker
 from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.delivery import Delivery, Place, Sample
@@ -27,17 +27,17 @@ from sensor_sim.world import World
 class Counts(NamedTuple):
     """Samples so far, each as (envs,). The first is the sum of the others."""
 
-    scheduled: torch.Tensor
+    scheduled: CountTensor
     """All whose capture has begun."""
-    delivered: torch.Tensor
+    delivered: CountTensor
     """Those that have arrived."""
-    pending: torch.Tensor
+    pending: CountTensor
     """Those that are on their way."""
-    dropped: torch.Tensor
+    dropped: CountTensor
     """Those lost to `drop_probability`."""
-    discarded: torch.Tensor
+    discarded: CountTensor
     """Those lost to a reset."""
-    skipped: torch.Tensor
+    skipped: CountTensor
     """Those that were not computed, for want of a reader."""
 
 
@@ -135,13 +135,13 @@ class Sensor:
     def capture(self, envs: Envs = None, truth: bool = False) -> Reading:
         """A fresh, undelayed sample of the present state, taken in an instant. It changes no scheduled sample."""
 
-        def places(_envs: Array, _depth: int) -> list[Place]:
+        def places(_envs: EnvIndices, _depth: int) -> list[Place]:
             with self._guard:
                 return [(self.delivery.sample(self.delivery.capture_now(), self._world.time_ns, truth), slice(None), 0)]
 
         return self._reading(places, envs, None)
 
-    def _reading(self, places: Callable[[Array, int], list[Place]], envs: Envs, depth: int | None) -> Reading:
+    def _reading(self, places: Callable[[EnvIndices, int], list[Place]], envs: Envs, depth: int | None) -> Reading:
         self._guard.check_process()
         indices = self._all_envs if envs is None else env_indices(envs, self._world.n_envs)
         return Reading(places(indices, depth or 1), self.layout, indices, self._world.time_ns, depth)

@@ -26,6 +26,7 @@ from sensor_sim.world import World
 _log = logging.getLogger(__name__)
 
 _FORMAT = 2
+_IN_WORDS = {"n_envs": "number of environments", "substeps": "number of substeps", "links": "list of links"}
 
 Tree = dict[str, Any]
 """JSON, in which `{"$array": n}` stands for one of a snapshot's arrays and `{"$capture": n}` for one of "captures"."""
@@ -165,7 +166,7 @@ def _sensor_identity(sensor: Sensor) -> dict[str, Any]:
 def _difference(saved: dict[str, Any], present: dict[str, Any], prefix: str = "") -> str | None:
     for key, value in present.items():
         if saved[key] != value:
-            return f"{prefix}{key} is {saved[key]}, not {value}"
+            return f"{prefix}{_IN_WORDS.get(key, key)} is {saved[key]}, not {value}"
     return None
 
 
