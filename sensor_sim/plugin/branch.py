@@ -16,6 +16,7 @@ class Branch:
 
     def __init__(self, is_truth: bool, layout: Layout, memory: Memory, timeline_length: int) -> None:
         self.is_truth = is_truth
+        """Whether this is the truth, and not the measured value."""
         self._layout, self._length = layout, timeline_length
         self._timelines: Fields = {}
         if timeline_length:

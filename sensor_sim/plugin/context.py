@@ -11,6 +11,7 @@ class Context:
 
     def __init__(self, world: ReadOnlyWorld) -> None:
         self.world = world
+        """What it may read of the world."""
 
     def update(self, time_ns: int) -> Any:
         """Called on the stepping thread before a capture that ends at `time_ns`, at most once for one instant.

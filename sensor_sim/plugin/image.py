@@ -20,6 +20,7 @@ from sensor_sim.plugin.outgoing import Outgoing
 from sensor_sim.plugin.state import State
 
 ImageSide = Annotated[int, Field(ge=1, le=8192)]
+"""The width or height of an image [pixels]."""
 _ENCODINGS = {  # the axes after height and width, and the dtype
     "rgb8": ((3,), torch.uint8),
     "bgr8": ((3,), torch.uint8),
@@ -31,6 +32,8 @@ _ENCODINGS = {  # the axes after height and width, and the dtype
 
 
 class ImageOptions(SensorOptions):
+    """The keys of an `ImageSensor`, which is an ideal pinhole camera."""
+
     live_keys: ClassVar[frozenset[str]] = frozenset({"vertical_fov_deg"})
 
     width: ImageSide = 640
@@ -54,14 +57,19 @@ class View:
     """One sensor in one environment, at its capture."""
 
     state: State
+    """The capture's state."""
     env: int
+    """The environment's number."""
     sensor_index: int
+    """The sensor's place in its model's `options`."""
     options: Any
+    """The sensor's options."""
     pose: Pose
     """The mount in the world; it looks along +x."""
 
     @property
     def optical_pose(self) -> Pose:
+        """The optical frame in the world: z forward, x right and y down."""
         return compose(self.pose, OPTICAL_IN_MOUNT)
 
 

@@ -19,6 +19,7 @@ Fields = dict[str, Any]
 
 
 def as_tensor(array: Any) -> torch.Tensor:
+    """A tensor over a NumPy array's own memory. A tensor is returned as it is."""
     return torch.from_numpy(array) if isinstance(array, np.ndarray) else array
 
 

@@ -31,6 +31,7 @@ class Change(enum.Flag):
     POSE = enum.auto()
     """A link's pose or a joint's position."""
     VELOCITY = enum.auto()
+    """A link's or a joint's velocity."""
 
 
 class SensorModel(Generic[OptionsT]):
@@ -44,7 +45,9 @@ class SensorModel(Generic[OptionsT]):
     """
 
     type_name: ClassVar[str]
+    """The class's registered name, or else `module:Class`. It is filled in when the class is defined."""
     options_type: ClassVar[type[SensorOptions]]
+    """The class of its options, which is taken from the brackets after `SensorModel`."""
 
     dtype: ClassVar[Any] = torch.float32
     """Of the returned tensors: one dtype, or a dict or NamedTuple of them by field, float32 where not named."""
@@ -95,13 +98,22 @@ class SensorModel(Generic[OptionsT]):
         options_by_sensor: Mapping[str, SensorOptions],
     ) -> None:
         """The pipeline makes a model. A type prepares itself in `build`."""
-        self.names, self.options = names, options
+        self.names = names
+        """The name of each of its sensors."""
+        self.options = options
+        """The options of each of its sensors."""
         self.bodies = bodies
         """The id of each sensor's link: its row in `state.bodies` and in the blueprint."""
         self.period = period
         """Seconds between captures; one step for a sensor that samples on demand."""
-        self.world, self.n_envs = world, world.n_envs
-        self.workers, self.errors = workers, errors
+        self.world = world
+        """What it may read of the world."""
+        self.n_envs = world.n_envs
+        """The number of environments."""
+        self.workers = workers
+        """The simulation's threads."""
+        self.errors = errors
+        """What applies the error keys, and knows each field's bias and covariance."""
         self.gpu = errors.gpu
         """Under `device: cuda`, for a model that `suits_gpu`: the GPU on which its hooks' tensors are."""
         self.options_by_sensor = options_by_sensor

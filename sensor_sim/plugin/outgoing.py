@@ -20,13 +20,18 @@ class Outgoing:
     sensor_index: int
     """The sensor's place in its model's `options`."""
     stamp_ns: int
+    """The time for its header, by the sensor's own clock."""
     span_ns: int
+    """How long the capture lasted."""
     frame_id: str
+    """The mount's TF frame."""
     pose: Pose
     """The mount's pose in the world at capture."""
     is_truth: bool
+    """Whether this is the truth, and not the measured value."""
 
     def header(self, frame_suffix: str = "") -> messages.Message:
+        """A std_msgs/Header in the mount's frame, or in the one of the model's `frames` that has this suffix."""
         return messages.header(self.stamp_ns, self.options.frame_name(self.frame_id, frame_suffix))
 
 

@@ -115,6 +115,7 @@ class State:
 
     @cached_property
     def position(self) -> MountVectors:
+        """Of the mounts [m]."""
         return self._tensor(self.mounts[..., POSITION:ORIENTATION])
 
     @cached_property
@@ -129,10 +130,12 @@ class State:
 
     @cached_property
     def linear_velocity(self) -> MountVectors:
+        """Of the mounts [m/s]."""
         return self._tensor(self.mounts[..., LINEAR_VELOCITY:ANGULAR_VELOCITY])
 
     @cached_property
     def angular_velocity(self) -> MountVectors:
+        """Of the mounts [rad/s]."""
         return self._tensor(self.mounts[..., ANGULAR_VELOCITY:])
 
     @cached_property
@@ -248,6 +251,7 @@ class State:
 
     @cached_property
     def random(self) -> Random:
+        """This capture's random numbers."""
         occasion, counter = ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
         return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._dtype)
 

@@ -47,17 +47,22 @@ class ReadOnlyMotion(Protocol):
 
 
 class ReadOnlyWorld(Protocol):
-    """The last four members describe the present, and not a capture. A stage reads its `State` in their place."""
+    """What a sensor type may read of the world.
+
+    `time_ns`, `reset_ns`, `qpos` and `motion` describe the present, and not a capture. A stage reads its `State`.
+    """
 
     @property
     def blueprint(self) -> Blueprint:
         """The bodies, joints, shapes and materials."""
 
     @property
-    def names(self) -> ReadOnlyNames: ...
+    def names(self) -> ReadOnlyNames:
+        """The names of the links and joints, and their ids."""
 
     @property
-    def robots(self) -> Mapping[str, Robot]: ...
+    def robots(self) -> Mapping[str, Robot]:
+        """The robots by name, with their drives."""
 
     @property
     def model(self) -> Any:
@@ -68,7 +73,8 @@ class ReadOnlyWorld(Protocol):
         """(3,) in the world frame [m/s²]."""
 
     @property
-    def n_envs(self) -> int: ...
+    def n_envs(self) -> int:
+        """The number of environments."""
 
     @property
     def start_ns(self) -> int:
@@ -79,7 +85,8 @@ class ReadOnlyWorld(Protocol):
         """The length of one step."""
 
     @property
-    def time_ns(self) -> int: ...
+    def time_ns(self) -> int:
+        """The present time."""
 
     @property
     def reset_ns(self) -> EnvTimes:
@@ -90,4 +97,5 @@ class ReadOnlyWorld(Protocol):
         """The positions of the joints, in MuJoCo's columns."""
 
     @property
-    def motion(self) -> ReadOnlyMotion: ...
+    def motion(self) -> ReadOnlyMotion:
+        """Gives the present states of mounts."""
