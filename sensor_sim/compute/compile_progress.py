@@ -1,28 +1,32 @@
 """Says on standard error that kernels are being compiled, which takes up to a minute on a first run."""
 
+import contextlib
 import sys
 import time
-
-from numba.core import event
+from collections.abc import Callable, Iterator
+from typing import Any
 
 _QUIET_START, _PERIOD = 1.0, 4.0  # s
 
 
-class _Progress(event.Listener):
-    """Numba tells it only of the kernels that it did not find in its cache."""
+class _Progress:
+    """It hears only of the kernels that were not in the cache. Numba compiles on one thread at a time."""
 
     def __init__(self) -> None:
         self._compiled = self._depth = 0
-        self._seconds, self._next_report = 0.0, _QUIET_START
-        self._last_event = 0.0
+        self._seconds = self._last_event = 0.0
+        self._last_report: float | None = None
 
-    def on_start(self, started: event.Event) -> None:
-        if _is_ours(started):
-            self._report()
-            self._depth += 1
-
-    def on_end(self, ended: event.Event) -> None:
-        if _is_ours(ended):
+    @contextlib.contextmanager
+    def compiling(self, function: Callable[..., Any]) -> Iterator[None]:
+        if not str(function.__module__).startswith("sensor_sim."):
+            yield
+            return
+        self._report()
+        self._depth += 1
+        try:
+            yield
+        finally:
             self._compiled += 1
             self._report()
             self._depth -= 1
@@ -31,15 +35,11 @@ class _Progress(event.Listener):
         now = time.monotonic()
         self._seconds += (now - self._last_event) * (self._depth > 0)
         self._last_event = now
-        if self._seconds >= self._next_report:
-            self._next_report = self._seconds + _PERIOD
+        if self._seconds >= (_QUIET_START if self._last_report is None else self._last_report + _PERIOD):
+            self._last_report = self._seconds
             text = f"Compiling kernels, which later runs reuse: {self._compiled} done in {self._seconds:.0f} s"
             print(text, file=sys.stderr, flush=True)
 
 
-def _is_ours(compilation: event.Event) -> bool:
-    return str(compilation.data["dispatcher"].py_func.__module__).startswith("sensor_sim.")
-
-
-def show_compile_progress() -> None:
-    event.register("numba:compile", _Progress())
+showing_progress = _Progress().compiling
+"""The context in which a kernel is compiled."""

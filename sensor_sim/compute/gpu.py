@@ -3,7 +3,6 @@
 import functools
 import importlib.util
 import threading
-import warnings
 from typing import Any
 
 import numba
@@ -16,6 +15,7 @@ from sensor_sim.compute.kernel import stack_allocator
 from sensor_sim.compute.spatial import Array
 
 _BLOCK, _SIMULATED_BLOCK = 128, 8  # threads
+_FEWEST_BLOCKS = 128  # numba-cuda warns of a launch with fewer, and the spare threads end at once
 cuda: Any = None  # imported with the first Gpu, since that is slow; the simulator looks for it among a kernel's globals
 
 
@@ -36,7 +36,7 @@ class Gpu:
     """Its memory is PyTorch's, and its launches are in order with PyTorch's default stream."""
 
     device = torch.device("cuda", 0)
-    _block = _BLOCK
+    _block, _fewest_blocks = _BLOCK, _FEWEST_BLOCKS
 
     def __init__(self) -> None:
         global cuda
@@ -44,7 +44,6 @@ class Gpu:
         self._translator = Translator(self._compile_function, self._compile_allocator)
         self._entries: dict[Any, Any] = {}
         self._lock = threading.Lock()
-        warnings.filterwarnings("ignore", message=".*Grid size .* under-utilization")
 
     def empty(self, shape: tuple[int, ...], dtype: Any) -> torch.Tensor:
         """Of a NumPy dtype."""
@@ -59,8 +58,9 @@ class Gpu:
     def launch(self, function: Any, count: int, *arguments: Any) -> None:
         """Start the kernel `function(index, *arguments)` for each index below `count`."""
         if count:
+            blocks = max(-(-count // self._block), self._fewest_blocks)
             with self._lock:
-                self.entry(function)[-(-count // self._block), self._block](count, self.upload(arguments))
+                self.entry(function)[blocks, self._block](count, self.upload(arguments))
 
     def entry(self, function: Any) -> Any:
         """The CUDA kernel that `launch` starts, which takes the count and the tuple of arguments."""
@@ -107,7 +107,7 @@ class SimulatedGpu(Gpu):
     """The same kernels as plain Python, over tensors in the host's memory."""
 
     device = torch.device("cpu")
-    _block = _SIMULATED_BLOCK
+    _block, _fewest_blocks = _SIMULATED_BLOCK, 1
 
     def finish(self) -> None:
         pass

@@ -6,11 +6,11 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils
 from numba.extending import intrinsic
 
-from sensor_sim.compute.compile_progress import show_compile_progress
+from sensor_sim.compute.compile_progress import showing_progress
 from sensor_sim.compute.kernel_cache import cache_on_disk
+from sensor_sim.compute.numba_internals import cgutils, pipeline
 
 INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 """Options for a kernel that allocates nothing and that Python never calls: it compiles in half the time."""
@@ -20,10 +20,9 @@ INLINE: dict[str, Any] = {**INNER, "forceinline": True}
 # An option left unsaid is inherited from whichever caller compiles a kernel first, and then cached.
 _NOT_INHERITED = {"fastmath": False, "forceinline": False, "_nrt": True}
 _DEFAULTS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **_NOT_INHERITED}
+_DEFAULTS["pipeline_class"] = pipeline(showing_progress, is_merged=False)
 _ALIGNMENT = 64  # of the widest vector registers
 _GPU_VARIANTS: dict[tuple[str, int], Any] = {}
-
-show_compile_progress()
 
 
 def kernel(function: Callable[..., Any] | None = None, **numba_options: Any) -> Any:
@@ -38,6 +37,11 @@ def kernel(function: Callable[..., Any] | None = None, **numba_options: Any) -> 
     if numba_options.get("cache", True) and compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is
         cache_on_disk(compiled)
     return compiled
+
+
+def merged_kernel(function: Callable[..., Any]) -> Any:
+    """An inlined kernel that is optimised only as part of its caller. Numba would do that at each level of calls."""
+    return kernel(function, **INLINE, cache=False, pipeline_class=pipeline(showing_progress, is_merged=True))
 
 
 def on_gpu(module_globals: dict[str, Any], **variants: Any) -> None:

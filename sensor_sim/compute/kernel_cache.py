@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. This is the one place that builds on the private parts of Numba's cache."""
+"""Compiled kernels on disk."""
 
 import functools
 import hashlib
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.serialize import dumps
+
+from sensor_sim.compute.numba_internals import cache_in, dumps
 
 _log = logging.getLogger(__name__)
 
@@ -24,54 +24,44 @@ _SEAL_BYTES = hashlib.sha256().digest_size
 def cache_on_disk(dispatcher: Any) -> None:
     source = Path(dispatcher.py_func.__code__.co_filename)
     if source.is_file():  # a function typed at a prompt has no file to be cached beside
-        try:
-            dispatcher._cache = _KernelCache(dispatcher.py_func, source)
-        except RuntimeError:  # Numba has tried every folder that it knows
-            _warn_once("there is no folder to write them to")
+        cache_in(dispatcher, functools.partial(_SealedFiles, _source_digest(source)), _warn_once)
 
 
-class _KernelCache(FunctionCache):
+class _SealedFiles:
     """Keeps each compiled form in a file of its own, sealed with a digest of its content and of its sources.
 
     Numba's own files have no checksum, and LLVM aborts the process on a damaged one. Numba also checks only a kernel's
     own source file for changes, and would keep stale copies of the kernels that it calls in others.
     """
 
-    def __init__(self, function: Any, source: Path) -> None:
-        super().__init__(function)
-        self._cache_file, self._sources = self, _source_digest(source)  # type: ignore[assignment]
+    def __init__(self, sources: str, stem: Path) -> None:
+        self._sources, self._stem = sources, stem
 
-    def load(self, key: tuple[Any, ...]) -> Any:
+    def load(self, form: tuple[Any, ...]) -> Any:
         try:
-            content = self._path(key).read_bytes()
+            content = self._path(form).read_bytes()
         except OSError:
             return None
         if content[:_SEAL_BYTES] != self._seal(content[_SEAL_BYTES:]):
             return None
-        saved_key, compiled = pickle.loads(content[_SEAL_BYTES:])
-        return compiled if saved_key == key else None
+        saved_form, compiled = pickle.loads(content[_SEAL_BYTES:])
+        return compiled if saved_form == form else None
 
-    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
-        content, partial = dumps((key, compiled)), Path(self.cache_path, f"{uuid.uuid4().hex}.partial")
+    def save(self, form: tuple[Any, ...], compiled: Any) -> None:
+        content, partial = dumps((form, compiled)), self._stem.with_name(f"{uuid.uuid4().hex}.partial")
         try:
             partial.write_bytes(self._seal(content) + content)
-            partial.replace(self._path(key))
+            partial.replace(self._path(form))
         finally:
             partial.unlink(missing_ok=True)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        try:
-            super().save_overload(signature, compiled)
-        except OSError as error:
-            _warn_once(str(error.strerror))
-
     def flush(self) -> None:
-        for path in Path(self.cache_path).glob(f"{self._impl.filename_base}.*.nbc"):
+        for path in self._stem.parent.glob(f"{self._stem.name}.*.nbc"):
             path.unlink()
 
-    def _path(self, key: tuple[Any, ...]) -> Path:
-        name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{name}.nbc")
+    def _path(self, form: tuple[Any, ...]) -> Path:
+        name = hashlib.sha256(repr(form).encode()).hexdigest()[:16]
+        return self._stem.with_name(f"{self._stem.name}.{name}.nbc")
 
     def _seal(self, content: bytes) -> bytes:
         return hashlib.sha256(f"{numba.__version__} {self._sources}".encode() + content).digest()

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
 from sensor_sim.compute.lanes import INTS, LANES, MASK, broadcast, common_type, emitting, lane_function, picked
+from sensor_sim.compute.numba_internals import cgutils
 
 RUN = 4  # lanes that `scatter` stores side by side
 

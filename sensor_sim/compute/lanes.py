@@ -16,11 +16,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
 
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
+from sensor_sim.compute.numba_internals import cgutils, tuple_class, type_calls
 
 LANES = 16
 
@@ -57,7 +56,7 @@ def common_type(*kinds: Any) -> Any:
     """The type of lanes that holds any of these numbers or lanes; for tuples of one shape, a tuple of such."""
     if all(isinstance(kind, types.BaseTuple) for kind in kinds):
         parts = [common_type(*column) for column in zip(*kinds, strict=True)]
-        return types.BaseTuple.from_types(parts, getattr(kinds[0], "instance_class", None))
+        return types.BaseTuple.from_types(parts, tuple_class(kinds[0]))
     elements = [kind.element if isinstance(kind, _Lanes) else kind for kind in kinds]
     for lanes, allowed in ((MASK, types.Boolean), (INTS, types.Integer), (FLOATS, types.Integer | types.Float)):
         if all(isinstance(element, allowed) for element in elements):
@@ -88,11 +87,11 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 def _define(function: Any, on_floats: Any, on_ints: Any = None, result: Any = None) -> None:
     """Teach Numba a function of lanes, given what emits its instructions for each kind of element."""
 
-    @infer_global(function)
-    class Template(AbstractTemplate):
-        def generic(self, kinds: Any, _keywords: Any) -> Any:
-            common = common_type(*kinds) if any(isinstance(kind, _Lanes) for kind in kinds) else None
-            return common and (result or common)(*[common] * len(kinds))
+    def signature_of(kinds: Any) -> Any:
+        common = common_type(*kinds) if any(isinstance(kind, _Lanes) for kind in kinds) else None
+        return common and (result or common)(*[common] * len(kinds))
+
+    type_calls(function, signature_of)
 
     @lower_builtin(function, _Lanes, types.VarArg(_Lanes))
     def lower(_context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -1,43 +1,16 @@
 """How shading code is compiled, and the arithmetic that all of it shares."""
 
 import math
-from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
 
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-
-from sensor_sim.compute.kernel import INLINE, kernel
+from sensor_sim.compute.kernel import merged_kernel
 from sensor_sim.compute.lanes import Floats, Vectors, where
 from sensor_sim.compute.spatial import dot, scale, subtract
 
 BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 TINY = 1e-12
 
-
-class _Source(JITCodeLibrary):
-    """Code that is only ever merged into other code, so it needs no machine code of its own."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    @property
-    def codegen(self) -> Any:
-        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
-
-
-class _SourceCompiler(Compiler):
-    def __init__(self, typing_context: Any, target: Any, _library: Any, *rest: Any) -> None:
-        super().__init__(typing_context, target, _Source(target.codegen(), "shader"), *rest)
-
-
-def shader(function: Callable[..., Any]) -> Any:
-    """An inlined kernel, optimised only as part of its caller. Numba would do that anew at each level of calls."""
-    return kernel(function, **INLINE, cache=False, pipeline_class=_SourceCompiler)
+shader = merged_kernel
+"""The decorator of shading code, whose calls nest so deeply that it compiles much faster this way."""
 
 
 @shader

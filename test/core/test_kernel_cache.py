@@ -16,6 +16,7 @@ from sensor_sim.kernel import kernel
 def outer():
     return {use}
 """
+ADAPTER = "compute/compile_progress.py", "compute/numba_internals.py"
 SHADER = "from sensor_sim.wrapper import shader\n\n@shader\ndef inner():\n    return {}\n"
 
 
@@ -23,7 +24,7 @@ SHADER = "from sensor_sim.wrapper import shader\n\n@shader\ndef inner():\n    re
 def package(tmp_path):
     package = tmp_path / "sensor_sim"
     (package / "compute").mkdir(parents=True)
-    for file in ("kernel.py", "compute/kernel.py", "compute/kernel_cache.py", "compute/compile_progress.py"):
+    for file in ("kernel.py", "compute/kernel.py", "compute/kernel_cache.py", *ADAPTER):
         shutil.copy(Path(sensor_sim.__file__).parent / file, package / file)
     (package / "__init__.py").touch()
     (package / "wrapper.py").write_text("from sensor_sim.kernel import kernel as shader")

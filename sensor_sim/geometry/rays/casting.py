@@ -5,6 +5,7 @@ from typing import Any
 from numba.extending import overload
 
 from sensor_sim.compute.kernel import INLINE, INNER, kernel, on_gpu
+from sensor_sim.compute.numba_internals import tuple_class
 from sensor_sim.geometry.rays.embree_casting import Handles, cast_with_embree
 from sensor_sim.geometry.rays.packet import LANES, lane_vector
 from sensor_sim.geometry.rays.scene import MISS, Scene
@@ -30,7 +31,7 @@ def _cast(scene: Scene, packet: Any, is_shadow: bool) -> None:
 @overload(_cast, jit_options={"forceinline": True}, strict=False)
 def _choose_engine(scene: Any, packet: Any, is_shadow: Any) -> Any:
     """Choose by type, so that a run compiles only the engine that it uses."""
-    if scene.types[-1].instance_class is Handles:
+    if tuple_class(scene.types[-1]) is Handles:
         return lambda scene, packet, is_shadow: cast_with_embree(scene.engine, packet, is_shadow)
     return lambda scene, packet, is_shadow: _cast_lane_by_lane(scene, packet, is_shadow)
 

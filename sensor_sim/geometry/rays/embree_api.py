@@ -11,6 +11,7 @@ import numpy as np
 from llvmlite import ir
 
 from sensor_sim.base.errors import SimulationError
+from sensor_sim.compute.numba_internals import c_entry_point
 
 TRIANGLE_GEOMETRY, USER_GEOMETRY, INSTANCE_GEOMETRY = 0, 120, 121
 INDEX_BUFFER, VERTEX_BUFFER = 0, 1
@@ -126,6 +127,5 @@ def record_reader(dtype: np.dtype[Any]) -> Any:
 
 
 def callback_address(function: Any) -> int:
-    """The C entry point of a kernel that takes one pointer. Unlike `numba.cfunc`, this shares the kernels' cache."""
-    compiled = function.get_compile_result(numba.void(numba.int64))
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+    """The C entry point of a kernel that takes one pointer."""
+    return c_entry_point(function, numba.void(numba.int64))

@@ -36,6 +36,7 @@ def with_opengl(function: Callable[..., _Result], *arguments: Any) -> _Result:
 
 @functools.cache
 def _context() -> Any:
+    # PyOpenGL and pyrender take their platform from nowhere else, and the first to start binds the whole process to it.
     platform = os.environ.setdefault("PYOPENGL_PLATFORM", "egl")
     try:
         import pyrender

@@ -1,0 +1,110 @@
+"""Every use of Numba's private parts. Any release may change them, so pyproject.toml bounds Numba's version.
+
+Before that bound is raised, test/core/test_numba_internals.py tells which of these has stopped working.
+"""
+# ruff: noqa: SLF001
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, Protocol
+
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.serialize import dumps
+from numba.core.typing.templates import AbstractTemplate, infer_global
+
+# `cgutils` helps to emit LLVM's instructions, and `dumps` pickles compiled code.
+__all__ = ["cgutils", "dumps"]
+
+
+class Store(Protocol):
+    """Keeps the compiled forms of one function, each under a description of its argument types and its processor."""
+
+    def load(self, form: tuple[Any, ...]) -> Any:
+        """What was saved, or None."""
+
+    def save(self, form: tuple[Any, ...], compiled: Any) -> None: ...
+
+    def flush(self) -> None:
+        """Forget all forms."""
+
+
+def cache_in(dispatcher: Any, open_store: Callable[[Path], Store], on_failure: Callable[[str], None]) -> None:
+    """Let a store take the place of Numba's own cache files.
+
+    `open_store` is given the path with which the names of its files should begin, in the folder that Numba chooses.
+    `on_failure` is told why, whenever compiled code cannot be kept.
+    """
+    try:
+        dispatcher._cache = _StoreCache(dispatcher.py_func, open_store, on_failure)
+    except RuntimeError:  # Numba has tried every folder that it knows
+        on_failure("there is no folder to write them to")
+
+
+class _StoreCache(FunctionCache):
+    def __init__(self, function: Any, open_store: Callable[[Path], Store], on_failure: Callable[[str], None]) -> None:
+        super().__init__(function)
+        self._cache_file = open_store(Path(self.cache_path, self._impl.filename_base))  # type: ignore[assignment]
+        self._on_failure = on_failure
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError as error:
+            self._on_failure(str(error.strerror))
+
+
+@functools.cache
+def pipeline(around: Callable[[Any], AbstractContextManager[Any]], is_merged: bool) -> type:
+    """A value for Numba's option `pipeline_class`, which compiles each function within `around(function)`.
+
+    A function that `is_merged` is only ever inlined. It gets no machine code, and is optimised only in its callers.
+    """
+
+    class Pipeline(Compiler):
+        def __init__(self, typing_context: Any, target: Any, library: Any, *rest: Any) -> None:
+            library = _SourceLibrary(target.codegen(), "merged") if is_merged else library
+            super().__init__(typing_context, target, library, *rest)
+
+        def compile_extra(self, function: Any) -> Any:
+            with around(function):
+                return super().compile_extra(function)
+
+    return Pipeline
+
+
+class _SourceLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+def type_calls(function: Any, signature_of: Callable[[Any], Any]) -> None:
+    """Teach Numba further calls of a function. `signature_of(argument types)` is None for those not its own."""
+
+    @infer_global(function)
+    class Template(AbstractTemplate):
+        def generic(self, kinds: Any, _keywords: Any) -> Any:
+            return signature_of(kinds)
+
+
+def tuple_class(kind: Any) -> type | None:
+    """The class of the named tuples that have this Numba type, or None for plain tuples."""
+    return getattr(kind, "instance_class", None)
+
+
+def c_entry_point(dispatcher: Any, signature: Any) -> int:
+    """The address at which C can call a kernel. Unlike `numba.cfunc`, this shares the kernel's cache."""
+    compiled = dispatcher.get_compile_result(signature)
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
