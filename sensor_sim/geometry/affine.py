@@ -1,4 +1,4 @@
-"""Affine frames as tuples, and their motion between evenly spaced keys."""
+"""Affine frames as tuples, and their motion between evenly spaced knots."""
 
 from typing import Any
 
@@ -34,20 +34,23 @@ def store_frame(rows: Array, position: Vector, orientation: Quaternion) -> None:
 
 
 @kernel(**INLINE)
-def keys_around(count: int, time: float) -> tuple[int, int, float]:
-    """Of `count` keys spread over times 0 to 1, those before and after `time`, and how far it is between them."""
+def knots_around(count: int, time: float) -> tuple[int, int, float]:
+    """Of `count` knots spread over times 0 to 1, those before and after `time`, and how far it is between them."""
     place = time * real(count - 1)
     before = max(0, min(int(place), count - 2))
     return before, min(before + 1, count - 1), place - real(before)
 
 
+keys_around = knots_around
+
+
 @kernel(**INLINE)
-def frame_at(keys: Array, count: int, time: float) -> Frame:
-    """The linear blend of the first `count` of the (keys, 4, 3) frames."""
+def frame_at(knots: Array, count: int, time: float) -> Frame:
+    """The linear blend of the first `count` of the (knots, 4, 3) frames."""
     if count == 1:
-        return frame_of(keys[0])
-    before, after, fraction = keys_around(count, time)
-    a, b = frame_of(keys[before]), frame_of(keys[after])
+        return frame_of(knots[0])
+    before, after, fraction = knots_around(count, time)
+    a, b = frame_of(knots[before]), frame_of(knots[after])
     return (
         lerp(a[0], b[0], fraction),
         lerp(a[1], b[1], fraction),

@@ -24,11 +24,11 @@ class FlexSurfaces:
         frames = np.concatenate([rotation_matrices(bodies[:, 3:7]), bodies[:, :3, None]], axis=2)
         return self._skinning @ frames.transpose(0, 2, 1).reshape(-1, 3)
 
-    def vertices_between(self, keys: Array, place: float) -> Array:
-        """The same at a fractional index into (keys, bodies, 7 or more) poses."""
+    def vertices_between(self, knots: Array, place: float) -> Array:
+        """The same at a fractional index into (knots, bodies, 7 or more) poses."""
         before, fraction = int(place), place % 1
-        start = self.vertices(keys[before])
-        return start + fraction * (self.vertices(keys[before + 1]) - start) if fraction else start
+        start = self.vertices(knots[before])
+        return start + fraction * (self.vertices(knots[before + 1]) - start) if fraction else start
 
     def normals(self, vertices: Array) -> Array:
         """The smooth normal at each of those vertices."""

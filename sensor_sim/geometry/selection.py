@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sensor_sim.compute.arrays import Ids
-from sensor_sim.model.blueprint import Blueprint, WorldPoses
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.blueprint_arrays import Colors
 
 GeomSet = Literal["visual", "collision"]
@@ -39,13 +39,3 @@ def geom_materials(blueprint: Blueprint) -> Ids:
 def geom_colors(blueprint: Blueprint) -> Colors:
     """The RGBA of each geom and then each flex."""
     return np.vstack([blueprint.geoms.color, blueprint.flexes.color])
-
-
-def carrier_bodies(blueprint: Blueprint) -> Ids:
-    """For each body, the nearest one at or above it that can move; 0 for all that is fixed to the world."""
-    return blueprint.bodies.carrier
-
-
-def rest_state(blueprint: Blueprint) -> WorldPoses:
-    """The poses of the bodies with every joint at its reference position."""
-    return blueprint.bodies.rest

@@ -29,7 +29,21 @@ class BoxTree(NamedTuple):
     def of(cls, corners: Array) -> "BoxTree":
         """From (boxes, 6) lower and upper corners, in an order in which neighbours are together."""
         bounds = _in_groups(corners)
-        return cls(bounds, _in_groups(np.hstack([bounds[:, :3].min(axis=2), bounds[:, 3:].max(axis=2)])))
+        return cls(bounds, _in_groups(_around_groups(bounds)))
+
+    def moved(self, boxes: Array, corners: Array) -> "BoxTree":
+        """A tree in which these boxes have other (boxes, 6) corners."""
+        bounds, group_bounds, groups = self.bounds.copy(), self.group_bounds.copy(), np.unique(boxes // LANES)
+        bounds[boxes // LANES, :, boxes % LANES] = corners
+        group_bounds[groups // LANES, :, groups % LANES] = _around_groups(bounds[groups])
+        return BoxTree(bounds, group_bounds)
+
+    def corners(self, boxes: Array) -> Array:
+        return self.bounds[boxes // LANES, :, boxes % LANES]
+
+
+def _around_groups(bounds: Array) -> Array:
+    return np.hstack([bounds[:, :3].min(axis=2), bounds[:, 3:].max(axis=2)])
 
 
 def widened(lower: Array, upper: Array) -> Array:

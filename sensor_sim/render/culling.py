@@ -14,11 +14,11 @@ from sensor_sim.compute.spatial import Array, subtract
 from sensor_sim.geometry.affine import frame_of, turn_to_local
 from sensor_sim.geometry.rays.analytic import box_span, intersect_shape
 from sensor_sim.geometry.rays.packet import LANES
-from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
+from sensor_sim.geometry.rays.scene import MISS, Scene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.geometry.tessellation import CAPSULE
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.model.blueprint import Blueprint, GeomKind
 from sensor_sim.render.beams import BoxTree, beam_around, in_beam, widened
 from sensor_sim.render.facets import Facets, Hits, gather_facets, is_coarse, meet_facets
 from sensor_sim.render.shader import shader
@@ -35,6 +35,7 @@ _SHAPE = np.dtype(
         ("rows", "i4", 2),  # the first and the end of its rows in `Facets`
     ]
 )
+_SHAPE_BYTES = np.dtype((np.void, _SHAPE.itemsize))
 _MOST_GEOMS, _MOST_IN_A_BEAM = 4096, 48  # beyond which the engine's trees are quicker
 _MARGIN = 1e-4  # m between a mesh and its box, for rounding
 
@@ -56,35 +57,48 @@ class Culler:
         rows: list[tuple[Any, ...]] = []
         parts, coarse = [], {}
         for part in geometry.parts(hidden):
-            geoms, starts = np.unique(geometry.primitives[part.primitives, GEOM], return_index=True)
-            for geom, primitives in zip(geoms, np.split(part.primitives, starts[1:]), strict=True):
+            geoms, starts = np.unique(geometry.geoms_of(part.primitives), return_index=True)
+            for geom, primitives in zip(geoms, np.split(part.primitives, starts)[1:], strict=True):
                 frame, *_, primitive = outline = _outline(geometry, geom, primitives)
                 if primitive == MISS and is_coarse(len(primitives)):
                     coarse[len(rows)] = frame, primitives
                 rows.append((*outline, part.casts_shadow, 0))
                 parts.append(part.part)
+            for frame, half_size in zip(*geometry.copy_boxes(part.copies), strict=True):
+                rows.append((frame, half_size + _MARGIN, GeomKind.MESH, MISS, part.casts_shadow, 0))
+                parts.append(part.part)
         count = 0 if len(rows) > _MOST_GEOMS or len(geometry.flex_primitives) else len(rows)
         shapes, in_parts, rest = np.array(rows[:count], _SHAPE), np.array(parts[:count], int), blueprint.bodies.rest
         meshes = {index: _in_frame(geometry, *mesh) for index, mesh in coarse.items() if index < count}
-        self._facets, shapes["rows"][list(meshes)] = gather_facets(list(meshes.values()))
+        facets, shapes["rows"][list(meshes)] = gather_facets(list(meshes.values()))
         frames = np.concatenate([rest.rotations.swapaxes(1, 2), rest.positions[:, None]], axis=1)
         _, corners = _placed(shapes, frames[geometry.part_bodies[in_parts], None])
         order = _neighbours_together(corners, np.arange(count))
-        self._shapes, self._parts = shapes[order], in_parts[order]
+        shapes, in_parts = shapes[order], in_parts[order]
+        self.movable = np.flatnonzero(geometry.part_bodies[in_parts])
+        """Which of the boxes' shapes are not fixed to the world. Only these are placed anew for each frame."""
+        self._movable_shapes, self._movable_parts = shapes[self.movable], in_parts[self.movable]
+        placed, corners = _placed(shapes, np.eye(4, 3, dtype=np.float32)[None, None])
+        shapes["frame"] = placed[:, 0]
+        self._fixed = Boxes(shapes, BoxTree.of(corners), facets, np.full(LANES, MISS))
 
     def boxes(self, scene: Scene) -> Boxes:
-        shapes = self._shapes.copy()
-        frames, corners = _placed(shapes, scene.frames[self._parts])
-        shapes["frame"], moves = frames[:, 0], scene.key_counts[self._parts] > 1
+        if not len(self.movable):
+            return self._fixed
+        own = self._movable_shapes.copy()
+        frames, corners = _placed(own, scene.frames[self._movable_parts])
+        own["frame"], moves = frames[:, 0], scene.key_counts[self._movable_parts] > 1
         if moves.any():
             lower, upper = corners[moves, :3], corners[moves, 3:]
-            shapes["frame"][moves, :3], shapes["frame"][moves, 3] = np.eye(3), (lower + upper) / 2
-            shapes["size"][moves], shapes["primitive"][moves], shapes["rows"][moves] = (upper - lower) / 2, MISS, 0
-        return Boxes(shapes, BoxTree.of(corners), self._facets, np.full(LANES, MISS))
+            own["frame"][moves, :3], own["frame"][moves, 3] = np.eye(3), (lower + upper) / 2
+            own["size"][moves], own["primitive"][moves], own["rows"][moves] = (upper - lower) / 2, MISS, 0
+        shapes = self._fixed.shapes.view(_SHAPE_BYTES).copy()  # NumPy would copy records one field at a time
+        shapes[self.movable] = own.view(_SHAPE_BYTES)
+        return self._fixed._replace(shapes=shapes.view(_SHAPE), tree=self._fixed.tree.moved(self.movable, corners))
 
 
 def _placed(shapes: Array, parts: Array) -> tuple[Array, Array]:
-    """For the (shapes, keys, 4, 3) frames of their parts: their own, and the lower and upper corners of their paths."""
+    """For the (shapes, knots, 4, 3) frames of their parts: their own, and the corners of the boxes they sweep."""
     frames = shapes["frame"][:, None] @ parts[:, :, :3]
     frames[:, :, 3] += parts[:, :, 3]
     half_sizes = shapes["size"].copy()
@@ -106,7 +120,7 @@ def _outline(geometry: SceneGeometry, geom: int, primitives: Array) -> tuple[Arr
 
 def _in_frame(geometry: SceneGeometry, frame: Array, primitives: Array) -> tuple[Array, Array]:
     """The corners of triangles, in a frame within their part's; and their primitives."""
-    return (geometry.vertices[geometry.primitives[primitives, :3]] - frame[3]) @ frame[:3].T, primitives
+    return (geometry.corners(primitives) - frame[3]) @ frame[:3].T, primitives
 
 
 def _neighbours_together(corners: Array, indices: Array) -> Array:
@@ -114,7 +128,7 @@ def _neighbours_together(corners: Array, indices: Array) -> Array:
     if len(indices) <= LANES:
         return indices
     lower, upper = corners[indices, :3], corners[indices, 3:]
-    orders = [indices[np.argsort(key, kind="stable")] for key in (*(lower + upper).T, *(upper - lower).T)]
+    orders = [indices[np.argsort(measure, kind="stable")] for measure in (*(lower + upper).T, *(upper - lower).T)]
     splits = (np.split(order, [at]) for order in orders for at in _split_places(len(indices)))
     halves = min(splits, key=lambda halves: sum(_area(corners[half]) * -(-len(half) // LANES) for half in halves))
     return np.concatenate([_neighbours_together(corners, half) for half in halves])

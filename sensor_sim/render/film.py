@@ -7,7 +7,7 @@ from sensor_sim.compute.lane_memory import RUN, gather, scatter
 from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane_bits, splat, to_floats, to_ints, where
 from sensor_sim.compute.spatial import Array, add, dot, scale, subtract
 from sensor_sim.geometry.affine import turn_to_local, turn_to_parent
-from sensor_sim.geometry.rays.scene import GEOM, MISS
+from sensor_sim.geometry.rays.scene import BLOCK_BITS, GEOM, MISS, Scene
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.lens import SPREAD
 from sensor_sim.render.rays import Rays, frames_at
@@ -17,20 +17,20 @@ LUMA = (0.299, 0.587, 0.114)  # the weights with which OpenCV and cv_bridge make
 TILE = RUN  # pixels along each side of a packet
 
 
-class View(NamedTuple):
-    """A camera over the span of one frame. Times run from 0 to 1 across the keys, as the scene's do."""
+class CameraView(NamedTuple):
+    """A camera over the span of one frame. Times run from 0 to 1 across the knots, as the scene's do."""
 
     width: int
     height: int
     pinhole: tuple[float, float, float, float]  # 1 / fx, 1 / fy, cx and cy
     rays: Array  # `Lens.rays`, as (pixels, 4); none for a pinhole
-    frames: Array  # (keys, 4, 3) float32: the optical frame's axes and origin
+    frames: Array  # (knots, 4, 3) float32: the optical frame's axes and origin
     first_row_time: float
     row_time: float
     near: float
     far: float
     clips_by_range: bool  # and not by depth, which means nothing at a fisheye's rim
-    random_key: Any
+    seed: Any
 
 
 class Film(NamedTuple):
@@ -59,7 +59,7 @@ def count_tiles(side: int) -> int:
 
 
 @shader
-def pixels_of(view: View, tile_column: int, tile_row: int, slot: Ints) -> Pixels:
+def pixels_of(view: CameraView, tile_column: int, tile_row: int, slot: Ints) -> Pixels:
     """Where a tile overhangs the image, it repeats the edge."""
     column, row = tile_column * TILE + (slot & 3), tile_row * TILE + (slot >> 2)
     is_inside, column, row = (
@@ -71,7 +71,7 @@ def pixels_of(view: View, tile_column: int, tile_row: int, slot: Ints) -> Pixels
 
 
 @shader
-def lens_rays(view: View, pixels: Pixels, right: Floats, down: Floats) -> tuple[Vectors, Floats]:
+def lens_rays(view: CameraView, pixels: Pixels, right: Floats, down: Floats) -> tuple[Vectors, Floats]:
     """The optical directions through points off the pixels' centres, and the angles that the pixels span, or 0."""
     if not len(view.rays):
         per_column, per_row, cx, cy = view.pinhole
@@ -96,7 +96,7 @@ def _lens_ray(rays: Array, pixel: Ints) -> tuple[Vectors, Floats]:
 
 
 @shader
-def aim(view: View, pixels: Pixels, optical: Vectors, is_active: Mask, time_offset: float) -> Rays:
+def aim(view: CameraView, pixels: Pixels, optical: Vectors, is_active: Mask, time_offset: float) -> Rays:
     """In the world, each at its row's time plus `time_offset`."""
     time = min(max(to_floats(pixels.row) * view.row_time + (view.first_row_time + time_offset), 0.0), 1.0)
     frame = frames_at(view.frames, len(view.frames), time)
@@ -112,10 +112,14 @@ def store_depths(depth: Array, pixels: Pixels, hits: Hits, cosine: Floats, is_to
 
 
 @shader
-def store_labels(film: Film, pixels: Pixels, primitives: Array, hits: Hits) -> None:
+def store_labels(film: Film, pixels: Pixels, scene: Scene, hits: Hits) -> None:
     labels = splat(0)
     if lane_bits(hits.primitive != MISS):
-        labels = gather(film.labels, (gather(primitives, (max(hits.primitive, 0), GEOM)),))
+        beyond = hits.primitive - len(scene.primitives)  # as in `geom_of`
+        geoms = gather(scene.primitives, (to_ints(where(beyond < 0, max(hits.primitive, 0), 0)), GEOM))
+        if lane_bits(beyond >= 0):
+            geoms = where(beyond < 0, geoms, gather(scene.copy_geoms, (max(beyond, 0) >> BLOCK_BITS,)))
+        labels = gather(film.labels, (max(geoms, 0),))
     scatter(film.segmentation, pixels.number, pixels.is_inside, (where(hits.primitive == MISS, 0, labels),))
 
 

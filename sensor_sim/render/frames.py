@@ -19,3 +19,8 @@ def composed(parents: Array, child: Array) -> Array:
 
 def inverted(frame: Array) -> Array:
     return np.vstack([frame[:3].T, -frame[:3] @ frame[3]])
+
+
+def matrix_of(frame: Array) -> Array:
+    """The 4 by 4 matrix that takes points from the frame to its parent."""
+    return np.vstack([frame.T, (0, 0, 0, 1)])

@@ -7,7 +7,7 @@ import numpy as np
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.gpu_scenes import scene_of
 from sensor_sim.geometry.rays.scene import Scene
-from sensor_sim.render.film import TILE, Film, Pixels, View, count_tiles, pixels_of
+from sensor_sim.render.film import TILE, CameraView, Film, Pixels, count_tiles, pixels_of
 from sensor_sim.render.materials import Appearance
 from sensor_sim.render.shader import shader
 
@@ -19,7 +19,7 @@ class Job(NamedTuple):
     boxes: Any  # `culling.Boxes`; 0 on the GPU
     appearance: Appearance
     lights: Array
-    camera: View
+    camera: CameraView
     film: Film
 
 
@@ -47,7 +47,7 @@ def pixel_job(index: int, jobs: Job) -> tuple[Job, Pixels]:
     row, column = divmod(np.uint32(index // (TILE * TILE)), np.uint32(columns))
     env, row = divmod(np.uint32(row), np.uint32(count_tiles(view.height)))
     lens, timing = (view.width, view.height, view.pinhole, view.rays), (view.first_row_time, view.row_time)
-    view = View(*lens, view.frames[env], *timing, view.near, view.far, view.clips_by_range, view.random_key[env])
+    view = CameraView(*lens, view.frames[env], *timing, view.near, view.far, view.clips_by_range, view.seed[env])
     images = film.color[env], film.depth[env], film.segmentation[env], film.normals[env], film.chosen[env]
     film = Film(*images, film.labels, film.is_bgr, film.normals_in_world)
     pixel = pixels_of(view, np.int64(column), np.int64(row), index % (TILE * TILE))

@@ -16,7 +16,7 @@ from sensor_sim.compute.spatial import Array, Vector, add, dot, lerp, scale, sub
 from sensor_sim.geometry.affine import turn_to_parent
 from sensor_sim.geometry.rays.packet import LANES, new_lanes
 from sensor_sim.render.culling import NO_LIGHT
-from sensor_sim.render.film import Pixels, View, aim, count_tiles, lens_rays, pixels_of, store_colors
+from sensor_sim.render.film import CameraView, Pixels, aim, count_tiles, lens_rays, pixels_of, store_colors
 from sensor_sim.render.job import Job, Pass, pixel_job
 from sensor_sim.render.lighting import lit_color
 from sensor_sim.render.lights import linear_lights
@@ -38,10 +38,10 @@ _BULB, _LOBE, _HEADING, _CHOICES_A_SURFACE = 0, 2, 3, 5
 _STRIDES = np.sqrt([2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43]) % 1
 
 _Paths = tuple[Any, Ints, int]
-"""What random choices depend on: the frame's key, the pixels, and which of their paths these are."""
+"""What random choices depend on: the frame's seed, the pixels, and which of their paths these are."""
 
 
-class _Recipe(NamedTuple):
+class _PathRecipe(NamedTuple):
     samples: int
     bounces: int
     lens_radius: float
@@ -51,14 +51,14 @@ class _Recipe(NamedTuple):
 
 
 @kernel(_nrt=False)
-def _draw_rows(job: Job, recipe: _Recipe, first: int, end: int) -> None:
+def _draw_rows(job: Job, recipe: _PathRecipe, first: int, end: int) -> None:
     for row in range(first, end):
         for column in range(count_tiles(job.camera.width)):
             _draw(job, recipe, pixels_of(job.camera, column, row, lane_numbers()))
 
 
 @shader
-def _draw_pixel(index: int, jobs: Job, recipe: _Recipe) -> None:
+def _draw_pixel(index: int, jobs: Job, recipe: _PathRecipe) -> None:
     job, pixel = pixel_job(index, jobs)
     _draw(job, recipe, pixel)
 
@@ -67,7 +67,7 @@ class PathtraceRenderer(Tracer):
     def _passes(self, shot: Shot) -> list[Pass]:
         settings, ambient = self._settings, tuple((self._lights.table["ambient"].sum(axis=0) ** _GAMMA).tolist())
         lens = settings.aperture / 2, settings.focus_distance
-        recipe = _Recipe(settings.samples, settings.bounces, *lens, shot.exposure_share, ambient)
+        recipe = _PathRecipe(settings.samples, settings.bounces, *lens, shot.exposure_share, ambient)
         rays = 4 * settings.samples * (1 + settings.bounces)
         return [GEOMETRY_PASS, Pass(_draw_rows, _draw_pixel, recipe, rays, ("color",))]
 
@@ -78,10 +78,10 @@ class PathtraceRenderer(Tracer):
 
 
 @shader
-def _draw(job: Job, recipe: _Recipe, pixels: Pixels) -> None:
+def _draw(job: Job, recipe: _PathRecipe, pixels: Pixels) -> None:
     total, share = splat(BLACK), np.float32(1.0) / np.float32(recipe.samples)
     for sample in range(recipe.samples):
-        paths, age = (job.camera.random_key, pixels.number, sample), (np.float32(sample) + 0.5) * share
+        paths, age = (job.camera.seed, pixels.number, sample), (np.float32(sample) + 0.5) * share
         rays, spread = _start(job.camera, recipe, pixels, paths, -recipe.exposure_share * age)
         total = add(total, _follow(job, recipe, paths, rays, spread))
     red, green, blue = scale(total, splat(share))
@@ -90,7 +90,9 @@ def _draw(job: Job, recipe: _Recipe, pixels: Pixels) -> None:
 
 
 @shader
-def _start(view: View, recipe: _Recipe, pixels: Pixels, paths: _Paths, time_offset: float) -> tuple[Rays, Floats]:
+def _start(
+    view: CameraView, recipe: _PathRecipe, pixels: Pixels, paths: _Paths, time_offset: float
+) -> tuple[Rays, Floats]:
     """Through a random point of each pixel and of the lens; with the angle that the pixel spans."""
     optical, spread = lens_rays(view, pixels, _random(paths, _RIGHT) - 0.5, _random(paths, _DOWN) - 0.5)
     rays = aim(view, pixels, optical, spread > 0.0, time_offset)
@@ -103,7 +105,7 @@ def _start(view: View, recipe: _Recipe, pixels: Pixels, paths: _Paths, time_offs
 
 
 @shader
-def _follow(job: Job, recipe: _Recipe, paths: _Paths, rays: Rays, spread: Floats) -> Vectors:
+def _follow(job: Job, recipe: _PathRecipe, paths: _Paths, rays: Rays, spread: Floats) -> Vectors:
     """The light that the paths gather."""
     total, weight, travelled, bounces, entered = splat(BLACK), splat(WHITE), splat(0.0), splat(0), splat(NO_GEOM)
     for count in range(1 + recipe.bounces + _MOST_PANES):
@@ -132,7 +134,7 @@ def _follow(job: Job, recipe: _Recipe, paths: _Paths, rays: Rays, spread: Floats
 
 
 @shader
-def _light(job: Job, recipe: _Recipe, rays: Rays, surfaces: Surfaces, bounces: Ints, in_bulb: Vectors) -> Vectors:
+def _light(job: Job, recipe: _PathRecipe, rays: Rays, surfaces: Surfaces, bounces: Ints, in_bulb: Vectors) -> Vectors:
     """What the surfaces send back along the rays from the lights, and of their own."""
     finish, color, ambient = surfaces.finish, modulate(surfaces.color, surfaces.color), splat(recipe.ambient)
     specular = where(bounces > 0, 0.0, finish.specular * finish.specular)  # else a lone pixel would be white by chance
@@ -163,18 +165,18 @@ def _scatter(direction: Vectors, surfaces: Surfaces, is_glossy: Mask, chance: Ve
 @shader
 def _random(paths: _Paths, choice: int) -> Floats:
     """Uniform in [0, 1]."""
-    (key, pixels, sample), values = paths, new_lanes().values
+    (seed, pixels, sample), values = paths, new_lanes().values
     for slot in range(LANES):
-        values[slot] = _pixel_random(key, lane(pixels, slot), sample, choice)
+        values[slot] = _pixel_random(seed, lane(pixels, slot), sample, choice)
     return load(values)
 
 
 @kernel(**INNER)
-def _pixel_random(frame_key: Any, pixel: int, sample: int, choice: int) -> float:
-    key = derive(frame_key, pixel + 0)
+def _pixel_random(frame_seed: Any, pixel: int, sample: int, choice: int) -> float:
+    seed = derive(frame_seed, pixel + 0)
     if choice >= len(_STRIDES):
-        return uniform(derive(key, choice), sample)
-    value = uniform(key, choice) + sample * _STRIDES[choice]
+        return uniform(derive(seed, choice), sample)
+    value = uniform(seed, choice) + sample * _STRIDES[choice]
     return value - int(value)
 
 

@@ -36,25 +36,25 @@ _MOST_SURFACES = 6  # that one ray passes through or bounces off
 _TOO_FAINT = 0.02
 
 
-class _Recipe(NamedTuple):
+class _RayRecipe(NamedTuple):
     samples: Array  # (samples, 3): where in the pixel and when. The first gives the channels other than colour.
     reflects: bool
 
 
 @kernel(_nrt=False)
-def _draw_rows(job: Job, recipe: _Recipe, first: int, end: int) -> None:
+def _draw_rows(job: Job, recipe: _RayRecipe, first: int, end: int) -> None:
     for row in range(first, end):
         for column in range(count_tiles(job.camera.width)):
             _draw(job, recipe, pixels_of(job.camera, column, row, lane_numbers()))
 
 
 @shader
-def _draw_pixel(index: int, jobs: Job, recipe: _Recipe) -> None:
+def _draw_pixel(index: int, jobs: Job, recipe: _RayRecipe) -> None:
     job, pixel = pixel_job(index, jobs)
     _draw(job, recipe, pixel)
 
 
-GEOMETRY_PASS = Pass(_draw_rows, _draw_pixel, _Recipe(_CENTRE, False), 1, ("depth", "segmentation", "normals"))
+GEOMETRY_PASS = Pass(_draw_rows, _draw_pixel, _RayRecipe(_CENTRE, False), 1, ("depth", "segmentation", "normals"))
 
 
 class RaycastRenderer(Tracer):
@@ -63,9 +63,9 @@ class RaycastRenderer(Tracer):
         channels = ("color", *GEOMETRY_PASS.channels)
         spreads = self._lights.table["casts_shadow"].any() or (reflects and self._has_mirrors)
         is_local = shot.lens.is_pinhole and shot.frames.shape[1] == 1 and not spreads
-        passes = [Pass(_draw_rows, _draw_pixel, _Recipe(samples, reflects), len(samples), channels, False, is_local)]
+        passes = [Pass(_draw_rows, _draw_pixel, _RayRecipe(samples, reflects), len(samples), channels, False, is_local)]
         if self._settings.antialiasing and not shot.exposure_ns:
-            passes.append(Pass(_draw_rows, _draw_pixel, _Recipe(_EDGE_SAMPLES, reflects), 2, ("color",), True))
+            passes.append(Pass(_draw_rows, _draw_pixel, _RayRecipe(_EDGE_SAMPLES, reflects), 2, ("color",), True))
         return passes
 
     def _exposure_samples(self, shot: Shot) -> Array:
@@ -79,7 +79,7 @@ class RaycastRenderer(Tracer):
 
 
 @shader
-def _draw(job: Job, recipe: _Recipe, pixels: Pixels) -> None:
+def _draw(job: Job, recipe: _RayRecipe, pixels: Pixels) -> None:
     film, samples, total = job.film, recipe.samples, splat(BLACK)
     is_chosen = pixels.is_inside
     if len(film.chosen):
@@ -110,7 +110,7 @@ def _follow(
             if lane_bits(is_too_near):
                 continue
         if gives_geometry and len(film.segmentation):
-            store_labels(film, pixels, scene.primitives, hits)
+            store_labels(film, pixels, scene, hits)
         if not len(film.color) and not len(film.normals):
             break
         travelled = travelled + hits.distance

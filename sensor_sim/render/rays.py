@@ -6,7 +6,7 @@ from sensor_sim.compute.kernel import on_gpu
 from sensor_sim.compute.lane_memory import load, save
 from sensor_sim.compute.lanes import Floats, Vectors, lane, lane_bits, splat, to_ints, where
 from sensor_sim.compute.spatial import Array, lerp
-from sensor_sim.geometry.affine import frame_of, keys_around, real
+from sensor_sim.geometry.affine import frame_of, knots_around, real
 from sensor_sim.geometry.rays.casting import cast, occlude
 from sensor_sim.geometry.rays.packet import new_packet
 from sensor_sim.geometry.rays.scene import MISS, Scene
@@ -21,7 +21,7 @@ class Rays(NamedTuple):
     direction: Vectors  # unit
     near: Floats
     far: Floats  # 0 in an idle lane
-    time: Floats  # from 0 to 1 across the scene's keys
+    time: Floats  # from 0 to 1 across the scene's knots
 
 
 @shader
@@ -71,10 +71,10 @@ on_gpu(globals(), cast_rays=_cast_one_ray)
 
 
 @shader
-def frames_at(keys: Array, count: int, time: Floats) -> tuple[Vectors, Vectors, Vectors, Vectors]:
-    """As `frame_at`. A packet's times are so close that one pair of keys serves all its lanes."""
+def frames_at(knots: Array, count: int, time: Floats) -> tuple[Vectors, Vectors, Vectors, Vectors]:
+    """As `frame_at`. A packet's times are so close that one pair of knots serves all its lanes."""
     if count == 1:
-        return splat(frame_of(keys[0]))
-    before, after, _ = keys_around(count, lane(time, 0) * 1.0)
-    a, b, share = splat(frame_of(keys[before])), splat(frame_of(keys[after])), time * real(count - 1) - real(before)
+        return splat(frame_of(knots[0]))
+    before, after, _ = knots_around(count, lane(time, 0) * 1.0)
+    a, b, share = splat(frame_of(knots[before])), splat(frame_of(knots[after])), time * real(count - 1) - real(before)
     return lerp(a[0], b[0], share), lerp(a[1], b[1], share), lerp(a[2], b[2], share), lerp(a[3], b[3], share)

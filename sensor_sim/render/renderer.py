@@ -38,26 +38,26 @@ class Settings:
 
 
 class Shot(NamedTuple):
-    """One frame in each environment. Its keys are evenly spaced from the first row's opening to the last's closing."""
+    """One frame in each environment. Its knots are evenly spaced from the first row's opening to the last's closing."""
 
     lens: Lens
     frames: Array
-    """(envs, keys, 4, 3): the optical frame in the world."""
+    """(envs, knots, 4, 3): the optical frame in the world."""
     bodies: Array
-    """(envs, keys, bodies, 7 or more) poses."""
+    """(envs, knots, bodies, 7 or more) poses."""
     readout_ns: int
     exposure_ns: int
-    random_keys: Array
+    seeds: Array
     """(envs,)."""
 
     @property
     def exposure_share(self) -> float:
-        """The exposure time, as a fraction of the keys' span."""
+        """The exposure time, as a fraction of the knots' span."""
         return self.exposure_ns / (self.readout_ns + self.exposure_ns or 1)
 
     @property
-    def stamp_key(self) -> int:
-        """The key nearest to the first row's closing."""
+    def stamp_knot(self) -> int:
+        """The knot nearest to the first row's closing."""
         return round(self.exposure_share * (self.frames.shape[1] - 1))
 
 

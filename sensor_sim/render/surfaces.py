@@ -7,9 +7,9 @@ import numpy as np
 from sensor_sim.compute.lane_memory import gather
 from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lowest_bit, splat, where
 from sensor_sim.compute.spatial import Array, add, cross, dot, scale, subtract
-from sensor_sim.geometry.affine import blend, frame_of, keys_around, turn_to_local, turn_to_parent
+from sensor_sim.geometry.affine import blend, frame_of, knots_around, turn_to_local, turn_to_parent
 from sensor_sim.geometry.rays.analytic import shape_normal
-from sensor_sim.geometry.rays.scene import FLEX_PART, GEOM, MISS, Scene
+from sensor_sim.geometry.rays.scene import FLEX_PART, MISS, Scene, geom_of, is_analytic
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.mapping import paint, place_on_shape, place_on_triangle, sky_color
 from sensor_sim.render.materials import NO_SKY, NO_TEXTURE, PER_VERTEX, Appearance
@@ -54,11 +54,10 @@ def find_surfaces(scene: Scene, appearance: Appearance, rays: Rays, hits: Hits, 
     is_pending = hits.primitive != MISS
     while lane_bits(is_pending):
         first = lane(hits.primitive, lowest_bit(lane_bits(is_pending)))
-        geom, is_on_geom = scene.primitives[np.uint32(first), GEOM], hits.primitive == first
-        is_mesh = scene.primitives[np.uint32(first), 0] >= 0
-        if is_mesh:
-            is_on_geom = is_pending & (gather(scene.primitives, (max(hits.primitive, 0), GEOM)) == geom)
-        own = Hits(hits.distance, where(is_on_geom, hits.primitive, first), hits.u, hits.v)
+        geom, is_mesh = geom_of(scene, first), not is_analytic(scene, first)
+        shape = scene.shapes[np.uint32(geom)]
+        is_on_geom = (hits.primitive >= shape.first) & (hits.primitive < shape.end)
+        own = Hits(hits.distance, where(is_on_geom, hits.primitive, first) + shape.to_row, hits.u, hits.v)
         found = _on_geom(scene, appearance, geom, is_mesh, is_on_geom, rays, own, point, beam_width)
         surfaces, is_pending = where(is_on_geom, found, surfaces), is_pending ^ is_on_geom
     return surfaces
@@ -76,7 +75,7 @@ def _on_geom(
     point: Vectors,
     beam_width: Floats,
 ) -> Surfaces:
-    """Works in the frame of the part that carries the geom, which for a flex is the world's."""
+    """Works in the frame of the part that carries the geom, which for a flex is the world's. `hits` name rows."""
     shape, material = scene.shapes[np.uint32(geom)], appearance.materials[np.uint32(geom)]
     part = in_part = splat(frame_of(shape.frame))
     if shape.part != FLEX_PART:
@@ -84,6 +83,9 @@ def _on_geom(
     local_point = turn_to_local(in_part, subtract(turn_to_local(part, subtract(point, part[3])), in_part[3]))
     if is_mesh:
         edges, smooth = _triangles(scene, shape.part == FLEX_PART, hits, lane(rays.time, 0) * 1.0)
+        if shape.to_row:
+            edges = turn_to_parent(in_part, edges[0]), turn_to_parent(in_part, edges[1])
+            smooth = turn_to_parent(in_part, smooth)
         smooth, flat = unit(smooth), unit(cross(edges[0], edges[1]))
     else:
         smooth = flat = unit(turn_to_parent(in_part, shape_normal(shape, local_point)))
@@ -119,7 +121,7 @@ def _finish_of(material: Any) -> Finish:
 @shader
 def _triangles(scene: Scene, is_flex: bool, hits: Hits, time: float) -> tuple[tuple[Vectors, Vectors], Vectors]:
     """The edges from each triangle's first corner, and the smooth normal, of any length."""
-    before, after, fraction = keys_around(len(scene.flex_vertices), time)
+    before, after, fraction = knots_around(len(scene.flex_vertices), time)
     vertices = scene.flex_vertices[after if fraction > 0.5 else before] if is_flex else scene.vertices
     a = b = c = normal_a = normal_b = normal_c = splat(BLACK)
     for corner in range(3):

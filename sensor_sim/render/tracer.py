@@ -18,7 +18,7 @@ from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.backdrop import Backdrop
 from sensor_sim.render.culling import Culler
 from sensor_sim.render.edges import mark_edge, mark_edges
-from sensor_sim.render.film import TILE, Film, View
+from sensor_sim.render.film import TILE, CameraView, Film
 from sensor_sim.render.job import Job, Pass
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
@@ -40,7 +40,9 @@ class Tracer(Renderer):
             self._appearance = geometry.shared(_upload_appearance, gpu, gpu, self._appearance)
         else:
             self._culler = geometry.shared(Culler, hidden, blueprint, hidden)
-            self._backdrops: dict[int, Backdrop] = collections.defaultdict(Backdrop)
+            self._backdrops: dict[int, Backdrop] = collections.defaultdict(
+                functools.partial(Backdrop, self._culler.movable)
+            )
             self._idle_scenes = [RayScene(geometry, hidden)]
         self._lens_rays = functools.lru_cache(2)(functools.partial(_lens_rays, gpu))
 
@@ -49,7 +51,7 @@ class Tracer(Renderer):
         """What draws all channels. Those passes are left out whose channels are not wanted."""
 
     def _placed_lights(self, shot: Shot) -> Array:
-        return self._lights.placed(shot.bodies[:, shot.stamp_key], shot.frames[:, shot.stamp_key, 2])
+        return self._lights.placed(shot.bodies[:, shot.stamp_knot], shot.frames[:, shot.stamp_knot, 2])
 
     def render(self, shot: Shot, out: Targets, parallel: Parallel) -> None:
         wanted = {name for name, target in out._asdict().items() if target is not None}
@@ -66,14 +68,20 @@ class Tracer(Renderer):
             parallel(lambda env: self._render_env(shot, env, lights[env], views, passes, parallel), len(lights))
 
     def _render_env(
-        self, shot: Shot, env: int, lights: Array, views: View, passes: list[tuple[Pass, Film]], parallel: Parallel
+        self,
+        shot: Shot,
+        env: int,
+        lights: Array,
+        views: CameraView,
+        passes: list[tuple[Pass, Film]],
+        parallel: Parallel,
     ) -> None:
         try:
             ray_scene = self._idle_scenes.pop()
         except IndexError:
             ray_scene = RayScene(self._geometry, self._hidden)
         scene = ray_scene.pose(shot.bodies[env])
-        view = views._replace(frames=views.frames[env], random_key=views.random_key[env])
+        view = views._replace(frames=views.frames[env], seed=views.seed[env])
         boxes = self._culler.boxes(scene)
         for each, films in passes:
             film = films._replace(**{name: getattr(films, name)[env] for name in (*Targets._fields, "chosen")})
@@ -86,13 +94,13 @@ class Tracer(Renderer):
                 backdrop.keep(boxes, film)
         self._idle_scenes.append(ray_scene)
 
-    def _views(self, shot: Shot) -> View:
-        """With a leading environment axis on the frames and the random key."""
+    def _views(self, shot: Shot) -> CameraView:
+        """With a leading environment axis on the frames and the seed."""
         lens, share, settings = shot.lens, shot.exposure_share, self._settings
         optics = lens.width, lens.height, (1 / lens.fx, 1 / lens.fy, lens.cx, lens.cy), self._lens_rays(lens)
         row_time = (1.0 - share) / max(1, lens.height - 1) if shot.readout_ns else 0.0
         limits = settings.near, settings.far, lens.model == "equidistant"
-        return View(*optics, np.ascontiguousarray(shot.frames, np.float32), share, row_time, *limits, shot.random_keys)
+        return CameraView(*optics, np.ascontiguousarray(shot.frames, np.float32), share, row_time, *limits, shot.seeds)
 
     def _films(self, shot: Shot, out: Targets, each: Pass) -> Film:
         """With a leading environment axis on the images."""

@@ -13,12 +13,16 @@ from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, ELLIPSOID, 
 
 ANALYTIC_KINDS = (PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX)
 _TILT = 1e-15  # spares a ray that is parallel to a face a case of its own; its square fits single precision
+_NUMBERS = ("kind", "part", "first", "end", "to_row")
 
 SHAPE, SINGLE_SHAPE = (
-    np.dtype([("frame", real, (4, 3)), ("size", real, 3), ("kind", "i4"), ("part", "i4")], align=True)
+    np.dtype([("frame", real, (4, 3)), ("size", real, 3), *((name, "i4") for name in _NUMBERS)], align=True)
     for real in ("f8", "f4")
 )
-"""A geom: its frame in that of the rigid part that carries it, its half sizes, and its MuJoCo type."""
+"""A geom: its frame in that of the rigid part that carries it, its half sizes and its `GeomKind`.
+
+Its primitives are those from `first` to before `end`. Adding `to_row` to one gives its row; that is 0 but in a copy.
+"""
 
 Span = tuple[float, float]
 """Where a ray enters and leaves a solid; the first is the greater if it misses."""

@@ -5,7 +5,6 @@ import numpy as np
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.crossings import find_crossings
 from sensor_sim.geometry.rays.housing import NEARLY_ALL, ROOM_SIZE, Sight, even_sample, is_same_robot, rays_in_body
-from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.model.blueprint import Blueprint
@@ -24,9 +23,10 @@ def blocking_body(
     others = frozenset(np.flatnonzero(~is_robots).tolist())
     for part in geometry.parts(hidden._replace(geoms=hidden.geoms | others)):
         carrier = geometry.part_bodies[part.part]
-        crossings = find_crossings(geometry, part.primitives, *rays_in_body(poses, sight, carrier))
+        primitives = np.setdiff1d(geometry.primitives_of(part.geoms), part.left_out, assume_unique=True)
+        crossings = find_crossings(geometry, primitives, *rays_in_body(poses, sight, carrier))
         crossings = crossings.where(crossings.distances < (far if carrier else min(far, ROOM_SIZE)))
         np.minimum.at(distances, crossings.rays, crossings.distances)
         first = crossings.where(crossings.distances == distances[crossings.rays])
-        bodies[first.rays] = blueprint.geoms.body[geometry.primitives[first.primitives, GEOM]]
+        bodies[first.rays] = blueprint.geoms.body[geometry.geoms_of(first.primitives)]
     return int(np.bincount(bodies[bodies >= 0]).argmax()) if np.mean(bodies >= 0) >= NEARLY_ALL else None

@@ -7,7 +7,7 @@ import numpy as np
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array, dot
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.rays.scene import GEOM, RAY_START
+from sensor_sim.geometry.rays.scene import RAY_START
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.model.blueprint_shapes import distances_to_shape
 
@@ -29,7 +29,7 @@ class Crossings(NamedTuple):
 
 def find_crossings(geometry: SceneGeometry, primitives: Array, origin: Array, directions: Array) -> Crossings:
     """For rays of unit `directions`, in the frame of the body that carries all the `primitives`."""
-    is_analytic = geometry.primitives[primitives, 0] < 0
+    is_analytic = geometry.are_analytic(primitives)
     triangles, step = primitives[~is_analytic], max(1, _PAIRS_AT_ONCE // max(1, len(directions)))
     found = [Crossings(np.empty(0, int), np.empty(0, int), np.empty(0))]
     found += [_cross_shape(geometry, primitive, origin, directions) for primitive in primitives[is_analytic]]
@@ -40,7 +40,7 @@ def find_crossings(geometry: SceneGeometry, primitives: Array, origin: Array, di
 
 
 def _cross_shape(geometry: SceneGeometry, primitive: int, origin: Array, directions: Array) -> Crossings:
-    shape = geometry.shapes[geometry.primitives[primitive, GEOM]]
+    shape = geometry.shapes[geometry.geoms_of(np.array([primitive]))[0]]
     starts = origin + RAY_START * directions
     distances = distances_to_shape(int(shape["kind"]), shape["size"], shape["frame"], starts, directions)
     rays = np.flatnonzero(distances > 0)
@@ -48,7 +48,7 @@ def _cross_shape(geometry: SceneGeometry, primitive: int, origin: Array, directi
 
 
 def _cross_triangles(geometry: SceneGeometry, triangles: Array, origin: Array, directions: Array) -> Crossings:
-    corners = geometry.vertices[geometry.primitives[triangles, :3]] - origin
+    corners = geometry.corners(triangles) - origin
     # A ray is within a triangle if it is on the inner side of the three planes through the origin and an edge.
     planes = np.cross(corners, np.roll(corners, -1, axis=1))
     normals, volumes = planes.sum(axis=1), np.einsum("tx,tx->t", planes[:, 0], corners[:, 2])

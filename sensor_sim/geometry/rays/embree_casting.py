@@ -1,4 +1,4 @@
-"""Packets through Embree, and the callbacks through which it meets the analytic shapes."""
+"""Packets through Embree, and the callbacks through which it meets analytic shapes and copies of shared meshes."""
 
 import math
 from typing import Any, NamedTuple
@@ -18,19 +18,20 @@ from sensor_sim.geometry.rays.analytic import (
     first_beyond,
     intersect_plane,
 )
-from sensor_sim.geometry.rays.packet import LANES, lane_vector, new_lanes, packet_dtype
+from sensor_sim.geometry.rays.packet import LANES, lane_vector, new_lanes, new_packet, packet_dtype, set_ray
 from sensor_sim.geometry.rays.scene import MISS
 from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, PLANE
 
-TRIANGLES, ANALYTIC = 0, 1  # the ids of a part's two geometries
+TRIANGLES, ANALYTIC, COPIES = 0, 1, 2  # the ids of a part's geometries
 SEEN, BLOCKS_LIGHT = 1, 2  # the bits of a mask
 HALF = LANES // 2
 # Embree groups a ray by the signs of its direction, but takes a component above -1e-18 as positive when it inverts
 # it, and then the whole group misses. A robot at rest is turned by about that much.
 _LEAST_COMPONENT = np.float32(1e-12)
 
-USER_SHAPE = np.dtype([("shape", SHAPE), ("bounds", api.BOUNDS), ("primitive", "i8")], align=True)
-"""An element of the array that an analytic geometry's user data points to."""
+_MESH = np.dtype([(name, "i8") for name in ("scene", "intersect", "occluded", "lanes")])  # as in `Handles`
+USER_SHAPE = np.dtype([("shape", SHAPE), ("bounds", api.BOUNDS), ("mesh", _MESH)], align=True)
+"""An element of the array that the user data of analytic shapes or of copies points to. Only a copy has a `mesh`."""
 
 _USER_SHAPE_BYTES = USER_SHAPE.itemsize
 _ROWS = packet_dtype(1).itemsize // 4
@@ -61,6 +62,19 @@ def cast_with_embree(handles: Handles, packet: Any, is_shadow: bool) -> None:
         packet.geometry[lane], packet.primitive[lane] = api.INVALID_ID, MISS
     if not any_active:
         return
+    _query(handles, packet, is_shadow)
+    for lane in range(LANES):
+        if is_shadow:
+            packet.primitive[lane] = 0 if packet.active[lane] and packet.distance[lane] < 0.0 else MISS
+        elif packet.geometry[lane] in (ANALYTIC, COPIES):
+            packet.primitive[lane] = packet.element[lane]
+        elif packet.geometry[lane] == TRIANGLES:  # with no instance, it is a flex's
+            first = handles.first_triangles[max(packet.instance[lane], 0)]
+            packet.primitive[lane] = handles.triangles[first + packet.element[lane]]
+
+
+@kernel(**INLINE)
+def _query(handles: Any, packet: Any, is_shadow: bool) -> None:
     for axis in range(3):
         for lane in range(LANES):
             component = packet.direction[axis, lane]
@@ -80,14 +94,6 @@ def cast_with_embree(handles: Handles, packet: Any, is_shadow: bool) -> None:
             for row in range(_ROWS):
                 for lane in range(HALF):
                     words[row * LANES + first + lane] = half_words[row * HALF + lane]
-    for lane in range(LANES):
-        if is_shadow:
-            packet.primitive[lane] = 0 if packet.active[lane] and packet.distance[lane] < 0.0 else MISS
-        elif packet.geometry[lane] == ANALYTIC:
-            packet.primitive[lane] = packet.element[lane]
-        elif packet.geometry[lane] == TRIANGLES:  # with no instance, it is a flex's
-            first = handles.first_triangles[max(packet.instance[lane], 0)]
-            packet.primitive[lane] = handles.triangles[first + packet.element[lane]]
 
 
 @kernel(_nrt=False)
@@ -111,6 +117,36 @@ def half_packet_callback(address: int) -> None:
     _meet_shape(arguments, _half_packet_at(arguments.packet), HALF)
 
 
+@kernel(_nrt=False)
+def copy_callback(address: int) -> None:
+    arguments = _intersect_arguments_at(address)
+    _meet_copy(arguments, _packet_at(arguments.packet), LANES)
+
+
+@kernel(_nrt=False)
+def half_copy_callback(address: int) -> None:
+    arguments = _intersect_arguments_at(address)
+    _meet_copy(arguments, _half_packet_at(arguments.packet), HALF)
+
+
+@kernel(**INLINE)
+def _meet_copy(arguments: Any, packet: Any, lanes: int) -> None:
+    """Cast the rays again, at the shared mesh and in its frame. The parts use up Embree's one level of instances."""
+    element = _user_shape_at(arguments.user_data + arguments.element * _USER_SHAPE_BYTES)
+    inner, active, is_shadow = new_packet(), _words_at(arguments.active).values, False
+    for lane in range(lanes):
+        if active[lane]:
+            start, step = _local_ray(element.shape, packet, lane)
+            set_ray(inner, lane, start, step, packet.near[lane], packet.distance[lane], 0.0)
+            inner.mask[lane], inner.geometry[lane] = packet.mask[lane], api.INVALID_ID
+            is_shadow = packet.mask[lane] == BLOCKS_LIGHT
+    _query(element.mesh, inner, is_shadow)
+    for lane in range(lanes):
+        if active[lane] and inner.distance[lane] < packet.distance[lane]:
+            packet.distance[lane], packet.u[lane], packet.v[lane] = inner.distance[lane], inner.u[lane], inner.v[lane]
+            packet.geometry[lane], packet.element[lane] = COPIES, element.shape.first + inner.element[lane]
+
+
 @kernel(**INLINE)
 def _meet_shape(arguments: Any, packet: Any, lanes: int) -> None:
     """Serves both kinds of query, since the rays of a shadow query are those of a whole packet too."""
@@ -120,7 +156,7 @@ def _meet_shape(arguments: Any, packet: Any, lanes: int) -> None:
     for lane in range(lanes):
         if active[lane] and distances[lane] < packet.distance[lane]:
             packet.distance[lane] = -math.inf if packet.mask[lane] == BLOCKS_LIGHT else distances[lane]
-            packet.geometry[lane], packet.element[lane] = ANALYTIC, element.primitive
+            packet.geometry[lane], packet.element[lane] = ANALYTIC, element.shape.first
             packet.u[lane] = packet.v[lane] = 0.0
 
 

@@ -9,7 +9,7 @@ from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array, store
 from sensor_sim.geometry.bvh import COUNT, FIRST, Bvh
 from sensor_sim.geometry.rays.analytic import SINGLE_SHAPE
-from sensor_sim.geometry.rays.ray_scene import RayScene, key_part
+from sensor_sim.geometry.rays.ray_scene import RayScene, place_knots
 from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.rays.trees import Trees, swept_box
@@ -22,16 +22,21 @@ class GpuScenes:
     def __init__(self, gpu: Gpu, geometry: SceneGeometry, hidden: Hidden = NOTHING_HIDDEN) -> None:
         self._gpu, self._geometry, self._hidden = gpu, geometry, hidden
         self._first = RayScene(geometry, hidden, "numba")
-        self._parts = gpu.upload((geometry.part_bodies, geometry.part_radii))
+        self._part_bodies, self._part_radii = gpu.upload((geometry.part_bodies, geometry.part_radii))
+        self._in_order = gpu.upload(np.arange(len(geometry.part_bodies)))
 
     def pose(self, bodies: Array, uploaded: Any = None) -> Scene:
-        """The argument of `scene_of`, for (envs, keys, bodies, 7 or more) poses, which may be `uploaded` already."""
-        gpu, geometry, (envs, keys) = self._gpu, self._geometry, bodies.shape[:2]
+        """The argument of `scene_of`, for (envs, knots, bodies, 7 or more) poses, which may be `uploaded` already."""
+        gpu, geometry, (envs, knots) = self._gpu, self._geometry, bodies.shape[:2]
         first, parts = self._first.pose(bodies[0]), len(geometry.part_bodies)
-        frames, key_counts = gpu.empty((envs, parts, keys, 4, 3), np.float32), gpu.empty((envs, parts), np.int32)
-        gpu.launch(_key_part, envs * parts, bodies if uploaded is None else uploaded, *self._parts, frames, key_counts)
+        frames, key_counts = gpu.empty((envs, parts, knots, 4, 3), np.float32), gpu.empty((envs, parts), np.int32)
+        # Only the poses of the parts have to travel, which are few in a world of many fixed bodies.
+        poses = (
+            (bodies[:, :, geometry.part_bodies], self._in_order) if uploaded is None else (uploaded, self._part_bodies)
+        )
+        gpu.launch(_pose_part, envs * parts, *poses, self._part_radii, frames, key_counts)
         if len(geometry.flex_primitives):
-            flexes = tuple(map(np.array, zip(*map(self._first.flex_keys, bodies), strict=True)))
+            flexes = tuple(map(np.array, zip(*map(self._first.flex_knots, bodies), strict=True)))
         else:
             flexes = np.empty((envs, 1, 0, 3), np.float32), np.empty((envs, 0, 3), np.float32)
         top = first.engine.top._replace(bounds=gpu.empty((envs, *first.engine.top.bounds.shape), np.float32))
@@ -43,8 +48,8 @@ class GpuScenes:
 
 
 def _upload_tables(geometry: SceneGeometry, gpu: Gpu) -> tuple[Array, ...]:
-    shapes = geometry.shapes.astype(SINGLE_SHAPE)
-    return gpu.upload((geometry.primitives, geometry.vertices, geometry.normals, geometry.texcoords, shapes))
+    *by_row, shapes, copy_geoms = geometry.tables
+    return gpu.upload((*by_row, shapes.astype(SINGLE_SHAPE), copy_geoms))
 
 
 def _upload_forest(_geometry: SceneGeometry, gpu: Gpu, trees: Trees) -> tuple[Array, ...]:
@@ -62,18 +67,19 @@ def scene_of(scenes: Scene, env: int) -> Scene:
         scenes.normals,
         scenes.texcoords,
         scenes.shapes,
+        scenes.copy_geoms,
         scenes.frames[env],
         scenes.key_counts[env],
         scenes.flex_vertices[env],
         scenes.flex_normals[env],
-        Trees(top, trees.forest, trees.instances, trees.flex_primitives, trees.flex_faces),
+        Trees(top, trees.forest, trees.instances, trees.copies, trees.flex_primitives, trees.flex_faces),
     )
 
 
 @kernel(**INLINE)
-def _key_part(index: int, bodies: Array, part_bodies: Array, radii: Array, frames: Array, key_counts: Array) -> None:
+def _pose_part(index: int, bodies: Array, part_bodies: Array, radii: Array, frames: Array, key_counts: Array) -> None:
     env, part = index // len(radii), index % len(radii)
-    key_counts[env, part] = key_part(bodies[env], part_bodies[part], radii[part], frames[env, part])
+    key_counts[env, part] = place_knots(bodies[env], part_bodies[part], radii[part], frames[env, part])
 
 
 @kernel(**INLINE)

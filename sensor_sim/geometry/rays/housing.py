@@ -14,7 +14,6 @@ import scipy
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.crossings import Crossings, find_crossings, unit_vectors
-from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.model.blueprint import Blueprint, WorldPoses
 
@@ -103,7 +102,7 @@ def _candidates(
         is_rigid &= np.linalg.norm(blueprint.geoms.rest_positions - origin, axis=1) < blueprint.geoms.radius + max(
             ROOM_SIZE, reach
         )
-    primitives = geometry.primitives_of(np.flatnonzero(is_rigid).tolist())
+    primitives = np.sort(geometry.primitives_of(np.flatnonzero(is_rigid).tolist()))
     lower, upper = (corner - origin for corner in geometry.bounds(primitives))
     is_near, farthest = np.maximum(lower, -upper).max(axis=1) < reach, np.maximum(-lower, upper).max(axis=1)
     if carrier == 0:
@@ -120,15 +119,14 @@ def _candidates(
 
 
 def _is_robots(blueprint: Blueprint, geometry: SceneGeometry, body: int, primitives: Array) -> Array:
-    return is_same_robot(blueprint, body)[blueprint.geoms.body[geometry.primitives[primitives, GEOM]]]
+    return is_same_robot(blueprint, body)[blueprint.geoms.body[geometry.geoms_of(primitives)]]
 
 
 def _shells(geometry: SceneGeometry, primitives: Array) -> Array:
     """A number for each primitive, shared by the triangles that hang together, also across geoms."""
-    corners = geometry.primitives[primitives, :3]
-    triangles = np.flatnonzero(corners[:, 0] >= 0)
-    vertices, places = np.unique(corners[triangles], return_inverse=True)
-    points = np.rint(geometry.vertices[vertices] / np.float64(_WELD)).astype(np.int64)
+    triangles = np.flatnonzero(~geometry.are_analytic(primitives))
+    vertices, places = geometry.indexed_corners(primitives[triangles])
+    points = np.rint(vertices / np.float64(_WELD)).astype(np.int64)
     welded = np.unique(points.view("V24").ravel(), return_inverse=True)[1]
     edges = np.repeat(triangles, 3), len(primitives) + welded[places.ravel()]
     graph = scipy.sparse.coo_array((np.ones(len(edges[0]), bool), edges), (len(primitives) + len(vertices),) * 2)

@@ -4,12 +4,12 @@ import math
 
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
 from sensor_sim.compute.spatial import Array, Vector, add, cross, dot, subtract
-from sensor_sim.geometry.affine import dual_of, frame_at, turn_to_local
+from sensor_sim.geometry.affine import dual_of, frame_at, frame_of, turn_to_local
 from sensor_sim.geometry.bvh import COUNT, FIRST, PARENT, Bvh
 from sensor_sim.geometry.rays.analytic import intersect_shape
 from sensor_sim.geometry.rays.scene import GEOM, MISS, Scene
 from sensor_sim.geometry.rays.surface import flex_triangle, rigid_triangle
-from sensor_sim.geometry.rays.trees import CASTS_SHADOW, PART, ROOT
+from sensor_sim.geometry.rays.trees import CASTS_SHADOW, COPY_GEOM, MESH_ROOT, PART, ROOT
 
 Hit = tuple[float, int, float, float]
 """Distance in lengths of the direction, primitive or MISS, and the weights of a triangle's second and third corners."""
@@ -58,12 +58,36 @@ def _trace_part(
             break
         for index in range(forest.links[node, FIRST], forest.links[node, FIRST] + forest.links[node, COUNT]):
             primitive = forest.order[index] + 0
-            if scene.primitives[primitive, 0] >= 0:
+            if primitive < 0:
+                hit = _trace_copy(scene, -1 - primitive, origin, direction, near, hit, any_hit)
+            elif scene.primitives[primitive, 0] >= 0:
                 hit = nearer_triangle(rigid_triangle(scene, primitive), primitive, origin, direction, near, hit)
             else:
                 distance = intersect_shape(scene.shapes[scene.primitives[primitive, GEOM]], origin, direction, near)
                 if distance < hit[0]:
                     hit = (distance, primitive, 0.0, 0.0)
+        if any_hit and hit[1] != MISS:
+            break
+        node, trail = backtrack(forest.links, node, trail)
+    return hit
+
+
+@kernel(**INLINE)
+def _trace_copy(
+    scene: Scene, copy: int, origin: Vector, direction: Vector, near: float, hit: Hit, any_hit: bool
+) -> Hit:
+    """As `_trace_part`, whose ray it takes on into the frame of a shared mesh."""
+    forest, shape = scene.engine.forest, scene.shapes[scene.engine.copies[copy, COPY_GEOM]]
+    frame = frame_of(shape.frame)
+    start, step = turn_to_local(frame, subtract(origin, frame[3])), turn_to_local(frame, direction)
+    node, trail, inverse = scene.engine.copies[copy, MESH_ROOT] + 0, 0, inverse_of(step)
+    while node != DONE:
+        node, trail = descend(forest, node, trail, start, inverse, near, hit[0])
+        if node == DONE:
+            break
+        for index in range(forest.links[node, FIRST], forest.links[node, FIRST] + forest.links[node, COUNT]):
+            row = forest.order[index] + 0
+            hit = nearer_triangle(rigid_triangle(scene, row), row - shape.to_row, start, step, near, hit)
         if any_hit and hit[1] != MISS:
             break
         node, trail = backtrack(forest.links, node, trail)

@@ -11,10 +11,11 @@ import pyrender
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.affine import row_at
-from sensor_sim.geometry.rays.scene import GEOM, Part
+from sensor_sim.geometry.rays.scene import Part
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.tessellation import PLANE, Mesh, tessellate
 from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.render.frames import matrix_of
 from sensor_sim.render.mapping import place_on_shape
 from sensor_sim.render.materials import CUBE, NO_TEXTURE, PER_VERTEX
 from sensor_sim.render.textures import texture_images
@@ -36,12 +37,16 @@ class Meshes:
 
     def of_part(self, part: Part) -> Any:
         """One mesh, in the part's frame."""
-        meshes = {geom: self._triangles(geom) for geom in part.geoms}
-        for geom in np.unique(self._geometry.primitives[part.left_out, GEOM]).tolist():
+        whole_copies = {copy.geom: copy.rows for copy in part.copies if not len(copy.left_out)}
+        meshes = {geom: self._triangles(geom) for geom in part.geoms if geom not in whole_copies}
+        for geom in np.unique(self._geometry.geoms_of(part.left_out)).tolist():
             mesh, kept = meshes[geom], ~np.isin(self._geometry.primitives_of([geom]), part.left_out)
             texcoords = None if mesh.texcoords is None else mesh.texcoords[kept]
             meshes[geom] = mesh._replace(faces=mesh.faces[kept], normals=mesh.normals[kept], texcoords=texcoords)
-        return self._merged(meshes)
+        alike = collections.defaultdict(list)
+        for geom, rows in whole_copies.items():
+            alike[rows, self._materials[geom].tobytes()].append(geom)
+        return _mesh_of([*self._merged(meshes), *itertools.chain.from_iterable(map(self._instanced, alike.values()))])
 
     def of_flexes(self, geoms: list[int], bodies: Array) -> Any:
         """One mesh, in the world."""
@@ -49,9 +54,8 @@ class Meshes:
         vertices = flexes.vertices(bodies)
         normals = flexes.normals(vertices)
         meshes = {geom: flexes.meshes[geom - len(self._blueprint.geoms)] for geom in geoms}
-        return self._merged(
-            {geom: mesh._replace(vertices=vertices, normals=normals[mesh.faces]) for geom, mesh in meshes.items()}
-        )
+        posed = {geom: mesh._replace(vertices=vertices, normals=normals[mesh.faces]) for geom, mesh in meshes.items()}
+        return _mesh_of(self._merged(posed))
 
     def _triangles(self, geom: int) -> Mesh:
         """A plane is cut into tiles that grow outward, since a huge triangle has imprecise texture coordinates."""
@@ -67,29 +71,31 @@ class Meshes:
         faces = np.vstack([mesh.faces + 4 * tile for tile in range(len(tiles))])
         return Mesh(np.vstack(tiles), faces, np.tile(mesh.normals, (len(tiles), 1, 1)))
 
-    def _merged(self, meshes: dict[int, Mesh]) -> Any:
-        """With a primitive for each look, since pyrender spends a millisecond on every one."""
+    def _merged(self, meshes: dict[int, Mesh]) -> list[Any]:
+        """A primitive for each look, since pyrender spends a millisecond on every one."""
         by_look = collections.defaultdict(list)
         for geom, mesh in meshes.items():
-            for image, patch in self._patches(geom, mesh):
+            for image, patch in self._patches(geom, mesh, self._geometry.shapes["frame"][geom]):
                 by_look[self._look(self._materials[geom], image)].append(patch)
-        primitives = []
-        for look, patches in by_look.items():
-            positions, normals, coordinates = (
-                np.concatenate(np.concatenate(rows)) for rows in zip(*patches, strict=True)
-            )
-            primitives.append(pyrender.Primitive(positions, normals, texcoord_0=coordinates, material=look))
-        return pyrender.Mesh(sorted(primitives, key=lambda primitive: -primitive.material.baseColorFactor[3]))
+        return [_primitive(patches, look) for look, patches in by_look.items()]
 
-    def _patches(self, geom: int, mesh: Mesh) -> Iterator[tuple[tuple[int, int], _Patch]]:
-        """A geom's triangles, by the texture and the face of it that they show."""
+    def _instanced(self, copies: list[int]) -> list[Any]:
+        """The primitives that draw copies of one mesh and one material, with its triangles stored once."""
+        by_look, geom = collections.defaultdict(list), copies[0]
+        for image, patch in self._patches(geom, self._triangles(geom), np.eye(4, 3)):
+            by_look[self._look(self._materials[geom], image)].append(patch)
+        poses = np.array([matrix_of(frame) for frame in self._geometry.shapes["frame"][copies]])
+        return [_primitive(patches, look, poses) for look, patches in by_look.items()]
+
+    def _patches(self, geom: int, mesh: Mesh, frame: Array) -> Iterator[tuple[tuple[int, int], _Patch]]:
+        """A geom's triangles, placed at `frame`, by the texture and the face of it that they show."""
         material, shape, corners = self._materials[geom], self._geometry.shapes[geom], mesh.vertices[mesh.faces]
         faces, coordinates = np.zeros(len(corners), int), np.zeros((len(corners), 3, 2))
         if material["mapping"] == PER_VERTEX:
             coordinates = mesh.texcoords * material["repeat"]
         elif material["mapping"] != NO_TEXTURE:
             _lay_texture(material, shape, corners, faces, coordinates)
-        corners, normals = corners @ shape["frame"][:3] + shape["frame"][3], mesh.normals @ shape["frame"][:3]
+        corners, normals = corners @ frame[:3] + frame[3], mesh.normals @ frame[:3]
         coordinates = coordinates * (1, -1) + (0, 1)  # OpenGL counts rows from the bottom
         for face in np.unique(faces).tolist():
             image = _NO_IMAGE if material["mapping"] == NO_TEXTURE else (int(material["texture"]), face)
@@ -100,10 +106,10 @@ class Meshes:
                 yield image, (patch[0][:, ::-1], -patch[1][:, ::-1], patch[2][:, ::-1])
 
     def _look(self, material: Any, image: tuple[int, int]) -> Any:
-        key = (*np.hstack([material[name] for name in _LOOK]), image)
-        if key not in self._looks:
+        look = (*np.hstack([material[name] for name in _LOOK]), image)
+        if look not in self._looks:
             color, texture = material["color"].clip(0, 1) ** GAMMA, self._texture(image, material["mapping"] == CUBE)
-            self._looks[key] = pyrender.MetallicRoughnessMaterial(
+            self._looks[look] = pyrender.MetallicRoughnessMaterial(
                 baseColorFactor=[*color, material["opacity"].clip(0, 1)],
                 baseColorTexture=texture,
                 emissiveFactor=np.sqrt(color * material["emission"].clip(0, 1) ** GAMMA),  # pyrender applies it twice
@@ -112,7 +118,7 @@ class Meshes:
                 roughnessFactor=float(material["roughness"].clip(0, 1)) if material["specular"] else 1.0,
                 alphaMode="BLEND" if material["opacity"] < 1 else "OPAQUE",
             )
-        return self._looks[key]
+        return self._looks[look]
 
     def _texture(self, image: tuple[int, int], is_cube: bool) -> Any:
         if image != _NO_IMAGE and image not in self._textures:
@@ -121,6 +127,16 @@ class Meshes:
             pixels, sampler = faces[image[1] % len(faces)], pyrender.Sampler(wrapS=wrap, wrapT=wrap)
             self._textures[image] = pyrender.Texture(source=pixels, source_channels="RGBA", sampler=sampler)
         return self._textures.get(image)
+
+
+def _primitive(patches: list[_Patch], look: Any, poses: Array | None = None) -> Any:
+    positions, normals, coordinates = (np.concatenate(np.concatenate(rows)) for rows in zip(*patches, strict=True))
+    return pyrender.Primitive(positions, normals, texcoord_0=coordinates, material=look, poses=poses)
+
+
+def _mesh_of(primitives: list[Any]) -> Any:
+    """The opaque ones are drawn first."""
+    return pyrender.Mesh(sorted(primitives, key=lambda primitive: -primitive.material.baseColorFactor[3]))
 
 
 @kernel

@@ -8,11 +8,10 @@ from OpenGL import GL
 from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.geometry.rays.scene import GEOM
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.render.frames import frames_of
+from sensor_sim.render.frames import frames_of, matrix_of
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import linear_lights
 from sensor_sim.render.opengl.meshes import GAMMA, Meshes
@@ -42,7 +41,7 @@ class Stage:
         self._scene = scene = _Scene(ambient_light=lights["ambient"].sum(axis=0).clip(0, 1))
         scene.centroid, scene.scale = blueprint.centre.copy(), blueprint.shadow_reach
         self._parts = {part.part: scene.add(self._meshes.of_part(part)) for part in geometry.parts(hidden)}
-        self._flex_geoms = np.unique(geometry.primitives[geometry.flex_primitives, GEOM]).tolist()
+        self._flex_geoms = np.unique(geometry.geoms_of(geometry.flex_primitives)).tolist()
         self._flex_node = None
         shining = np.flatnonzero(lights["diffuse"].any(axis=1))
         self._lights = {index: scene.add(_light(blueprint, lights[index])) for index in shining}
@@ -57,12 +56,12 @@ class Stage:
         scene, frames = self._scene, frames_of(bodies[self._geometry.part_bodies])
         scene.bg_color = [*background, 1.0]
         for part, node in self._parts.items():
-            scene.set_pose(node, _matrix(frames[part]))
+            scene.set_pose(node, matrix_of(frames[part]))
         for index, node in self._lights.items():
             direction, is_directional = lights["direction"][index], lights["is_directional"][index]
             axes = Rotation.align_vectors([-direction], [(0, 0, 1)])[0].as_matrix().T
             position = -_DISTANT * direction if is_directional else lights["position"][index]
-            scene.set_pose(node, _matrix(np.vstack([axes, position])))
+            scene.set_pose(node, matrix_of(np.vstack([axes, position])))
         if self._flex_node is not None:
             scene.remove_node(self._flex_node)
         if self._flex_geoms:
@@ -73,17 +72,13 @@ class Stage:
         camera, renderer = self._camera.camera, self._renderer
         camera.fx, camera.fy, camera.cx, camera.cy = lens.fx, lens.fy, lens.cx + 0.5, lens.cy + 0.5
         camera.zfar, camera.znear = far, near
-        self._scene.set_pose(self._camera, _matrix(frame) @ _OPENGL_AXES)
+        self._scene.set_pose(self._camera, matrix_of(frame) @ _OPENGL_AXES)
         renderer.viewport_width, renderer.viewport_height = lens.width, lens.height
         color, depth = renderer.render(self._scene, self._flags)
         return np.dstack([color, np.uint8(255) * (depth > 0)])
 
     def delete(self) -> None:
         self._renderer.delete()
-
-
-def _matrix(frame: Array) -> Array:
-    return np.vstack([frame.T, (0, 0, 0, 1)])
 
 
 def _light(blueprint: Blueprint, light: Any) -> Any:
