@@ -2,7 +2,6 @@
 
 Before that bound is raised, test/core/test_numba_internals.py tells which of these has stopped working.
 """
-# ruff: noqa: SLF001
 
 import functools
 from collections.abc import Callable

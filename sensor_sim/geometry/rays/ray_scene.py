@@ -46,7 +46,7 @@ class RayScene:
         _pose_parts(np.ascontiguousarray(bodies), geometry.part_bodies, geometry.part_radii, frames, key_counts)
         flex_vertices, flex_normals = self.flex_knots(bodies)
         engine = self._engine.update(frames, key_counts, flex_vertices)
-        return Scene(*geometry.tables, frames, key_counts, flex_vertices, flex_normals, engine)
+        return Scene._make((*geometry.tables, frames, key_counts, flex_vertices, flex_normals, engine))
 
     def flex_knots(self, bodies: Array) -> tuple[Array, Array]:
         """`Scene.flex_vertices` and `Scene.flex_normals`."""

@@ -173,7 +173,7 @@ class SceneGeometry:
         self.shapes = np.zeros(len(table) + len(blueprint.flexes), SHAPE)
         self.shapes["frame"], self.shapes["part"] = np.eye(4, 3), FLEX_PART
         self.shapes["kind"][geoms], self.shapes["part"][geoms] = table.kind[geoms], parts
-        for geom, carrier in zip(geoms, carriers, strict=True):
+        for geom, carrier in zip(geoms.tolist(), carriers, strict=True):
             in_world = np.vstack([table.rest_rotations[geom].T, table.rest_positions[geom] - rest.positions[carrier]])
             self.shapes["frame"][geom] = in_world @ rest.rotations[carrier]
             self.shapes["size"][geom] = geom_half_sizes(blueprint, geom)
