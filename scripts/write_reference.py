@@ -5,6 +5,7 @@ which keeps the names of type aliases and the descriptions of attributes.
 """
 
 import ast
+import enum
 import functools
 import importlib
 import re
@@ -22,6 +23,7 @@ _MODULES = ("", ".plugin", ".options", ".messages", ".messages.markers", ".kerne
 # These have no underscore because the package's own layers use them. They are not for programs, and may change.
 _NOT_PUBLIC = {
     "Config": "plan_robots",
+    "Contacts": "copy zeros",
     "Options": "model_config",
     "Sample": "capture column discarded dropped is_skipped lost",
     "Sensor": "delivery encoder frames group internal_layout join layout likeness lookback_ns model_type schedule",
@@ -189,6 +191,9 @@ def _class_section(definition: Definition, value: type, shown: list[Definition])
     if definition.name in _IN_CONFIGURATION_PAGE:
         yield "Its fields are keys of a parameter file, which [Configuration](configuration.md) lists.\n"
         members = [member for member in members if member.name not in value.model_fields]
+    if issubclass(value, enum.Enum) and not any(member.description for member in members):
+        yield f"Its values are {', '.join(f'`{member.name}`' for member in members)}.\n"
+        return
     rows = []
     for member in members:
         signature, description = _signature(member), member.description
