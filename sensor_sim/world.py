@@ -7,9 +7,11 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.compute.arrays import Coordinates, EnvIndices
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.loading.assembly import load_model
+from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.edits import Edits
@@ -17,17 +19,11 @@ from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.physics.engine import open_physics
 from sensor_sim.physics.forces import Forces
+from sensor_sim.physics.merging import stepped_model
 from sensor_sim.physics.motion import DEPARTED, Motion
 
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
 _MOST_ENVS_NAMED = 20
-
-
-def _keep_no_log_file() -> None:
-    """MuJoCo would leave one in the working directory at its first warning."""
-    logging = mujoco.MjLogConfig.get()
-    logging.logto_file = False
-    logging.set()
 
 
 class World:
@@ -40,11 +36,21 @@ class World:
         plans: Sequence[RobotPlan] | None = None,
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
-        _keep_no_log_file()
+        keep_no_log_file(self)
         self._plans, self._threads = plan_robots(options, {}) if plans is None else plans, threads
         self._loaded = loaded = load_model(options, self._plans)
         self.model = model = loaded.model
-        self.names, self.robots = loaded.names, loaded.robots
+        self.spec, self.names = loaded.spec, loaded.names
+        self.entities = loaded.entities
+        """Every robot, object and piece of scenery, by name."""
+        self.robots = {
+            name: entity
+            for name, entity in self.entities.items()
+            if entity.kind == "robot" or entity.joints or entity.description
+        }
+        """The entities that have topics of their own: the robots, and any other with joints or a URDF."""
+        self._edited: set[str] = set()
+        """The fields in which the user has made the model differ from the spec."""
         self.step_ns = round((options.timestep or model.opt.timestep) * 1e9)
         if self.step_ns < 1000:
             raise ConfigError(f"world.timestep: the model's {model.opt.timestep} s is below the least, 1e-06 s")
@@ -74,10 +80,10 @@ class World:
     def _take_up_model(self) -> None:
         """Make all that holds a copy of the model, or of figures from it."""
         model = self.model
-        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # it would hide divergence
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # A reset would hide divergence.
         has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
         self.gravity = model.opt.gravity * has_gravity
-        self.physics = open_physics(model, self.n_envs, self._threads)
+        self.physics = open_physics(model, stepped_model(self.spec, model, self._edited), self.n_envs, self._threads)
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
         self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
         self.actuation = Actuation(self.options, self._plans, self._loaded, self.physics, self.step_ns)
@@ -97,6 +103,7 @@ class World:
     def refresh(self) -> None:
         """Go on from the present state with the model as it has been edited."""
         saved, forces = self.snapshot(), self.forces
+        self._edited.update(self.edits.fields())
         self._take_up_model()
         if forces:
             self.track_forces(forces.tracks_wrenches)
@@ -138,7 +145,7 @@ class World:
             self._previewed_jump = self.jumps
         self.check_failures()
 
-    def _integrate(self, envs: Array | None) -> None:
+    def _integrate(self, envs: EnvIndices | None) -> None:
         physics, forces, substeps = self.physics, self.forces, self._substeps
         if forces is None:
             physics.step_forward(envs, substeps)
@@ -147,7 +154,7 @@ class World:
                 physics.step(envs, substeps - 1)
             qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
             physics.step(envs, 1)
-            for env in range(self.n_envs) if envs is None else envs:
+            for env in range(self.n_envs) if envs is None else envs.tolist():
                 if env not in physics.failures:
                     forces.gather(env, qvel_before)
             physics.forward(envs)
@@ -163,7 +170,7 @@ class World:
         for env, fault in (dict.fromkeys(diverged, "diverged") | faults).items():
             culprit = ""
             if self.model.nv:
-                dof = int(np.argmax(np.abs(self.qvel[env])))  # NaN counts as the largest
+                dof = int(np.argmax(np.abs(self.qvel[env])))  # NaN counts as the largest.
                 joint, link = self.model.joint(self.model.dof_jntid[dof]), self.names.links[self.model.dof_bodyid[dof]]
                 culprit = f", fastest at joint {joint.name or joint.id!r} of link {link!r}"
             self.failures.setdefault(env, f"physics {fault} at {time_ns / 1e9:.6f} s in environment {env}{culprit}")
@@ -175,7 +182,7 @@ class World:
             advice = "Try a smaller world.timestep, more world.substeps or softer gains"
             raise SimulationError(f"{preamble}{self.failures[envs[0]]}. {advice}{revival}", envs=envs)
 
-    def reset(self, envs: Array) -> None:
+    def reset(self, envs: EnvIndices) -> None:
         envs = np.unique(envs)
         self.failures = {env: failure for env, failure in self.failures.items() if env not in envs}
         self.physics.reset(envs, self._keyframe)
@@ -187,7 +194,7 @@ class World:
         self.steps, self.time_ns = 0, self.start_ns
         self.reset(np.arange(self.n_envs))
 
-    def set_pose(self, link: str, position: Any, orientation: Any, envs: Array) -> None:
+    def set_pose(self, link: str, position: Any, orientation: Any, envs: EnvIndices) -> None:
         body = self.names.body(link)
         if (mocap := self.model.body_mocapid[body]) >= 0:
             positions, quaternions = self.physics.bind("mocap_pos")[:, mocap], self.physics.bind("mocap_quat")[:, mocap]
@@ -203,19 +210,19 @@ class World:
         positions[envs] = position
         self._jumped(envs)
 
-    def set_velocity(self, link: str, linear: Any, angular: Any, envs: Array) -> None:
+    def set_velocity(self, link: str, linear: Any, angular: Any, envs: EnvIndices) -> None:
         joint = self._free_joint(link)
         dof, turn = self.model.jnt_dofadr[joint], self.model.jnt_qposadr[joint] + 3
         velocity = self.qvel[envs, dof : dof + 6]
         if linear is not None:
             velocity[:, :3] = per_env("linear", linear, len(envs), (3,))
-        if angular is not None:  # MuJoCo holds it in the body's frame
+        if angular is not None:  # MuJoCo holds it in the body's frame.
             body_to_world = rotation_matrices(np.roll(self.qpos[envs, turn : turn + 4], -1, axis=1))
             velocity[:, 3:] = np.einsum("eij,ei->ej", body_to_world, per_env("angular", angular, len(envs), (3,)))
         self.qvel[envs, dof : dof + 6] = velocity
         self._jumped(envs)
 
-    def set_joint_state(self, position: Mapping[str, Any], velocity: Mapping[str, Any], envs: Array) -> None:
+    def set_joint_state(self, position: Mapping[str, Any], velocity: Mapping[str, Any], envs: EnvIndices) -> None:
         def checked(kind: str, values: Mapping[str, Any], columns: Array) -> Iterable[tuple[int, Array]]:
             return [
                 (columns[self.names.joint(name)], per_env(f"the {kind} of {name!r}", value, len(envs)))
@@ -229,21 +236,21 @@ class World:
                 state[envs, column] = values
         self._jumped(envs)
 
-    def drive_efforts(self) -> Array:
+    def drive_efforts(self) -> Coordinates:
         """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
         return self._efforts[0] + self._efforts[1]
 
     def has_urdf(self, link: str) -> bool:
         """Whether the link is part of a robot that a URDF describes."""
         body = self.names.body(link)
-        return any(robot.description and body in robot.bodies for robot in self.robots.values())
+        return body > 0 and bool(self.entities[self.names.robots[body]].description)
 
     def _free_joint(self, link: str) -> int:
         free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
         joints = {self.names.links[self.model.jnt_bodyid[joint]]: int(joint) for joint in free}
         return Names.find("free-floating link", link, joints)
 
-    def _jumped(self, envs: Array) -> None:
+    def _jumped(self, envs: EnvIndices) -> None:
         self.physics.forward(np.unique(envs))
         self.motion.record(self.steps, DEPARTED)
         self._note_failures([], self.time_ns)

@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.arrays import EnvIndices, Ids
 from sensor_sim.control.drive import DriveController
 from sensor_sim.control.joint_trajectory import JointTrajectories
 from sensor_sim.control.rig import Rig
@@ -32,7 +32,9 @@ class Actuation:
         self._leaders = _mimicked_joints(loaded)
         self._trajectories = JointTrajectories(servos)
         self._drives = {
-            name: DriveController(robot.drive, servos, step_ns) for name, robot in loaded.robots.items() if robot.drive
+            name: DriveController(robot.drive, servos, step_ns)
+            for name, robot in loaded.entities.items()
+            if robot.drive
         }
         self._script = ScriptPlayer(options.script, servos) if options.script else None
         self._sources: list[ScriptPlayer | JointTrajectories | DriveController] = [
@@ -41,14 +43,14 @@ class Actuation:
             *self._drives.values(),
         ]
         self._rigs = {
-            plan.name: Rig(plan.options, trajectory, physics, loaded.robots[plan.name].root, options.substeps)
+            plan.name: Rig(plan.options, trajectory, physics, loaded.entities[plan.name].root, options.substeps)
             for plan in plans
             if (trajectory := plan.options.trajectory)
         }
         self.is_idle = not (servos.names or self._rigs)
         """Whether there is nothing that could be moved."""
 
-    def command(self, envs: Array, **targets_by_mode: Mapping[str, Any] | None) -> None:
+    def command(self, envs: EnvIndices, **targets_by_mode: Mapping[str, Any] | None) -> None:
         """Apply all of the targets or, if one is refused, none."""
         named = {joint for targets in targets_by_mode.values() for joint in targets or ()}
         writes = [
@@ -59,13 +61,13 @@ class Actuation:
             )
             for mode, targets in targets_by_mode.items()
             for joint, value in (targets or {}).items()
-            if self._leaders.get(joint) not in named  # controllers list mimic joints too
+            if self._leaders.get(joint) not in named  # Controllers list mimic joints too.
         ]
         self._release(envs, np.array([channel for channel, _, _ in writes], np.int64))
         for channel, mode, values in writes:
             self._servos.goals[envs, channel, mode] = values
 
-    def drive(self, envs: Array, time_ns: int, linear: Any, angular: Any, robot: str | None) -> None:
+    def drive(self, envs: EnvIndices, time_ns: int, linear: Any, angular: Any, robot: str | None) -> None:
         if robot is None and len(self._drives) == 1:
             (robot,) = self._drives
         if robot not in self._drives:
@@ -76,7 +78,13 @@ class Actuation:
         drive.command(envs, time_ns, twist)
 
     def follow(
-        self, envs: Array, time_ns: int, joints: Sequence[str], times: Any, derivatives: Sequence[Any], start_ns: int
+        self,
+        envs: EnvIndices,
+        time_ns: int,
+        joints: Sequence[str],
+        times: Any,
+        derivatives: Sequence[Any],
+        start_ns: int,
     ) -> None:
         """`derivatives` are the points' positions, velocities and accelerations; the last two may be None."""
         started = self._trajectories.prepare(envs, time_ns, joints, times, derivatives, start_ns)
@@ -93,7 +101,7 @@ class Actuation:
         for rig in self._rigs.values():
             rig.apply(time_ns, self._step_ns)
 
-    def reset(self, envs: Array, time_ns: int) -> None:
+    def reset(self, envs: EnvIndices, time_ns: int) -> None:
         self._servos.reset(envs, time_ns)
         for part in (*self._sources, *self._rigs.values()):
             part.reset(envs, time_ns)
@@ -129,7 +137,7 @@ class Actuation:
         for robot, rig in self._rigs.items():
             rig.restore(saved["rigs"][robot])
 
-    def _release(self, envs: Array, channels: Array, keeping: object = None) -> None:
+    def _release(self, envs: EnvIndices, channels: Ids, keeping: object = None) -> None:
         """Take those joints from whatever moves them now."""
         for source in self._sources:
             if source is not keeping:

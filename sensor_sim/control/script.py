@@ -35,9 +35,9 @@ class ScriptPlayer:
             raise ConfigError(f"{path}: {error}") from None
         for joint, channel, column in zip(joints, self._channels, targets.T, strict=True):
             low, high = servos.limits(channel)
-            for target in column[(column < low - _ROUNDING) | (column > high + _ROUNDING)][:1]:
+            if len(beyond := column[(column < low - _ROUNDING) | (column > high + _ROUNDING)]):
                 _log.warning(
-                    "%s: %s stops at its limits, %g to %g rad or m, short of %g", path, joint, low, high, target
+                    "%s: %s stops at its limits, %g to %g rad or m, short of %g", path, joint, low, high, beyond[0]
                 )
         self._is_scripted = np.ones(self._goals.shape[:2], np.bool_)
         self._start_ns = np.zeros(len(self._goals), np.int64)

@@ -3,10 +3,7 @@
 What reads mesh files is imported where it is needed, which saves an MJCF model a tenth of its start-up.
 """
 
-import contextlib
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,52 +11,39 @@ import mujoco
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import pose_from_rpy
+from sensor_sim.loading.arena import compile_with_room
+from sensor_sim.loading.entities import describe_entities, with_objects_apart
+from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
-from sensor_sim.loading.robots import describe_robots
 from sensor_sim.loading.servo_gains import add_servo, tune_servos
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.loops import pin_together
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 from sensor_sim.model.names import Names
 from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
-
-_log = logging.getLogger(__name__)
 
 _MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
 
 
 class LoadedModel(NamedTuple):
+    spec: mujoco.MjSpec
+    """What the model was compiled from. It lacks the servos' gains and the height at which a URDF stands."""
     model: mujoco.MjModel
     names: Names
-    robots: dict[str, Robot]
+    entities: dict[str, Entity]
     servos: dict[str, JointOptions]
     """The settings of the servos that were added, by joint name."""
 
 
-@contextlib.contextmanager
-def _warnings_logged() -> Iterator[None]:
-    """MuJoCo would print its warnings twice."""
-    printer = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(lambda text: None)
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            yield
-    finally:
-        mujoco.set_mju_user_warning(printer)
-    for text in dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning):
-        if "empty prefix" not in text:  # which matters only to saving the model
-            _log.warning("%s", text)
-
-
-@_warnings_logged()
+@warnings_logged()
 def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel:
     try:
         spec = _world_model(options)
     except ConfigError as error:
         raise ConfigError(f"world.file: {error}") from None
+    painted = [texture for texture in spec.textures if not texture.file]
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
     timestep = (options.timestep or spec.option.timestep) / options.substeps
@@ -71,15 +55,17 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
-    for sites in pins:  # last, so that closing a loop moves no other equality within MuJoCo's state
+    # These come last, so that closing a loop moves no other equality within MuJoCo's state.
+    for sites in pins:
         pin_together(spec, *sites)
     if any(plan.urdf is not None for plan in plans):
         default_to_firm_friction(spec)
     apply_physics(spec, options.physics)
-    if servos:  # the only integrator that keeps stiff servos on light links stable
+    if servos:  # No other integrator keeps stiff servos on light links stable.
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
+    _store_assets_once(spec, painted)
     try:
-        model = spec.compile()
+        model = compile_with_room(spec)
     except ValueError as error:
         files = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
         raise ConfigError(f"world.file: cannot load {' with '.join(map(str, files))}: {str(error).strip()}") from None
@@ -94,19 +80,30 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
                     stand_on_ground(model, root)
     tune_servos(model, servos)
     names = Names(model)
-    robots = describe_robots(model, names, plans, root_ids)
-    for robot in robots.values():
-        for body in robot.bodies:
-            names.robots[body], names.frame_prefixes[body] = robot.name, robot.frame_prefix
-            names.namespaces[body] = robot.namespace.strip("/")
-    return LoadedModel(model, names, robots, servos)
+    entities = describe_entities(model, names, options, plans, root_ids)
+    for entity in entities.values():
+        for body in entity.bodies:
+            names.robots[body], names.frame_prefixes[body] = entity.name, entity.frame_prefix
+            names.namespaces[body] = entity.namespace.strip("/")
+    # Only an object's joints move to another namespace. The sensors on it keep theirs.
+    return LoadedModel(spec, model, names, with_objects_apart(entities), servos)
 
 
-@_warnings_logged()
+@warnings_logged()
 def world_timestep(options: WorldOptions) -> float:
     """[s], without compiling the model."""
     is_mjcf = options.file.suffix.lower() not in _MESH_SUFFIXES and not is_description(options.file)
     return options.timestep or _read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
+
+
+def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsTexture]) -> None:
+    """Merge equal meshes and textures. Those `kept_apart` stay, so that a program can paint each by its name."""
+    names = [texture.name for texture in kept_apart]
+    for texture in kept_apart:
+        texture.name = ""  # MuJoCo leaves alone what has no name.
+    spec.dedup_assets()
+    for texture, name in zip(kept_apart, names, strict=True):
+        texture.name = name
 
 
 def _world_model(options: WorldOptions) -> mujoco.MjSpec:
@@ -119,7 +116,7 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
         raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(_MESH_SUFFIXES)}")
     if not is_description(options.file):
         return _read_mjcf(options.file)
-    spec = _read_mjcf(SHIPPED_WORLDS["ground"])  # for its light and sky: a URDF has neither
+    spec = _read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
     spec.delete(spec.geom("floor"))
     return spec
 
@@ -156,8 +153,8 @@ def _add_robot(
         robot = _rig_model(plan.name)
     else:
         robot = _read_mjcf(options.file) if options.file else spec
-        for name in (name for name, joint in servos.items() if joint.position is not None):
-            raise ConfigError(f"joints.{name}.position: an MJCF model starts from world.keyframe")
+        if placed := [name for name, joint in servos.items() if joint.position is not None]:
+            raise ConfigError(f"joints.{placed[0]}.position: an MJCF model starts from world.keyframe")
     roots = {body.name: body for body in robot.worldbody.bodies}
     if options.root:
         if options.root not in roots:

@@ -80,11 +80,13 @@ def plan_robots(
             raise ConfigError(f"robots.{name} has the name of the URDF's root link, but is another robot: rename it")
     elif len(without_model) > bool(loose_text):
         raise ConfigError(f"robots.{without_model[-1]}: give one of file, root and trajectory")
-    several = sum(not robot.root for robot in robots.values()) > 1
+    added = {name for name, robot in robots.items() if not robot.root}
+    props = {name for name in added if world.entity(name).kind not in (None, "robot")}
+    set_apart = added if len(added - props) > 1 else props
     plans = []
     for name, options in robots.items():
         with errors_of(name, options):
-            plans.append(_plan(name, options, loose_text, several and not options.root))
+            plans.append(_plan(name, options, loose_text, name in set_apart))
     for index, plan in enumerate(plans):
         for other in plans[:index]:
             if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
@@ -111,7 +113,8 @@ def _loose_description(world: WorldOptions, text: str | None, base_directory: Pa
     return text
 
 
-def _plan(name: str, options: RobotOptions, loose_text: str | None, is_one_of_several: bool) -> RobotPlan:
+def _plan(name: str, options: RobotOptions, loose_text: str | None, is_set_apart: bool) -> RobotPlan:
+    """One that `is_set_apart` has its name as its default namespace and frame prefix."""
     text = None
     if options.trajectory or options.root:
         source = "a rig" if options.trajectory else "a robot in the world's file"
@@ -125,11 +128,12 @@ def _plan(name: str, options: RobotOptions, loose_text: str | None, is_one_of_se
         source, text = "a URDF", loose_text
     # Stored parameter files say `self_collision: false` of every kind of robot.
     given = options.model_dump(exclude_defaults=True, exclude=None if options.self_collision else {"self_collision"})
-    for key in sorted(given.keys() - _KEYS_BY_SOURCE[source]):
-        raise ConfigError(f"{key} does not apply to {source}, which takes {', '.join(sorted(_KEYS_BY_SOURCE[source]))}")
+    if misplaced := given.keys() - _KEYS_BY_SOURCE[source]:
+        valid = ", ".join(sorted(_KEYS_BY_SOURCE[source]))
+        raise ConfigError(f"{min(misplaced)} does not apply to {source}, which takes {valid}")
 
     urdf = description.parse_description(text) if text else None
-    namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_one_of_several else ("", "")
+    namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_set_apart else ("", "")
     namespace = namespace if options.namespace is None else options.namespace.rstrip("/")
     settings = {} if urdf is None else drive_settings(urdf)
     if settings:

@@ -8,9 +8,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from sensor_sim.compute.spatial import Array
+
 _log = logging.getLogger(__name__)
 
-_LARGEST_QUICK_FIELD = 1 << 18  # bytes; what is larger is a mesh or a texture
+_LARGEST_QUICK_FIELD = 1 << 18  # A field of more bytes than this is a mesh or a texture.
 _MOST_FIELDS_NAMED = 6
 
 
@@ -19,8 +21,7 @@ class Edits:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model = model
-        arrays = {name: getattr(model, name) for name in _field_names(mujoco.MjModel)}
-        self._arrays = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and array.size}
+        self._arrays = model_arrays(model)
         self.accept()
 
     def accept(self) -> None:
@@ -39,7 +40,7 @@ class Edits:
 
     def _present_checksums(self, thorough: bool) -> dict[str, int]:
         options: dict[str, Any] = {
-            f"opt.{name}": np.array(getattr(self._model.opt, name)) for name in _field_names(mujoco.MjOption)
+            f"opt.{name}": np.array(getattr(self._model.opt, name)) for name in field_names(mujoco.MjOption)
         }
         return {
             name: zlib.crc32(array.data)
@@ -48,6 +49,12 @@ class Edits:
         }
 
 
+def model_arrays(model: mujoco.MjModel) -> dict[str, Array]:
+    """The model's arrays that are not empty, by name."""
+    arrays = {name: getattr(model, name) for name in field_names(mujoco.MjModel)}
+    return {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and array.size}
+
+
 @functools.cache
-def _field_names(structure: type) -> list[str]:
+def field_names(structure: type) -> list[str]:
     return [name for name, member in vars(structure).items() if isinstance(member, property) and name[0] != "_"]

@@ -1,9 +1,13 @@
-"""The robots of a compiled model."""
+"""The entities of a world: its robots, objects and scenery."""
 
 import dataclasses
+import re
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.model.options import DriveOptions
+from sensor_sim.model.options import DriveOptions, EntityKind
+
+OBJECTS_NAMESPACE = "/world_objects"
+"""Where the joints of the world's objects have their topics, when a robot's joints have the plain ones."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,16 +32,30 @@ class Drive:
 
 
 @dataclasses.dataclass(frozen=True)
-class Robot:
+class Entity:
+    """A named tree of links."""
+
     name: str
+    kind: EntityKind
+    """A `robot` has joint states, commands and a namespace. An `object` moves or may be moved. `scenery` is fixed."""
+    label: str
+    """Its class, which it shares with others like it."""
     root: int
     """The id of its top body."""
     bodies: tuple[int, ...]
     joints: tuple[str, ...]
     """Its hinges and slides, by their names in the model, which start with the frame prefix."""
     namespace: str = ""
-    """Empty, or with a leading slash."""
+    """Where its joint states and commands are: empty, or with a leading slash."""
     frame_prefix: str = ""
     description: str | None = None
     """Its URDF, with macros expanded and meshes named by `file://` address."""
     drive: Drive | None = None
+
+
+Robot = Entity
+
+
+def default_label(name: str) -> str:
+    """The name without a trailing number, so that `chair_1` and `chair2` are both a `chair`."""
+    return re.sub(r"[\s_-]*[0-9]+$", "", name) or name

@@ -1,4 +1,4 @@
-"""The names of a model's links, joints and robots."""
+"""The names of a model's links, joints and entities."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.arrays import EnvIndices, Mask
 from sensor_sim.compute.spatial import Array
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value)
@@ -26,7 +27,7 @@ class Names:
         }
         """The ids of the hinges and slides."""
         self.robots: list[str] = [self.links[root] for root in model.body_rootid]
-        """The robot that each body is part of, by body id. A robot is one tree under the world."""
+        """The name of the entity that each body is part of, whatever its kind, by body id."""
         self.namespaces: list[str] = [""] * model.nbody
         """The topic namespace of the sensors on each body, without slashes at its ends."""
         self.frame_prefixes: list[str] = [""] * model.nbody
@@ -39,7 +40,7 @@ class Names:
     def joint(self, name: str) -> int:
         return self.find("joint", name, self.joints)
 
-    def body_mask(self, links: Iterable[str]) -> Array:
+    def body_mask(self, links: Iterable[str]) -> Mask:
         """For each body id, whether `links` names it."""
         mask = np.zeros(len(self.links), np.bool_)
         mask[[self.body(link) for link in links]] = True
@@ -56,12 +57,12 @@ Envs = Sequence[int] | Array | int | None
 """Environments by index or by a boolean mask, in a list, array or tensor; None is all of them."""
 
 
-def env_indices(envs: Envs, n_envs: int) -> Array:
+def env_indices(envs: Envs, n_envs: int) -> EnvIndices:
     if envs is None:
         return np.arange(n_envs)
     try:
         indices = np.atleast_1d(np.asarray(without_tensors(envs)))
-    except ValueError:  # lists of unequal lengths
+    except ValueError:  # The lists are of unequal lengths.
         indices = np.array([None])
     if indices.dtype == np.bool_ and indices.shape == (n_envs,):
         return np.flatnonzero(indices)
@@ -84,7 +85,7 @@ def without_tensors(value: Any) -> Any:
 
 def per_env(label: str, value: object, count: int, shape: tuple[int, ...] = ()) -> Array:
     """A caller's value, or one for each of `count` environments, as a finite (count, *shape) array."""
-    if isinstance(value, float) and math.isfinite(value) and not shape:  # the usual command, at a tenth of the cost
+    if isinstance(value, float) and math.isfinite(value) and not shape:  # This is the usual command, made cheap.
         return np.array([value] * count)
     try:
         values = np.asarray(without_tensors(value), dtype=np.float64)

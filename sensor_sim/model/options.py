@@ -47,6 +47,20 @@ class PhysicsOptions(Options):
     """The acceleration of free fall, in the world's frame [m/s²]; by default the world's."""
 
 
+EntityKind = Literal["robot", "object", "scenery"]
+
+
+class EntityOptions(Options):
+    kind: EntityKind | None = None
+    """By default `robot` for one under `robots` or with an actuator, `object` for any other that can move, and
+    `scenery` for the rest."""
+    label: Annotated[str, Field(min_length=1)] | None = None
+    """Its class; by default its name without a trailing number."""
+
+
+_UNSET_ENTITY = EntityOptions()
+
+
 class WorldOptions(Options):
     file: Annotated[Path, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
     """An MJCF, URDF, xacro or mesh file (relative to the parameter file, absolute or a `package://` address), or a
@@ -59,10 +73,15 @@ class WorldOptions(Options):
     """How many equal parts the physics divides each step into. Sensors and commands act once a step."""
     physics: PhysicsOptions = Field(default_factory=PhysicsOptions)
     """Friction and gravity, where they are to differ from the world's."""
+    entities: dict[str, EntityOptions] | None = None
+    """Kinds and labels, by the name under `robots` or that of a top body in the world's file."""
     keyframe: str | None = None
     """The model's keyframe to start from, velocities included."""
     script: ExistingFile | None = None
     """A CSV file with a `time` column [s], then position targets by joint name."""
+
+    def entity(self, name: str) -> EntityOptions:
+        return (self.entities or {}).get(name, _UNSET_ENTITY)
 
 
 class JointOptions(Options):

@@ -14,10 +14,12 @@ from mujoco.batch import Batch
 from mujoco.batch import SimulationError as BatchError
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.spatial import Array
+from sensor_sim.physics.merging import SteppedModel
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
-_STATE_PARTS = {  # in the order in which they lie in the whole state
+_STATE_PARTS = {  # They lie in this order in the whole state.
     "time": mujoco.mjtState.mjSTATE_TIME,
     "qpos": mujoco.mjtState.mjSTATE_QPOS,
     "qvel": mujoco.mjtState.mjSTATE_QVEL,
@@ -35,15 +37,18 @@ _STATE_PARTS = {  # in the order in which they lie in the whole state
     "plastic": mujoco.mjtState.mjSTATE_PLASTIC,
 }
 _POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
-_BYTES_OF_ANY_DATA = 200_000  # the solver's statistics, and the first pages of the arena
+_BYTES_OF_ANY_DATA = 200_000  # These hold the solver's statistics and the first pages of the arena.
 
 
 class Physics(abc.ABC):
-    """Steps a copy of `model`. Arrays have a leading environment axis, and `envs` are rising indices, or None."""
+    """Steps a copy of `stepped.model`, which stands for `model`, and whose ids the bodies and geoms of `MjData` have.
 
-    def __init__(self, model: mujoco.MjModel, n_envs: int) -> None:
-        self.model, self.n_envs = model, n_envs
-        self._data = mujoco.MjData(model)
+    Arrays have a leading environment axis, and `envs` are rising indices, or None.
+    """
+
+    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel, n_envs: int) -> None:
+        self.model, self.stepped, self.n_envs = model, stepped, n_envs
+        self._data = mujoco.MjData(stepped.model)
         self.failures: dict[int, str] = {}
         """MuJoCo's error in each environment that has had one. The others have done all that was asked."""
         self.has_threads = False
@@ -68,36 +73,41 @@ class Physics(abc.ABC):
     def set_state(self, state: Array) -> None: ...
 
     def named_state(self) -> dict[str, Array]:
-        """`state`, by the names of its parts in `MjData`."""
-        sizes = [mujoco.mj_stateSize(self.model, part.value) for part in _STATE_PARTS.values()]
-        return dict(zip(_STATE_PARTS, np.split(self.state(), np.cumsum(sizes)[:-1], axis=1), strict=True))
+        """`state`, by the names of its parts in `MjData`, as the whole model would have them."""
+        sizes = [mujoco.mj_stateSize(self.stepped.model, part.value) for part in _STATE_PARTS.values()]
+        parts = dict(zip(_STATE_PARTS, np.split(self.state(), np.cumsum(sizes)[:-1], axis=1), strict=True))
+        applied = np.zeros((self.n_envs, self.model.nbody, 6))
+        applied[:, self.stepped.bodies] = parts["xfrc_applied"].reshape(self.n_envs, -1, 6)
+        return parts | {"xfrc_applied": applied.reshape(self.n_envs, -1)}
 
     def set_named_state(self, parts: dict[str, Array]) -> None:
+        applied = parts["xfrc_applied"].reshape(self.n_envs, -1, 6)[:, self.stepped.bodies]
+        parts = parts | {"xfrc_applied": applied.reshape(self.n_envs, -1)}
         self.set_state(np.hstack([parts[name] for name in _STATE_PARTS]))
 
     @abc.abstractmethod
-    def reset(self, envs: Array, keyframe: int) -> None:
+    def reset(self, envs: EnvIndices, keyframe: int) -> None:
         """To a keyframe, or with -1 to the model's initial state."""
 
     @abc.abstractmethod
-    def step(self, envs: Array | None, count: int) -> None:
+    def step(self, envs: EnvIndices | None, count: int) -> None:
         """Leaves the poses, contacts and forces of the last step's start."""
 
     @abc.abstractmethod
-    def forward(self, envs: Array | None) -> None:
+    def forward(self, envs: EnvIndices | None) -> None:
         """Work out the present poses and velocities. The next step carries on from them, so this costs nothing."""
 
-    def step_forward(self, envs: Array | None, count: int) -> None:
+    def step_forward(self, envs: EnvIndices | None, count: int) -> None:
         self.step(envs, count)
         self.forward(envs)
 
 
-def open_physics(model: mujoco.MjModel, n_envs: int, threads: int) -> Physics:
+def open_physics(model: mujoco.MjModel, stepped: SteppedModel, n_envs: int, threads: int) -> Physics:
     """Either gives the bits of `mj_step`. Models whose step may not split in two halves are left to the batch."""
     is_plain = not (model.opt.enableflags or model.nflex or model.nplugin or model.nhistory)
     if n_envs == 1 and is_plain and model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4.value:
-        return _InPlace(model)
-    return _Batched(model, n_envs, threads)
+        return _InPlace(model, stepped)
+    return _Batched(model, stepped, n_envs, threads)
 
 
 @functools.cache
@@ -109,14 +119,14 @@ def _threaded_batches() -> weakref.WeakSet[Batch]:
 
 
 class _Batched(Physics):
-    def __init__(self, model: mujoco.MjModel, n_envs: int, threads: int) -> None:
-        super().__init__(model, n_envs)
+    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel, n_envs: int, threads: int) -> None:
+        super().__init__(model, stepped, n_envs)
         needed = n_envs * (self._data.nbuffer + _BYTES_OF_ANY_DATA)
         refusal = f"n_envs is {n_envs}, and their physics alone needs about {needed / 1e9:.3g} GB"
         if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
             raise ConfigError(f"{refusal}, but this machine has {present / 1e9:.3g} GB")
         try:
-            self._batch = Batch(model, n_envs, min(threads, n_envs), persistent=True)
+            self._batch = Batch(stepped.model, n_envs, min(threads, n_envs), persistent=True)
         except (MemoryError, RuntimeError, mujoco.FatalError) as error:
             raise ConfigError(f"{refusal}, which this process cannot get: {error}") from None
         self.has_threads = self._batch.nthread > 1
@@ -138,17 +148,17 @@ class _Batched(Physics):
     def set_state(self, state: Array) -> None:
         self._batch.state[:] = state
 
-    def reset(self, envs: Array, keyframe: int) -> None:
+    def reset(self, envs: EnvIndices, keyframe: int) -> None:
         self._batch.reset(envs, keyframe, mujoco.mjtStage.mjSTAGE_NONE.value)
 
-    def step(self, envs: Array | None, count: int) -> None:
+    def step(self, envs: EnvIndices | None, count: int) -> None:
         self._run(self._batch.step, envs, count)
 
-    def forward(self, envs: Array | None) -> None:
+    def forward(self, envs: EnvIndices | None) -> None:
         self._run(self._batch.forward, envs, _POSES_AND_VELOCITIES)
 
-    def step_forward(self, envs: Array | None, count: int) -> None:
-        self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)  # wakes the threads once
+    def step_forward(self, envs: EnvIndices | None, count: int) -> None:
+        self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)  # One call wakes the threads once.
 
     def _run(self, call: Callable[..., None], *arguments: object) -> None:
         try:
@@ -160,9 +170,9 @@ class _Batched(Physics):
 class _InPlace(Physics):
     """The batch shows contacts only in a copy of an `MjData`, and that copy costs half as much as a small step."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
-        super().__init__(model, 1)
-        self._model, self._qpos, self._qvel = copy.copy(model), self._data.qpos, self._data.qvel
+    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel) -> None:
+        super().__init__(model, stepped, 1)
+        self._model, self._qpos, self._qvel = copy.copy(stepped.model), self._data.qpos, self._data.qvel
         self._forwarded: bytes | None = None
         """The positions and velocities at which the first half of the next step has been taken."""
 
@@ -170,7 +180,7 @@ class _InPlace(Physics):
         return getattr(self._data, field)[None]
 
     def expand(self, field: str) -> Array:
-        self._forwarded = None  # the caller is about to change it
+        self._forwarded = None  # The caller is about to change the model.
         return getattr(self._model, field)[None]
 
     def data(self, env: int) -> mujoco.MjData:
@@ -185,12 +195,12 @@ class _InPlace(Physics):
         self._forwarded = None
         mujoco.mj_setState(self._model, self._data, state[0], _WHOLE_STATE)
 
-    def reset(self, envs: Array, keyframe: int) -> None:
+    def reset(self, envs: EnvIndices, keyframe: int) -> None:
         if len(envs):
             self._forwarded = None
             mujoco.mj_resetDataKeyframe(self._model, self._data, keyframe)
 
-    def step(self, envs: Array | None, count: int) -> None:
+    def step(self, envs: EnvIndices | None, count: int) -> None:
         carries_on, self._forwarded = self._forwarded == self._qpos.tobytes() + self._qvel.tobytes(), None
         try:
             if carries_on:
@@ -200,7 +210,7 @@ class _InPlace(Physics):
         except mujoco.FatalError as error:
             self._fail(error)
 
-    def forward(self, envs: Array | None) -> None:
+    def forward(self, envs: EnvIndices | None) -> None:
         try:
             mujoco.mj_step1(self._model, self._data)
         except mujoco.FatalError as error:
@@ -210,6 +220,6 @@ class _InPlace(Physics):
 
     def _fail(self, error: Exception) -> None:
         state = self.state()
-        mujoco.mj_resetData(self._model, self._data)  # frees the stack that the failed call held
+        mujoco.mj_resetData(self._model, self._data)  # This frees the stack that the failed call held.
         self.set_state(state)
         self.failures.setdefault(0, str(error))

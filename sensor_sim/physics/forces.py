@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from sensor_sim.compute.kernel import kernel, stack_allocator
 from sensor_sim.compute.spatial import Array, Vector, add, cross, dot, scale, store, subtract, unrotate, vector_at
+from sensor_sim.physics.contact_views import lasting_contact_views
 from sensor_sim.physics.engine import Physics
+from sensor_sim.physics.merged_wrenches import MergedWrenches
 
-_CONTACT_FIELDS = ("geom", "pos", "frame", "dist", "friction", "adhesion", "dim", "efc_address")
 _new_wrench = stack_allocator(np.dtype([("values", "f8", 6)]))
 
 
@@ -51,9 +51,9 @@ class Forces:
     """Reads a step's forces out of MuJoCo, which must be done before it turns to the new state."""
 
     def __init__(self, physics: Physics) -> None:
-        self._physics, self._model = physics, physics.model
+        self._physics, self._model = physics, physics.stepped.model
         self.contacts = Contacts.zeros(physics.n_envs, 16)
-        self.wrenches = np.zeros((physics.n_envs, self._model.nbody, 6))
+        self.wrenches = np.zeros((physics.n_envs, physics.model.nbody, 6))
         """Force and torque that each body, with all below it, puts on its parent: in its frame, about its origin."""
         self.efforts = np.zeros((physics.n_envs, self._model.nv))
         """What each degree of freedom passes on to its link, the end stops' share aside."""
@@ -64,7 +64,9 @@ class Forces:
             *(self._model.body_rootid, self._model.dof_bodyid),
             *(data.xpos, data.xquat, data.subtree_com, data.cdof, data.cfrc_int),
         )
-        self._geom_bodies = self._model.geom_bodyid
+        self._geoms_and_bodies = physics.stepped.geoms, physics.model.geom_bodyid
+        self._merged: MergedWrenches | None = None
+        self._stepped_wrenches = np.zeros((self._model.nbody, 6))
         self._is_pyramidal = bool(self._model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL)
         self._solver_contacts: list[Array] = []
         self._room = 0
@@ -74,7 +76,7 @@ class Forces:
         if count := data.ncon:
             if count > self._room:
                 self._make_room(count)
-            solved = (*self._solver_contacts, data.efc_force, self._is_pyramidal, self._geom_bodies)
+            solved = (*self._solver_contacts, data.efc_force, self._is_pyramidal, *self._geoms_and_bodies)
             _gather_contacts(count, *solved, env, *self.contacts)
         else:
             self.contacts.count[env] = 0
@@ -83,10 +85,7 @@ class Forces:
 
     def _make_room(self, count: int) -> None:
         if not self._solver_contacts:
-            # Contacts always start MuJoCo's arena, so views made once can serve every step.
-            views = [getattr(self._data.contact, name) for name in _CONTACT_FIELDS]
-            room = self._data.narena // views[0].strides[0]
-            self._solver_contacts = [as_strided(view, (room, *view.shape[1:]), view.strides) for view in views]
+            self._solver_contacts = lasting_contact_views(self._data)
         if count > (room := self.contacts.geoms.shape[1]):
             larger = Contacts.zeros(self._physics.n_envs, 2 * count)
             larger.count[:] = self.contacts.count
@@ -102,7 +101,14 @@ class Forces:
         self._qacc[:], self._qvel[:] = (qvel - qvel_before) / self._timestep, qvel_before
         mujoco.mj_rnePostConstraint(model, data)
         self._qvel[:] = qvel
-        _gather_wrenches(*self._wrench_sources, self.wrenches[env], self.efforts[env])
+        if self._physics.stepped.is_merged:
+            _gather_wrenches(*self._wrench_sources, self._stepped_wrenches, self.efforts[env])
+            self._merged = self._merged or MergedWrenches(self._physics.model, self._physics.stepped)
+            found, count = self.contacts, self.contacts.count[env]
+            in_use = tuple(values[env, :count] for values in (found.bodies, found.position, found.force, found.torque))
+            self._merged.spread(self._stepped_wrenches, data, in_use, self.wrenches[env])
+        else:
+            _gather_wrenches(*self._wrench_sources, self.wrenches[env], self.efforts[env])
         for row in range(data.ne + data.nf, data.ne + data.nf + data.nl) if data.nl else ():
             joint = data.efc_id[row]
             if data.efc_type[row] == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT:
@@ -149,6 +155,7 @@ def _gather_contacts(
     solver_row: Array,
     row_forces: Array,
     is_pyramidal: bool,
+    whole_model_geoms: Array,
     geom_bodies: Array,
     env: int,
     count: Array,
@@ -164,11 +171,11 @@ def _gather_contacts(
     wrench, kept = _new_wrench().values, 0
     for contact in range(solver_count):
         row, dimension = solver_row[contact], solver_dimension[contact]
-        if row < 0:  # within the gap, where no force acts
+        if row < 0:  # The contact is within the gap, where no force acts.
             continue
         for axis in range(6):
             wrench[axis] = 0.0
-        if is_pyramidal and dimension > 1:  # two opposed edges of the pyramid for each friction axis
+        if is_pyramidal and dimension > 1:  # Each friction axis has two opposed edges of the pyramid.
             for axis in range(dimension - 1):
                 plus, minus = row_forces[row + 2 * axis], row_forces[row + 2 * axis + 1]
                 wrench[0] += plus + minus
@@ -178,7 +185,7 @@ def _gather_contacts(
                 wrench[axis] = row_forces[row + axis]
         wrench[0] -= solver_adhesion[contact]
         for side in range(2):
-            geom = solver_geoms[contact, side]
+            geom = whole_model_geoms[solver_geoms[contact, side]] if solver_geoms[contact, side] >= 0 else -1
             geoms[env, kept, side], bodies[env, kept, side] = geom, geom_bodies[geom] if geom >= 0 else -1
         store(position[env, kept], 0, vector_at(solver_position[contact], 0))
         store(normal[env, kept], 0, vector_at(solver_frame[contact], 0))

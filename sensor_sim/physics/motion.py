@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sensor_sim.compute.arrays import BodyStates, BodyStatesInTime, Coordinates, Ids, Poses
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
@@ -38,10 +39,14 @@ _DIVERGED_ABOVE = mujoco.mjMAXVAL
 
 
 class Motion:
-    """A ring of the states at the last step boundaries. Boundary k is at `start_ns + k * step_ns`."""
+    """A ring of the states at the last step boundaries. Boundary k is at `start_ns + k * step_ns`.
+
+    Bodies go by their ids in the whole model. Those that physics has merged never move, and take no room in the ring.
+    """
 
     def __init__(self, physics: Physics, start_ns: int, step_ns: int) -> None:
-        model = physics.model
+        self._stepped, model = physics.stepped, physics.stepped.model
+        self._places = physics.stepped.columns, physics.stepped.fixed_states
         self.start_ns, self.step_ns = start_ns, step_ns
         self._nq, self._nv = model.nq, model.nv
         self._sources = (
@@ -49,17 +54,38 @@ class Motion:
             *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
             physics.bind("flexvert_xpos") if model.nflexvert else np.zeros((physics.n_envs, 0, 3)),
         )
-        self.bodies = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
-        """(boundaries, ARRIVED or DEPARTED, envs, bodies, 13); boundary k is in row k modulo the length."""
+        self._ring = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
+        """(boundaries, ARRIVED or DEPARTED, envs, stepped bodies, 13); boundary k is in row k modulo the length."""
         self.coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
 
+    @property
+    def bodies(self) -> Array:
+        """The ring with a place for every body. With merged bodies that is a large copy, which `sides_of` avoids."""
+        return self._with_merged(self._ring)
+
+    def sides_of(self, body: int, boundaries: Ids) -> Array:
+        """(boundaries, ARRIVED or DEPARTED, envs, 13)"""
+        columns, fixed_states = self._places
+        if columns[body] < 0:
+            return np.broadcast_to(fixed_states[body], (len(boundaries), *self._ring.shape[1:3], STATE_SIZE))
+        return self._ring[:, :, :, columns[body]][boundaries % len(self._ring)]
+
+    def _with_merged(self, states: Array) -> Array:
+        """From (..., stepped bodies, 13) to (..., bodies, 13)."""
+        if not self._stepped.is_merged:
+            return states
+        whole = np.empty((*states.shape[:-2], *self._stepped.fixed_states.shape))
+        whole[...] = self._stepped.fixed_states
+        whole[..., self._stepped.bodies, :] = states
+        return whole
+
     def bytes_to_keep(self, duration_ns: int) -> int:
-        return self._rows(duration_ns) * (self.bodies[0].nbytes + self.coordinates[0].nbytes)
+        return self._rows(duration_ns) * (self._ring[0].nbytes + self.coordinates[0].nbytes)
 
     def keep(self, duration_ns: int) -> None:
         """Make the ring reach back at least this far. Only before the first step."""
-        if (rows := self._rows(duration_ns)) > len(self.bodies):
-            self.bodies = np.repeat(self.bodies[:1], rows, axis=0)
+        if (rows := self._rows(duration_ns)) > len(self._ring):
+            self._ring = np.repeat(self._ring[:1], rows, axis=0)
             self.coordinates = np.repeat(self.coordinates[:1], rows, axis=0)
 
     def _rows(self, duration_ns: int) -> int:
@@ -68,44 +94,52 @@ class Motion:
 
     def record(self, boundary: int, first_side: int = ARRIVED) -> list[int]:
         """Store the present state. Returns the environments whose state has diverged."""
-        if _record(*self._sources, self.bodies, self.coordinates, boundary, first_side) < 0:
+        if _record(*self._sources, self._ring, self.coordinates, boundary, first_side) < 0:
             return []
-        values = self.coordinates[boundary % len(self.bodies), DEPARTED, :, : self._nq + self._nv]
+        values = self.coordinates[boundary % len(self._ring), DEPARTED, :, : self._nq + self._nv]
         return np.flatnonzero(~(np.abs(values) < _DIVERGED_ABOVE).all(axis=1)).tolist()
 
     def hold(self, boundary: int, envs: list[int]) -> None:
         """Keep these environments as they were at the boundary before, so that no sensor meets a broken state."""
-        for ring in (self.bodies, self.coordinates):
+        for ring in (self._ring, self.coordinates):
             ring[boundary % len(ring)][:, envs] = ring[(boundary - 1) % len(ring), DEPARTED, envs]
 
     def excerpt(self, first_ns: int, last_ns: int) -> "Motion":
         """A copy of the part between two times, for a worker to read while physics goes on."""
         first = max(0, (first_ns - self.start_ns) // self.step_ns)
-        rows = np.arange(first, (last_ns - self.start_ns) // self.step_ns + 2) % len(self.bodies)
+        rows = np.arange(first, (last_ns - self.start_ns) // self.step_ns + 2) % len(self._ring)
         part = copy.copy(self)
-        part.start_ns = self.start_ns + first * self.step_ns
-        part.bodies, part.coordinates = self.bodies[rows], self.coordinates[rows]
+        part.narrow_to(rows, self.start_ns + first * self.step_ns)
         return part
 
-    def bodies_at(self, times_ns: ArrayLike) -> Array:
-        """(envs, times, bodies, 13). A time before the start gives the initial state."""
-        _, _, envs, bodies, _ = self.bodies.shape
+    def narrow_to(self, rows: Ids, start_ns: int) -> None:
+        """Keep copies of only these rows, of which the first is then boundary 0."""
+        self.start_ns, self._ring, self.coordinates = start_ns, self._ring[rows], self.coordinates[rows]
+
+    def bodies_at(self, times_ns: ArrayLike) -> BodyStatesInTime:
+        """A time before the start gives the initial state."""
+        _, _, envs, bodies, _ = self._ring.shape
         times_ns = np.asarray(times_ns, np.int64)
         states = np.empty((envs, len(times_ns), bodies, STATE_SIZE))
-        _bodies_at(self.bodies, self.step_ns, self.start_ns, times_ns, states)
-        return states
+        _bodies_at(self._ring, self.step_ns, self.start_ns, times_ns, states)
+        return self._with_merged(states)
 
-    def bodies_at_instant(self, time_ns: int) -> Array:
-        """(envs, bodies, 13)"""
+    def bodies_at_instant(self, time_ns: int) -> BodyStates:
         boundary, rest_ns = divmod(time_ns - self.start_ns, self.step_ns)
         if rest_ns or boundary < 0:
             return self.bodies_at((time_ns,))[:, 0]
-        return self.bodies[boundary % len(self.bodies), DEPARTED].copy()
+        return self._with_merged(self._ring[boundary % len(self._ring), DEPARTED].copy())
 
-    def mounts_at(self, time_ns: int, bodies: Array, poses_in_body: Array) -> Array:
-        """(envs, mounts, 13): the states of frames fixed to bodies."""
-        states = np.empty((self.bodies.shape[2], len(bodies), STATE_SIZE))  # a kernel takes longer to return one
-        _mounts_at(self.bodies, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
+    def chosen_bodies_at(self, time_ns: int, bodies: Ids) -> BodyStates:
+        """The states of some bodies, at a cost that does not grow with the number of the others."""
+        states = np.empty((self._ring.shape[2], len(bodies), STATE_SIZE))
+        _chosen_bodies_at(self._ring, *self._places, self.step_ns, time_ns - self.start_ns, bodies, states)
+        return states
+
+    def mounts_at(self, time_ns: int, bodies: Ids, poses_in_body: Poses) -> BodyStates:
+        """The states of frames fixed to bodies."""
+        states = np.empty((self._ring.shape[2], len(bodies), STATE_SIZE))  # A kernel is slower to return one.
+        _mounts_at(self._ring, *self._places, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
         return states
 
     def mean_inertial(
@@ -128,9 +162,10 @@ class Motion:
         with the motion under implicit integration or joint damping, by metres a second within ten seconds.
         """
         mounts, out = (windows_ns, bodies, poses_in_body), (specific_force, angular_velocity)
-        _mean_inertial(self.bodies, self.step_ns, self.start_ns, jump_ns, gravity, time_ns, *mounts, *out)
+        ring = self._ring, *self._places
+        _mean_inertial(*ring, self.step_ns, self.start_ns, jump_ns, gravity, time_ns, *mounts, *out)
 
-    def joints_at(self, time_ns: int) -> tuple[Array, Array]:
+    def joints_at(self, time_ns: int) -> tuple[Coordinates, Coordinates]:
         """MuJoCo's `qpos` and `qvel`, each with a leading environment axis; exact for hinges and slides."""
         values = _coordinates_at(self.coordinates, self.step_ns, time_ns - self.start_ns)
         return values[:, : self._nq], values[:, self._nq : self._nq + self._nv]
@@ -142,15 +177,20 @@ class Motion:
 
     def snapshot(self, boundary: int) -> dict[str, Array]:
         """The boundaries up to this one, oldest first. One row is spare, for a preview of the next."""
-        rows = np.arange(boundary + 2 - len(self.bodies), boundary + 1) % len(self.bodies)
+        rows = np.arange(boundary + 2 - len(self._ring), boundary + 1) % len(self._ring)
         qpos, qvel, flex_vertices = np.split(self.coordinates[rows], [self._nq, self._nq + self._nv], axis=-1)
-        return {"bodies": self.bodies[rows], "qpos": qpos, "qvel": qvel, "flex_vertices": flex_vertices}
+        return {
+            "bodies": self._with_merged(self._ring[rows]),
+            "qpos": qpos,
+            "qvel": qvel,
+            "flex_vertices": flex_vertices,
+        }
 
     def restore(self, saved: dict[str, Array], boundary: int) -> None:
         """Where the saved part does not reach back far enough, its oldest state is repeated."""
-        ages = (boundary - np.arange(len(self.bodies))) % len(self.bodies)
+        ages = (boundary - np.arange(len(self._ring))) % len(self._ring)
         rows = np.maximum(len(saved["bodies"]) - 1 - ages, 0)
-        self.bodies = saved["bodies"][rows]
+        self._ring = saved["bodies"].take(self._stepped.bodies, axis=3)[rows]
         self.coordinates = np.concatenate([saved[name] for name in ("qpos", "qvel", "flex_vertices")], axis=-1)[rows]
 
 
@@ -202,7 +242,7 @@ def _bracket(rows: int, step_ns: int, elapsed_ns: int) -> tuple[int, int, float]
 
 @kernel(_nrt=False)
 def _interpolate(before: Array, after: Array, fraction: float, out: Array) -> None:
-    if fraction == 0.0:  # `after` may not have happened yet
+    if fraction == 0.0:  # `after` may not have happened yet.
         for index in range(STATE_SIZE):
             out[index] = before[index]
         return
@@ -223,12 +263,34 @@ def _bodies_at(ring: Array, step_ns: int, start_ns: int, times_ns: Array, states
 
 
 @kernel(_nrt=False)
-def _mounts_at(ring: Array, step_ns: int, elapsed_ns: int, bodies: Array, poses_in_body: Array, states: Array) -> None:
+def _chosen_bodies_at(
+    ring: Array, columns: Array, fixed_states: Array, step_ns: int, elapsed_ns: int, bodies: Array, states: Array
+) -> None:
     before, after, fraction = _bracket(len(ring), step_ns, elapsed_ns)
     for env in range(len(states)):
-        for mount, body in enumerate(bodies):
+        for index, body in enumerate(bodies):
+            column, state = columns[body], states[env, index]
+            if column < 0:
+                _interpolate(fixed_states[body], fixed_states[body], 0.0, state)
+            else:
+                _interpolate(ring[before, DEPARTED, env, column], ring[after, ARRIVED, env, column], fraction, state)
+
+
+@kernel(_nrt=False)
+def _mounts_at(
+    ring: Array,
+    columns: Array,
+    fixed_states: Array,
+    step_ns: int,
+    elapsed_ns: int,
+    bodies: Array,
+    poses_in_body: Array,
+    states: Array,
+) -> None:
+    _chosen_bodies_at(ring, columns, fixed_states, step_ns, elapsed_ns, bodies, states)
+    for env in range(len(states)):
+        for mount in range(len(bodies)):
             state = states[env, mount]
-            _interpolate(ring[before, DEPARTED, env, body], ring[after, ARRIVED, env, body], fraction, state)
             position = to_parent(state, vector_at(poses_in_body[mount], POSITION))
             orientation = multiply(quaternion_at(state, ORIENTATION), quaternion_at(poses_in_body[mount], ORIENTATION))
             store(state, LINEAR_VELOCITY, point_velocity(state, position))
@@ -266,6 +328,8 @@ def _during_step(
 @kernel(_nrt=False)
 def _mean_inertial(
     ring: Array,
+    columns: Array,
+    fixed_states: Array,
     step_ns: int,
     start_ns: int,
     jump_ns: Array,
@@ -282,13 +346,13 @@ def _mean_inertial(
         for mount, body in enumerate(bodies):
             begin_ns = max(time_ns - windows_ns[mount], jump_ns[env]) - start_ns
             last = (end_ns - (time_ns > jump_ns[env])) // step_ns
-            force, spin = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+            column, force, spin = columns[body], (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
             for step in range(min(begin_ns // step_ns, last), last + 1):
                 from_ns, to_ns = max(begin_ns - step * step_ns, 0), min(end_ns - step * step_ns, step_ns)
                 weight = (to_ns - from_ns) / (end_ns - begin_ns) if end_ns > begin_ns else 1.0
                 step_force, step_spin = _during_step(
-                    ring[step % len(ring), DEPARTED, env, body],
-                    ring[(step + 1) % len(ring), ARRIVED, env, body],
+                    fixed_states[body] if column < 0 else ring[step % len(ring), DEPARTED, env, column],
+                    fixed_states[body] if column < 0 else ring[(step + 1) % len(ring), ARRIVED, env, column],
                     step_ns * 1e-9,
                     (from_ns + to_ns) / (2 * step_ns),
                     vector_at(gravity, 0),

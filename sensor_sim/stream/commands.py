@@ -4,13 +4,13 @@ The messages may be rclpy's or the type store's, which have the same fields.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from sensor_sim import messages
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.xml_files import parse_xml
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import OBJECTS_NAMESPACE, Entity
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.joints import JOINT_STATE, joints_by_public_name
 from sensor_sim.stream.topics import Topic, TopicTable, within
@@ -18,7 +18,7 @@ from sensor_sim.stream.topics import Topic, TopicTable, within
 _MODES = ("position", "velocity", "effort")
 _TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 _TWIST = "geometry_msgs/msg/TwistStamped"
-_FARTHEST_START_NS = 86_400 * 10**9  # any later stamp is from the wall clock
+_FARTHEST_START_NS = 86_400 * 10**9  # Any later stamp is from the wall clock.
 
 
 class Commands:
@@ -27,7 +27,7 @@ class Commands:
     def __init__(
         self,
         simulation: Simulation,
-        robots: Sequence[Robot],
+        robots: Sequence[Entity],
         table: TopicTable,
         echo: Callable[[Topic, bytes], None],
     ) -> None:
@@ -43,20 +43,24 @@ class Commands:
             kind: table.add(within(self.namespace, f"applied/{name}"), kind) for name, kind in types.items()
         }
 
-    def joints(self, command: Any) -> None:
-        """A JointState. A joint takes the first of position, velocity and effort that is given and is not NaN."""
+    def joints(self, command: Any, others: Sequence[Entity] = ()) -> None:
+        """A JointState. A joint takes the first of position, velocity and effort that is given and is not NaN.
+
+        It may also name the joints of `others`.
+        """
         names = list(command.name)
+        known = joints_by_public_name([*self.robots, *others]) | self._joints if others else self._joints
         if len(set(names)) < len(names):
             raise ConfigError(f"a joint is named twice in {names}")
         given = {mode: self._values_by_joint(names, mode, list(getattr(command, mode))) for mode in _MODES}
         targets: dict[str, dict[str, float]] = {mode: {} for mode in _MODES}
         for name in names:
-            joint = self._joint(name)
+            joint = _joint(name, known)
             if modes := [mode for mode in _MODES if name in given[mode]]:
                 mode = next((mode for mode in modes if not math.isnan(given[mode][name])), modes[0])
                 targets[mode][joint] = given[mode][name]
         self._simulation.command(position=targets["position"], velocity=targets["velocity"], effort=targets["effort"])
-        columns = {mode: [targets[mode].get(self._joints[name], math.nan) for name in names] for mode in _MODES}
+        columns = {mode: [targets[mode].get(known[name], math.nan) for name in names] for mode in _MODES}
         self._applied(JOINT_STATE, None, name=names, **columns)
 
     def twist(self, twist: Any) -> None:
@@ -82,7 +86,7 @@ class Commands:
             for field in ("positions", "velocities", "accelerations")
         }
         self._simulation.follow(
-            [self._joint(name) for name in names or self._joints],
+            [_joint(name, self._joints) for name in names or self._joints],
             [point.time_from_start.sec + point.time_from_start.nanosec / 1e9 for point in points],
             fields["positions"],
             fields["velocities"] if any(fields["velocities"]) else None,
@@ -110,18 +114,39 @@ class Commands:
             )
         return dict(zip(owners, values, strict=False))
 
-    def _joint(self, name: str) -> str:
-        if name not in self._joints:
-            raise ConfigError(unknown_name("joint", name, self._joints))
-        return self._joints[name]
-
     def _applied(self, type_name: str, start_ns: int | None = None, **fields: Any) -> None:
         header = messages.header(start_ns or self._simulation.time_ns, "")
         message = messages.build(type_name, header=header, **fields)
         self._echo(self._echoes[type_name], messages.serialize(message))
 
 
-def _commanded_by_ros2_control(robots: Sequence[Robot], mode: str) -> set[str | None]:
+def apply_robot_command(namespaces: Sequence[Commands], command: Any) -> None:
+    """One of the commands in a request to step. It need not name its robot where the robots share one namespace.
+
+    Such a request speaks for the whole world, so a command for the plain namespace may also name the objects' joints.
+    """
+    of_robots = [each for each in namespaces if any(entity.kind == "robot" for entity in each.robots)] or namespaces
+    by_name = {entity.name: each for each in namespaces for entity in each.robots if entity.joints}
+    if not command.robot and len(of_robots) == 1:
+        chosen = of_robots[0]
+    elif command.robot in by_name:
+        chosen = by_name[command.robot]
+    else:
+        raise ConfigError(unknown_name("robot", command.robot, by_name))
+    if command.joints.name:
+        objects = [entity for each in namespaces if each.namespace == OBJECTS_NAMESPACE for entity in each.robots]
+        chosen.joints(command.joints, () if chosen.namespace else objects)
+    for twist in command.cmd_vel:
+        chosen.twist(twist)
+
+
+def _joint(name: str, known: Mapping[str, str]) -> str:
+    if name not in known:
+        raise ConfigError(unknown_name("joint", name, known))
+    return known[name]
+
+
+def _commanded_by_ros2_control(robots: Sequence[Entity], mode: str) -> set[str | None]:
     descriptions = (parse_xml(robot.description) for robot in robots if robot.description)
     path = f"ros2_control/joint/command_interface[@name='{mode}']/.."
     return {joint.get("name") for description in descriptions for joint in description.iterfind(path)}

@@ -34,12 +34,10 @@ class Frames:
 
     def __init__(self, simulation: Simulation) -> None:
         self._simulation, world, options = simulation, simulation.world, simulation.config.tf
-        model = world.model
+        bodies = world.blueprint.bodies
         carriers = {sensor.robot for sensor in simulation.sensors.values()}
-        robots = [
-            robot for robot in world.robots.values() if robot.joints or robot.description or robot.name in carriers
-        ]
-        is_published = np.arange(model.nbody) > 0
+        robots = [each for each in world.entities.values() if each.joints or each.description or each.name in carriers]
+        is_published = np.arange(len(bodies)) > 0
         self.odometry_sensors: dict[str, str] = {}
         """The output that places a base, by the name of its sensor."""
         for robot in robots:
@@ -54,9 +52,10 @@ class Frames:
                 self.odometry_sensors[sensor.name] = next(outputs)
         if options.base == "odometry" and not self.odometry_sensors:
             raise ConfigError("tf.base is 'odometry', but no robot has a `drive`. Valid choices: truth, none")
-        moves = (model.body_jntnum > 0) | (model.body_mocapid >= 0)
+        moves = bodies.has_joint | bodies.is_placed
         self._moving, self._fixed = np.flatnonzero(is_published & moves), np.flatnonzero(is_published & ~moves)
-        self._parents, self._links = model.body_parentid, world.names.links
+        self._parents, self._links = bodies.parent, world.names.links
+        self._moving_then_parents = np.concatenate([self._moving, bodies.parent[self._moving]])
 
     @property
     def has_moving_links(self) -> bool:
@@ -64,28 +63,27 @@ class Frames:
 
     def static(self, stamp_ns: int) -> bytes:
         """Every fixed link and mount, since a late subscriber gets only the last message."""
-        model = self._simulation.world.model
-        poses = np.hstack([model.body_pos, np.roll(model.body_quat, -1, axis=1)])[self._fixed]
+        poses = self._simulation.world.blueprint.bodies.pose[self._fixed]
         mounts = [frame for sensor in self._simulation.sensors.values() for frame in sensor.frames]
         return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
     def moving(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
-        states = self._simulation.world.motion.bodies_at_instant(time_ns)[env]
-        poses = _poses_in_parents(states, self._moving, self._parents)
+        states = self._simulation.world.motion.chosen_bodies_at(time_ns, self._moving_then_parents)[env]
+        poses = _poses_in_parents(states)
         return flat.transforms(stamp_ns, self._named(self._moving, poses))
 
     def from_odometry(self, sample: Sample, env: int = 0) -> Iterable[bytes]:
         """odom → base, as the sensor's message has it. That places the mount, which may be away from the base."""
         world, sensor = self._simulation.world, self._simulation.sensors[sample.sensor]
-        root = world.robots[sensor.robot].root
+        root = world.entities[sensor.robot].root
         for _, data in sensor.encode(sample, [self.odometry_sensors[sample.sensor]], env):
             odometry = messages.deserialize(data, _ODOMETRY)
             position, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
             pose = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
             if odometry.child_frame_id != self._links[root]:
-                links = world.motion.bodies_at_instant(world.time_ns)[env, :, :POSE_SIZE]
-                mount = compose(links[world.names.body(sensor.options.link)], sensor.options.mount())
-                pose = compose(pose, relative_pose(mount, links[root]))
+                bodies = np.array([world.names.body(sensor.options.link), root])
+                link, base = world.motion.chosen_bodies_at(world.time_ns, bodies)[env, :, :POSE_SIZE]
+                pose = compose(pose, relative_pose(compose(link, sensor.options.mount()), base))
             yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, self._links[root], pose)])
 
     def _named(self, bodies: Array, poses: Array) -> Iterable[tuple[str, str, Array]]:
@@ -94,10 +92,11 @@ class Frames:
 
 
 @kernel
-def _poses_in_parents(states: Array, bodies: Array, parents: Array) -> Array:
-    poses = np.empty((len(bodies), POSE_SIZE))
-    for row, body in enumerate(bodies):
-        own, parent = states[body], states[parents[body]]
+def _poses_in_parents(states: Array) -> Array:
+    """The first half of the states are those of bodies, and the second half those of their parents."""
+    poses = np.empty((len(states) // 2, POSE_SIZE))
+    for row in range(len(poses)):
+        own, parent = states[row], states[len(poses) + row]
         turn = multiply(conjugate(quaternion_at(parent, ORIENTATION)), quaternion_at(own, ORIENTATION))
         store(poses[row], POSITION, to_local(parent, vector_at(own, POSITION)))
         store(poses[row], ORIENTATION, turn)

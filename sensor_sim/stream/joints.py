@@ -1,15 +1,15 @@
-"""`joint_states`, for the robots of one namespace."""
+"""`joint_states`, for the entities of one namespace."""
 
 from collections.abc import Sequence
 
 from sensor_sim import messages
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 from sensor_sim.world import World
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 
 
-def joints_by_public_name(robots: Sequence[Robot]) -> dict[str, str]:
+def joints_by_public_name(robots: Sequence[Entity]) -> dict[str, str]:
     """The model's names, by those that robot_state_publisher and ros2_control use: without the frame prefix.
 
     Where two robots of one namespace would then share a name, the prefixes stay.
@@ -19,11 +19,12 @@ def joints_by_public_name(robots: Sequence[Robot]) -> dict[str, str]:
 
 
 class JointStates:
-    def __init__(self, world: World, robots: Sequence[Robot]) -> None:
+    def __init__(self, world: World, robots: Sequence[Entity]) -> None:
         names = joints_by_public_name(robots)
         joints = [world.names.joint(name) for name in names.values()]
         self._world, self._names = world, list(names)
-        self._positions, self._freedoms = world.model.jnt_qposadr[joints], world.model.jnt_dofadr[joints]
+        table = world.blueprint.joints
+        self._positions, self._freedoms = table.position_column[joints], table.velocity_column[joints]
 
     def encode(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
         """The effort is what the drives exerted in the last step."""

@@ -36,7 +36,9 @@ class Assets:
         self._count = 0
         self._materials: dict[tuple[Any, ...], str] = {}
         self._named_unshown: set[tuple[Path, str]] = set()
-        self._textures: dict[tuple[int, bool], tuple[str, Image.Image]] = {}  # the image keeps its id taken
+        self._textures: dict[tuple[int, bool], tuple[str, Image.Image]] = {}  # The image keeps its id taken.
+        self._visual_meshes: dict[int, tuple[MeshPart, MeshPart, str]] = {}
+        """By the id of a part: that part, what can be shown of it, and the name of its mesh."""
 
     def material(
         self,
@@ -48,30 +50,32 @@ class Assets:
         """A material's name. With `wraps`, the texture covers a primitive's six sides and needs no coordinates."""
         color = tuple(rgba or (_DEFAULT_RGBA if texture is None else (1.0,) * 4))
         attributes: dict[str, Any] = {"specular": 0.2, **(finish or {})}
-        key = (color, id(texture), wraps, *attributes.items())
-        if key not in self._materials:
+        look = (color, id(texture), wraps, *attributes.items())
+        if look not in self._materials:
             material = self._spec.add_material(name=self._new_name(), rgba=color, **attributes)
             if texture is not None:
                 material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = self._texture(texture, wraps)
-            self._materials[key] = material.name
-        return self._materials[key]
+            self._materials[look] = material.name
+        return self._materials[look]
 
     def visual_geom(
         self, part: MeshPart, rgba: Sequence[float] | None = None, texture: Image.Image | None = None
     ) -> dict[str, Any]:
         """The type, mesh and material of a geom that shows the part; `rgba` and `texture` serve if it has neither."""
-        part = showable(part)
-        self._warn_of_unshown(part)
+        if id(part) not in self._visual_meshes:
+            self._warn_of_unshown(shown := showable(part))
+            self._visual_meshes[id(part)] = part, shown, self._visual_mesh(shown)
+        _, part, mesh = self._visual_meshes[id(part)]
         if part.rgba or part.texture:
             rgba, texture = part.rgba, part.texture
         material = self.material(rgba, None if part.uv is None else texture, finish=part.look.finish)
-        return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._visual_mesh(part), "material": material}
+        return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": mesh, "material": material}
 
     def collision_mesh(self, triangles: Array) -> str:
         """A mesh that collides as its convex hull."""
         points = triangles.reshape(-1, 3)
         thinnest = np.linalg.eigh(np.cov(points.T))[1][:, 0]
-        if np.ptp(points @ thinnest) < _THINNEST_HULL:  # a flat shape has no hull
+        if np.ptp(points @ thinnest) < _THINNEST_HULL:  # A flat shape has no hull.
             triangles = np.concatenate([triangles, triangles[:, ::-1] - _THINNEST_HULL * thinnest])
         return self._mesh(triangles).name
 
@@ -105,7 +109,7 @@ class Assets:
         points = triangles.reshape(-1, 3)
         first, corners = trimesh.grouping.unique_rows(points, digits=7)
         vertices = points[first]
-        if len(vertices) < 4:  # the fewest that MuJoCo accepts
+        if len(vertices) < 4:  # MuJoCo accepts no fewer.
             vertices = np.resize(vertices, (4, 3))
         return self._spec.add_mesh(
             name=self._new_name(),

@@ -20,8 +20,11 @@ from sensor_sim.loading.urdf.surfaces import contact_settings
 _GEOM = mujoco.mjtGeom
 _SHAPES = ("box", "capsule", "cylinder", "mesh", "sphere")
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
-_MOST_HULLS = 32  # a file in more parts than this is a drawing, not a convex decomposition
+_MOST_HULLS = 32  # A file in more parts than this is a drawing, not a convex decomposition.
 _LEAST_SIZE = 1e-6  # m; URDFs use empty shapes as placeholders, which MuJoCo refuses
+
+MeshUse = tuple[str, str | None]
+"""A mesh's file and scale, as the URDF writes them."""
 
 
 class Shapes:
@@ -29,6 +32,9 @@ class Shapes:
         """Scenery never moves, so its meshes can collide as they are and not as their convex hulls."""
         self._robot, self._assets, self._gltf_is_y_up, self._is_scenery = robot, assets, gltf_is_y_up, is_scenery
         self._materials, self._read_mesh = Materials(robot), functools.cache(read_mesh)
+        # A mesh that is placed again is not prepared again.
+        self._parts: dict[MeshUse, list[MeshPart]] = {}
+        self._hull_geoms: dict[MeshUse, list[dict[str, Any]]] = {}
 
     def add(self, body: mujoco.MjsBody, link: Element) -> Array | None:
         """Add the link's geoms to the body. Returns the lowest and highest corner of them all, if there are any."""
@@ -38,9 +44,13 @@ class Shapes:
             for place, element in enumerate(link.iterfind(f"{role}[geometry]")):
                 pose, shape = origin(element), next(iter(child(element, "geometry")), Element("nothing"))
                 if shape.tag == "mesh":
-                    parts = self._mesh_parts(shape)
+                    use = shape.attrib["filename"], shape.get("scale")
+                    parts = self._parts[use] = self._parts.get(use) or self._mesh_parts(shape)
                     points = np.concatenate([part.triangles for part in parts]).reshape(-1, 3)
-                    geoms = self._visual_meshes(parts, element, name) if role == "visual" else self._hulls(parts)
+                    if role == "visual":
+                        geoms = self._visual_meshes(parts, element, name)
+                    else:
+                        geoms = self._hull_geoms[use] = self._hull_geoms.get(use) or self._hulls(parts)
                 else:
                     geom, half_sides = _primitive(shape)
                     points, geoms = half_sides * (2 * np.argwhere(np.ones((2, 2, 2))) - 1), [geom]

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+from robot_kit import joint, link, make_world, mesh_points, shape, write_urdf
+
+from sensor_sim.stream.coarse_meshes import coarsened
+from sensor_sim.stream.scene import scene_markers
+
+ROCK = '<mesh filename="rock.stl"/>'
+PAINT = '<material name="paint"><texture filename="paint.png"/></material>'
+
+
+def write_rock(folder, radius=0.2):
+    folder.mkdir(exist_ok=True)
+    trimesh.creation.icosphere(3, radius).export(folder / "rock.stl")
+    Image.new("RGB", (8, 8), (200, 40, 0)).save(folder / "paint.png")
+
+
+def test_robots_share_their_meshes_and_textures(tmp_path):
+    write_rock(tmp_path)
+    shapes = shape(ROCK) + shape(ROCK, "collision") + shape('<box size="1 1 1"/>', inside=PAINT)
+    file = write_urdf(tmp_path / "rock.urdf", link("rock", shapes))
+    one = make_world(a={"file": file}).model
+    world = make_world(**{name: {"file": file, "xyz": [index, 0, 0]} for index, name in enumerate("abc")})
+    assert (world.model.nmeshvert, world.model.ntexdata) == (one.nmeshvert, one.ntexdata)
+    assert mesh_points(world, "c/rock_visual_0").mean(axis=0) == pytest.approx([2, 0, 0], abs=1e-6)
+
+
+def test_files_of_one_name_in_two_folders_stay_apart(tmp_path):
+    robots = {}
+    for name, radius in (("small", 0.1), ("large", 0.3), ("twin", 0.3)):
+        folder = tmp_path / ("small" if name == "small" else "large")
+        write_rock(folder, radius)
+        (file := folder / "rock.xml").write_text(
+            '<mujoco><asset><mesh file="rock.stl"/></asset>'
+            '<worldbody><body name="rock"><geom name="rock" type="mesh" mesh="rock"/></body></worldbody></mujoco>'
+        )
+        robots[name] = {"file": file}
+    world = make_world(**robots)
+    radii = [np.linalg.norm(mesh_points(world, f"{name}/rock"), axis=1).max() for name in robots]
+    assert radii == pytest.approx([0.1, 0.3, 0.3], abs=1e-6) and world.model.nmesh == 2
+
+
+def test_a_worlds_plain_textures_can_still_be_painted_one_by_one(tmp_path):
+    assets = "".join(
+        f'<texture name="{name}" type="2d" builtin="flat" width="4" height="4"/>'
+        f'<material texture="{name}" name="{name}"/>'
+        for name in "ab"
+    )
+    (tmp_path / "world.xml").write_text(f"<mujoco><asset>{assets}</asset></mujoco>")
+    model = make_world({"file": tmp_path / "world.xml"}).model
+    assert model.material("b").texid.max() == model.texture("b").id != model.texture("a").id
+
+
+@pytest.mark.parametrize(("count", "is_whole"), [(40, True), (200, False)])
+def test_the_scene_has_a_mesh_whole_once_however_often_it_is_placed(tmp_path, caplog, count, is_whole):
+    write_rock(tmp_path)
+    parts = [link(f"rock{index}", shape(ROCK)) + joint(f"{index}", "field", f"rock{index}") for index in range(count)]
+    world = make_world(field={"file": write_urdf(tmp_path / "field.urdf", link("field"), *parts)})
+    assert world.model.nmesh == 1
+    first, *copies = [marker.points for marker in scene_markers(world).markers if marker.ns == "field"]
+    assert len(first) == 3 * 1280 and len(copies) == count - 1 and sum(map(len, copies)) <= 3 * 50_000
+    assert (len(copies[-1]) == len(first)) == is_whole == ("fewer triangles" not in caplog.text)
+    corners = np.reshape([(point.x, point.y, point.z) for point in copies[-1]], (-1, 3, 3))
+    assert np.linalg.det(corners).sum() / 6 == pytest.approx(4 / 3 * np.pi * 0.2**3, rel=0.15)
+
+
+def test_a_flat_mesh_is_coarsened_to_its_corners():
+    sheet = trimesh.Trimesh([(0, 0, 0), (2, 0, 0), (2, 1, 0), (0, 1, 0)], [(0, 1, 2), (0, 2, 3)])
+    fine = sheet.subdivide().subdivide().subdivide()
+    faces = coarsened(fine.vertices, fine.faces, 2)
+    assert len(faces) == 2 and trimesh.Trimesh(fine.vertices, faces).area == pytest.approx(2)
