@@ -97,8 +97,8 @@ def test_an_edit_shows_only_in_the_next_revision(simulate):
     assert (before.geoms.size[1, 0], after.geoms.size[1, 0], after.revision - before.revision) == (0.3, 0.4, 1)
 
 
-@pytest.mark.parametrize("layer", ["compute", "geometry", "render", "plugin", "sensors", "ros", "cli"])
-def test_a_layer_outside_the_world_knows_the_model_only_by_its_blueprint(layer):
-    paths = list((Path(sensor_sim.__file__).parent / layer).rglob("*.py"))
-    reaches_in = re.compile(r"^\s*(import|from) mujoco|\bworld\.model\b", re.MULTILINE)
-    assert paths and [path.name for path in paths if reaches_in.search(path.read_text(encoding="utf-8"))] == []
+def test_the_layers_outside_the_world_know_the_model_only_by_its_blueprint():
+    package, own_layers = Path(sensor_sim.__file__).parent, {"model", "loading", "physics", "control", "world.py"}
+    reaches_in = re.compile(r"^\s*(import|from) mujoco|\bworld\.model\b(?!`)", re.MULTILINE)
+    reaching = [path for path in package.rglob("*.py") if reaches_in.search(path.read_text(encoding="utf-8"))]
+    assert reaching and [path for path in reaching if path.relative_to(package).parts[0] not in own_layers] == []
