@@ -238,13 +238,15 @@ class Simulation:
     ) -> None:
         """Set joint targets, held until changed or reset. If any is refused, none is applied."""
         _check_targets(position, velocity, effort)
-        self.world.actuation.command(self._indices(envs), position=position, velocity=velocity, effort=effort)
+        with self._guard:
+            self.world.actuation.command(self._indices(envs), position=position, velocity=velocity, effort=effort)
 
     def drive(
         self, linear: ScalarPerEnv = 0.0, angular: ScalarPerEnv = 0.0, robot: str | None = None, envs: Envs = None
     ) -> None:
         """Give a differential drive a forward speed [m/s] and a turn rate [rad/s], held until its `timeout`."""
-        self.world.actuation.drive(self._indices(envs), self.time_ns, linear, angular, robot)
+        with self._guard:
+            self.world.actuation.drive(self._indices(envs), self.time_ns, linear, angular, robot)
 
     def follow(
         self,
@@ -260,7 +262,8 @@ class Simulation:
         """Move joints through (points, joints) positions, at `times` [s] after `start_ns`, by default after now."""
         start_ns = self.time_ns if start_ns is None else start_ns
         derivatives = (positions, velocities, accelerations)
-        self.world.actuation.follow(self._indices(envs), self.time_ns, joints, times, derivatives, start_ns)
+        with self._guard:
+            self.world.actuation.follow(self._indices(envs), self.time_ns, joints, times, derivatives, start_ns)
 
     def set_pose(
         self,

@@ -21,6 +21,8 @@ _PARSER_ERRORS = (ElementTree.ParseError, LookupError, ValueError)
 _UNDECLARED = "undeclared:"
 _KNOWN_PREFIXES = {"xacro": "http://www.ros.org/wiki/xacro"}
 _USED_PREFIX = re.compile(r'<([\w.-]+):|\s([\w.-]+):[\w.-]+="')
+_UNKNOWN_MARKUP = re.compile(rb"<!(?!--|\[CDATA\[|DOCTYPE)[^>]*>")  # such as a comment with a dash too few
+_EMPTY_DECLARATION = re.compile(r' xmlns:[\w.-]+=""')
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0?[0-8]|1[124-9]|2\d|3[01]);")
 
 
@@ -83,6 +85,10 @@ def _rewritten(content: bytes, encoding: pugi.XMLEncoding) -> bytes:
             content = before + b" " + after
         elif result.status == pugi.STATUS_UNRECOGNIZED_TAG and before.endswith(b"<") and after[:1].isspace():
             content = before + after.lstrip()
+        elif (start := before.rfind(b"<")) >= 0 and _UNKNOWN_MARKUP.match(content, start):
+            content = content[:start] + _UNKNOWN_MARKUP.sub(b"", content[start:], count=1)
+        elif content[start:].startswith(b"</") and document.load_buffer(before[:start], start, encoding=encoding):
+            content = before[:start]  # an end tag after the top element has ended
         else:
             line = before.count(b"\n") + 1
             hint = "" if b">" in after[1:] else "; is the file cut short?"
@@ -90,7 +96,7 @@ def _rewritten(content: bytes, encoding: pugi.XMLEncoding) -> bytes:
     top, *others = (_text_of(node) for node in document.children() if node.type() == pugi.NODE_ELEMENT)
     if others:
         _log.warning("XML after the end of the top element is left out, as ROS leaves it out: %.80s", others[0])
-    return _with_prefixes_declared(_CONTROL_CHARACTER.sub(" ", top)).encode()
+    return _with_prefixes_declared(_EMPTY_DECLARATION.sub("", _CONTROL_CHARACTER.sub(" ", top))).encode()
 
 
 def _text_of(node: pugi.XMLNode) -> str:

@@ -102,7 +102,7 @@ def _check(root: yaml.Node, root_name: str) -> None:
         if visited + len(stack) > _MOST_NODES or level > _MOST_LEVELS:
             raise ConfigError(f"with its aliases expanded it exceeds {_MOST_NODES} nodes or {_MOST_LEVELS} levels")
         if isinstance(node, yaml.SequenceNode):
-            if is_kept_as_text(name):
+            if node is root and is_kept_as_text(name):  # each item is one value of that key
                 node.value = list(map(_as_text, node.value))
             stack += [(item, level + 1, name) for item in node.value]
         elif isinstance(node, yaml.MappingNode):

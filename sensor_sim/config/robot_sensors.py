@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -109,6 +110,11 @@ def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fa
     # The settings of a channel that is left out go with it.
     if isinstance(channels := overrides.get("channels"), str | list | tuple):
         keys = {key: value for key, value in keys.items() if key not in ("color", "depth") or key in channels}
+    if overrides.get("link", keys.get("link")) != keys.get("link"):  # the shapes that the URDF names stay on its link
+        keys.pop("collisions", None)
+    if isinstance(least := overrides.get("min_range"), int | float) and least >= keys.get("max_range", math.inf):
+        _log.warning("sensor %r: its min_range is beyond the URDF's max_range, which is therefore left out", name)
+        del keys["max_range"]
     if _MOUNT_KEYS & overrides.keys():
         keys |= {key: value for key, value in sensor.spare_frames.items() if key in keys}
     if keys.get("rate", 0) > fastest * (1 + 1e-9) and "rate" not in overrides:

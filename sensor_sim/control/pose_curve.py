@@ -18,6 +18,8 @@ _log = logging.getLogger(__name__)
 _DEGREE = 5  # acceleration is then smooth too
 _TOLERANCE = 0.03  # m or rad by which the curve may leave the straight line beside a pose
 _GAP_TOLERANCE = 0.002  # m or rad, further into a gap
+_FEWEST_SMOOTH_POSES = 9  # fewer are taken for typed waypoints
+_MOST_UNEVEN = 3.5  # times its neighbours that an interval may last, as after two dropped poses, and be no gap
 _LONGEST_BURST = 0.005  # s
 _SHORTEST_PIECE = 0.002  # s
 _DAMPING = 1e-10  # the weight of the straight lines in a smoothed fit, where a pose has 1
@@ -107,18 +109,25 @@ def _spline(times: Array, poses: Array, is_added: Array, smoothing: float) -> "s
 
 
 def _is_resolved(times: Array, poses: Array) -> Array:
-    """For each interval, whether the poses round it are evenly timed, and half of them predict the rest.
+    """For each interval, whether no gap is near, and the poses round it sample a smooth motion closely enough.
 
-    They then sample a smooth motion, and the spline is right to bend away from the straight line.
+    The spline is then right to bend away from the straight line. Its error is about the sixth divided difference of
+    the poses, times the product of the distances in time to the six nearest.
     """
-    lengths = np.diff(times)
-    if len(times) <= 2 * _DEGREE:
+    lengths, order = np.diff(times), _DEGREE + 1
+    if len(times) < _FEWEST_SMOOTH_POSES:
         return np.zeros(len(lengths), bool)
-    half = scipy.interpolate.make_interp_spline(times[::2], poses[::2], k=_DEGREE)
-    errors = _errors(half(times[1:-1]), poses[1:-1]).max(axis=0)
-    is_predicted = scipy.ndimage.maximum_filter1d(np.r_[errors, 0], 7) < _TOLERANCE
-    is_even = scipy.ndimage.maximum_filter1d(lengths, 7) < 1.5 * scipy.ndimage.minimum_filter1d(lengths, 7)
-    return is_predicted & is_even
+    differences = poses
+    for width in range(1, order + 1):
+        differences = np.diff(differences, axis=0) / (times[width:] - times[:-width])[:, None]
+    roughness = np.maximum(np.linalg.norm(differences[:, :3], axis=1), 2 * np.linalg.norm(differences[:, 3:], axis=1))
+    first = np.clip(np.arange(len(lengths)) - 2, 0, len(times) - order)
+    reach = np.abs((times[:-1] + lengths / 2)[:, None] - times[first[:, None] + np.arange(order)]).prod(axis=1)
+    errors = reach * scipy.ndimage.maximum_filter1d(roughness, 7)[np.minimum(first, len(roughness) - 1)]
+    # With poses on one side only, the same motion gives larger errors at the ends, and is not to be cut off there.
+    errors[[0, 1, -2, -1]] /= (4.2, 1.4, 1.4, 4.2)
+    is_even = scipy.ndimage.maximum_filter1d(lengths, 7) < _MOST_UNEVEN * scipy.ndimage.minimum_filter1d(lengths, 7)
+    return (errors < _TOLERANCE / 3) & is_even
 
 
 def _between(first: Array, second: Array, fraction: float) -> Array:

@@ -81,6 +81,18 @@ def test_a_condition_still_takes_yamls_words_for_true_and_false(tmp_path, caplog
     assert f"a condition cannot take lit: {typed}" in caplog.text
 
 
+@pytest.mark.parametrize(("mast", "height"), [("off", 2), ("No", 2), ("FALSE", 2), ("yes", 3), ("True", 3)])
+def test_a_switch_and_a_list_keep_their_meaning_in_an_expression(tmp_path, caplog, mast, height):
+    (tmp_path / "robot.xacro").write_text(
+        """<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro">
+          <xacro:arg name="mast" default="true"/><xacro:property name="mast" value="$(arg mast)"/>
+          <link name="height_${$(arg at)[2] * 2 + (1 if mast else 0)}"/></robot>"""
+    )
+    text = f"robots.r: {{file: robot.xacro, arguments: {{mast: {mast}, at: [0, 0, 1]}}}}"
+    with Simulation.from_file(parameter_file(tmp_path / "rig.yaml", text)) as sim:
+        assert sim.world.names.links[1] == f"height_{height}" and caplog.messages == []
+
+
 def test_an_alias_of_a_xacro_argument_stays_a_number(tmp_path):
     (tmp_path / "robot.xacro").write_text(NAMED_BY_ARGUMENT)
     text = "robots.r: {file: robot.xacro, arguments: {version: &flag on}}\n    start_paused: *flag"

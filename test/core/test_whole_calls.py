@@ -180,6 +180,8 @@ def test_a_closed_simulation_says_so(simulate):
     for call in (lidar.capture, lambda: lidar.configure(noise=1), sim.reset, sim.refresh, lambda: sim.restore(saved)):
         with pytest.raises(SimulationError, match="it is closed"):
             call()
+    with pytest.raises(SimulationError, match="it is closed"):
+        sim.command(effort={"hinge": 1.0})
     assert lidar.read().valid.all()
 
 

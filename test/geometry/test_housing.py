@@ -138,6 +138,14 @@ def test_a_sensor_deep_in_a_chassis_of_two_meshes_sees_out_and_one_in_a_hollow_h
     np.testing.assert_allclose(seen(hollow).ranges[0], distances_to([], lidar_rays()) * 0.8 / 3, atol=1e-4)
 
 
+def test_a_sensor_in_a_fixed_chassis_sees_out_or_is_warned_of(robot, caplog):
+    chassis = robot(LIDAR, faces_of(((0.2, 0, 0), (0.4, 0.3, 0.15))), joint="")
+    np.testing.assert_allclose(seen(chassis).ranges[0], distances_to([], lidar_rays()), atol=1e-4)
+    assert not caplog.messages
+    robot(LIDAR, faces_of(((0.7, 0, 0), (0.9, 0.3, 0.15))), joint="")
+    assert len(caplog.messages) == 1 and "block" in caplog.text
+
+
 @pytest.mark.parametrize("joint", ["<freejoint/>", ""], ids=["free", "fixed"])
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_what_is_too_near_blocks_unless_it_is_the_sensors_own_cover(robot, joint, device):

@@ -106,6 +106,17 @@ def test_a_contact_sensor_feels_with_the_shapes_that_it_names(load, caplog, refe
     assert not caplog.text
 
 
+def test_a_contact_sensor_that_is_moved_to_another_link_leaves_its_shapes_behind(load):
+    tags = sensor("contact", "<contact><collision>base_collision</collision></contact>", "base")
+    sim = load(tags, body=(link("base", box("0 0 0")), *BODY[1:]), sensors={"it": {"link": "head"}})
+    assert sim.sensors["it"].options.link == "head" and not sim.sensors["it"].options.collisions
+
+
+def test_a_min_range_beyond_the_urdfs_max_range_wins(load, caplog):
+    sim = load(sensor("ray", "<ray><range><max>2</max></range></ray>"), sensors={"it": {"min_range": 3.0}})
+    assert sim.sensors["it"].options.max_range > 3 and "max_range" in caplog.text
+
+
 def test_lumped_shapes_are_counted_depth_first_by_joint_name_and_not_across_a_preserved_joint():
     parts = "".join((*CART, link("base_toe", box("0 0 0")), joint("z", "foot", "base_toe")))
     lumped = [f"base_fixed_joint_lump__{name}" for name in ("bar_collision_1", "foot_collision_2", "mast_collision_4")]

@@ -128,6 +128,12 @@ def test_the_ground_is_at_zero_unless_it_would_hide_something(tmp_path, mesh, he
     assert world_of(tmp_path, mesh).model.geom("floor").pos[2] == pytest.approx(height)
 
 
+@pytest.mark.parametrize("yard", [0.0, 0.1, 3.0])
+def test_the_ground_does_not_fill_a_small_pit_in_a_floor(tmp_path, yard):
+    mesh = box((-10, -10, yard - 0.05), (10, 10, yard)) + box((10, 0, -1.05), (11, 1, -1))
+    assert world_of(tmp_path, mesh).model.geom("floor").pos[2] == pytest.approx(-1, abs=0.01)
+
+
 def test_a_world_in_map_coordinates_keeps_its_shape_and_names_the_shift(tmp_path, caplog):
     far = WALL.copy().apply_translation(MAP_ORIGIN)
     world = world_of(tmp_path, far, xyz=[1, 0, 0])

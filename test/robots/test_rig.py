@@ -5,6 +5,8 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation, Slerp
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.control.pose_curve import fit_curve
+from sensor_sim.control.pose_file import Poses
 
 TIMES = np.arange(0, 2.01, 0.05)
 
@@ -94,3 +96,22 @@ def test_a_faulty_trajectory_is_refused(tmp_path, text, message):
     (file := tmp_path / "path.txt").write_text(text)
     with pytest.raises(ConfigError, match=message):
         make_world(rig={"trajectory": {"file": file}})
+
+
+@pytest.mark.parametrize(
+    ("times", "radius", "turn_rate"),
+    [
+        (np.delete(np.arange(60) / 10, [30, 31]), 20, 0.5),
+        (np.delete(np.arange(21.0), 10), 2, 0.5),
+        (np.cumsum(np.random.default_rng(0).uniform(0.5, 1, 20)), 2, 0.5),
+        (np.arange(10.0), 2, 0.5),
+        (np.arange(15.0), 2, 1),
+    ],
+)
+def test_a_smooth_motion_keeps_its_acceleration_through_sparse_uneven_or_dropped_poses(times, radius, turn_rate):
+    times = times - times[0]
+    angles = turn_rate * times
+    positions = radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    curve = fit_curve("circle.tum", Poses(times, positions, Rotation.from_euler("z", angles[:, None])), 0.0)
+    accelerations = curve(np.linspace(0.05, 0.95, 500) * times[-1], 2)[:, :3]
+    assert np.linalg.norm(accelerations, axis=1) == pytest.approx(radius * turn_rate**2, rel=0.05)

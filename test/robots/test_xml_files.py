@@ -31,6 +31,8 @@ LENIENT = {
         "a",
     ),
     "control characters": (b'<robot>\x0c\x01&#27;<link name="a"/><link name="z"/></robot>\0\0', "a"),
+    "broken comments": (b'<robot><!- old --><link name="a"/><! old ><link name="z"/></robot>', "a"),
+    "an empty namespace": (b'<robot xmlns:xi=""><link name="a"/><link name="z"/></robot>', "a"),
     "text at the end": (b'\xef\xbb\xbf<robot><link name="a"/><link name="z"/></robot>`', "a"),
     "its own entity": (b'<!DOCTYPE robot [<!ENTITY n "a">]><robot><link name="&n;"/><link name="z"/></robot>', "a"),
     "UTF-16": ('<robot><link name="é<"/><link name="z"/></robot>'.encode("utf-16"), "é<"),
@@ -66,6 +68,10 @@ def test_a_file_cut_short_anywhere_is_refused(content):
 def test_a_fault_is_named(text, cause):
     with pytest.raises(ConfigError, match=cause):
         parse_xml(text)
+
+
+def test_an_end_tag_too_many_is_passed_over():
+    assert [each.get("name") for each in parse_xml('<robot><link name="a"/></robot>\n</robot>')] == ["a"]
 
 
 def test_a_second_top_element_is_named(caplog):

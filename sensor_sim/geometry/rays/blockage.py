@@ -25,8 +25,12 @@ def blocking_body(
         carrier = geometry.part_bodies[part.part]
         primitives = np.setdiff1d(geometry.primitives_of(part.geoms), part.left_out, assume_unique=True)
         crossings = find_crossings(geometry, primitives, *rays_in_body(poses, sight, carrier))
-        crossings = crossings.where(crossings.distances < (far if carrier else min(far, ROOM_SIZE)))
+        crossings = crossings.where(crossings.distances < far)
         np.minimum.at(distances, crossings.rays, crossings.distances)
         first = crossings.where(crossings.distances == distances[crossings.rays])
         bodies[first.rays] = blueprint.geoms.body[geometry.geoms_of(first.primitives)]
-    return int(np.bincount(bodies[bodies >= 0]).argmax()) if np.mean(bodies >= 0) >= NEARLY_ALL else None
+    if np.mean(bodies >= 0) < NEARLY_ALL:
+        return None
+    body = int(np.bincount(bodies[bodies >= 0]).argmax())
+    is_room = blueprint.bodies.carrier[body] == 0 and np.quantile(distances[bodies >= 0], 0.25) > ROOM_SIZE
+    return None if is_room else body

@@ -19,6 +19,7 @@ from sensor_sim.model.blueprint import Blueprint, WorldPoses
 
 NEARLY_ALL = 0.9  # of the rays, since a mesh may have holes
 ROOM_SIZE = 0.5  # m from a sensor: a wall that is further, and hollow or fixed to the world, is a room's
+_FIXED_CHASSIS_SIZE = 1.0  # m; the same for a fixed robot's own walls, which may be its chassis or its cell
 HOUSING_SIZE = 0.15  # m from a sensor, within which loose pieces may be its housing
 _WALL_MARGIN = 0.005  # m beyond a wall, for labels, ribs and whatever lies between the rays that were tried
 _COMPACT = 2  # times its median distance, within which the outline of a housing lies
@@ -106,9 +107,10 @@ def _candidates(
     lower, upper = (corner - origin for corner in geometry.bounds(primitives))
     is_near, farthest = np.maximum(lower, -upper).max(axis=1) < reach, np.maximum(-lower, upper).max(axis=1)
     if carrier == 0:
-        is_no_room, shells = farthest < ROOM_SIZE, np.full(len(primitives), -1)
+        is_robots, shells = _is_robots(blueprint, geometry, sight.body, primitives), np.full(len(primitives), -1)
+        is_no_room = farthest < np.where(is_robots, _FIXED_CHASSIS_SIZE, ROOM_SIZE)
         shells[is_no_room] = _shells(geometry, primitives[is_no_room])
-        is_near &= is_no_room | _is_robots(blueprint, geometry, sight.body, primitives)
+        is_near &= is_no_room | is_robots
     else:
         shells = geometry.shared(_shells, carrier, primitives)
     is_around = shells >= 0

@@ -35,7 +35,8 @@ def ground_height(triangles: Array) -> float:
     is_low = heights.min(axis=1) < LEVEL
     # A face that is drawn from both sides may be the underside of a wall.
     _, twins, counts = np.unique(triangles.sum(axis=1).round(6), axis=0, return_inverse=True, return_counts=True)
-    is_top = is_low & (areas > 0.5 * trimesh.triangles.area(triangles)) & (counts[twins.ravel()] == 1)
+    faces_up = (areas > 0.5 * trimesh.triangles.area(triangles)) & (counts[twins.ravel()] == 1)
+    is_top = is_low & faces_up
     points = triangles[..., :2].reshape(-1, 2)
     half_footprint = ConvexHull(np.vstack([points, points[0] + LEVEL * np.eye(2)]) - points[0]).volume / 2
     if areas[is_top].sum() > half_footprint:
@@ -43,7 +44,10 @@ def ground_height(triangles: Array) -> float:
         return float(floor) if floor < -LEVEL else 0.0
     # An underside that wide may be the floor of a room that is seen from within.
     has_wide_underside = -areas[is_low & (areas < 0)].sum() > half_footprint
-    would_hide = areas[is_top & (heights.max(axis=1) < -LEVEL)].sum() > 0.02 * half_footprint
+    is_hidden = is_top & (heights.max(axis=1) < -LEVEL)
+    if not has_wide_underside and is_hidden.any() and areas[faces_up].sum() > half_footprint:  # a pit in a raised floor
+        return float(heights[is_hidden].min())
+    would_hide = areas[is_hidden].sum() > 0.02 * half_footprint
     return float(lowest) if has_wide_underside or would_hide or heights.max() < LEVEL else 0.0
 
 

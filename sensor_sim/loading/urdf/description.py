@@ -86,20 +86,29 @@ def _locate(address: str, directory: Path | None) -> Path:
 
 
 def _expand_as_typed(path: Path, arguments: Mapping[str, str]) -> str:
-    """Arguments are text. But a condition takes none of YAML's other words for true and false, which files do use."""
-    try:
+    """Arguments are text. But xacro knows only `true` and `false` as switches, and parameter files also say yes or off.
+
+    So those words are translated for an argument whose default is true or false, and where a condition refuses one.
+    """
+    words = {name: _YAML_BOOLEANS.get(text.lower(), text) for name, text in arguments.items()}
+    if not (words := {name: word for name, word in words.items() if word != arguments[name]}):
         return _expand(path, arguments)
+    defaults: dict[str, str] = {}
+    with contextlib.suppress(ConfigError):
+        _expand(path, {name: text for name, text in arguments.items() if name not in words}, defaults)
+    switches = {name: word for name, word in words.items() if defaults.get(name, "").lower() in ("true", "false")}
+    try:
+        return _expand(path, {**arguments, **switches})
     except ConfigError as error:
-        words = {name: text for name, text in arguments.items() if text.lower() in _YAML_BOOLEANS}
-        refused = {name: _YAML_BOOLEANS[text.lower()] for name, text in words.items() if f'"{text}"' in str(error)}
-        if not refused or refused.items() <= arguments.items():
+        if not (refused := {name: word for name, word in words.items() if f'"{arguments[name]}"' in str(error)}):
             raise
-        for name, value in refused.items():
-            _log.warning("%s: a condition cannot take %s: %s, so it is given %s", path, name, arguments[name], value)
-        return _expand_as_typed(path, {**arguments, **refused})
+    for name, word in refused.items():
+        _log.warning("%s: a condition cannot take %s: %s, so it is given %s", path, name, arguments[name], word)
+    return _expand_as_typed(path, {**arguments, **switches, **refused})
 
 
-def _expand(path: Path, arguments: Mapping[str, str]) -> str:
+def _expand(path: Path, arguments: Mapping[str, str], defaults: dict[str, str] | None = None) -> str:
+    """`defaults` is filled with the values that xacro takes for the arguments which are not given."""
     missing: list[str] = []
     used: set[str] = set()
 
@@ -115,6 +124,11 @@ def _expand(path: Path, arguments: Mapping[str, str]) -> str:
         def __getitem__(self, name: str) -> str:
             used.add(name)
             return super().__getitem__(name)
+
+        def __setitem__(self, name: str, default: str) -> None:
+            if defaults is not None:
+                defaults[name] = str(default)
+            super().__setitem__(name, default)
 
         def __contains__(self, name: object) -> bool:
             used.add(str(name))
