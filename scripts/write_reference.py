@@ -22,6 +22,7 @@ UNDESCRIBED = "*No description.*"
 _MODULES = ("", ".plugin", ".options", ".messages", ".messages.markers", ".kernel", ".spatial")
 # These have no underscore because the package's own layers use them. They are not for programs, and may change.
 _NOT_PUBLIC = {
+    "Branch": "note_input note_output",
     "Config": "plan_robots",
     "Contacts": "copy zeros",
     "Options": "model_config",
@@ -29,6 +30,7 @@ _NOT_PUBLIC = {
     "Sensor": "delivery encoder frames group internal_layout join layout likeness lookback_ns model_type schedule",
     "Simulation": "check_running jumps listeners reconfigurations revision",
     "Snapshot": "arrays format tree",
+    "State": "contexts detach",
     "sensor_sim": "Streams",
     "sensor_sim.kernel": "INLINE INNER gpu_variant on_gpu stack_allocator",
     "sensor_sim.options": "ItemT OptionsT ROS_KEYS existing_file paths_relative_to resolve_path",

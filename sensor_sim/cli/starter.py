@@ -16,7 +16,7 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.robot_plan import ros_word
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.model.blueprint import JointKind
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 from sensor_sim.simulation import Simulation
 from sensor_sim.world import World
 
@@ -54,11 +54,11 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
     return templates.from_string(Path(__file__).with_name("starter.yaml.jinja").read_text("utf-8")).render(values)
 
 
-def _servo_joints(world: World, robot: Robot) -> list[str]:
+def _servo_joints(world: World, robot: Entity) -> list[str]:
     return [name for name in robot.joints if world.blueprint.joints.is_actuated[world.names.joint(name)]]
 
 
-def _wheels(world: World, robot: Robot) -> dict[str, list[str]] | None:
+def _wheels(world: World, robot: Entity) -> dict[str, list[str]] | None:
     """The left and right wheels, if it looks like a differential drive: endless joints on the base, about its y."""
     bodies, joints, geoms = world.blueprint.bodies, world.blueprint.joints, world.blueprint.geoms
     sides = {"left": list[str](), "right": list[str]()}

@@ -33,7 +33,7 @@ class Config(Options):
     """All the settings of a run, checked: what stands under `ros__parameters` in a parameter file."""
 
     seed: int = 0
-    """Keys every random number."""
+    """What every random number is made from."""
     start_time: Seconds = 0.0
     """The clock's first reading [s]. tf2 takes a stamp of 0 to mean "latest", so start later for rviz2."""
     real_time_factor: NonNegative = 1.0

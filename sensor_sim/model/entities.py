@@ -53,9 +53,6 @@ class Entity:
     drive: Drive | None = None
 
 
-Robot = Entity
-
-
 def default_label(name: str) -> str:
     """The name without a trailing number, so that `chair_1` and `chair2` are both a `chair`."""
     return re.sub(r"[\s_-]*[0-9]+$", "", name) or name

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union
 
 import mujoco
 import numpy as np
@@ -10,6 +10,9 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Mask
 from sensor_sim.compute.spatial import Array
+
+if TYPE_CHECKING:
+    import torch
 
 _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE.value)
 
@@ -53,7 +56,7 @@ class Names:
         return ids[name]
 
 
-Envs = Sequence[int] | Array | int | None
+Envs = Union[Sequence[int], Array, "torch.Tensor", int, None]
 """Environments by index or by a boolean mask, in a list, array or tensor; None is all of them."""
 
 

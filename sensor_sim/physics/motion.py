@@ -58,11 +58,6 @@ class Motion:
         """(boundaries, ARRIVED or DEPARTED, envs, stepped bodies, 13); boundary k is in row k modulo the length."""
         self.coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
 
-    @property
-    def bodies(self) -> Array:
-        """The ring with a place for every body. With merged bodies that is a large copy, which `sides_of` avoids."""
-        return self._with_merged(self._ring)
-
     def sides_of(self, body: int, boundaries: Ids) -> Array:
         """(boundaries, ARRIVED or DEPARTED, envs, 13)"""
         columns, fixed_states = self._places

@@ -27,7 +27,9 @@ class Output(NamedTuple):
     name: str
     """Relative to the node's namespace, unless `topics` gave an absolute one."""
     type: str
+    """The message type, such as `sensor_msgs/msg/Imu`."""
     latched: bool = False
+    """Whether its message is published once, and kept for subscribers that come later."""
 
     @property
     def absolute_name(self) -> str:

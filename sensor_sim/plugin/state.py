@@ -165,7 +165,7 @@ class State:
         motion = self._motion
         first = max(0, (self.time_ns - self._lookback_ns - motion.start_ns) // motion.step_ns)
         boundaries = np.arange(first, (self.time_ns - 1 - motion.start_ns) // motion.step_ns + 1)
-        states = motion.bodies[:, :, :, body][boundaries % len(motion.bodies)]
+        states = motion.sides_of(body, boundaries)
         has_moved = np.abs(states[:, DEPARTED] - states[:, ARRIVED]).max(axis=-1) > _ROUNDING
         moved_ns = (has_moved * (motion.start_ns + boundaries[:, None] * motion.step_ns)).max(axis=0, initial=0)
         return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._reset_ns), self.jump_ns)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from sensor_sim.compute.arrays import BodyStates, Coordinates, EnvTimes, Ids, Mask, Poses
 from sensor_sim.compute.spatial import Array
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 
 
 class ReadOnlyNames(Protocol):
@@ -61,7 +61,7 @@ class ReadOnlyWorld(Protocol):
         """The names of the links and joints, and their ids."""
 
     @property
-    def robots(self) -> Mapping[str, Robot]:
+    def robots(self) -> Mapping[str, Entity]:
         """The robots by name, with their drives."""
 
     @property

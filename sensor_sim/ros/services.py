@@ -9,12 +9,12 @@ from rclpy.qos import QoSProfile
 from rclpy.time import Time
 from std_srvs.srv import Trigger
 
-from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.model.names import per_env
 from sensor_sim.ros.runner import Runner
 from sensor_sim.simulation import Simulation
 from sensor_sim.srv import Reset, SetPose, Step
-from sensor_sim.stream.commands import Commands
+from sensor_sim.stream.commands import apply_robot_command
 
 SERVICE_QOS = QoSProfile(depth=1000)  # By default, an eleventh waiting call would push the first out, unanswered.
 
@@ -52,21 +52,8 @@ def _step(runner: Runner, request: Any) -> None:
     runner.prepare_to_step()
     with runner.stream.commands_together():
         for command in request.commands:
-            commands = _commands_for(runner, command.robot)
-            if command.joints.name:
-                commands.joints(command.joints)
-            for twist in command.cmd_vel:
-                commands.twist(twist)
+            apply_robot_command(runner.stream.commands, command)
     runner.step(request.steps)
-
-
-def _commands_for(runner: Runner, name: str) -> Commands:
-    if not name and len(runner.stream.commands) == 1:
-        return runner.stream.commands[0]
-    by_robot = {robot.name: each for each in runner.stream.commands for robot in each.robots if robot.joints}
-    if name not in by_robot:
-        raise ConfigError(unknown_name("robot", name, by_robot))
-    return by_robot[name]
 
 
 def place(simulation: Simulation, body: str, pose: Any, twist: Any = None) -> None:

@@ -18,7 +18,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
 from sensor_sim.pipeline.sensor import Sensor
@@ -87,7 +87,7 @@ class Stream:
         self._encode_only(self.topics)
         self._start_over()
 
-    def _add_robots(self, table: TopicTable, robots: list[Robot]) -> None:
+    def _add_robots(self, table: TopicTable, robots: list[Entity]) -> None:
         namespace, options = robots[0].namespace, self.simulation.config.joint_states
         for robot in robots:
             if robot.description:
@@ -122,7 +122,7 @@ class Stream:
             for source in self._state_topics:
                 source.next_index = source.schedule.count_until(world.time_ns)
 
-    def robot_description(self, robot: Robot) -> str:
+    def robot_description(self, robot: Entity) -> str:
         """The text of `robot_description`."""
         return robot.description or ""
 

@@ -37,8 +37,8 @@ def run_sweep(plan: Plan, output: Path, address: str | None, jobs: int | None) -
                     _log.warning("the sweep was interrupted: give the same command again to record the rest")
                     raise
     index = output / "index.csv"
-    for name, failure in folder.failures.items():
-        count = len(folder.failures)
+    if folder.failures:
+        count, (name, failure) = len(folder.failures), next(iter(folder.failures.items()))
         raise SimulationError(f"{count} of {len(plan.runs)} runs failed, and {index} lists them. {name}: {failure}")
     print(f"All {len(plan.runs)} bags are recorded, and {index} lists them.")
 

@@ -13,7 +13,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.base.options import TextOfFile
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import config_from_parameters
-from sensor_sim.model.entities import Robot
+from sensor_sim.model.entities import Entity
 from sensor_sim.recording import recorder
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
@@ -29,7 +29,7 @@ class _MirroredStream(Stream):
         self._mirror = mirror
         super().__init__(simulation, duration)
 
-    def robot_description(self, robot: Robot) -> str:
+    def robot_description(self, robot: Entity) -> str:
         return super().robot_description(robot).replace(self._mirror, "")
 
     def parameters(self) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import ast
+import collections
 import subprocess
 import sys
 from pathlib import Path
@@ -71,3 +72,18 @@ while "sensor_sim.sensors" not in sys.modules:
 sensor_sim.SensorModel
 """)
     assert {"sensor_sim.sensors.imu", "sensor_sim.sensors.touch.optical_tactile"} <= loaded
+
+
+def source_nodes(kind):
+    trees = {path: ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
+    return [(path, node) for path, tree in trees.items() for node in ast.walk(tree) if isinstance(node, kind)]
+
+
+def test_no_two_classes_share_a_name():
+    counts = collections.Counter(node.name for _, node in source_nodes(ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_no_loop_stands_for_an_if():
+    loops = source_nodes(ast.For)
+    assert [f"{path}:{node.lineno}" for path, node in loops if isinstance(node.body[-1], ast.Raise)] == []

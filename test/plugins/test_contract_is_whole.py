@@ -30,7 +30,7 @@ HOLDERS = {
     "names": names.Names,
     "contacts": plugin.Contacts,
     "drive": entities.Drive,
-    "robot": entities.Robot,
+    "robot": entities.Entity,
     "blueprint": plugin.Blueprint,
 }
 

@@ -128,8 +128,8 @@ def read_joints(robot: Element, settings: Mapping[str, JointOptions], wheels: Co
                 "joint %r follows %r only in a plug-in, and moves by itself here: give it a <mimic>", name, leader
             )
     independent = {name: joint for name, joint in scalar.items() if not joint.leader}
-    for name in sorted(settings.keys() - independent.keys()):
-        raise ConfigError(f"joints: {unknown_name('independent joint', name, independent)}")
+    if unknown := settings.keys() - independent.keys():
+        raise ConfigError(f"joints: {unknown_name('independent joint', min(unknown), independent)}")
     initial = gazebo.initial_positions(robot)
     for name, joint in independent.items():
         is_plain = joint.limits[0] < joint.limits[1]

@@ -54,8 +54,8 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     start_closed(loops, joints, {name for name, servo in servos.items() if servo.passive and servo.position is None})
     bodies, assemblies = _add_bodies(spec, root, joints, floats, tags)
     links = {link.attrib["name"]: link for link in robot.iterfind("link")}
-    for name in sorted(links.keys() - bodies.keys()):
-        raise ConfigError(f"link {name!r} is in a loop of joints, but a URDF must be a tree")
+    if looped := links.keys() - bodies.keys():
+        raise ConfigError(f"link {min(looped)!r} is in a loop of joints, but a URDF must be a tree")
 
     shapes = Shapes(robot, Assets(spec, plan.name), options.gltf_up == "y", is_scenery=len(assemblies) == 1)
     mended = []
