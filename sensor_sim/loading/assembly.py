@@ -10,6 +10,7 @@ from typing import NamedTuple
 import mujoco
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.xml_files import top_tag
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
@@ -21,9 +22,11 @@ from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.loops import pin_together
 from sensor_sim.model.entities import Entity
+from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.names import Names
 from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
 
+_MAP_SUFFIXES = (".yaml", ".yml")
 _MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
 
 
@@ -92,7 +95,11 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
 @warnings_logged()
 def world_timestep(options: WorldOptions) -> float:
     """[s], without compiling the model."""
-    is_mjcf = options.file.suffix.lower() not in _MESH_SUFFIXES and not is_description(options.file)
+    if not options.timestep and _is_sdf(options.file):
+        from sensor_sim.loading.sdf_world import sdf_timestep
+
+        return sdf_timestep(options)
+    is_mjcf = options.file.suffix.lower() not in (*_MESH_SUFFIXES, *_MAP_SUFFIXES) and not is_description(options.file)
     return options.timestep or _read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
 
 
@@ -114,6 +121,17 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
         return spec
     if options.mesh:
         raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(_MESH_SUFFIXES)}")
+    if options.file.suffix.lower() in _MAP_SUFFIXES:
+        from sensor_sim.loading.maps import add_map_world
+
+        add_map_world(spec := _read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.map or MapOptions())
+        return spec
+    if options.map:
+        raise ConfigError(f"world.map is set, but {options.file} is no map's .yaml file")
+    if _is_sdf(options.file):
+        from sensor_sim.loading.sdf_world import sdf_world
+
+        return sdf_world(options)
     if not is_description(options.file):
         return _read_mjcf(options.file)
     spec = _read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
@@ -121,9 +139,11 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
     return spec
 
 
+def _is_sdf(path: Path) -> bool:
+    return top_tag(path) == "sdf" or not {".sdf", ".world"}.isdisjoint(suffix.lower() for suffix in path.suffixes[-1:])
+
+
 def _read_mjcf(path: Path) -> mujoco.MjSpec:
-    if path.suffix.lower() in (".sdf", ".world"):
-        raise ConfigError(f"{path} is SDF, which is not read: give a URDF, xacro or MJCF file, or a world as one mesh")
     try:
         return mujoco.MjSpec.from_file(str(path))
     except ValueError as error:

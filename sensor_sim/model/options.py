@@ -17,6 +17,7 @@ from sensor_sim.base.options import (
     existing_file,
 )
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.mesh_options import MeshWorldOptions
 from sensor_sim.model.trajectory_options import TrajectoryOptions
 
@@ -67,6 +68,8 @@ class WorldOptions(Options):
     world that we ship: `ground`, the default, or `room`."""
     mesh: MeshWorldOptions | None = None
     """How a world that is a mesh is placed."""
+    map: MapOptions | None = None
+    """How a world that is a nav2 map is built."""
     timestep: Annotated[float, Field(ge=1e-6, le=10)] | None = None
     """Length of a step [s]; by default the model's."""
     substeps: Annotated[int, Field(ge=1, le=10_000)] = 1
