@@ -149,6 +149,13 @@ def existing_file(name: Any, shipped: Iterable[str] = ()) -> Path:
     return path
 
 
+def _existing_folder(name: Any) -> Path:
+    path = resolve_path(name, name.folder if isinstance(name, TextOfFile) else _base_directory.get())
+    if name in (None, "") or not os.path.isdir(path):
+        raise ConfigError(f"there is no folder {str(name and path)!r}")
+    return path
+
+
 def _ros_name(name: str) -> str:
     if not re.fullmatch(r"(~/|/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII) or len(name) > 200:
         raise ValueError(f"ROS forbids the name {name!r}: use letters, digits and underscores, and no digit first")
@@ -156,7 +163,7 @@ def _ros_name(name: str) -> str:
 
 
 def _as_tuple(value: Any) -> Any:
-    return (value,) if isinstance(value, int | float | str) else value
+    return (value,) if isinstance(value, int | float | str | Path) else value
 
 
 NonNegative = Annotated[float, Field(ge=0)]
@@ -171,6 +178,8 @@ Vector3 = tuple[float, float, float]
 """Three numbers."""
 ExistingFile = Annotated[Path, BeforeValidator(lambda name: existing_file(name))]
 """The path of a file that must exist. It may be given relative to the parameter file, or as `package://`."""
+ExistingFolder = Annotated[Path, BeforeValidator(_existing_folder)]
+"""The path of a folder that must exist, given as a file's is."""
 TopicName = Annotated[str, AfterValidator(_ros_name)]
 """A name that ROS allows for a topic."""
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from sensor_sim.base.options import (
     ExistingFile,
+    ExistingFolder,
     NonNegative,
     OneOrMany,
     Options,
@@ -64,8 +65,12 @@ _UNSET_ENTITY = EntityOptions()
 
 class WorldOptions(Options):
     file: Annotated[Path, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
-    """An MJCF, URDF, xacro or mesh file (relative to the parameter file, absolute or a `package://` address), or a
-    world that we ship: `ground`, the default, or `room`."""
+    """An MJCF, SDF, URDF, xacro or mesh file, or a nav2 map's YAML file (relative to the parameter file, absolute or a
+    `package://` address), or a world that we ship: `ground`, the default, or `room`."""
+    model_paths: OneOrMany[ExistingFolder] = ()
+    """Folders in which the models and meshes that SDF files name are looked for first."""
+    skip_missing: bool = False
+    """Whether the models and meshes of an SDF file that are not found are left out, with a warning."""
     mesh: MeshWorldOptions | None = None
     """How a world that is a mesh is placed."""
     map: MapOptions | None = None

@@ -24,14 +24,20 @@ _YAML_BOOLEANS = dict.fromkeys(("yes", "on", "true"), "true") | dict.fromkeys(("
 
 def is_description(path: Path) -> bool:
     """Whether a model file is URDF or xacro, which may also be named *.xml."""
-    return path.suffix.lower() in (".urdf", ".xacro") or top_tag(path) == "robot"
+    top = top_tag(path)
+    return top == "robot" or (top != "sdf" and path.suffix.lower() in (".urdf", ".xacro"))
 
 
 def read_description(path: Path, arguments: Mapping[str, str]) -> str:
     """The URDF text of a file, with its macros expanded and its meshes named by absolute address."""
+    return with_absolute_addresses(expanded_text(path, arguments), path.parent)
+
+
+def expanded_text(path: Path, arguments: Mapping[str, str]) -> str | bytes:
+    """The XML of a file, with its xacro macros expanded if it has any."""
     if path.suffix.lower() == ".xacro" or arguments or b"xmlns:xacro" in (source := well_formed(path.read_bytes())):
-        return with_absolute_addresses(_expand_as_typed(path, arguments), path.parent)
-    return with_absolute_addresses(source, path.parent)
+        return _expand_as_typed(path, arguments)
+    return source
 
 
 def parse_description(text: str | bytes) -> Element:

@@ -1,0 +1,86 @@
+"""An SDF world or model as a document, which is kept for as long as its files stay the same."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array, compose
+from sensor_sim.loading.sdf.addresses import search_environment
+from sensor_sim.loading.sdf.document import SdfDocument, SdfModel
+from sensor_sim.loading.sdf.files import SdfFiles
+from sensor_sim.loading.sdf.scopes import Scope, Scopes, free_name
+from sensor_sim.loading.sdf.values import NO_OFFSET
+from sensor_sim.model.options import WorldOptions
+
+_MOST_KEPT = 16
+_kept: dict[object, SdfDocument] = {}
+
+
+def read_world(options: WorldOptions) -> SdfDocument:
+    """The world's file. One that holds only a model is a world with that model in it."""
+    return _read(str(options.file), options, options.file.parent, {})
+
+
+def read_model(
+    address: str | Path, world: WorldOptions, base_directory: Path | None, arguments: Mapping[str, str] | None = None
+) -> SdfDocument:
+    """A document of exactly one model, from a file, a model's folder or any address that an <include> takes."""
+    document = _read(str(address), world, base_directory, arguments or {})
+    if len(document.models) != 1:
+        raise ConfigError(f"{address} must hold one <model>, but holds {len(document.models)}")
+    return document
+
+
+def _read(address: str, options: WorldOptions, directory: Path | None, arguments: Mapping[str, str]) -> SdfDocument:
+    request = (address, directory, options.model_paths, options.skip_missing, *arguments.items(), search_environment())
+    document = _kept.pop(request, None)
+    if document is None or not document.files.are_unchanged():
+        files = SdfFiles(address, options.model_paths, directory)
+        path = files.find(address, directory)
+        top = files.read(path, arguments) if path else files.included(address, directory)
+        if top is None:
+            files.check_missing(skip_missing=False)
+        else:
+            document = resolve(top, files)
+        files.check_missing(options.skip_missing)
+        files.report()
+    assert document is not None
+    _kept[request] = document
+    if len(_kept) > _MOST_KEPT:
+        del _kept[next(iter(_kept))]
+    return document
+
+
+def resolve(top: Element, files: SdfFiles) -> SdfDocument:
+    """The document of an <sdf> element. What is missing is left out, and noted in `files`."""
+    worlds = top.findall("world")
+    if len(worlds) > 1:
+        files.note_no_effect("every <world> but the first")
+    world = worlds[0] if worlds else Element("world")
+    if not worlds:
+        world.extend(top)
+    scopes = Scopes(files)
+    scope = scopes.of(world)
+    models: dict[str, SdfModel] = {}
+    loose = list(scope.loose)
+    _gather(scope, NO_OFFSET, models)
+    for member in scope.members.values():
+        pose = scope.member_pose(member)
+        loose += [dataclasses.replace(each, pose=compose(pose, each.pose)) for each in member.scope.loose]
+    for tag in ("state", "population", "joint"):
+        if world.find(tag) is not None:
+            files.note_no_effect(f"<{tag}>")
+    lights, actors = (tuple(each for each in loose if each.element.tag == tag) for tag in ("light", "actor"))
+    return SdfDocument(world, tuple(model for model in models.values() if model.links), lights, actors, files)
+
+
+def _gather(scope: Scope, pose: Array, models: dict[str, SdfModel]) -> None:
+    """Add the top models of a world, or of a model that is merged into it."""
+    for member in scope.members.values():
+        if member.is_merged and member.scope.element.find("link") is None:
+            _gather(member.scope, compose(pose, scope.member_pose(member)), models)
+        else:
+            model, name = scope.model(member), free_name(member.name, models)
+            models[name] = dataclasses.replace(model, name=name, pose=compose(pose, model.pose))
