@@ -20,6 +20,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, run_child, stop_signal
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.cli.fetch_command import fetch_command
 
 if TYPE_CHECKING:
     from sensor_sim.stream import Stream
@@ -159,6 +160,9 @@ def init(
         values = dict(argument.split(":=", 1) for argument in arguments or ())
         path.write_text(starter_file(urdf.expanduser(), values, output.parent), encoding="utf-8")
     print(f"Wrote {output}. Next: sensor_sim run {shlex.quote(str(output))}")
+
+
+app.command("fetch")(fetch_command)
 
 
 @app.command()

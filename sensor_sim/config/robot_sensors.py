@@ -1,6 +1,7 @@
 """The sensors that come with the robots, under the parameter file's own keys."""
 
 import contextlib
+import functools
 import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +12,8 @@ from sensor_sim.config.claims import FRAME_KEYS, FrameClaims, TopicClaims
 from sensor_sim.loading.assembly import world_timestep
 from sensor_sim.loading.gazebo.sensors import RobotSensor, robot_sensors, warn_left_out
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
+from sensor_sim.loading.sdf import is_sdf, read_world
+from sensor_sim.loading.sdf.earth import sensor_defaults
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.presets import find_preset, merge_keys
@@ -27,6 +30,8 @@ def with_robot_sensors(
     given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
 ) -> dict[str, SensorOptions]:
     """The robots' sensors, then the others. The parameter file has the first choice of names, topics and frames."""
+    if is_sdf(world.file):
+        validated = functools.partial(_with_defaults, validated, sensor_defaults(read_world(world)))
     imported = _imported(given, plans, world, validated)
     for name, keys in given.items():
         if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
@@ -48,6 +53,16 @@ def with_robot_sensors(
         options = frames.settle(plan, name, options, chosen_frames[name])
         sensors[name] = options.model_copy(update={"topics": topics.settle(plan, sensor, options)})
     return sensors | own
+
+
+def _with_defaults(
+    validated: Validator, defaults: Mapping[str, Mapping[str, Any]], name: str, keys: Any
+) -> SensorOptions:
+    """`defaults` are the world's keys for each type of sensor."""
+    options = validated(name, keys)
+    if isinstance(keys, Mapping) and str(options.type) in defaults:
+        return validated(name, {**defaults[str(options.type)], **keys})
+    return options
 
 
 def _imported(

@@ -5,13 +5,18 @@ import dataclasses
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
+from sensor_sim.compute.spatial import compose, pose_from_rpy
 from sensor_sim.loading.gazebo.extensions import drive_settings
+from sensor_sim.loading.sdf import SdfDocument, SdfModel, is_robot, is_sdf, read_model, read_world
+from sensor_sim.loading.sdf.conversion import convert_model
+from sensor_sim.loading.sdf.values import NO_OFFSET, roll_pitch_yaw
 from sensor_sim.loading.urdf import description
-from sensor_sim.model.options import DriveOptions, RobotOptions, WorldOptions
+from sensor_sim.model.options import DriveOptions, JointOptions, RobotOptions, WorldOptions
 
 _KEYS_OF_ANY_ROBOT = {"namespace", "joints", "drive"}
 _KEYS_BY_SOURCE = {
@@ -19,6 +24,8 @@ _KEYS_BY_SOURCE = {
     "a robot in the world's file": {"root", *_KEYS_OF_ANY_ROBOT},
     "an MJCF file": {"file", "xyz", "rpy", "frame_prefix", *_KEYS_OF_ANY_ROBOT},
     "a URDF": RobotOptions.model_fields.keys() - {"root", "trajectory"},
+    "an SDF model": RobotOptions.model_fields.keys() - {"root", "trajectory"},
+    "a robot in an SDF world": RobotOptions.model_fields.keys() - {"root", "trajectory", "file", "arguments"},
 }
 
 
@@ -70,23 +77,32 @@ def plan_robots(
     robot_description: str | None = None,
     base_directory: Path | None = None,
 ) -> list[RobotPlan]:
-    """The robots of the `robots` section, of `robot_description`, and of a URDF given as the world."""
+    """The robots of the `robots` section, of `robot_description`, of a URDF given as the world, and of an SDF world."""
     loose_text = _loose_description(world, robot_description, base_directory)
     robots = dict(robots)
-    without_model = [name for name, robot in robots.items() if not (robot.file or robot.root or robot.trajectory)]
+    document = _sdf_world(world)
+    residents = {model.name: (model, document) for model in document.models if is_robot(model)} if document else {}
+    has_model = {name for name, robot in robots.items() if robot.file or robot.root or robot.trajectory}
+    if taken := has_model & residents.keys():
+        raise ConfigError(f"robots.{min(taken)} has the name of another robot, in the world's file: rename it")
+    without_model = [name for name in robots if name not in has_model and name not in residents]
     if loose_text and not without_model:
         name = description.root_link(description.parse_description(loose_text))
-        if robots.setdefault(name, unconfigured := RobotOptions()) is not unconfigured:
+        if name in residents or robots.setdefault(name, unconfigured := RobotOptions()) is not unconfigured:
             raise ConfigError(f"robots.{name} has the name of the URDF's root link, but is another robot: rename it")
     elif len(without_model) > bool(loose_text):
         raise ConfigError(f"robots.{without_model[-1]}: give one of file, root and trajectory")
+    # A world's robots that the parameter file does not name leave the plain names to those that it does.
+    bystanders = residents.keys() - robots.keys() if robots else set()
+    robots |= {name: RobotOptions() for name in residents if name not in robots}
     added = {name for name, robot in robots.items() if not robot.root}
-    props = {name for name in added if world.entity(name).kind not in (None, "robot")}
+    props = bystanders | {name for name in added if world.entity(name).kind not in (None, "robot")}
     set_apart = added if len(added - props) > 1 else props
     plans = []
     for name, options in robots.items():
         with errors_of(name, options):
-            plans.append(_plan(name, options, loose_text, name in set_apart))
+            text, options = _source(options, world, loose_text, residents.get(name))
+            plans.append(_plan(name, options, text, name in set_apart))
     for index, plan in enumerate(plans):
         for other in plans[:index]:
             if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
@@ -113,11 +129,25 @@ def _loose_description(world: WorldOptions, text: str | None, base_directory: Pa
     return text
 
 
-def _plan(name: str, options: RobotOptions, loose_text: str | None, is_set_apart: bool) -> RobotPlan:
-    """One that `is_set_apart` has its name as its default namespace and frame prefix."""
+def _sdf_world(world: WorldOptions) -> SdfDocument | None:
+    try:
+        return read_world(world) if is_sdf(world.file) else None
+    except ConfigError as error:
+        raise ConfigError(f"world.file: {error}") from None
+
+
+def _source(
+    options: RobotOptions, world: WorldOptions, loose_text: str | None, sdf: tuple[SdfModel, SdfDocument] | None
+) -> tuple[str | None, RobotOptions]:
+    """The robot's URDF if it has one, and its options with what an SDF model says besides. `sdf` is in the world."""
     text = None
-    if options.trajectory or options.root:
+    if sdf:
+        source = "a robot in an SDF world"
+    elif options.trajectory or options.root:
         source = "a rig" if options.trajectory else "a robot in the world's file"
+    elif options.file and is_sdf(options.file):
+        document = read_model(options.file, world, options.file.parent, options.arguments)
+        source, sdf = "an SDF model", (dataclasses.replace(document.models[0], pose=NO_OFFSET), document)
     elif options.file and not description.is_description(options.file):
         source = "an MJCF file"
     elif options.file:
@@ -131,7 +161,40 @@ def _plan(name: str, options: RobotOptions, loose_text: str | None, is_set_apart
     if misplaced := given.keys() - _KEYS_BY_SOURCE[source]:
         valid = ", ".join(sorted(_KEYS_BY_SOURCE[source]))
         raise ConfigError(f"{min(misplaced)} does not apply to {source}, which takes {valid}")
+    return _converted(*sdf, options, stands=source == "an SDF model") if sdf else (text, options)
 
+
+def plan_sdf_model(name: str, model: SdfModel, document: SdfDocument) -> RobotPlan:
+    """What `build_model` takes to make a jointed model, such as a door, at the model's pose and under `name/`."""
+    text, options = _converted(model, document, RobotOptions(), stands=False)
+    return _plan(name, options, text, is_set_apart=True)
+
+
+def _converted(model: SdfModel, document: SdfDocument, options: RobotOptions, stands: bool) -> tuple[str, RobotOptions]:
+    """One that `stands` is put on the ground, as a URDF is, unless it is given a place."""
+    converted = convert_model(model, document)
+    document.report()
+    pose = model.pose.copy()
+    if options.xyz is not None:
+        pose[:3] = options.xyz
+    if any(options.rpy):
+        pose[3:] = pose_from_rpy((0, 0, 0), options.rpy)[3:]
+    pose = compose(pose, converted.root_pose)
+    base = options.base or ("floating" if converted.floats else "fixed")
+    is_lowered = stands and options.xyz is None and converted.floats and base == "floating"
+    joints = dict(options.joints)
+    wheels = (*options.drive.left, *options.drive.right) if options.drive else ()
+    for name, is_passive in converted.is_passive.items():
+        settings = joints.get(name, JointOptions())
+        if settings.passive is None and name not in wheels:
+            joints[name] = settings.model_copy(update={"passive": is_passive})
+    changes = {"xyz": None if is_lowered else tuple(pose[:3].tolist()), "rpy": tuple(roll_pitch_yaw(pose))}
+    text = ElementTree.tostring(converted.urdf, encoding="unicode")
+    return text, options.model_copy(update=changes | {"base": base, "joints": joints})
+
+
+def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool) -> RobotPlan:
+    """One that `is_set_apart` has its name as its default namespace and frame prefix."""
     urdf = description.parse_description(text) if text else None
     namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_set_apart else ("", "")
     namespace = namespace if options.namespace is None else options.namespace.rstrip("/")

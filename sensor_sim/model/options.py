@@ -131,7 +131,7 @@ class DriveOptions(Options):
 
 class RobotOptions(Options):
     file: ExistingFile | None = None
-    """The URDF, xacro or MJCF model; by default the `robot_description` parameter."""
+    """The URDF, SDF, xacro or MJCF model; by default the `robot_description` parameter."""
     root: str | None = None
     """In place of `file`: the top link of a robot that the world's MJCF file already holds."""
     trajectory: TrajectoryOptions | None = None

@@ -22,6 +22,7 @@ from sensor_sim.config.files import Files, blame_files, read_parameters
 from sensor_sim.config.names import flatten
 from sensor_sim.config.schema import config_from_parameters
 from sensor_sim.loading.dependencies import files_named_by
+from sensor_sim.loading.sdf.addresses import search_variables
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
@@ -42,9 +43,13 @@ class Plan:
     """By the name of its bag: the values that a run gives its own."""
     files: dict[str, bytes]
     """By absolute path."""
+    model_paths: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    """By run: the absolute folders of `world.model_paths`."""
     version: str = __version__
     home: str = dataclasses.field(default_factory=lambda: str(Path.home()))
     package_prefixes: str = dataclasses.field(default_factory=lambda: os.environ.get("AMENT_PREFIX_PATH", ""))
+    model_folders: dict[str, list[Path]] = dataclasses.field(default_factory=search_variables)
+    """Where SDF models are looked for, by environment variable."""
 
     def identity(self) -> dict[str, Any]:
         """What must be equal for a sweep to be resumed, as JSON would return it."""
@@ -90,10 +95,11 @@ def make_plan(files: Files, duration: float, axes: Mapping[str, Sequence[Any]]) 
         f"run_{number:0{len(str(count - 1))}}": dict(zip(axes, values, strict=True))
         for number, values in enumerate(itertools.product(*axes.values()))
     }
-    built = set()
+    built, model_paths = set(), {}
     with _files_read() as paths, blame_files(files):
-        for values in runs.values():
+        for name, values in runs.items():
             config = config_from_parameters(parameters | flatten(values))
+            model_paths[name] = list(map(str, config.world.model_paths))
             # Only text can name another file or link, and building a model for every number would be slow.
             if (texts := repr([value for value in values.values() if not _is_numeric(value)])) not in built:
                 built.add(texts)
@@ -101,9 +107,8 @@ def make_plan(files: Files, duration: float, axes: Mapping[str, Sequence[Any]]) 
                     Stream(simulation, duration)
     for path in [path for path in paths if path.endswith((".xml", ".mjcf")) and not is_description(Path(path))]:
         paths.update(files_named_by(path))
-    return Plan(
-        parameters, duration, runs, {path: Path(path).read_bytes() for path in sorted(paths) if os.path.isfile(path)}
-    )
+    contents = {path: Path(path).read_bytes() for path in sorted(paths) if os.path.isfile(path)}
+    return Plan(parameters, duration, runs, contents, model_paths)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -52,6 +52,8 @@ class Worker:
             copy.write_bytes(content)
         prefixes = plan.package_prefixes.split(os.pathsep)
         os.environ["AMENT_PREFIX_PATH"] = os.pathsep.join(self._mirror + prefix for prefix in prefixes)
+        for name, folders in plan.model_folders.items():
+            os.environ[name] = os.pathsep.join(f"{self._mirror}{folder}" for folder in folders)
 
     def record(self, name: str) -> dict[str, int] | str:
         """The sizes of the bag's files, by name; or why the run failed."""
@@ -60,6 +62,10 @@ class Worker:
         parameters = {key: self._mirrored(value) for key, value in given.items()}
         parameters["base_directory"] = self._mirror + given["base_directory"]
         os.makedirs(parameters["base_directory"], exist_ok=True)
+        if folders := self._plan.model_paths.get(name):
+            parameters["world.model_paths"] = [self._mirror + folder for folder in folders]
+            for folder in parameters["world.model_paths"]:
+                os.makedirs(folder, exist_ok=True)
         try:
             with Simulation(config_from_parameters(parameters)) as simulation:
                 recorder.record(_MirroredStream(simulation, self._plan.duration, self._mirror), self._bags / name)

@@ -104,15 +104,16 @@ def link_extensions(robot: Element, link: str) -> list[Element]:
     return [extension for extension in robot.iterfind("gazebo") if extension.get("reference") == link]
 
 
-def friction(robot: Element, link: str) -> float | None:
-    """The link's coefficient of friction, if it is given."""
+def friction(robot: Element, link: str, collision: Element) -> float | None:
+    """The coefficient of friction, if it is given. Each collision of an SDF model has its own, as its `mu`."""
     found = {
         element.tag: parse_numbers(value_in(element), 1, f"<{element.tag}>")[0]
         for extension in link_extensions(robot, link)
         for path in FRICTION_TAGS
         for element in extension.iterfind(path)
     }
-    values = [min(max(value, 0.0), _MOST_FRICTION) for value in found.values()]
+    own = parse_numbers(text, len(text.split()), "mu") if (text := collision.get("mu")) else ()
+    values = [min(max(value, 0.0), _MOST_FRICTION) for value in own or found.values()]
     if len(set(values)) > 1:
         _log.warning("link %r: friction is the same in every direction here, so mu1 and mu2 are averaged", link)
     return sum(values) / len(values) if values else None

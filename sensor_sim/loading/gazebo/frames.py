@@ -2,18 +2,17 @@
 
 import logging
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, compose, is_same_pose, pose_from_rpy, relative_pose
 from sensor_sim.loading.gazebo.keys import Keys
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.robot_plan import RobotPlan
+from sensor_sim.loading.sdf.values import roll_pitch_yaw
 from sensor_sim.loading.urdf.description import root_link
 from sensor_sim.loading.urdf.elements import child, origin, parse_numbers
 
@@ -24,8 +23,7 @@ _MODEL = "__model__"
 
 
 def mount_keys(pose: Array) -> Keys:
-    with warnings.catch_warnings(action="ignore"):  # of gimbal lock, in which the angles are still right
-        return {"xyz": pose[:3].tolist(), "rpy": Rotation.from_quat(pose[3:]).as_euler("xyz").tolist()}
+    return {"xyz": pose[:3].tolist(), "rpy": roll_pitch_yaw(pose)}
 
 
 def _written_mount(owner: Tags) -> Keys:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import resolve_path
@@ -56,13 +56,24 @@ class FuelAddress(NamedTuple):
 
     def folder(self, cache: Path) -> Path:
         """Where Gazebo keeps the numbered versions."""
-        return cache / self.host.lower() / self.owner.lower() / self.kind / self.name.lower()
+        return cache / quote(self.host.lower()) / self.owner.lower() / self.kind / self.name.lower()
 
 
 def fuel_caches() -> list[Path]:
     """Gazebo's caches of what it has downloaded. The first is the one that it fills today."""
-    named = [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.environ.get(name)]
+    named = [Path(os.environ[name]).absolute() for name in _CACHE_VARIABLES if os.environ.get(name)]
     return named or [Path.home() / ".gz" / "fuel", Path.home() / ".ignition" / "fuel"]
+
+
+def search_variables() -> dict[str, list[Path]]:
+    """The values of environment variables that would lead to the same folders for a user with another home."""
+    variables = {name: _folders_in(name) for name in _PATH_VARIABLES}
+    variables[_PATH_VARIABLES[-1]].append(Path.home() / ".gazebo" / "models")
+    return variables | {name: [cache] for name, cache in zip(_CACHE_VARIABLES, fuel_caches(), strict=False)}
+
+
+def _folders_in(variable: str) -> list[Path]:
+    return [Path(each).absolute() for each in os.environ.get(variable, "").split(os.pathsep) if each]
 
 
 def search_environment() -> tuple[str | None, ...]:
@@ -74,8 +85,7 @@ class AddressBook:
     """Finds addresses for one top file, in `directory`."""
 
     def __init__(self, model_paths: Sequence[Path], directory: Path | None) -> None:
-        named = [Path(each) for name in _PATH_VARIABLES for each in os.environ.get(name, "").split(os.pathsep) if each]
-        self._given = [path.absolute() for path in (*model_paths, *named)]
+        self._given = [*model_paths, *(folder for name in _PATH_VARIABLES for folder in _folders_in(name))]
         self._directory = directory
         self._other_cases: set[Path] = set()
 
@@ -161,11 +171,13 @@ def cached_versions(fuel: FuelAddress) -> Iterator[Path]:
                     yield from (each for each in versions if fuel.version in ("tip", each.name))
 
 
-def _prefixes() -> list[str]:
-    return [prefix for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep) if prefix]
+def _prefixes() -> list[Path]:
+    return _folders_in("AMENT_PREFIX_PATH")
 
 
 def _own_names(folder: Path) -> Iterator[str]:
+    if folder.name.isdecimal():  # It is a version of a model in Gazebo's cache.
+        yield unquote(folder.parent.name).lower()
     for manifest in ("model.config", "package.xml"):
         with contextlib.suppress(OSError, ConfigError):
             yield parse_xml((folder / manifest).read_bytes()).findtext("name", "").strip().lower()

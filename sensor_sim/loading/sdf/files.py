@@ -43,7 +43,7 @@ class SdfFiles:
         self._tops: dict[Path | str, Element] = {}
         self._sources: dict[Element, SdfSource] = {}
         self._found: dict[tuple[str, Path | None], Path | None] = {}
-        self._stamps: dict[Path, tuple[int, int] | None] = {}
+        self._texts: dict[Path, tuple[Mapping[str, str], str | bytes]] = {}
         self.missing: dict[str, None] = {}
         """The addresses of the models and shapes that were not found, in order."""
         self.missing_looks: dict[str, bool] = {}
@@ -58,23 +58,25 @@ class SdfFiles:
         self._sources |= dict.fromkeys(copy.iter(), self.source(original))
 
     @property
-    def paths(self) -> list[Path]:
-        """The SDF files that were read."""
-        return list(self._stamps)
+    def tops(self) -> list[Element]:
+        """The <sdf> element of each file that was read."""
+        return list(self._tops.values())
 
     def are_unchanged(self) -> bool:
-        """Whether reading anew would find the same."""
-        return all(_stamp(path) == stamp for path, stamp in self._stamps.items()) and not any(
-            self._addresses.find(*search) for search, found in self._found.items() if found is None
-        )
+        """Whether reading anew would find the same. It opens the files again, so a sweep learns that it needs them."""
+        try:
+            if any(expanded_text(path, arguments) != text for path, (arguments, text) in self._texts.items()):
+                return False
+        except (ConfigError, OSError):
+            return False
+        return all(self._addresses.find(*search) == found for search, found in self._found.items())
 
     def read(self, path: Path, arguments: Mapping[str, str] | None = None) -> Element:
         """The <sdf> element of a file, or of a model's folder."""
         if path not in self._tops:
             file = self._model_file(path) if path.is_dir() else path
-            self._stamps[file] = _stamp(file)
             try:
-                top = parse_xml(expanded_text(file, arguments or {}))
+                top = self._parsed(file, arguments or {})
             except (ConfigError, OSError) as error:
                 raise ConfigError(f"cannot read {file}: {error}") from None
             if top.tag not in ("sdf", "gazebo"):
@@ -87,7 +89,7 @@ class SdfFiles:
 
     def included(self, address: str, directory: Path | None) -> Element | None:
         """The <sdf> element at the address of a model; None, and noted as missing, if there is none."""
-        if path := self.find(address, directory):
+        if (path := self.find(address, directory)) and (not path.is_dir() or _is_model_folder(path)):
             return self.read(path)
         fuel = FuelAddress.parse(address)
         name = (fuel.name if fuel else address.removeprefix("model://").strip("/")).lower()
@@ -146,13 +148,16 @@ class SdfFiles:
                 _log.warning("%s: these %s: %s", self._title, fault, ", ".join(new))
                 notes.update(dict.fromkeys(new, True))
 
+    def _parsed(self, file: Path, arguments: Mapping[str, str]) -> Element:
+        self._texts[file] = arguments, expanded_text(file, arguments)
+        return parse_xml(self._texts[file][1])
+
     def _model_file(self, folder: Path) -> Path:
         """Of the files that model.config offers, that of the newest SDF version which we read."""
         config, offered = folder / "model.config", []
-        self._stamps[config] = _stamp(config)
         if config.is_file():
             try:
-                offered = parse_xml(config.read_bytes()).findall("sdf")
+                offered = self._parsed(config, {}).findall("sdf")
             except ConfigError as error:
                 _log.warning("%s is passed over: %s", config, error)
         offered.sort(key=lambda each: (_version(each) <= _NEWEST_VERSION, _version(each)), reverse=True)
@@ -162,9 +167,9 @@ class SdfFiles:
         return files[0]
 
 
+def _is_model_folder(folder: Path) -> bool:
+    return (folder / "model.config").is_file() or (folder / "model.sdf").is_file()
+
+
 def _version(element: Element) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d{1,9}", element.get("version", "")))) or _NEWEST_VERSION
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    return (path.stat().st_ctime_ns, path.stat().st_size) if os.path.exists(path) else None

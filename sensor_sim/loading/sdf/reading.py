@@ -6,11 +6,12 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.compute.spatial import Array, compose
+from sensor_sim.compute.spatial import Array, compose, relative_pose
 from sensor_sim.loading.sdf.addresses import search_environment
-from sensor_sim.loading.sdf.document import SdfDocument, SdfModel
+from sensor_sim.loading.sdf.document import SdfDocument, SdfJoint, SdfModel
 from sensor_sim.loading.sdf.files import SdfFiles
 from sensor_sim.loading.sdf.scopes import Scope, Scopes, free_name
+from sensor_sim.loading.sdf.state import model_as_saved, saved_pose, saved_states
 from sensor_sim.loading.sdf.values import NO_OFFSET
 from sensor_sim.model.options import WorldOptions
 
@@ -40,13 +41,9 @@ def _read(address: str, options: WorldOptions, directory: Path | None, arguments
         files = SdfFiles(address, options.model_paths, directory)
         path = files.find(address, directory)
         top = files.read(path, arguments) if path else files.included(address, directory)
-        if top is None:
-            files.check_missing(skip_missing=False)
-        else:
-            document = resolve(top, files)
-        files.check_missing(options.skip_missing)
+        document = resolve(Element("sdf") if top is None else top, files)
+        files.check_missing(options.skip_missing and top is not None)
         files.report()
-    assert document is not None
     _kept[request] = document
     if len(_kept) > _MOST_KEPT:
         del _kept[next(iter(_kept))]
@@ -69,11 +66,29 @@ def resolve(top: Element, files: SdfFiles) -> SdfDocument:
     for member in scope.members.values():
         pose = scope.member_pose(member)
         loose += [dataclasses.replace(each, pose=compose(pose, each.pose)) for each in member.scope.loose]
-    for tag in ("state", "population", "joint"):
-        if world.find(tag) is not None:
-            files.note_no_effect(f"<{tag}>")
+    for joint in scope.joints:
+        _add_world_joint(joint, models, files)
+    for state in world.iterfind("state"):
+        for name, saved in saved_states(state, "model").items():
+            if name in models:
+                models[name] = model_as_saved(models[name], saved, files)
+        moved = saved_states(state, "light")
+        loose = [dataclasses.replace(each, pose=saved_pose(moved.get(each.name), each.pose)) for each in loose]
+        deleted = {(name.text or "").strip() for name in state.iterfind("deletions/name")}
+        models = {name: model for name, model in models.items() if name not in deleted}
+        loose = [each for each in loose if each.name not in deleted]
     lights, actors = (tuple(each for each in loose if each.element.tag == tag) for tag in ("light", "actor"))
     return SdfDocument(world, tuple(model for model in models.values() if model.links), lights, actors, files)
+
+
+def _add_world_joint(joint: SdfJoint, models: dict[str, SdfModel], files: SdfFiles) -> None:
+    """A joint outside any model, which holds one to the world, becomes that model's."""
+    name, _, link = joint.child.partition("::")
+    if joint.parent != "world" or name not in models:
+        files.note_no_effect(f"joint {joint.name!r} between two models")
+        return
+    own = dataclasses.replace(joint, child=link, pose=relative_pose(models[name].pose, joint.pose))
+    models[name] = dataclasses.replace(models[name], joints=(*models[name].joints, own))
 
 
 def _gather(scope: Scope, pose: Array, models: dict[str, SdfModel]) -> None:

@@ -10,6 +10,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array, compose, relative_pose
 from sensor_sim.loading.sdf.document import SdfJoint, SdfLink, SdfModel, SdfPart
 from sensor_sim.loading.sdf.files import SdfFiles
+from sensor_sim.loading.sdf.population import population_offsets, population_size
 from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of, written_pose
 
 MOST_LEVELS = 32
@@ -17,7 +18,7 @@ MOST_MODELS = 20_000
 _LONGEST_CHAIN = 200
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Member:
     """A model within a scope."""
 
@@ -30,6 +31,8 @@ class Member:
     plugins: tuple[Element, ...]
     """Those that the <include> adds."""
     is_merged: bool
+    offset: Array | None = None
+    """From the pose of a <population> to this copy."""
 
     @property
     def prefix(self) -> str:
@@ -74,7 +77,13 @@ class Scope:
         self.model_count = 1
         self._loose: list[tuple[str, Element, Element]] = []
         for child in element:
-            self._add(child)
+            if child.tag == "population":
+                self._populate(child)
+            else:
+                self._add(child)
+        for inserted in element.iterfind("state/insertions/*"):
+            if inserted.get("name") not in self.members:
+                self._add(inserted)
         # Before SDF 1.7 a link and a joint could share a name, which then means the link.
         self._frames = {
             each.get("name", ""): each for tag in ("frame", "joint", "link") for each in element.iterfind(tag)
@@ -101,6 +110,8 @@ class Scope:
 
     def member_pose(self, member: Member) -> Array:
         pose = self.placed(member.placed_by, "")
+        if member.offset is not None:  # The copies are not turned with their region.
+            return np.array([*compose(pose, np.array([*member.offset, *NO_OFFSET[3:]]))[:3], *NO_OFFSET[3:]])
         if member.placement_frame:
             return compose(pose, relative_pose(member.scope.pose(member.placement_frame), NO_OFFSET))
         return pose
@@ -177,14 +188,26 @@ class Scope:
             self._loose.append((name, found, placed_by))
         elif found.tag == "model":
             scope = self._scopes.of(found)
-            self.model_count += scope.model_count
-            if self.model_count > MOST_MODELS + 1:
-                raise ConfigError(f"it holds more than {MOST_MODELS} models")
+            self._count(scope.model_count)
             placement_frame = text_of(include, "placement_frame") or found.get("placement_frame", "")
             static = is_true(text_of(include, "static") or text_of(found, "static"))
             plugins, is_merged = tuple(include.iterfind("plugin")), is_true(include.get("merge"))
             name = free_name(name, self.members)
             self.members[name] = Member(name, scope, placed_by, placement_frame, static, plugins, is_merged)
+
+    def _populate(self, population: Element) -> None:
+        if (model := population.find("model")) is None:
+            raise ConfigError(f"the <population> {population.get('name')!r} has no <model>")
+        scope, static = self._scopes.of(model), is_true(text_of(model, "static"))
+        self._count(scope.model_count * population_size(population))
+        for number, offset in enumerate(population_offsets(population)):
+            name = free_name(f"{model.get('name')}_clone_{number}", self.members)
+            self.members[name] = Member(name, scope, population, "", static, (), False, offset)
+
+    def _count(self, models: int) -> None:
+        self.model_count += models
+        if self.model_count > MOST_MODELS + 1:
+            raise ConfigError(f"it holds more than {MOST_MODELS} models")
 
     def _take_in(self, member: Member) -> None:
         """Make a nested model's links, joints and plug-ins this model's own."""
@@ -195,9 +218,9 @@ class Scope:
                 dataclasses.replace(link, name=prefix + link.name, pose=compose(pose, link.pose), static=static)
             )
         for joint in inner.joints:
-            parent = joint.parent if joint.parent == "world" else prefix + joint.parent
-            names = {"name": prefix + joint.name, "parent": parent, "child": prefix + joint.child}
-            self.joints.append(dataclasses.replace(joint, pose=compose(pose, joint.pose), **names))  # type: ignore[arg-type]
+            parent, child = (end if end == "world" else prefix + end for end in (joint.parent, joint.child))
+            renamed = dataclasses.replace(joint, name=prefix + joint.name, parent=parent, child=child)
+            self.joints.append(dataclasses.replace(renamed, pose=compose(pose, joint.pose)))
         self.plugins += [(prefix + scope, plugin) for scope, plugin in inner.plugins]
         self.plugins += [(prefix, plugin) for plugin in member.plugins]
         self.loose += [SdfPart(prefix + each.name, each.element, compose(pose, each.pose)) for each in inner.loose]
@@ -221,10 +244,10 @@ class Scope:
         # Gazebo Classic also takes a link's name with that of its own model before it.
         ends = [end if self.has(end) else end.removeprefix(f"{self.element.get('name')}::") for end in ends]
         parent, child = (self.attached_link(end) if end else None for end in ends)
-        if not (parent and child) or child == "world":
-            self._files.note_no_effect(f"joint {name!r} from {ends[0]!r} to {ends[1]!r}, which are not both links")
+        if not (parent and child) or parent == child:
+            self._files.note_no_effect(f"joint {name!r} from {ends[0]!r} to {ends[1]!r}, which are not two links")
             return
-        pose = self.placed(joint, ends[1])
+        pose = self.placed(joint, ends[1] if self.has(ends[1]) else "")
         axes = self._axis(joint, "axis", pose), self._axis(joint, "axis2", pose)
         yield SdfJoint(name, joint, pose, parent, child, axes, self._parts(joint, "sensor", pose))
 

@@ -1,8 +1,10 @@
 """Switches, numbers and poses as SDF writes them."""
 
+import warnings
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array, pose_from_rpy
@@ -23,6 +25,11 @@ def numbers_of(element: Element, path: str, *default: float) -> tuple[float, ...
     """As many numbers as the default has."""
     text = text_of(element, path)
     return parse_numbers(text, len(default), f"<{path}>") if text else default
+
+
+def roll_pitch_yaw(pose: Array) -> list[float]:
+    with warnings.catch_warnings(action="ignore"):  # of gimbal lock, in which the angles are still right
+        return Rotation.from_quat(pose[3:]).as_euler("xyz").tolist()
 
 
 def written_pose(owner: Element) -> tuple[str, Array]:

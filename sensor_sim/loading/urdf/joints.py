@@ -75,10 +75,10 @@ class Joint:
             elif math.isfinite(self.limits[0]):
                 joint.range = self.limits
         elif self.type != "fixed":
-            slides = np.eye(3) if self.type == "floating" else plane_axes(self.axis)
+            slides = np.eye(3) if self.type == "floating" else () if self.type == "ball" else plane_axes(self.axis)
             for label, axis in zip("xyz", slides, strict=False):
                 self.set_dynamics(body.add_joint(name=f"{self.name}_{label}", type=_JOINT.mjJNT_SLIDE, axis=axis))
-            turn = _JOINT.mjJNT_BALL if self.type == "floating" else _JOINT.mjJNT_HINGE
+            turn = _JOINT.mjJNT_HINGE if self.type == "planar" else _JOINT.mjJNT_BALL
             self.set_dynamics(body.add_joint(name=f"{self.name}_turn", type=turn, axis=self.axis))
 
     def set_dynamics(self, joint: mujoco.MjsJoint) -> None:
@@ -180,6 +180,8 @@ def _read_joint(element: Element) -> Joint:
             raise ConfigError("its axis is all zeros")
         links = (child(element, end).attrib["link"] for end in ("parent", "child"))
         joint = Joint(name, kind, next(links), next(links), element, axis / length)
+        if kind == "floating" and element.get("turns_only"):  # An SDF model's ball joint is written so.
+            joint.type = "ball"
         limit = child(element, "limit")
         if kind in ("revolute", "prismatic"):
             joint.limits = number(limit, "lower", "0"), number(limit, "upper", "0")

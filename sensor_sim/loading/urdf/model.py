@@ -161,5 +161,7 @@ def _reach(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> float:
         return size @ np.abs(direction)
     if kind == mujoco.mjtGeom.mjGEOM_SPHERE:
         return size[0]
+    if kind == mujoco.mjtGeom.mjGEOM_ELLIPSOID:
+        return float(np.linalg.norm(size * direction))
     around = np.hypot(*direction[:2]) if kind == mujoco.mjtGeom.mjGEOM_CYLINDER else 1.0
     return size[0] * around + size[1] * abs(direction[2])

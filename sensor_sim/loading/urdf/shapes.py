@@ -57,7 +57,7 @@ class Shapes:
                     if role == "visual":
                         geom["material"] = self._assets.material(*self._materials.appearance(element, name), wraps=True)
                 corners.append(points @ rotation_matrices(pose[3:]).T + pose[:3])
-                settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name)
+                settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name, element)
                 for piece, geom in enumerate(geoms):
                     # A contact sensor finds the hulls of one <collision> by the name that they share.
                     label = count if role == "visual" else f"{place}.{piece}" if piece else place
@@ -95,8 +95,12 @@ def _primitive(shape: Element) -> tuple[dict[str, Any], Array]:
     """The geom's type and size, and the half sides of its bounding box."""
     if shape.tag not in _SHAPES:
         raise ConfigError(unknown_name("shape", shape.tag, _SHAPES))
+    kind = shape.tag
     if shape.tag == "box":
         size = half_sides = np.divide(numbers(shape, "size", 3), 2)
+    elif shape.tag == "sphere" and shape.get("radii"):  # An SDF model's ellipsoid is written so.
+        kind, size = "ellipsoid", np.array(numbers(shape, "radii", 3))
+        half_sides = size
     elif shape.tag == "sphere":
         size = half_sides = np.full(3, number(shape, "radius"))
     else:
@@ -105,4 +109,4 @@ def _primitive(shape: Element) -> tuple[dict[str, Any], Array]:
         half_sides = np.array([radius, radius, half_length + radius * (shape.tag == "capsule")])
     if size.min() < 0 or size.max() > FURTHEST:
         raise ConfigError(f"<{shape.tag}> has a negative or absurd size: {shape.attrib}")
-    return {"type": getattr(_GEOM, f"mjGEOM_{shape.tag.upper()}"), "size": np.maximum(size, _LEAST_SIZE)}, half_sides
+    return {"type": getattr(_GEOM, f"mjGEOM_{kind.upper()}"), "size": np.maximum(size, _LEAST_SIZE)}, half_sides

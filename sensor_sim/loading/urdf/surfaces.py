@@ -15,9 +15,9 @@ _ONSET_PER_STEP_SQUARED = 15.0  # m/s²; a body must not fall through the whole 
 _ONSET_RANGE = 1.2e-4, 2e-3  # m
 
 
-def contact_settings(robot: Element, link: str) -> dict[str, Any]:
-    """The attributes of the link's colliding geoms."""
-    if (friction := gazebo.friction(robot, link)) is None:
+def contact_settings(robot: Element, link: str, collision: Element) -> dict[str, Any]:
+    """The attributes of the geoms of one of the link's collisions."""
+    if (friction := gazebo.friction(robot, link, collision)) is None:
         return _FIRM_CONTACT
     # Without priority MuJoCo takes the larger coefficient of the two surfaces, and a caster would grip the floor.
     if friction < _FRICTIONLESS:

@@ -1,0 +1,251 @@
+"""An SDF model as a URDF with <gazebo> tags, so that one code builds the joints, sensors and drives of both.
+
+A URDF's link has the frame of the joint that carries it, so that becomes the link's frame, as in ROS's sdformat_urdf.
+"""
+
+import collections
+import copy
+import dataclasses
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array, compose, relative_pose
+from sensor_sim.loading.gazebo.extensions import plain
+from sensor_sim.loading.sdf.document import SdfDocument, SdfJoint, SdfLink, SdfModel, SdfPart
+from sensor_sim.loading.sdf.links import add_inertial, add_origin, urdf_link, words
+from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, roll_pitch_yaw, text_of
+
+_WORLD = "world"
+_NO_LIMIT = 1e16
+_ENDLESS = 1e9  # rad; files write many large numbers for no limit
+_TWO_AXES = ("universal", "revolute2")
+_TYPES = ("fixed", "revolute", "continuous", "prismatic", "ball", "screw", *_TWO_AXES)
+_CROSS_MASS, _CROSS_MOMENT = 1e-6, 1e-10  # kg and kg m², of the piece between the two axes of a joint
+
+
+class ConvertedModel(NamedTuple):
+    urdf: Element
+    root_pose: Array
+    """Of the URDF's root link, in the model."""
+    floats: bool
+    """Whether that link is free."""
+    is_passive: dict[str, bool]
+    """By joint, whether it swings freely until it is commanded, where the URDF would not tell."""
+
+
+def convert_model(model: SdfModel, document: SdfDocument) -> ConvertedModel:
+    """What has no effect is noted in the document."""
+    try:
+        return _Conversion(model, document).result
+    except ConfigError as error:
+        raise ConfigError(f"model {model.name!r}: {error}") from None
+
+
+class _Conversion:
+    def __init__(self, model: SdfModel, document: SdfDocument) -> None:
+        self._model, self._document = model, document
+        self._urdf = Element("robot", name=model.name)
+        self._links = {link.name: link for link in model.links}
+        self._names = {*self._links, *(joint.name for joint in model.joints)}
+        self._movable: list[str] = []
+        self._frames = {_WORLD: NO_OFFSET}
+        """Of the URDF's links, in the model."""
+        if len(self._links) < len(model.links):
+            raise ConfigError("two of its links have the same name")
+        joints = [joint for joint in model.joints if self._is_known(joint)]
+        tree, roots = self._tree(joints)
+        is_lone_root = len(roots) == 1 and roots[0] != _WORLD and not model.static
+        root = roots[0] if is_lone_root or (model.static and _WORLD not in roots) else _WORLD
+        self._frames |= {name: self._links[name].pose for name in roots if name != _WORLD}
+        self._frames |= {child: joint.pose for joint, _, child in tree}
+        if root == _WORLD:
+            SubElement(self._urdf, "link", name=_WORLD)
+        for link in model.links:
+            self._add_link(link)
+        for name in (name for name in roots if name != root):
+            self._add_joint(f"{name}_mount", "fixed" if self._links[name].static else "floating", root, name)
+        for joint, parent, child in tree:
+            self._add_tree_joint(joint, parent, child)
+        in_tree = {joint for joint, _, _ in tree}
+        for joint in joints:
+            if joint not in in_tree and not model.static:
+                self._add_closing_joint(joint)
+        if model.plugins:
+            SubElement(self._urdf, "gazebo").extend(self._scoped(plugin, scope) for scope, plugin in model.plugins)
+        self.result = ConvertedModel(self._urdf, self._frames[root], is_lone_root, self._passive_joints())
+
+    def _is_known(self, joint: SdfJoint) -> bool:
+        if (kind := joint.element.get("type")) not in _TYPES:
+            self._document.note_no_effect(f"a joint of type {kind}")
+        return kind in _TYPES
+
+    def _tree(self, joints: list[SdfJoint]) -> tuple[list[tuple[SdfJoint, str, str]], list[str]]:
+        """The joints that span the links, each with its upper and lower link, and the links at the top."""
+        by_link, parents = collections.defaultdict(list), dict[str, str]()
+        for joint in joints:
+            by_link[joint.parent].append(joint)
+            by_link[joint.child].append(joint)
+            parents.setdefault(joint.child, joint.parent)
+        tree, roots, reached = [], [], set[str]()
+        statics = [name for name, link in self._links.items() if link.static]
+        for root in [*[_WORLD] * (_WORLD in by_link), *statics, *self._links]:
+            if root in reached:
+                continue
+            while root != _WORLD and root in parents:
+                root = parents.pop(root)
+            roots.append(root)
+            reached.add(root)
+            waiting = collections.deque((root, joint) for joint in by_link[root])
+            backward: list[tuple[str, SdfJoint]] = []
+            # A joint is turned round only for a link that nothing else leads to.
+            while waiting or backward:
+                is_forward = bool(waiting)
+                upper, joint = waiting.popleft() if waiting else backward.pop(0)
+                lower = joint.child if is_forward else joint.parent
+                if is_forward and upper != joint.parent:
+                    backward.append((upper, joint))
+                elif lower not in reached:
+                    tree.append((joint, upper, lower))
+                    reached.add(lower)
+                    waiting.extend((lower, each) for each in by_link[lower])
+        return tree, roots
+
+    def _add_link(self, link: SdfLink) -> None:
+        offset = relative_pose(self._frames[link.name], link.pose)
+        self._urdf.append(urdf_link(link, offset, self._document))
+        extension = Element("gazebo", reference=link.name)
+        if text_of(link.element, "gravity") and not is_true(text_of(link.element, "gravity")):
+            SubElement(extension, "gravity").text = "false"
+        if any(is_true(text_of(owner, "self_collide")) for owner in (link.element, self._model.element)):
+            SubElement(extension, "self_collide").text = "true"
+        extension.extend(self._sensor(sensor, link.name, offset) for sensor in link.sensors)
+        if len(extension):
+            self._urdf.append(extension)
+        for tag in ("light", "battery", "particle_emitter", "projector"):
+            if link.element.find(tag) is not None:
+                self._document.note_no_effect(f"a <{tag}> of a robot")
+        if is_true(text_of(link.element, "kinematic")) and not link.static:
+            self._document.note_no_effect("<kinematic>")
+
+    def _sensor(self, sensor: SdfPart, link: str, offset: Array) -> Element:
+        scope = link.removesuffix(link.rpartition("::")[2])
+        return _with_pose(self._scoped(sensor.element, scope), compose(offset, sensor.pose))
+
+    def _scoped(self, element: Element, scope: str) -> Element:
+        """A copy in which the links and joints of a nested model have their whole names."""
+        element = copy.deepcopy(element)
+        for tag in element.iter():
+            tag.tag = tag.tag.rpartition("}")[2]
+            names_part = any(word in plain(tag.tag) for word in ("joint", "link", "frame", "body"))
+            if names_part and (name := scope + (tag.text or "").strip()) in self._names:
+                tag.text = name
+        return element
+
+    def _add_joint(self, name: str, kind: str, parent: str, child: str) -> Element:
+        joint = SubElement(self._urdf, "joint", name=name, type=kind)
+        SubElement(joint, "parent", link=parent)
+        SubElement(joint, "child", link=child)
+        add_origin(joint, relative_pose(self._frames[parent], self._frames[child]))
+        if kind == "fixed":  # In SDF a fixed joint merges no links.
+            SubElement(SubElement(self._urdf, "gazebo", reference=name), "preserveFixedJoint").text = "true"
+        return joint
+
+    def _add_tree_joint(self, joint: SdfJoint, upper: str, lower: str) -> None:
+        kind, sign = joint.element.get("type"), 1 if lower == joint.child else -1
+        if kind == "fixed" or self._links[lower].static:
+            self._add_joint(joint.name, "fixed", upper, lower)
+        elif kind == "ball":
+            added = self._add_joint(joint.name, "floating", upper, lower)
+            added.set("turns_only", "true")
+            _add_dynamics(added, joint.element, "axis")
+        elif kind in _TWO_AXES:
+            cross = f"{joint.name}_cross"
+            self._frames[cross] = joint.pose
+            add_inertial(SubElement(self._urdf, "link", name=cross), _CROSS_MASS, _CROSS_MOMENT * np.eye(3), NO_OFFSET)
+            for number, ends in zip((0, 1)[::sign], ((upper, cross), (cross, lower)), strict=True):
+                self._add_axis(joint, number, sign, *ends)
+        else:
+            if kind == "screw":
+                self._document.note_no_effect("the thread of a screw joint")
+            self._add_axis(joint, 0, sign, upper, lower)
+        if joint.sensors and sign < 0:
+            self._document.note_no_effect(f"the sensors of joint {joint.name!r}, whose child carries its parent")
+        elif joint.sensors:
+            sensors = [self._sensor(sensor, lower, NO_OFFSET) for sensor in joint.sensors]
+            SubElement(self._urdf, "gazebo", reference=lower).extend(sensors)
+
+    def _add_axis(self, joint: SdfJoint, number: int, sign: int, upper: str, lower: str) -> None:
+        given, tag, name = joint.element, ("axis", "axis2")[number], joint.name + ("", "_2")[number]
+        kind = "prismatic" if given.get("type") == "prismatic" else "revolute"
+        limits = {
+            key: float(np.clip(_limit(given, f"{tag}/limit/{key}", default), -_NO_LIMIT, _NO_LIMIT))
+            for key, default in (("lower", -_NO_LIMIT), ("upper", _NO_LIMIT), ("effort", 0), ("velocity", 0))
+        }
+        limits |= {key: limits[key] if 0 < limits[key] < _NO_LIMIT else 0 for key in ("effort", "velocity")}
+        is_endless = limits["lower"] < -_ENDLESS and limits["upper"] > _ENDLESS
+        if given.get("type") == "continuous" or (kind == "revolute" and is_endless):
+            kind, limits = "continuous", {key: limits[key] for key in ("effort", "velocity")}
+        elif limits["lower"] == limits["upper"] == 0:  # This is how a joint was fixed before SDF had the type.
+            self._add_joint(name, "fixed", upper, lower)
+            return
+        added = self._add_joint(name, kind, upper, lower)
+        SubElement(added, "axis", xyz=words(sign * joint.axes[number]))
+        SubElement(added, "limit", {key: words([value]) for key, value in limits.items()})
+        _add_dynamics(added, given, tag)
+        if numbers_of(given, f"{tag}/dynamics/spring_stiffness", 0)[0]:
+            extension = SubElement(self._urdf, "gazebo", reference=name)
+            for key in ("spring_stiffness", "spring_reference"):
+                SubElement(extension, key).text = words(numbers_of(given, f"{tag}/dynamics/{key}", 0))
+        if (mimic := given.find(f"{tag}/mimic")) is None:
+            self._movable.append(name)
+            return
+        factor, offset, reference = (
+            numbers_of(mimic, key, default)[0] for key, default in (("multiplier", 1), ("offset", 0), ("reference", 0))
+        )
+        leader = joint.name.removesuffix(given.get("name", "")) + mimic.get("joint", "")
+        leader += "_2" * (mimic.get("axis") == "axis2")
+        SubElement(
+            added, "mimic", joint=leader, multiplier=words([factor]), offset=words([offset - factor * reference])
+        )
+
+    def _add_closing_joint(self, joint: SdfJoint) -> None:
+        if joint.child == _WORLD:
+            joint = dataclasses.replace(joint, parent=_WORLD, child=joint.parent)
+        added = Element("joint", name=joint.name, type=joint.element.get("type", ""))
+        SubElement(added, "parent").text, SubElement(added, "child").text = joint.parent, joint.child
+        SubElement(SubElement(added, "axis"), "xyz").text = words(joint.axes[0])
+        pose = relative_pose(self._frames[joint.child], joint.pose)
+        SubElement(self._urdf, "gazebo").append(_with_pose(added, pose))
+        if joint.sensors or joint.element.find("axis/limit") is not None:
+            self._document.note_no_effect(f"the limits and sensors of joint {joint.name!r}, which closes a loop")
+
+    def _passive_joints(self) -> dict[str, bool]:
+        """In Gazebo a joint has no motor unless a plug-in drives it."""
+        driven = set()
+        for plugin in self._urdf.iterfind("gazebo/plugin"):
+            file = plain(plugin.get("filename", ""))
+            if "roscontrol" in file or "ros2control" in file:  # Its joints are listed outside the SDF file.
+                return {}
+            if "controller" in file or "drive" in file or "steering" in file:
+                driven |= {(tag.text or "").strip() for tag in plugin if "joint" in plain(tag.tag)}
+        return {name: name not in driven for name in self._movable}
+
+
+def _limit(joint: Element, path: str, default: float) -> float:
+    text = text_of(joint, path).lower()
+    return float(text) if text in ("inf", "+inf", "-inf") else numbers_of(joint, path, default)[0]
+
+
+def _add_dynamics(added: Element, joint: Element, tag: str) -> None:
+    values = {key: words(numbers_of(joint, f"{tag}/dynamics/{key}", 0)) for key in ("damping", "friction")}
+    SubElement(added, "dynamics", values)
+
+
+def _with_pose(element: Element, pose: Array) -> Element:
+    for old in element.findall("pose"):
+        element.remove(old)
+    SubElement(element, "pose").text = words([*pose[:3], *roll_pitch_yaw(pose)])
+    return element
