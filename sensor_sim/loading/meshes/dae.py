@@ -16,7 +16,7 @@ from PIL import Image
 
 from sensor_sim.base.xml_files import parse_xml, well_formed
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.meshes.look import Look, alpha_of, read_texture, uv_transform, warn_of_material
+from sensor_sim.loading.meshes.look import Look, alpha_of, uv_transform, warn_of_material
 from sensor_sim.loading.meshes.part import MeshPart
 
 _log = logging.getLogger(__name__)
@@ -26,18 +26,18 @@ _WRAPS = {"MIRROR": "mirror", "CLAMP": "clamp", "BORDER": "clamp"}
 _UNSHOWN_MAPS = {"specular": "specular maps", "shininess": "specular maps", "reflective": "reflection maps"}
 
 
-def read_collada(path: Path) -> list[MeshPart]:
+def read_collada(path: Path, read_file: Callable[[Path], Image.Image | None]) -> list[MeshPart]:
     document = _document(path)
     scene = document.scene or document.scenes[0]
     # As in rviz2 and Gazebo, the file's unit counts and its up axis does not.
     to_metres = np.diag([*[document.assetInfo.unitmeter or 1.0] * 3, 1.0])
     read_image, exact_data = (
-        functools.cache(lambda name: read_texture(_find(path.parent, name))),
+        functools.cache(lambda name: read_file(_find(path.parent, name))),
         functools.cache(_data),
     )
     looks: dict[Any, Look] = {None: Look()}
     parts = []
-    for instance, matrix in _instances(scene.nodes, to_metres):
+    for instance, matrix, name in _instances(scene.nodes, to_metres, ""):
         bindings = {binding.symbol: binding for binding in instance.materials}
         for primitive in instance.geometry.primitives:
             if isinstance(primitive, collada.lineset.LineSet) or not len(primitive):
@@ -52,7 +52,8 @@ def read_collada(path: Path) -> list[MeshPart]:
                 except (AttributeError, IndexError, TypeError, ValueError) as error:
                     warn_of_material(path, error)
             triangles = exact_data(faces.sources["VERTEX"][0][4])[faces.vertex_index]
-            parts.append(MeshPart(triangles, _uv(faces, binding), _colors(faces), looks[effect]).transformed(matrix))
+            part = MeshPart(triangles, _uv(faces, binding), _colors(faces), looks[effect], name=name)
+            parts.append(part.transformed(matrix))
     if parts and len(document.controllers):
         parts[0].look.unshown.add("skinned and morphing meshes")
     return parts
@@ -72,15 +73,19 @@ def _document(path: Path) -> collada.Collada:
     return collada.Collada(io.BytesIO(ElementTree.tostring(root)), ignore=[collada.DaeError])
 
 
-def _instances(nodes: list[Any], matrix: Array) -> Iterator[tuple[Any, Array]]:
-    """Each placed geometry and its transform. pycollada's are in single precision, too coarse for map coordinates."""
+def _instances(nodes: list[Any], matrix: Array, name: str) -> Iterator[tuple[Any, Array, str]]:
+    """Each placed geometry, its transform, and the name of the nearest node that has one.
+
+    pycollada's transforms are in single precision, too coarse for map coordinates.
+    """
     for node in nodes:
         if isinstance(node, collada.scene.GeometryNode):
-            yield node, matrix
+            yield node, matrix, name
         elif isinstance(node, collada.scene.NodeNode):
-            yield from _instances([node.node], matrix)
+            yield from _instances([node.node], matrix, name)
         elif isinstance(node, collada.scene.Node):
-            yield from _instances(node.children, functools.reduce(np.matmul, map(_matrix, node.transforms), matrix))
+            placed = functools.reduce(np.matmul, map(_matrix, node.transforms), matrix)
+            yield from _instances(node.children, placed, node.xmlnode.get("name", name))
 
 
 def _matrix(transform: Any) -> Array:

@@ -20,7 +20,7 @@ from sensor_sim.base.errors import ConfigError, did_you_mean
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes import gltf, mtl
 from sensor_sim.loading.meshes.dae import read_collada
-from sensor_sim.loading.meshes.look import Look, warn_of_material
+from sensor_sim.loading.meshes.look import Look, read_texture, warn_of_material
 from sensor_sim.loading.meshes.part import MeshPart
 
 _log = logging.getLogger(__name__)
@@ -31,13 +31,16 @@ _IMAGES = ("image", "baseColorTexture", "emissiveTexture", "metallicRoughnessTex
 _MATERIAL_FAILURE = re.compile(r"(unable|failed) to (load|convert) (image|material|color)|textures are unsupported")
 
 
-def read_mesh(path: Path) -> list[MeshPart]:
-    """Every part of a mesh file. A broken material costs its colour, with a warning, and never its triangles."""
+def read_mesh(path: Path, read_image: Callable[[Path], Image.Image | None] = read_texture) -> list[MeshPart]:
+    """Every part of a mesh file. A broken material costs its colour, with a warning, and never its triangles.
+
+    `read_image` reads the textures of a DAE file, so that a caller can share them between files.
+    """
     if not os.path.isfile(path):
         neighbors = os.listdir(path.parent) if os.path.isdir(path.parent) else ()
         raise ConfigError(f"there is no mesh file {str(path)!r}.{did_you_mean(path.name, neighbors)}")
     try:
-        parts = read_collada(path) if path.suffix.lower() == ".dae" else _read_scene(path)
+        parts = read_collada(path, read_image) if path.suffix.lower() == ".dae" else _read_scene(path)
     except Exception as error:  # the parsers raise anything at all on a damaged file
         raise ConfigError(f"cannot read the mesh {str(path)!r}: {error}") from None
     for part in parts:
@@ -128,7 +131,7 @@ def _read_scene(path: Path) -> list[MeshPart]:
         transform, name = scene.graph[node]
         mesh = scene.geometry[name]
         if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
-            part = MeshPart(np.array(mesh.triangles), _uv(mesh, bool(header)), _colors(mesh))
+            part = MeshPart(np.array(mesh.triangles), _uv(mesh, bool(header)), _colors(mesh), name=str(node))
             if (material := getattr(mesh.visual, "material", None)) is not None:
                 if id(material) not in looks:
                     looks[id(material)] = _look(path, material, describe)

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -21,7 +22,7 @@ _NOTICEABLE = 0.1  # of a level from 0 to 1
 class Look:
     rgba: tuple[float, ...] | None = None
     texture: Image.Image | None = None
-    finish: dict[str, float] = dataclasses.field(default_factory=dict)
+    finish: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Further attributes of a MuJoCo material."""
     mask: Array | None = None
     """False for each texel that is cut out, with the bottom row first."""
@@ -97,7 +98,7 @@ def _levels(alpha: Image.Image) -> Array:
 
 
 def alpha_of(image: Image.Image) -> Image.Image:
-    return image.convert("RGBA").getchannel("A")
+    return (image if image.mode == "RGBA" else image.convert("RGBA")).getchannel("A")
 
 
 def uv_transform(scale: Sequence[float], offset: Sequence[float], angle: float = 0.0) -> Array:
@@ -106,10 +107,13 @@ def uv_transform(scale: Sequence[float], offset: Sequence[float], angle: float =
     return np.array([(cosine, -sine, offset[0]), (sine, cosine, offset[1]), (0, 0, 1)]) @ np.diag([*scale[:2], 1.0])
 
 
-def read_texture(path: Path) -> Image.Image | None:
+def read_texture(path: Path, keeps_opaque_alpha: bool = True) -> Image.Image | None:
     try:
         with Image.open(path) as image:
-            return image.convert("RGBA")
+            is_opaque = not keeps_opaque_alpha and (
+                not image.has_transparency_data or alpha_of(image).getextrema()[0] == 255
+            )
+            return image.convert("RGB" if is_opaque else "RGBA")
     except Exception as error:  # the decoders raise anything at all on a damaged file
         _log.warning("the texture %r is left out: %s", str(path), error)
         return None

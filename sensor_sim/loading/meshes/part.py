@@ -19,6 +19,8 @@ class MeshPart:
     siblings: list[Look] = dataclasses.field(default_factory=list)
     """The looks of all the file's parts, this one's included."""
     path: Path = Path()
+    name: str = ""
+    """Of the node or object that it is in, by which SDF chooses a submesh."""
 
     @property
     def rgba(self) -> tuple[float, ...] | None:

@@ -1,0 +1,176 @@
+"""An SDF model as a tree of bodies, whose top has the model's name."""
+
+import itertools
+import logging
+from xml.etree.ElementTree import Element, SubElement
+
+import mujoco
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.spatial import Array, compose, relative_pose, rotation_matrices
+from sensor_sim.loading.meshes.assets import VISUAL
+from sensor_sim.loading.sdf import SdfDocument, SdfLink, SdfModel
+from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of
+from sensor_sim.loading.sdf_world.joints import add_joint, branches
+from sensor_sim.loading.sdf_world.lights import add_light
+from sensor_sim.loading.sdf_world.shapes import SdfShapes
+from sensor_sim.loading.sdf_world.solids import Stance
+from sensor_sim.loading.urdf.elements import placement
+from sensor_sim.loading.urdf.inertia import set_inertia
+from sensor_sim.loading.urdf.joints import WORLD
+
+_log = logging.getLogger(__name__)
+
+_MOST_NAMED = 5
+_WITHOUT_EFFECT = ("particle_emitter", "projector", "battery", "audio_source")
+_UNSEEN = {"type": mujoco.mjtGeom.mjGEOM_SPHERE, "size": (1e-6, 0, 0), "rgba": (0, 0, 0, 0), "mass": 0, **VISUAL}
+
+
+def add_sdf_model(
+    spec: mujoco.MjSpec,
+    document: SdfDocument,
+    model: SdfModel,
+    name: str | None = None,
+    pose: Array | None = None,
+    static: bool = False,
+) -> mujoco.MjsBody:
+    """Add one of the document's models, and return its top body. The name and the pose in the world default to its own.
+
+    With `static` all its links are fixed to that body, which then has no joint, whatever the file says.
+    """
+    builder = ModelBuilder(spec, document, f"{name or model.name}_model", ground=None)
+    top = builder.add(model, name, pose, static)
+    builder.report()
+    return top
+
+
+class ModelBuilder:
+    def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str, ground: float | None) -> None:
+        """`label` starts the names of the assets, and `ground` is the height of the world's ground plane."""
+        self._spec, self._document, self._ground = spec, document, ground
+        self._shapes = SdfShapes(spec, document, label)
+        self._mended: list[str] = []
+
+    def add(
+        self, model: SdfModel, name: str | None = None, pose: Array | None = None, static: bool = False
+    ) -> mujoco.MjsBody:
+        name = name or model.name
+        try:
+            # MuJoCo and TF keep the name `world` for the world itself.
+            return self._add(
+                model, "world_model" if name == WORLD else name, model.pose if pose is None else pose, static
+            )
+        except ConfigError as error:
+            raise ConfigError(f"model {name!r}: {error}") from None
+
+    def report(self) -> None:
+        self._document.report()
+        if mended := self._mended:
+            more = f" and {len(mended) - _MOST_NAMED} more" * (len(mended) > _MOST_NAMED)
+            _log.warning("mended the missing or impossible inertia of %s%s", ", ".join(mended[:_MOST_NAMED]), more)
+
+    def _add(self, model: SdfModel, name: str, pose: Array, static: bool) -> mujoco.MjsBody:
+        """The top body is at the model's frame, and is also its first link, unless that is jointed to the world.
+
+        MuJoCo lets only top bodies be free, so any further link that is joined to nothing is a top body too.
+        """
+        note, top = self._document.note_no_effect, self._spec.worldbody.add_body(name=name, **placement(pose))
+        bodies, frames, can_move, roots = {WORLD: top}, {WORLD: NO_OFFSET}, {WORLD: False}, {WORLD: WORLD}
+        tree = branches(model, static, note)
+        for branch in tree:
+            link, parent, joint = branch
+            body_name, frame = f"{name}/{link.name.replace('::', '/')}", link.pose
+            if branch is tree[0] and (joint is None or joint.element.get("type") == "fixed"):
+                body, frame = top, NO_OFFSET
+            elif parent is None:
+                body = self._spec.worldbody.add_body(name=body_name, **placement(compose(pose, frame)))
+            else:
+                body = bodies[parent].add_body(name=body_name, **placement(relative_pose(frames[parent], frame)))
+            moves = parent is None or can_move[parent]
+            if parent is None:
+                body.add_freejoint()
+            elif joint:
+                joint_name = f"{name}/{joint.name.replace('::', '/')}"
+                moves |= add_joint(body, branch, joint_name, relative_pose(frame, joint.pose), note)
+            link_to_body = link.pose if body is top else NO_OFFSET
+            try:
+                corners = self._add_parts(body, link, link_to_body, None if moves else compose(pose, frame))
+                if moves:
+                    self._set_inertia(body, link, link_to_body, corners)
+            except ConfigError as error:
+                raise ConfigError(f"link {link.name!r}: {error}") from None
+            bodies[link.name], frames[link.name], can_move[link.name] = body, frame, moves
+            roots[link.name] = link.name if parent is None else roots[parent]
+        if any(can_move.values()):
+            everywhere = is_true(text_of(model.element, "self_collide"))
+            for first, second in itertools.combinations(tree, 2):
+                names = first.link.name, second.link.name
+                collide = everywhere or any(
+                    is_true(text_of(each.link.element, "self_collide")) for each in (first, second)
+                )
+                is_pair = roots[names[0]] == roots[names[1]] and any(can_move[each] for each in names)
+                if is_pair and (not collide or second.parent == names[0]):
+                    self._spec.add_exclude(bodyname1=bodies[names[0]].name, bodyname2=bodies[names[1]].name)
+        for _, plugin in model.plugins:
+            note(f"the plug-in {plugin.get('filename')}")
+        return top
+
+    def _add_parts(self, body: mujoco.MjsBody, link: SdfLink, link_to_body: Array, fixed_at: Array | None) -> Array:
+        """Returns points that span the link's shapes, in the body. `fixed_at` is the body's pose, if it cannot move."""
+        corners, name, seen = [np.empty((0, 3))], body.name, 0
+        for role, parts in (("visual", link.visuals), ("collision", link.collisions)):
+            for place, part in enumerate(parts):
+                pose = compose(link_to_body, part.pose)
+                if role == "visual":
+                    shape = self._shapes.visual(part.element, fixed_at is None)
+                    seen += len(shape.geoms)
+                else:
+                    stance = None if fixed_at is None else Stance.of(compose(fixed_at, pose), self._ground)
+                    shape = self._shapes.collision(part.element, stance)
+                pose = compose(pose, shape.pose)
+                placed = placement(pose)
+                if fixed_at is None:
+                    corners.append(shape.corners @ rotation_matrices(pose[3:]).T + pose[:3])
+                for piece, geom in enumerate(shape.geoms):
+                    label = f"{place}.{piece}" if piece else place
+                    body.add_geom(name=f"{name}_{role}_{label}", mass=0, **placed, **geom)
+        if link.collisions and not seen:
+            body.add_geom(**_UNSEEN)  # Sensors would see the colliding shapes of a body that has no visual one.
+        for light in link.lights:
+            add_light(body, light.element, compose(link_to_body, light.pose))
+        for tag in _WITHOUT_EFFECT:
+            if link.element.find(tag) is not None:
+                self._document.note_no_effect(f"<{tag}>")
+        return np.concatenate(corners)
+
+    def _set_inertia(self, body: mujoco.MjsBody, link: SdfLink, link_to_body: Array, corners: Array) -> None:
+        """SDF's defaults are 1 kg and 1 kg m². An inertia that is to be worked out is that of the shapes' box."""
+        element = link.element
+        is_automatic = any(is_true(each.get("auto")) for each in element.iterfind("inertial"))
+        (mass,) = numbers_of(element, "inertial/mass", 0 if is_automatic else 1)
+        centre = compose(link_to_body, link.inertial_pose)
+        bounds = np.quantile(corners, [0, 1], axis=0) if len(corners) else None
+        if is_automatic:
+            self._document.note_no_effect('all of <inertial auto="true"> but its mass')
+            centre = NO_OFFSET if bounds is None else np.concatenate([bounds.mean(axis=0), NO_OFFSET[3:]])
+        moments = {
+            f"i{axes}": str(
+                0 if is_automatic else numbers_of(element, f"inertial/inertia/i{axes}", axes[0] == axes[1])[0] + 0.0
+            )
+            for axes in ("xx", "xy", "xz", "yy", "yz", "zz")
+        }
+        as_urdf = Element("link")
+        inertial = SubElement(as_urdf, "inertial")
+        SubElement(inertial, "mass", value=str(mass))
+        SubElement(inertial, "inertia", moments)
+        # A link with no mass gets one about its shapes' centre, which the bounds then give in the frame of the inertia.
+        if bounds is not None:
+            bounds = np.quantile((corners - centre[:3]) @ rotation_matrices(centre[3:]), [0, 1], axis=0)
+        if set_inertia(body, as_urdf, bounds, needs_mass=True) and not is_automatic:
+            self._mended.append(body.name)
+        placed = placement(compose(centre, np.concatenate([body.ipos, np.roll(body.iquat, -1)])))
+        body.ipos, body.iquat = placed["pos"], placed["quat"]
+        body.gravcomp = float(not is_true(text_of(element, "gravity") or "true"))
+        if is_true(text_of(element, "kinematic")):
+            self._document.note_no_effect("<kinematic>")

@@ -1,0 +1,79 @@
+"""The mesh and image files of a world. Each is read once, and together they stay within limits."""
+
+import contextlib
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from PIL import Image
+
+from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
+from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, read_texture
+from sensor_sim.loading.meshes.part import MeshPart
+from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
+
+MOST_TRIANGLES = 10_000_000
+MOST_TEXELS = 2_000_000_000
+
+MeshChoice = tuple[Path, tuple[float, ...], str, bool]
+"""A file, its scale, the name of a submesh or nothing, and whether that is centred."""
+
+
+def mesh_choice(path: Path, mesh: Element) -> MeshChoice:
+    scale = numbers_of(mesh, "scale", 1, 1, 1)
+    if not all(scale):
+        raise ConfigError(f"the scale of the mesh {str(path)!r} is {text_of(mesh, 'scale')!r}, which flattens it")
+    name = text_of(mesh, "submesh/name").replace("__default__", "")
+    return path, scale, name, bool(name) and is_true(text_of(mesh, "submesh/center"))
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._images: dict[Path, Image.Image | None] = {}
+        self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
+        self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
+        self._triangles = self._texels = 0
+
+    def image(self, path: Path) -> Image.Image | None:
+        """It has an alpha channel only if some of it is not opaque."""
+        if (path := path.resolve()) not in self._images:
+            self._count_texels(path)
+            if image := read_texture(path, keeps_opaque_alpha=False):
+                image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
+            self._images[path] = image
+        return self._images[path]
+
+    def parts(self, choice: MeshChoice, is_seen: bool) -> list[MeshPart]:
+        """The textures of a mesh that only collides are not read."""
+        path, scale, name, is_centred = choice
+        is_seen = is_seen or (path, True) in self._meshes
+        if (choice, is_seen) not in self._chosen:
+            if (path, is_seen) not in self._meshes:
+                self._meshes[path, is_seen] = read_mesh(path, self.image if is_seen else lambda _: None)
+                self.check_texels()  # The reader takes any error of an image for damage.
+            parts, matrix = self._meshes[path, is_seen], np.diag([*scale, 1.0])
+            if name and not (parts := [part for part in parts if part.name == name]):
+                names = {part.name for part in self._meshes[path, is_seen]}
+                raise ConfigError(f"{path}: {unknown_name('submesh', name, names)}")
+            self.count_triangles(sum(len(part.triangles) for part in parts))
+            if is_centred:
+                corners = np.concatenate([part.triangles for part in parts])
+                matrix[:3, 3] = -(corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2 * scale
+            self._chosen[choice, is_seen] = transformed_parts(path, parts, matrix)
+        return self._chosen[choice, is_seen]
+
+    def count_triangles(self, count: int) -> None:
+        self._triangles += count
+        if self._triangles > MOST_TRIANGLES:
+            raise ConfigError(f"the meshes and height maps have more than {MOST_TRIANGLES} triangles together")
+
+    def check_texels(self) -> None:
+        if self._texels > MOST_TEXELS:
+            raise ConfigError(f"the textures have more than {MOST_TEXELS} texels together")
+
+    def _count_texels(self, path: Path) -> None:
+        """By the file's header, before anything is decoded. Decoding it then names any damage."""
+        with contextlib.suppress(Exception), Image.open(path) as image:
+            self._texels += image.width * image.height
+        self.check_texels()
