@@ -29,7 +29,7 @@ def slippery_contact(friction: float) -> dict[str, Any]:
 
 
 def _rank_by_friction(spec: mujoco.MjSpec) -> None:
-    """Where there is a slippery surface, a link whose own friction is lower still, such as a caster, must outrank it."""
+    """A link whose own friction is lower than a slippery surface's, such as a caster, must outrank it."""
     chosen = [geom for geom in spec.geoms if geom.priority > 0]
     if any(geom.priority >= _SLIPPERY_PRIORITY for geom in chosen):
         for geom in chosen:

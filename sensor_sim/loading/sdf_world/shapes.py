@@ -184,7 +184,7 @@ class SdfShapes:
             self._sources.count_triangles(2 * heights.size)
             geom["material"] = self._material(terrain_look(shape, heights, size.tolist(), self._materials))
         position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, heights.min()))
-        return SdfShape([geom], (_CORNERS + (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))
+        return SdfShape([geom], np.add(_CORNERS, (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))
 
     def _new_field(self, path: Path, size: tuple[float, ...], base: float) -> str:
         """MuJoCo puts the lowest sample at 0, and the highest at the field's height."""
