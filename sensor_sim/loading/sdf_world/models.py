@@ -13,9 +13,9 @@ from sensor_sim.loading.meshes.assets import VISUAL
 from sensor_sim.loading.sdf import SdfDocument, SdfLink, SdfModel
 from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world.joints import add_joint, branches
-from sensor_sim.loading.sdf_world.lights import add_light
+from sensor_sim.loading.sdf_world.lights import SdfLights
 from sensor_sim.loading.sdf_world.shapes import SdfShapes
-from sensor_sim.loading.sdf_world.solids import Stance
+from sensor_sim.loading.sdf_world.solids import FAR_BELOW, Stance
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.inertia import set_inertia
 from sensor_sim.loading.urdf.joints import WORLD
@@ -39,7 +39,7 @@ def add_sdf_model(
 
     With `static` all its links are fixed to that body, which then has no joint, whatever the file says.
     """
-    builder = ModelBuilder(spec, document, f"{name or model.name}_model", ground=None)
+    builder = ModelBuilder(spec, document, f"{name or model.name}_model", FAR_BELOW)
     top = builder.add(model, name, pose, static)
     builder.report()
     return top
@@ -47,9 +47,10 @@ def add_sdf_model(
 
 class ModelBuilder:
     def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str, ground: float | None) -> None:
-        """`label` starts the names of the assets, and `ground` is the height of the world's ground plane."""
+        """`label` starts the names of the assets, and `ground` is the height of the world's ground plane, if any."""
         self._spec, self._document, self._ground = spec, document, ground
         self._shapes = SdfShapes(spec, document, label)
+        self.lights = SdfLights(document)
         self._mended: list[str] = []
 
     def add(
@@ -132,13 +133,19 @@ class ModelBuilder:
                 placed = placement(pose)
                 if fixed_at is None:
                     corners.append(shape.corners @ rotation_matrices(pose[3:]).T + pose[:3])
+                if (
+                    role == "visual"
+                    and fixed_at is not None
+                    and self.lights.is_lamp(shape.corners, compose(fixed_at, pose))
+                ):
+                    shape = shape._replace(geoms=[geom | {"castshadow": False} for geom in shape.geoms])
                 for piece, geom in enumerate(shape.geoms):
                     label = f"{place}.{piece}" if piece else place
                     body.add_geom(name=f"{name}_{role}_{label}", mass=0, **placed, **geom)
         if link.collisions and not seen:
             body.add_geom(**_UNSEEN)  # Sensors would see the colliding shapes of a body that has no visual one.
         for light in link.lights:
-            add_light(body, light.element, compose(link_to_body, light.pose))
+            self.lights.add(body, light.element, compose(link_to_body, light.pose))
         for tag in _WITHOUT_EFFECT:
             if link.element.find(tag) is not None:
                 self._document.note_no_effect(f"<{tag}>")

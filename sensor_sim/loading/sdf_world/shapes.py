@@ -55,7 +55,7 @@ class SdfShapes:
     def collision(self, element: Element, stance: solids.Stance | None) -> SdfShape:
         """`stance` is None for what can move."""
         choice = self._choice(element.find("geometry/mesh"))
-        has_floor = choice and stance and self._has_floor(choice, stance._replace(ground=0.0))
+        has_floor = choice and stance and self._has_floor(choice, solids.Stance(stance.up))
         return self._collision(element, stance is None, stance if has_floor else None)
 
     def _visual(self, element: Element, can_move: bool) -> SdfShape:
@@ -165,9 +165,10 @@ class SdfShapes:
 
     def _new_hulls(self, choice: MeshChoice, can_move: bool, stance: solids.Stance | None) -> SdfShape:
         triangles = self._triangles(choice)
-        pieces = solids.moving_pieces(triangles) if can_move else solids.fixed_pieces(triangles, stance)
+        note = self._document.note_no_effect
+        pieces = solids.moving_pieces(triangles) if can_move else solids.fixed_pieces(triangles, stance, note)
         if pieces is None:
-            self._document.note_no_effect("the hollows of detailed meshes that move")
+            note("the hollows of detailed meshes that move")
             names = [self._assets.collision_mesh(triangles)]
         else:
             names = [self._assets.convex_hull(points) for points in pieces]

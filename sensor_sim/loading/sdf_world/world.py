@@ -1,21 +1,26 @@
 """An SDF world's models, lights, sky, gravity and step."""
 
+import re
 from xml.etree.ElementTree import Element
 
 import mujoco
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import compose, rotation_matrices
+from sensor_sim.loading.gazebo.extensions import plain
 from sensor_sim.loading.physics_settings import default_to_firm_friction
 from sensor_sim.loading.sdf import SdfDocument, is_robot, read_world
 from sensor_sim.loading.sdf.values import is_true, numbers_of
 from sensor_sim.loading.sdf_world.geometry import plane_turn
-from sensor_sim.loading.sdf_world.lights import add_light, set_surroundings
+from sensor_sim.loading.sdf_world.lights import set_surroundings
 from sensor_sim.loading.sdf_world.models import ModelBuilder
 from sensor_sim.model.options import WorldOptions
 
 _STEP_RANGE = 1e-6, 10.0  # s
 _USUAL_STEP = 0.001  # s
+_BUILT_IN_SYSTEMS = re.compile(
+    "(physics|usercommands|scenebroadcaster|sensors|contact|imu|navsat|magnetometer|airpressure|altimeter|forcetorque)system"
+)
 _WITHOUT_EFFECT = ("road", "wind/linear_velocity", "scene/fog", "scene/sky/clouds")
 
 
@@ -28,19 +33,19 @@ def sdf_world(options: WorldOptions) -> mujoco.MjSpec:
     # Before SDF 1.6, gravity was part of <physics>.
     spec.option.gravity = numbers_of(world, "gravity", *numbers_of(_physics(world), "gravity", 0, 0, -9.8))
     default_to_firm_friction(spec)
-    has_shadows = set_surroundings(spec, world)
+    set_surroundings(spec, world)
     builder = ModelBuilder(spec, document, "world", _ground_height(document))
     for model in document.models:
         if not is_robot(model):
             builder.add(model)
     for light in document.lights:
-        add_light(spec.worldbody, light.element, light.pose)
-    if not has_shadows:
-        for each in spec.lights:
-            each.castshadow = False
+        builder.lights.add(spec.worldbody, light.element, light.pose)
     for path in _WITHOUT_EFFECT:
         if any("".join(each.itertext()).strip("0.- \t\r\n") for each in world.iterfind(path)):
             document.note_no_effect(f"<{path.replace('/', '><')}>")
+    for plugin in world.iterfind("plugin"):
+        if not _BUILT_IN_SYSTEMS.search(plain(plugin.get("filename", ""))):
+            document.note_no_effect(f"the plug-in {plugin.get('filename')}")
     builder.report()
     return spec
 
