@@ -13,6 +13,7 @@ import scipy.ndimage
 import trimesh
 from scipy.spatial import ConvexHull
 
+from sensor_sim.compute.sections import polygon_edges, section, windings
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.concave import SKIN, convex_pieces
 
@@ -101,41 +102,19 @@ def _floors(triangles: Array, candidates: Array) -> Iterator[tuple[Array, Array,
     for level in _levels(triangles, candidates):
         corners, areas = triangles[level, :, :2], _areas_from_above(triangles[level])
         start, cell = corners.min(axis=(0, 1)), np.ptp(corners, axis=(0, 1)) / _SAMPLES
-        walls = _section(triangles, triangles[level, :, 2].max() + 2 * LEVEL)
-        is_filled = _inside(_edges((corners - start) / cell)) | _inside((walls - start) / cell)
+        walls = section(triangles, triangles[level, :, 2].max() + 2 * LEVEL)
+        is_filled = _inside(polygon_edges((corners - start) / cell)) | _inside((walls - start) / cell)
         columns, rows = ((corners.mean(axis=1) - start) / cell).astype(int).clip(0, _SAMPLES - 1).T
         regions = scipy.ndimage.label(scipy.ndimage.binary_dilation(is_filled))[0][rows, columns]
         for members in trimesh.grouping.group(regions):
             if areas[members].sum() > _LEAST_FLOOR:
                 points = corners[members].reshape(-1, 2)
                 outline = points[ConvexHull(points - start).vertices]
-                within = scipy.ndimage.binary_erosion(_inside(_edges((outline[None] - start) / cell)))
+                within = scipy.ndimage.binary_erosion(_inside(polygon_edges((outline[None] - start) / cell)))
                 yield level[members], outline, bool(is_filled[within].all())
-
-
-def _edges(polygons: Array) -> Array:
-    return np.stack([polygons, np.roll(polygons, -1, axis=1)], axis=2).reshape(-1, 2, polygons.shape[2])
-
-
-def _section(triangles: Array, height: float) -> Array:
-    """(edges, 2 ends, xy): where the mesh meets a height, running anticlockwise round what is solid."""
-    edges = _edges(triangles)
-    is_above = edges[..., 2] > height
-    ends = []
-    for crosses in (is_above[:, 0] & ~is_above[:, 1], ~is_above[:, 0] & is_above[:, 1]):
-        first, second = edges[crosses, 0], edges[crosses, 1]
-        ends.append(first + (second - first) * ((height - first[:, 2]) / (second - first)[:, 2])[:, None])
-    return np.stack(ends, axis=1)[..., :2]
 
 
 def _inside(edges: Array) -> Array:
     """Which cells' centres the edges, given in cells, run round anticlockwise. Open outlines enclose nothing."""
-    first_row, last_row = np.sort(np.ceil(edges[..., 1] - 0.5).clip(0, _SAMPLES).astype(int), axis=1).T
-    counts = last_row - first_row
-    rows = np.arange(counts.sum()) + np.repeat(last_row - counts.cumsum(), counts)
-    (x0, y0), (x1, y1) = np.repeat(edges, counts, axis=0).transpose(1, 2, 0)
-    columns = np.ceil(x0 + (x1 - x0) * (rows + 0.5 - y0) / (y1 - y0) - 0.5 + 1e-6).clip(0, _SAMPLES).astype(int)
-    crossings = np.zeros((_SAMPLES, _SAMPLES + 1), np.int32)
-    np.add.at(crossings, (rows, columns), np.where(y1 < y0, 1, -1))
-    turns = crossings.cumsum(axis=1)
+    turns = windings(edges, (_SAMPLES, _SAMPLES))
     return (turns[:, :-1] > 0) & (turns[:, -1:] == 0)

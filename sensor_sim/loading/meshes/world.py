@@ -16,7 +16,7 @@ from sensor_sim.model.mesh_options import MeshWorldOptions
 _log = logging.getLogger(__name__)
 
 _FLOOR_GAP = 0.001  # m by which the ground is drawn lower, so that it does not show through the mesh's floor
-_FURTHEST_EXACT = 4096.0  # m; beyond it, single precision has steps of half a millimetre and more
+FURTHEST_EXACT = 4096.0  # m; beyond it, single precision has steps of half a millimetre and more
 
 
 def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -> None:
@@ -49,8 +49,8 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
 
 def _warn_if_far_out(path: Path, triangles: Array, options: MeshWorldOptions) -> None:
     centre = (triangles.min(axis=(0, 1)) + triangles.max(axis=(0, 1))) / 2
-    if (distance := np.abs(centre).max()) > _FURTHEST_EXACT:
-        centre[2] *= abs(centre[2]) > _FURTHEST_EXACT  # the ground's height is best left alone
+    if (distance := np.abs(centre).max()) > FURTHEST_EXACT:
+        centre[2] *= abs(centre[2]) > FURTHEST_EXACT  # the ground's height is best left alone
         _log.warning(
             "the mesh %r lies %.0f km from the origin, where cameras and LiDARs are off by %.1f mm or more. "
             "Set world.mesh.xyz: %s, and place robots and sensors from there",
