@@ -1,4 +1,10 @@
-"""Collisions with a concave mesh that never moves. MuJoCo would fill it in, doorways and all."""
+"""Collisions with a concave mesh that never moves. MuJoCo would fill it in, doorways and all.
+
+`convex_pieces` is exact, and refuses a mesh that is too detailed. For fixed scenery call `scenery_pieces`, which takes
+the same arguments and simplifies such a mesh. Call it once for a mesh, however often that is placed.
+"""
+
+import logging
 
 import numpy as np
 import trimesh
@@ -6,9 +12,15 @@ from scipy.spatial import ConvexHull
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.rough_pieces import TOLERANCE, rough_pieces, tolerance_for
+
+_log = logging.getLogger(__name__)
 
 SKIN = 0.005  # m behind each face
-_MOST_PIECES = 20_000
+MOST_PIECES = 20_000
+_FEW_PIECES = 100  # of one mesh among the many of a world
+_LARGE_FACE = 0.1  # m²
+_COARSEST = 0.1  # m
 _FLATNESS = 1e-5  # m
 _ROUNDING = 1e-4  # m by which a file's digits may dent a solid, and less for one smaller than a metre
 
@@ -19,6 +31,50 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
     A convex solid stays whole. Any other surface becomes a thin slab behind each flat, convex patch of it.
     `covered` marks the triangles that need no piece, because something else collides in their place.
     """
+    if (pieces := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+        raise _too_detailed(triangles)
+    return pieces
+
+
+def scenery_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
+    """The pieces of `convex_pieces` if they are few, or else fewer that stand at most 2 cm proud of the mesh."""
+    needed = triangles if covered is None else triangles[~covered]
+    if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is not None:
+        if len(exact) <= _FEW_PIECES or tolerance_for(needed) > TOLERANCE:  # A building is better exact than coarse.
+            return exact
+        return rough_pieces(needed, TOLERANCE, SKIN, len(exact) // 2) or exact
+    pieces, tolerance = simplified_pieces(needed)
+    if tolerance > TOLERANCE:
+        _log.warning("a mesh of %d triangles collides up to %.0f cm outside its surface", len(needed), 100 * tolerance)
+    return pieces
+
+
+def simplified_pieces(triangles: Array) -> tuple[list[Array], float]:
+    """Pieces that hold the whole surface, and by how much they may stand proud of it [m]."""
+    exact: list[Array] = []
+    rest = triangles
+    if tolerance_for(triangles) > TOLERANCE:  # A building's walls and floors stay exact, and leave less to sample.
+        is_large = trimesh.triangles.area(triangles) > _LARGE_FACE
+        if is_large.any() and not is_large.all():
+            exact = exact_pieces(triangles[is_large], None, MOST_PIECES // 2) or []
+            rest = triangles[~is_large] if exact else triangles
+    tolerance = tolerance_for(rest)
+    while tolerance <= _COARSEST:
+        if (pieces := rough_pieces(rest, tolerance, SKIN, MOST_PIECES - len(exact))) is not None:
+            return exact + pieces, tolerance
+        tolerance *= 2
+    raise _too_detailed(triangles)
+
+
+def _too_detailed(triangles: Array) -> ConfigError:
+    return ConfigError(
+        f"a mesh of {len(triangles)} triangles makes more than {MOST_PIECES} convex pieces to collide with: "
+        "give a simpler one for collisions (for a world, as world.mesh.collision_file)"
+    )
+
+
+def exact_pieces(triangles: Array, covered: Array | None, most: int) -> list[Array] | None:
+    """Those of `convex_pieces`, or None if they are more than `most`."""
     # trimesh hashes the whole mesh at each look at one of its properties, so no loop below looks at one.
     mesh, shell_of = _with_shells_apart(triangles)
     vertices, faces, normals, areas = map(np.array, (mesh.vertices, mesh.faces, mesh.face_normals, mesh.area_faces))
@@ -33,7 +89,7 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
     flats = [flat for flat in mesh.facets if is_single[flat].all()]
     fewest = len(pieces) + np.count_nonzero(is_single) - sum(len(flat) - 1 for flat in flats)
     for flat in flats:
-        if fewest > _MOST_PIECES:
+        if fewest > most:
             break
         normal = normals[flat[areas[flat].argmax()]]
         outline = _convex_outline(vertices[np.unique(faces[flat])], normal, areas[flat].sum())
@@ -42,11 +98,8 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
         else:
             pieces.append(np.concatenate([outline, outline - SKIN * normal]))
             is_single[flat] = False
-    if fewest > _MOST_PIECES:
-        raise ConfigError(
-            f"a mesh of {len(triangles)} triangles makes more than {_MOST_PIECES} convex pieces to collide with: "
-            "give a simpler one for collisions (for a world, as world.mesh.collision_file)"
-        )
+    if fewest > most:
+        return None
     corners = triangles[is_single]
     return pieces + list(np.concatenate([corners, corners - SKIN * normals[is_single, None]], axis=1))
 
@@ -65,9 +118,10 @@ def _convex_solids(mesh: trimesh.Trimesh, shell_of: Array) -> list[Array]:
     pairs, triangles = mesh.face_adjacency, np.array(mesh.triangles)
     if not len(pairs):
         return []
-    shells = trimesh.grouping.group(shell_of)
-    shells.sort(key=lambda shell: shell_of[shell[0]])
-    sizes = np.array([np.linalg.norm(np.ptp(triangles[shell], axis=(0, 1))) for shell in shells])
+    order, counts = shell_of.argsort(kind="stable"), np.bincount(shell_of)
+    starts = counts.cumsum() - counts
+    low, high = np.minimum.reduceat(triangles[order], starts), np.maximum.reduceat(triangles[order], starts)
+    sizes = np.linalg.norm(high.max(axis=1) - low.min(axis=1), axis=1)
 
     # Two neighbours that face the same way run along their common edge in opposite directions.
     start, end = mesh.face_adjacency_edges.T[:, :, None, None]
@@ -76,12 +130,12 @@ def _convex_solids(mesh: trimesh.Trimesh, shell_of: Array) -> list[Array]:
     is_ridge = runs_forwards[:, 0] != runs_forwards[:, 1]
     slack = np.maximum(_FLATNESS * sizes, _ROUNDING * sizes.clip(max=1))
     is_ridge &= mesh.face_adjacency_projections < slack[shell_of[pairs[:, 0]]]
-    ridges = np.bincount(shell_of[pairs[is_ridge, 0]], minlength=len(shells))
+    ridges = np.bincount(shell_of[pairs[is_ridge, 0]], minlength=len(counts))
 
-    inside = triangles[[shell[0] for shell in shells], 0][shell_of]
+    inside = triangles[order[starts], 0][shell_of]
     volumes = np.bincount(shell_of, np.linalg.det(triangles - inside[:, None]))
-    is_solid = (2 * ridges == 3 * np.bincount(shell_of)) & (volumes > (_FLATNESS * sizes) ** 3)
-    return [shell for shell, keep in zip(shells, is_solid, strict=True) if keep]
+    is_solid = (2 * ridges == 3 * counts) & (volumes > (_FLATNESS * sizes) ** 3)
+    return [order[start : start + count] for start, count in zip(starts[is_solid], counts[is_solid], strict=True)]
 
 
 def _convex_outline(points: Array, normal: Array, area: float) -> Array | None:

@@ -1,0 +1,105 @@
+"""A few convex pieces that stay within a tolerance of a detailed surface.
+
+The surface is cut in two, again and again, until the hull of each part lies near it everywhere. A hull holds all of its
+part, so nothing is lost: hollows narrower than the tolerance are filled, and wider ones stay open.
+"""
+
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, KDTree
+
+from sensor_sim.compute.sections import spans
+from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.cutting import split
+
+TOLERANCE = 0.02  # m
+_MOST_SAMPLES = 2_000_000
+_WIDEST_FILLED = 1.0  # m; a wider hull may be a closed room
+_FIRST_PROBES = 256
+_SAMPLES_FOR_A_CUT = 1000
+_STEPS = np.array([0.7548776662, 0.5698402910])  # Their multiples spread evenly, and never repeat.
+
+
+def tolerance_for(triangles: Array) -> float:
+    """[m]. It is `TOLERANCE`, or more for a surface too large to be sampled that finely."""
+    return max(TOLERANCE, round(2 * float(np.sqrt(trimesh.triangles.area(triangles).sum() / _MOST_SAMPLES)), 3))
+
+
+def rough_pieces(triangles: Array, tolerance: float, thickness: float, most: int) -> list[Array] | None:
+    """Sets of points, whose hulls are at least `thickness` thick; None if more than `most` are needed."""
+    samples = _scattered(triangles, tolerance / 2)
+    corners = triangles.reshape(-1, 3)
+    landmarks = corners[trimesh.grouping.unique_rows((corners / (tolerance / 2)).round().astype(np.int64))[0]]
+    surface = KDTree(np.vstack([samples, landmarks]), balanced_tree=False, compact_nodes=False)
+    pieces: list[Array] = []
+    parts = [(triangles, samples)]
+    while parts:
+        if len(pieces) + len(parts) > most:
+            return None
+        part, own_samples = parts.pop()
+        points, width = _thickened(part, thickness)
+        low, high = part.min(axis=(0, 1)), part.max(axis=(0, 1))
+        if width < _WIDEST_FILLED:
+            hull = ConvexHull(points - low, qhull_options="QJ")
+            if (high - low).max() < tolerance or _is_near(points[hull.simplices], surface, tolerance):
+                pieces.append(points[hull.vertices])
+                continue
+        axis, at = _cut(own_samples, low, high, tolerance)
+        halves, _, is_below = split(part[..., [0, 1, 2, axis]], 0, at)
+        for side in (True, False):
+            if len(half := halves[is_below == side, :, :3]):
+                parts.append((half, own_samples[(own_samples[:, axis] < at) == side]))
+    return pieces
+
+
+def _scattered(triangles: Array, spacing: float, most: float = np.inf) -> Array:
+    """Points spread evenly over the triangles."""
+    running = np.concatenate([[0], trimesh.triangles.area(triangles).cumsum()])
+    ends = np.ceil(running * min(spacing**-2, most / max(running[-1], spacing**2))).astype(int)
+    numbers, owners = spans(ends[:-1], ends[1:])
+    weights = (numbers[:, None] + 0.5) * _STEPS % 1
+    weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
+    first, second, third = triangles[owners].transpose(1, 0, 2)
+    return first + (second - first) * weights[:, :1] + (third - first) * weights[:, 1:]
+
+
+def _is_near(triangles: Array, surface: KDTree, tolerance: float) -> bool:
+    """Most hulls are far off, which a few probes show."""
+    for most in (_FIRST_PROBES, np.inf):
+        probes = _scattered(triangles, tolerance / 2, most)
+        if np.isinf(surface.query(probes, distance_upper_bound=tolerance)[0]).any():
+            return False
+        if len(probes) < _FIRST_PROBES:
+            break
+    return True
+
+
+def _thickened(triangles: Array, thickness: float) -> tuple[Array, float]:
+    """The corners, with copies behind the faces where they are too flat for a hull, and their least width."""
+    points = triangles.reshape(-1, 3)
+    axes = np.linalg.eigh(np.cov(points.T))[1].T
+    widths = np.ptp(points @ axes.T, axis=0)
+    for axis in axes[widths < thickness / 2]:
+        faces_along = trimesh.triangles.cross(triangles).sum(axis=0) @ axis > 0
+        points = np.vstack([points, points + (-thickness if faces_along else thickness) * axis])
+    return points, float(widths.min())
+
+
+def _cut(samples: Array, low: Array, high: Array, tolerance: float) -> tuple[int, float]:
+    """The axis and place that leave the least room in the halves' boxes, or else the middle of the longest side."""
+    best = int((high - low).argmax()), float((low + high)[(high - low).argmax()] / 2)
+    if len(samples := samples[:: 1 + len(samples) // _SAMPLES_FOR_A_CUT]) < 2:
+        return best
+    least = 0.8 * np.prod(np.ptp(samples, axis=0) + tolerance)
+    for axis in range(3):
+        ordered = samples[samples[:, axis].argsort()]
+        before, after = (
+            np.prod(np.maximum.accumulate(each) - np.minimum.accumulate(each) + tolerance, axis=1)
+            for each in (ordered, ordered[::-1])
+        )
+        places = (ordered[:-1, axis] + ordered[1:, axis]) / 2
+        is_inner = (places > low[axis] + tolerance / 4) & (places < high[axis] - tolerance / 4)
+        volumes = np.where(is_inner, before[:-1] + after[-2::-1], np.inf)
+        if volumes.min() < least:
+            least, best = volumes.min(), (axis, float(places[volumes.argmin()]))
+    return best
