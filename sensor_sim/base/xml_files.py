@@ -22,6 +22,7 @@ _UNDECLARED = "undeclared:"
 _KNOWN_PREFIXES = {"xacro": "http://www.ros.org/wiki/xacro"}
 _USED_PREFIX = re.compile(r'<([\w.-]+):|\s([\w.-]+):[\w.-]+="')
 _UNKNOWN_MARKUP = re.compile(rb"<!(?!--|\[CDATA\[|DOCTYPE)[^>]*>")  # such as a comment with a dash too few
+_DOUBLE_COLON = re.compile(r"(</?[\w.-]+:):")  # as in <gz::system_priority>, which is no name in XML
 _EMPTY_DECLARATION = re.compile(r' xmlns:[\w.-]+=""')
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|&#(?:0?[0-8]|1[124-9]|2\d|3[01]);")
 
@@ -96,7 +97,8 @@ def _rewritten(content: bytes, encoding: pugi.XMLEncoding) -> bytes:
     top, *others = (_text_of(node) for node in document.children() if node.type() == pugi.NODE_ELEMENT)
     if others:
         _log.warning("XML after the end of the top element is left out, as ROS leaves it out: %.80s", others[0])
-    return _with_prefixes_declared(_EMPTY_DECLARATION.sub("", _CONTROL_CHARACTER.sub(" ", top))).encode()
+    top = _DOUBLE_COLON.sub(r"\1", _CONTROL_CHARACTER.sub(" ", top))
+    return _with_prefixes_declared(_EMPTY_DECLARATION.sub("", top)).encode()
 
 
 def _text_of(node: pugi.XMLNode) -> str:

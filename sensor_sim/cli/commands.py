@@ -20,7 +20,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, run_child, stop_signal
 from sensor_sim.base.share import SHARE_DIRECTORY
-from sensor_sim.cli.fetch_command import fetch_command
+from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 
 if TYPE_CHECKING:
     from sensor_sim.stream import Stream
@@ -145,11 +145,14 @@ def presets(
 
 @app.command()
 def init(
-    urdf: Annotated[Path, typer.Argument(help="A URDF or xacro file.")],
+    urdf: Annotated[Path, typer.Argument(help="A URDF, SDF or xacro file.")],
     arguments: Annotated[list[str] | None, typer.Argument(help="Its xacro arguments, each as NAME:=VALUE.")] = None,
     output: Annotated[Path | None, typer.Option(help="A new file; by default the URDF's name, as .yaml.")] = None,
+    world: Annotated[str | None, typer.Option(help="A world's file, in whose free space the robot starts.")] = None,
+    model_path: ModelPaths = None,
+    skip_missing: Annotated[bool, typer.Option(help="Leave out the SDF models and meshes that are not found.")] = False,
 ) -> None:
-    """Write a commented parameter file for a robot."""
+    """Write a commented parameter file for a robot, and for your own world."""
     from sensor_sim.cli.starter import starter_file
     from sensor_sim.recording.reading import new_file
 
@@ -158,7 +161,8 @@ def init(
     output = (output or Path(f"{urdf.name.partition('.')[0]}.yaml")).expanduser()
     with new_file(output, output) as path:
         values = dict(argument.split(":=", 1) for argument in arguments or ())
-        path.write_text(starter_file(urdf.expanduser(), values, output.parent), encoding="utf-8")
+        scenery = {"model_paths": model_path or (), "skip_missing": skip_missing} | ({"file": world} if world else {})
+        path.write_text(starter_file(urdf.expanduser(), values, output.parent, scenery), encoding="utf-8")
     print(f"Wrote {output}. Next: sensor_sim run {shlex.quote(str(output))}")
 
 

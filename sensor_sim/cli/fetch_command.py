@@ -7,12 +7,14 @@ import typer
 
 from sensor_sim.base.errors import ConfigError
 
+ModelPaths = Annotated[
+    list[Path] | None, typer.Option(help="A folder of SDF models, as in world.model_paths; give it once for each.")
+]
+
 
 def fetch_command(
     world: Annotated[Path, typer.Argument(help="An SDF world or model.")],
-    model_path: Annotated[
-        list[Path] | None, typer.Option(help="A folder of models, as in world.model_paths; give it once for each.")
-    ] = None,
+    model_path: ModelPaths = None,
 ) -> None:
     """Download the models that an SDF file takes from Fuel, into Gazebo's own cache."""
     from sensor_sim.base.options import validate

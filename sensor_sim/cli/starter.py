@@ -1,5 +1,6 @@
-"""A commented parameter file to start from, made for one URDF."""
+"""A commented parameter file to start from, made for one robot."""
 
+import logging
 import os
 import re
 import sys
@@ -13,34 +14,50 @@ import numpy as np
 import yaml
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.robot_plan import ros_word
+from sensor_sim.base.options import validate
+from sensor_sim.loading.free_space import free_place
+from sensor_sim.loading.robot_plan import plan_robots, ros_word
+from sensor_sim.loading.sdf import is_sdf
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.model.blueprint import JointKind
 from sensor_sim.model.entities import Entity
+from sensor_sim.model.options import SHIPPED_WORLDS, RobotOptions, WorldOptions
 from sensor_sim.simulation import Simulation
 from sensor_sim.world import World
 
+_log = logging.getLogger(__name__)
+
+_CLEARANCE = 0.15  # m between a robot and the things around its start
 _CLEAR_RADIUS = 0.9  # The room's floor is free this many metres around its origin.
 _LINK_WORDS = {"imu": "imu", "lidar": "lidar|laser|scan|velodyne", "camera": "camera|cam_|rgbd|realsense"}
 
 
-def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
-    """The text of a parameter file that is to be saved in `folder`. Refuses a robot that does not load."""
-    if urdf.is_file() and not is_description(urdf):
-        raise ConfigError(f"{urdf} is no URDF or xacro file. An MJCF model needs only `world: {{file: ...}}`")
+def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery: Mapping[str, Any]) -> str:
+    """The text of a parameter file that is to be saved in `folder`. Refuses a robot or world that does not load.
+
+    `scenery` has the keys of `world`.
+    """
+    if urdf.is_file() and not (is_description(urdf) or is_sdf(urdf)):
+        raise ConfigError(f"{urdf} is no URDF or xacro file, nor SDF. An MJCF model needs only `world: {{file: ...}}`")
     name = ros_word(urdf.name.partition(".")[0])
-    with Simulation.from_parameters({"robots": {name: {"file": urdf, "arguments": arguments}}}) as simulation:
+    world_options = validate(WorldOptions, scenery, "world")
+    keys, search = {"file": urdf, "arguments": arguments}, {key: scenery[key] for key in scenery if key != "file"}
+    with Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
         world, robot = simulation.world, simulation.world.robots[name]
         geoms = world.blueprint.geoms
         is_own = np.isin(geoms.body, robot.bodies)
         reach = np.linalg.norm(geoms.rest_positions[is_own, :2], axis=1) + geoms.radius[is_own]
         links = [world.names.links[body] for body in robot.bodies]
         imported = {name: str(options.type) for name, options in simulation.config.sensors.items()}
-        values = {
+        values: dict[str, Any] = {
             "name": name,
-            "file": os.path.relpath(urdf.parent.resolve() / urdf.name, folder.resolve()),
+            "file": _relative(urdf, folder),
+            "model_paths": [_relative(path, folder) for path in world_options.model_paths],
+            "skip_missing": world_options.skip_missing,
             "arguments": arguments,
-            "fits_room": reach.max(initial=0) < _CLEAR_RADIUS,
+            "world": "room" if reach.max(initial=0) < _CLEAR_RADIUS else "ground",
+            "start": None,
+            "floats": _floats(world, robot),
             "drive": robot.drive,
             "wheels": None if robot.drive else _wheels(world, robot),
             "links": links,
@@ -49,9 +66,43 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path) -> str:
             "imported": imported,
             "offers": _offers(links, imported),
         }
+    if "file" in scenery:
+        is_shipped = scenery["file"] in SHIPPED_WORLDS or scenery["file"].startswith("package://")
+        values["world"] = scenery["file"] if is_shipped else _relative(world_options.file, folder)
+        values["start"] = _start(
+            name, keys | ({"drive": values["wheels"]} if values["wheels"] else {}), search, world_options
+        )
     templates = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
     templates.filters |= {"yaml": _one_line, "comment": _comment}
     return templates.from_string(Path(__file__).with_name("starter.yaml.jinja").read_text("utf-8")).render(values)
+
+
+def _relative(path: Path, folder: Path) -> str:
+    return os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+
+
+def _start(name: str, keys: dict[str, Any], search: dict[str, Any], world: WorldOptions) -> list[float] | None:
+    """The `xyz` at which the robot stands in free space. `search` has the keys of `world` that find its files."""
+    with Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
+        robot, geoms = simulation.world.robots[name], simulation.world.blueprint.geoms
+        is_own = np.isin(geoms.body, robot.bodies)
+        centers, radii = geoms.rest_positions[is_own], geoms.radius[is_own]
+        floats = _floats(simulation.world, robot)
+        root_height = float(simulation.link_state(simulation.world.names.links[robot.root])[0, 2])
+    reach = (np.linalg.norm(centers[:, :2], axis=1) + radii).max(initial=0)
+    place = free_place(world, reach + _CLEARANCE, (centers[:, 2] + radii).max(initial=_CLEARANCE))
+    if place is None:
+        _log.warning("%s has no level, free floor that the robot fits on: set robots.%s.xyz", world.file, name)
+        return None
+    # An SDF model's `xyz` is that of its own frame, which need not be its root link's.
+    [at_origin] = plan_robots(WorldOptions(**search), {name: RobotOptions(**keys, xyz=(0, 0, 0))})
+    lift = root_height - (at_origin.options.xyz or (0, 0, 0))[2] if floats else 0.0
+    return [round(value, 3) + 0.0 for value in (*place[:2], place[2] + lift)]
+
+
+def _floats(world: World, robot: Entity) -> bool:
+    joints = world.blueprint.joints
+    return bool((joints.kind[joints.body == robot.root] == JointKind.FREE).any())
 
 
 def _servo_joints(world: World, robot: Entity) -> list[str]:

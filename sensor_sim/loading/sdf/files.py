@@ -133,12 +133,12 @@ class SdfFiles:
         on_fuel = [address for address in self.missing if FuelAddress.parse(address)]
         advice = []
         if len(on_fuel) < len(self.missing):
-            advice.append(f"We looked in {self._addresses.places()}. Add the right folder to world.model_paths.")
+            advice.append(f"We looked in {self._addresses.places()}. Add a folder to world.model_paths (--model-path).")
         if on_fuel:
             cache = fuel_caches()[0]
             advice.append(f"`sensor_sim fetch {self._title}` downloads Fuel's models into Gazebo's cache, {cache}.")
         if not skip_missing:
-            advice.append("With `world.skip_missing: true` the rest is loaded.")
+            advice.append("With `world.skip_missing: true` (`--skip-missing` for `init`) the rest is loaded.")
             raise ConfigError(f"{self._title} names what cannot be found:{listed}\n" + "\n".join(advice))
         _log.warning("%s: these are not found, and are left out:%s\n%s", self._title, listed, "\n".join(advice))
 

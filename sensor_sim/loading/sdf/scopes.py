@@ -130,6 +130,8 @@ class Scope:
                 self._poses[name] = self.placed(frame, _attached_to(frame))
             elif within := self._within(name):
                 self._poses[name] = compose(self.member_pose(within[0]), within[0].scope.pose(within[1]))
+            elif name == self.element.get("name"):
+                self._poses[name] = NO_OFFSET
             elif self._files.missing:
                 # The frame may be in a model that was not found, which is the fault to report.
                 self._files.note_no_effect(f"the unknown frame {name!r}")
