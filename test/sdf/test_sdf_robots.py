@@ -117,7 +117,8 @@ def test_inertias_are_sdfs_default_or_computed_or_mended(start, caplog):
     wrong = "<inertial><inertia><ixx>1</ixx><iyy>1</iyy><izz>9</izz></inertia></inertial>"
     egg = solid("<ellipsoid><radii>0.1 0.2 0.3</radii></ellipsoid>")
     sim = start(
-        f'<link name="plain"/><link name="auto"><inertial auto="true"/>{pair}</link><link name="bad">{wrong}{egg}</link>'
+        f'<link name="plain"/><link name="auto"><inertial auto="true"/>{pair}</link>'
+        + f'<link name="bad">{wrong}{egg}</link>'
         + joint("j", "fixed", "plain", "auto")
         + joint("k", "fixed", "plain", "bad")
     )
