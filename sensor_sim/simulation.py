@@ -18,6 +18,7 @@ from sensor_sim.compute.gpu import open_gpu
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
+from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.manager import Manager
@@ -88,7 +89,8 @@ class Simulation:
         gpu = open_gpu() if config.device == "cuda" else None
         self._workers = Workers(config.threads)
         start_ns = to_ns(config.start_time)
-        self.world: World = World(config.world, n_envs, start_ns, self._workers.threads, config.plan_robots())
+        objects = plan_objects(config.objects, config.base_directory)
+        self.world: World = World(config.world, n_envs, start_ns, self._workers.threads, config.plan_robots(), objects)
         """The physics. Its `model` is MuJoCo's, in which `names.body(link)` and `names.joint(name)` give ids."""
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)
         self.sensors: Mapping[str, Sensor] = types.MappingProxyType(self._manager.sensors)

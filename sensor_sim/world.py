@@ -12,6 +12,7 @@ from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.loading.assembly import load_model
 from sensor_sim.loading.mujoco_log import keep_no_log_file
+from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.edits import Edits
@@ -34,11 +35,12 @@ class World:
         start_ns: int = 0,
         threads: int = 1,
         plans: Sequence[RobotPlan] | None = None,
+        objects: Sequence[ObjectPlan] = (),
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
         keep_no_log_file(self)
         self._plans, self._threads = plan_robots(options, {}) if plans is None else plans, threads
-        self._loaded = loaded = load_model(options, self._plans)
+        self._loaded = loaded = load_model(options, self._plans, objects)
         self.model = model = loaded.model
         self.spec, self.names = loaded.spec, loaded.names
         self.entities = loaded.entities
@@ -246,6 +248,10 @@ class World:
         return body > 0 and bool(self.entities[self.names.robots[body]].description)
 
     def _free_joint(self, link: str) -> int:
+        if link in self.actuation.paths:
+            raise ConfigError(f"{link!r} follows a path, and so cannot be moved")
+        if link in self.entities and self.entities[link].kind == "scenery":
+            raise ConfigError(f"{link!r} is fixed to the world, and so is no free-floating link")
         free = np.flatnonzero(self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value)
         joints = {self.names.links[self.model.jnt_bodyid[joint]]: int(joint) for joint in free}
         return Names.find("free-floating link", link, joints)

@@ -23,6 +23,7 @@ from sensor_sim.config.names import nest
 from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
 from sensor_sim.config.robot_sensors import with_robot_sensors
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
+from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions, WorldOptions
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
@@ -54,6 +55,8 @@ class Config(Options):
     """The scene and its physics."""
     robots: dict[str, RobotOptions] = {}  # noqa: RUF012 (pydantic copies it)
     """The robots to add to the world, by name."""
+    objects: dict[str, ObjectOptions] = {}  # noqa: RUF012 (pydantic copies it)
+    """The things and people to add to the world, by name."""
     robot_description: str | None = None
     """A URDF's text, as robot_state_publisher takes it: the model of the one robot that names no other."""
     tf: TfOptions = TfOptions()

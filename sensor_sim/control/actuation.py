@@ -1,4 +1,4 @@
-"""Everything that moves the robots: commands, the motion script, joint trajectories, drives and rigs."""
+"""Everything that moves the entities: commands, the motion script, joint trajectories, drives, rigs and paths."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,9 +8,10 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Ids
+from sensor_sim.control.course import object_course, rig_course
 from sensor_sim.control.drive import DriveController
 from sensor_sim.control.joint_trajectory import JointTrajectories
-from sensor_sim.control.rig import Rig
+from sensor_sim.control.rig import Follower, Walker
 from sensor_sim.control.script import ScriptPlayer
 from sensor_sim.control.servo_law import MODES
 from sensor_sim.control.servos import Servos
@@ -43,11 +44,22 @@ class Actuation:
             *self._drives.values(),
         ]
         self._rigs = {
-            plan.name: Rig(plan.options, trajectory, physics, loaded.entities[plan.name].root, options.substeps)
+            plan.name: Follower(
+                rig_course(plan.options, trajectory), physics, loaded.entities[plan.name].root, options.substeps
+            )
             for plan in plans
             if (trajectory := plan.options.trajectory)
         }
-        self.is_idle = not (servos.names or self._rigs)
+        self.paths: dict[str, Follower] = {}
+        """What carries each object that is on a path."""
+        for each in loaded.objects:
+            if each.is_on_path:
+                with each.blamed():
+                    course, root = object_course(each), loaded.entities[each.name].root
+                follower = Walker if each.options.shape == "person" else Follower
+                self.paths[each.name] = follower(course, physics, root, options.substeps)
+        self._followers = [*self._rigs.values(), *self.paths.values()]
+        self.is_idle = not (servos.names or self._followers)
         """Whether there is nothing that could be moved."""
 
     def command(self, envs: EnvIndices, **targets_by_mode: Mapping[str, Any] | None) -> None:
@@ -98,12 +110,12 @@ class Actuation:
             if source is not self._trajectories or self._trajectories.running:
                 source.apply(time_ns, self._step_ns)
         self._servos.apply(self._step_ns / 1e9)
-        for rig in self._rigs.values():
-            rig.apply(time_ns, self._step_ns)
+        for follower in self._followers:
+            follower.apply(time_ns, self._step_ns)
 
     def reset(self, envs: EnvIndices, time_ns: int) -> None:
         self._servos.reset(envs, time_ns)
-        for part in (*self._sources, *self._rigs.values()):
+        for part in (*self._sources, *self._followers):
             part.reset(envs, time_ns)
 
     def snapshot(self) -> dict[str, Any]:
@@ -114,6 +126,7 @@ class Actuation:
             "trajectories": self._trajectories.snapshot(),
             "drives": {robot: drive.snapshot() for robot, drive in self._drives.items()},
             "rigs": {robot: rig.snapshot() for robot, rig in self._rigs.items()},
+            "paths": {name: follower.snapshot() for name, follower in self.paths.items()},
         }
 
     def misfit(self, saved: dict[str, Any]) -> str | None:
@@ -125,6 +138,8 @@ class Actuation:
         wheels = {robot: len(drive.channels) for robot, drive in self._drives.items()}
         if wheels != {robot: drive["wanted"].shape[1] for robot, drive in saved["drives"].items()}:
             return "drives differ"
+        if saved.get("paths", {}).keys() != self.paths.keys():
+            return "objects on paths differ"
         return None if saved["rigs"].keys() == self._rigs.keys() else "rigs differ"
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -136,6 +151,8 @@ class Actuation:
             drive.restore(saved["drives"][robot])
         for robot, rig in self._rigs.items():
             rig.restore(saved["rigs"][robot])
+        for name, follower in self.paths.items():
+            follower.restore(saved["paths"][name])
 
     def _release(self, envs: EnvIndices, channels: Ids, keeping: object = None) -> None:
         """Take those joints from whatever moves them now."""

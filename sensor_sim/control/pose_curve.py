@@ -3,6 +3,7 @@
 A pose is a row of seven: a position, then a quaternion with w last.
 """
 
+import dataclasses
 import logging
 import math
 from pathlib import Path
@@ -32,8 +33,29 @@ _LARGEST_JITTER = (1.0, 0.2)  # m/s², rad/s
 _JITTER_WINDOW = 0.05  # s; jitter is what a mean over this time removes
 
 
-def fit_curve(path: Path, recorded: Poses, smoothing: float) -> "scipy.interpolate.PPoly":
-    """Poses from time 0 on, with quaternions of about unit length. The last piece stays at the last pose for ever."""
+@dataclasses.dataclass(frozen=True)
+class Course:
+    curve: "scipy.interpolate.PPoly"
+    """Over time: a position, a quaternion with w last, and for a person the phase and the vigour of the stride."""
+    period: float | None = None
+    """After how many seconds it starts over."""
+    lap_start: float = 0.0
+    """The curve's time at which the course starts."""
+    is_closed: bool = False
+    """Whether each lap runs smoothly into the next."""
+
+    def sample(self, times: Array) -> tuple[Array, Array]:
+        """The curve's values and their rates of change, at these seconds after the start."""
+        if self.period:
+            times = times % self.period + self.lap_start
+        return self.curve(times), self.curve(times, 1)
+
+
+def fit_curve(path: Path | None, recorded: Poses, smoothing: float = 0.0) -> "scipy.interpolate.PPoly":
+    """Poses from time 0 on, with quaternions of about unit length. The last piece stays at the last pose for ever.
+
+    `path` is the file of a rig, which is warned of what would spoil its IMU's readings.
+    """
     poses = np.hstack([recorded.positions, recorded.rotations.as_quat()])
     kept = _without_bursts(recorded.times)
     times, distinct = recorded.times[kept], poses[kept]
@@ -42,8 +64,9 @@ def fit_curve(path: Path, recorded: Poses, smoothing: float) -> "scipy.interpola
     if len(times) <= 2 * (_DEGREE + 1) or np.diff(times).min() > 2 * smoothing:
         smoothing = 0.0  # there is nothing to average, and a fit would only miss the poses
     spline = _fit_near_lines(times, distinct, smoothing)
-    _warn_of_misses(path, spline, recorded.times, poses, smoothing)
-    _warn_of_jitter(path, spline, times, smoothing)
+    if path:
+        _warn_of_misses(path, spline, recorded.times, poses, smoothing)
+        _warn_of_jitter(path, spline, times, smoothing)
     return _with_stop(spline)
 
 

@@ -1,4 +1,4 @@
-"""Reads a rig's poses from a TUM, EuRoC or CSV file."""
+"""Reads a rig's poses, or an object's path, from a TUM, EuRoC or CSV file."""
 
 import logging
 import re
@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.tables import Sheet, split_unit
+from sensor_sim.control.tables import EARLIEST_DATE, Sheet, split_unit
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +41,35 @@ class Poses(NamedTuple):
 def read_poses(path: Path) -> Poses:
     sheet = Sheet(path, _plain_list_headings)
     columns = _pose_columns(path, sheet.names)
-    (_, times), values = sheet.times(is_recording=True), sheet.numbers(columns)
+    return _poses(path, sheet, sheet.times(is_recording=True)[1], sheet.numbers(columns))
+
+
+def read_path(path: Path) -> tuple[Poses, bool]:
+    """An object's poses, and whether the file says how it turns. It waits at the first until that row's time."""
+    sheet = Sheet(path, _plain_list_headings)
+    meanings = list(map(_meaning, sheet.names))
+    wanted = _pose_meanings(meanings) or (*_POSITION, *_ANGLES)
+    is_whole = set(wanted) <= set(meanings)
+    # Where a column may be left out, one that is misspelt must not pass for a missing one.
+    if not is_whole and (not {"x", "y"} <= set(meanings) <= set(wanted) or len(set(meanings)) < len(meanings)):
+        raise ConfigError(
+            f"{path} has the columns {', '.join(['time', *sheet.names])}, but a path has time, x, y and, if wanted, "
+            "z, roll, pitch, yaw and notes"
+        )
+    start, times = sheet.times(is_recording=True)
+    values = np.zeros((len(times), len(wanted)))
+    for name, meaning in zip(sheet.names, meanings, strict=True):
+        if meaning in wanted:
+            values[:, wanted.index(meaning)] = sheet.numbers([name])[:, 0]
+    poses = _poses(path, sheet, times, values)
+    if LEAST_INTERVAL < start < EARLIEST_DATE:
+        rows = np.r_[0, : len(poses.times)]
+        poses = Poses(np.r_[0, start + poses.times], poses.positions[rows], poses.rotations[rows])
+    return poses, not set(meanings).isdisjoint(("yaw", "qw"))
+
+
+def _poses(path: Path, sheet: Sheet, times: Array, values: Array) -> Poses:
+    """From rows of a position and either a quaternion or three angles."""
     if times[-1] < LEAST_INTERVAL:
         raise ConfigError(f"{path} needs at least two poses, at different times")
     positions, orientations = values[:, :3], values[:, 3:]

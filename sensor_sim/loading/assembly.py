@@ -1,4 +1,4 @@
-"""The world's file and its robots, compiled into one model.
+"""The world's file, its robots and its objects, compiled into one model.
 
 What reads mesh files is imported where it is needed, which saves an MJCF model a tenth of its start-up.
 """
@@ -14,9 +14,13 @@ from sensor_sim.base.xml_files import top_tag
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
+from sensor_sim.loading.mjcf import read_mjcf
 from sensor_sim.loading.mujoco_log import warnings_logged
+from sensor_sim.loading.objects.plan import ObjectPlan
+from sensor_sim.loading.objects.steering import discount_steered_inertia, let_push
 from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
+from sensor_sim.loading.sdf import read_world
 from sensor_sim.loading.servo_gains import add_servo, tune_servos
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
@@ -24,10 +28,10 @@ from sensor_sim.loading.urdf.loops import pin_together
 from sensor_sim.model.entities import Entity
 from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.names import Names
+from sensor_sim.model.object_options import MESH_SUFFIXES
 from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
 
 _MAP_SUFFIXES = (".yaml", ".yml")
-_MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
 
 
 class LoadedModel(NamedTuple):
@@ -38,10 +42,12 @@ class LoadedModel(NamedTuple):
     entities: dict[str, Entity]
     servos: dict[str, JointOptions]
     """The settings of the servos that were added, by joint name."""
+    objects: Sequence[ObjectPlan]
+    """An SDF world's actors, and then those of the `objects` section."""
 
 
 @warnings_logged()
-def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel:
+def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Sequence[ObjectPlan] = ()) -> LoadedModel:
     try:
         spec = _world_model(options)
     except ConfigError as error:
@@ -58,6 +64,16 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
+    if _is_sdf(options.file):
+        from sensor_sim.loading.objects.actors import plan_actors
+
+        objects = [*plan_actors(read_world(options)), *objects]
+    if objects:
+        from sensor_sim.loading.objects.placing import add_objects
+
+        pins += add_objects(spec, objects, options, roots, timestep)
+    if pushers := {each.name for each in objects if each.options.path and each.options.shape != "person"}:
+        let_push(spec, pushers)
     # These come last, so that closing a loop moves no other equality within MuJoCo's state.
     for sites in pins:
         pin_together(spec, *sites)
@@ -70,7 +86,8 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
     try:
         model = compile_with_room(spec)
     except ValueError as error:
-        files = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
+        files: list[Path | str] = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
+        files += dict.fromkeys(each.options.file for each in objects if each.options.file and not each.is_actor)
         raise ConfigError(f"world.file: cannot load {' with '.join(map(str, files))}: {str(error).strip()}") from None
 
     root_ids = {name: [body.id for body in bodies] for name, bodies in roots.items()}
@@ -82,14 +99,15 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
                 if model.body_dofnum[root] == 6:
                     stand_on_ground(model, root)
     tune_servos(model, servos)
-    names = Names(model)
-    entities = describe_entities(model, names, options, plans, root_ids)
+    discount_steered_inertia(model)
+    names = Names(model, {each.name for each in objects if each.options.shape == "person"})
+    entities = describe_entities(model, names, options, plans, root_ids, objects)
     for entity in entities.values():
         for body in entity.bodies:
             names.robots[body], names.frame_prefixes[body] = entity.name, entity.frame_prefix
             names.namespaces[body] = entity.namespace.strip("/")
     # Only an object's joints move to another namespace. The sensors on it keep theirs.
-    return LoadedModel(spec, model, names, with_objects_apart(entities), servos)
+    return LoadedModel(spec, model, names, with_objects_apart(entities), servos, objects)
 
 
 @warnings_logged()
@@ -99,8 +117,8 @@ def world_timestep(options: WorldOptions) -> float:
         from sensor_sim.loading.sdf_world import sdf_timestep
 
         return sdf_timestep(options)
-    is_mjcf = options.file.suffix.lower() not in (*_MESH_SUFFIXES, *_MAP_SUFFIXES) and not is_description(options.file)
-    return options.timestep or _read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
+    is_mjcf = options.file.suffix.lower() not in (*MESH_SUFFIXES, *_MAP_SUFFIXES) and not is_description(options.file)
+    return options.timestep or read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
 
 
 def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsTexture]) -> None:
@@ -114,17 +132,17 @@ def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsTextu
 
 
 def _world_model(options: WorldOptions) -> mujoco.MjSpec:
-    if options.file.suffix.lower() in _MESH_SUFFIXES:
+    if options.file.suffix.lower() in MESH_SUFFIXES:
         from sensor_sim.loading.meshes.world import add_mesh_world
 
-        add_mesh_world(spec := _read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.mesh or MeshWorldOptions())
+        add_mesh_world(spec := read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.mesh or MeshWorldOptions())
         return spec
     if options.mesh:
-        raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(_MESH_SUFFIXES)}")
+        raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(MESH_SUFFIXES)}")
     if options.file.suffix.lower() in _MAP_SUFFIXES:
         from sensor_sim.loading.maps import add_map_world
 
-        add_map_world(spec := _read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.map or MapOptions())
+        add_map_world(spec := read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.map or MapOptions())
         return spec
     if options.map:
         raise ConfigError(f"world.map is set, but {options.file} is no map's .yaml file")
@@ -133,21 +151,14 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
 
         return sdf_world(options)
     if not is_description(options.file):
-        return _read_mjcf(options.file)
-    spec = _read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
+        return read_mjcf(options.file)
+    spec = read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
     spec.delete(spec.geom("floor"))
     return spec
 
 
 def _is_sdf(path: Path) -> bool:
     return top_tag(path) == "sdf" or not {".sdf", ".world"}.isdisjoint(suffix.lower() for suffix in path.suffixes[-1:])
-
-
-def _read_mjcf(path: Path) -> mujoco.MjSpec:
-    try:
-        return mujoco.MjSpec.from_file(str(path))
-    except ValueError as error:
-        raise ConfigError(f"cannot load {path}: {str(error).strip()}") from None
 
 
 def _rig_model(name: str) -> mujoco.MjSpec:
@@ -172,7 +183,7 @@ def _add_robot(
     elif options.trajectory:
         robot = _rig_model(plan.name)
     else:
-        robot = _read_mjcf(options.file) if options.file else spec
+        robot = read_mjcf(options.file) if options.file else spec
         if placed := [name for name, joint in servos.items() if joint.position is not None]:
             raise ConfigError(f"joints.{placed[0]}.position: an MJCF model starts from world.keyframe")
     roots = {body.name: body for body in robot.worldbody.bodies}

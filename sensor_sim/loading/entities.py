@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.model.entities import OBJECTS_NAMESPACE, Drive, Entity, default_label
 from sensor_sim.model.names import Names
@@ -20,6 +21,7 @@ def describe_entities(
     world: WorldOptions,
     plans: Sequence[RobotPlan],
     roots: Mapping[str, list[int]],
+    objects: Sequence[ObjectPlan],
 ) -> dict[str, Entity]:
     """Those of the `robots` section, whose top bodies are `roots`, then each other tree under the name of its top."""
     tops = dict(roots)
@@ -38,6 +40,7 @@ def describe_entities(
     movable = set(model.body_rootid[(model.body_jntnum > 0) | (model.body_mocapid >= 0)].tolist())
     actuated = set(model.body_rootid[_actuated_bodies(model)].tolist())
 
+    labels = {each.name: each.options.label for each in objects}
     entities = {}
     for name, own in tops.items():
         given, can_move = world.entity(name), not movable.isdisjoint(own)
@@ -45,11 +48,12 @@ def describe_entities(
             raise ConfigError(
                 f"world.entities.{name}.kind: it can move, so it is no scenery. Valid choices: object, robot"
             )
-        kind: EntityKind = "robot" if name in roots or own[0] in actuated else "object" if can_move else "scenery"
+        is_robot = name in roots or (own[0] in actuated and name not in labels)
+        kind: EntityKind = "robot" if is_robot else "object" if can_move else "scenery"
         entities[name] = Entity(
             name,
             given.kind or kind,
-            given.label or default_label(name),
+            given.label or labels.get(name) or default_label(name),
             own[0],
             tuple(body for root in own for body in bodies[root]),
             tuple(joint for root in own for joint in joints[root]),

@@ -1,7 +1,7 @@
 """The names of a model's links, joints and entities."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Union
 
 import mujoco
@@ -20,15 +20,16 @@ _SCALAR_JOINTS = (mujoco.mjtJoint.mjJNT_HINGE.value, mujoco.mjtJoint.mjJNT_SLIDE
 class Names:
     """Looks MuJoCo's ids up by name. An unnamed body is called `body_ID`, an unnamed joint `joint_ID`."""
 
-    def __init__(self, model: mujoco.MjModel) -> None:
+    def __init__(self, model: mujoco.MjModel, people: Collection[str] = ()) -> None:
         self.links: list[str] = [model.body(body).name or f"body_{body}" for body in range(model.nbody)]
         """Link names, by body id."""
         self.joints: dict[str, int] = {
             model.joint(joint).name or f"joint_{joint}": joint
             for joint in range(model.njnt)
             if model.jnt_type[joint] in _SCALAR_JOINTS
+            and self.links[model.body_rootid[model.jnt_bodyid[joint]]] not in people
         }
-        """The ids of the hinges and slides."""
+        """The ids of the hinges and slides, but for those of `people`, which nothing reports or commands."""
         self.robots: list[str] = [self.links[root] for root in model.body_rootid]
         """The name of the entity that each body is part of, whatever its kind, by body id."""
         self.namespaces: list[str] = [""] * model.nbody

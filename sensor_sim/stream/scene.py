@@ -10,8 +10,8 @@ from sensor_sim.compute.arrays import Ids
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry import tessellation
 from sensor_sim.geometry.selection import select_geoms
+from sensor_sim.loading.meshes.coarse import coarsened
 from sensor_sim.model.blueprint import Blueprint, GeomKind
-from sensor_sim.stream.coarse_meshes import coarsened
 from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import trimesh
 from PIL import Image
 from robot_kit import joint, link, make_world, mesh_points, shape, write_urdf
 
-from sensor_sim.stream.coarse_meshes import coarsened
+from sensor_sim.loading.meshes.coarse import coarsened
 from sensor_sim.stream.scene import scene_markers
 
 ROCK = '<mesh filename="rock.stl"/>'

@@ -1,4 +1,4 @@
-"""Stand-ins with fewer triangles, for a mesh that the scene shows many times."""
+"""Stand-ins with fewer triangles, for a mesh that the scene shows many times or that is too fine to collide."""
 
 import numpy as np
 

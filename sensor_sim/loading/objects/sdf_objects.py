@@ -1,0 +1,41 @@
+"""SDF models as objects, with the links that they would have in an SDF world."""
+
+import dataclasses
+
+import mujoco
+
+from sensor_sim.compute.spatial import pose_from_rpy
+from sensor_sim.loading.objects.plan import ObjectPlan
+from sensor_sim.loading.sdf import SdfDocument, is_robot, read_model
+from sensor_sim.loading.sdf_world.models import ModelBuilder
+from sensor_sim.loading.sdf_world.solids import FAR_BELOW
+from sensor_sim.model.options import WorldOptions
+
+
+class SdfObjects:
+    """Gathers them in a spec of their own, where a mesh is prepared once and no default of the world's applies."""
+
+    def __init__(self, world: WorldOptions) -> None:
+        self._world, self._spec = world, mujoco.MjSpec()
+        self._spec.compiler.degree = False
+        self._builders: dict[SdfDocument, ModelBuilder] = {}
+
+    def add(self, plan: ObjectPlan) -> mujoco.MjsBody:
+        """Returns the top link. On a path, all other links are fixed to it."""
+        options = plan.options
+        document = plan.links or read_model(str(options.file), self._world, plan.base_directory)
+        (model,) = document.models
+        if is_robot(model):
+            document.note_no_effect("an object's sensors and drive (they work under `robots`)")
+        if options.static is False:
+            links = tuple(dataclasses.replace(link, static=False) for link in model.links)
+            model = dataclasses.replace(model, links=links)
+        if document not in self._builders:
+            self._builders[document] = ModelBuilder(self._spec, document, f"{plan.name}/model", FAR_BELOW)
+        pose, is_rigid = pose_from_rpy(options.xyz, options.rpy), bool(options.static) or plan.is_on_path
+        return self._builders[document].add(model, plan.name, pose, is_rigid)
+
+    def finish(self) -> mujoco.MjSpec:
+        for builder in self._builders.values():
+            builder.report()
+        return self._spec
