@@ -21,6 +21,7 @@ from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, run_child, stop_signal
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
+from sensor_sim.cli.map_command import map_command
 
 if TYPE_CHECKING:
     from sensor_sim.stream import Stream
@@ -167,6 +168,7 @@ def init(
 
 
 app.command("fetch")(fetch_command)
+app.command("map")(map_command)
 
 
 @app.command()

@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
-from sensor_sim.compute.spatial import compose, pose_from_rpy
+from sensor_sim.compute.spatial import Array, compose, pose_from_rpy
 from sensor_sim.loading.gazebo.extensions import drive_settings
 from sensor_sim.loading.sdf import SdfDocument, SdfModel, is_robot, is_sdf, read_model, read_world
-from sensor_sim.loading.sdf.conversion import convert_model
+from sensor_sim.loading.sdf.conversion import ConvertedModel, convert_model
 from sensor_sim.loading.sdf.values import NO_OFFSET, roll_pitch_yaw
 from sensor_sim.loading.urdf import description
 from sensor_sim.model.options import DriveOptions, JointOptions, RobotOptions, WorldOptions
@@ -24,8 +24,9 @@ _KEYS_BY_SOURCE = {
     "a robot in the world's file": {"root", *_KEYS_OF_ANY_ROBOT},
     "an MJCF file": {"file", "xyz", "rpy", "frame_prefix", *_KEYS_OF_ANY_ROBOT},
     "a URDF": RobotOptions.model_fields.keys() - {"root", "trajectory"},
-    "an SDF model": RobotOptions.model_fields.keys() - {"root", "trajectory"},
-    "a robot in an SDF world": RobotOptions.model_fields.keys() - {"root", "trajectory", "file", "arguments"},
+    "an SDF model": RobotOptions.model_fields.keys() - {"root", "trajectory", "gltf_up"},
+    "a robot in an SDF world": RobotOptions.model_fields.keys()
+    - {"root", "trajectory", "gltf_up", "file", "arguments"},
 }
 
 
@@ -40,6 +41,8 @@ class RobotPlan:
     """The URDF's text."""
     urdf: Element | None
     drive: DriveOptions | None
+    sdf: ConvertedModel | None = None
+    """The SDF model from which the URDF was made, if it was."""
 
     @property
     def odometry_sensor(self) -> str:
@@ -101,8 +104,8 @@ def plan_robots(
     plans = []
     for name, options in robots.items():
         with errors_of(name, options):
-            text, options = _source(options, world, loose_text, residents.get(name))
-            plans.append(_plan(name, options, text, name in set_apart))
+            text, options, converted = _source(options, world, loose_text, residents.get(name))
+            plans.append(dataclasses.replace(_plan(name, options, text, name in set_apart), sdf=converted))
     for index, plan in enumerate(plans):
         for other in plans[:index]:
             if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
@@ -138,7 +141,7 @@ def _sdf_world(world: WorldOptions) -> SdfDocument | None:
 
 def _source(
     options: RobotOptions, world: WorldOptions, loose_text: str | None, sdf: tuple[SdfModel, SdfDocument] | None
-) -> tuple[str | None, RobotOptions]:
+) -> tuple[str | None, RobotOptions, ConvertedModel | None]:
     """The robot's URDF if it has one, and its options with what an SDF model says besides. `sdf` is in the world."""
     text = None
     if sdf:
@@ -161,20 +164,16 @@ def _source(
     if misplaced := given.keys() - _KEYS_BY_SOURCE[source]:
         valid = ", ".join(sorted(_KEYS_BY_SOURCE[source]))
         raise ConfigError(f"{min(misplaced)} does not apply to {source}, which takes {valid}")
-    return _converted(*sdf, options, stands=source == "an SDF model") if sdf else (text, options)
+    if sdf is None:
+        return text, options, None
+    converted = convert_model(*sdf)
+    options = _with_sdf_settings(options, converted, sdf[0].pose, stands=source == "an SDF model")
+    return ElementTree.tostring(converted.urdf, encoding="unicode"), options, converted
 
 
-def plan_sdf_model(name: str, model: SdfModel, document: SdfDocument) -> RobotPlan:
-    """What `build_model` takes to make a jointed model, such as a door, at the model's pose and under `name/`."""
-    text, options = _converted(model, document, RobotOptions(), stands=False)
-    return _plan(name, options, text, is_set_apart=True)
-
-
-def _converted(model: SdfModel, document: SdfDocument, options: RobotOptions, stands: bool) -> tuple[str, RobotOptions]:
-    """One that `stands` is put on the ground, as a URDF is, unless it is given a place."""
-    converted = convert_model(model, document)
-    document.report()
-    pose = model.pose.copy()
+def _with_sdf_settings(options: RobotOptions, converted: ConvertedModel, pose: Array, stands: bool) -> RobotOptions:
+    """`pose` is the model's own. One that `stands` is put on the ground, as a URDF is, unless it is given a place."""
+    pose = pose.copy()
     if options.xyz is not None:
         pose[:3] = options.xyz
     if any(options.rpy):
@@ -189,8 +188,7 @@ def _converted(model: SdfModel, document: SdfDocument, options: RobotOptions, st
         if settings.passive is None and name not in wheels:
             joints[name] = settings.model_copy(update={"passive": is_passive})
     changes = {"xyz": None if is_lowered else tuple(pose[:3].tolist()), "rpy": tuple(roll_pitch_yaw(pose))}
-    text = ElementTree.tostring(converted.urdf, encoding="unicode")
-    return text, options.model_copy(update=changes | {"base": base, "joints": joints})
+    return options.model_copy(update=changes | {"base": base, "joints": joints})
 
 
 def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool) -> RobotPlan:

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from sdf_kit import GROUND, ball, box, cart, fixture, include, inertial, joint, solid, write_model, write_world
+from sdf_kit import GROUND, box, cart, fixture, include, inertial, joint, solid, write_model, write_world
 
 from sensor_sim import ConfigError, Simulation
 from sensor_sim.cli import commands as cli
@@ -129,10 +129,16 @@ def test_inertias_are_sdfs_default_or_computed_or_mended(start, caplog):
     assert position(sim, "plain")[2] == pytest.approx(0.3)
 
 
-def test_what_a_robot_cannot_have_is_named_once(start, caplog):
-    cone = "<cone><radius>1</radius><length>1</length></cone>"
-    start(f'<link name="a">{solid(cone)}{solid(cone, name="d")}{solid(ball(0.1), name="e")}</link>')
-    assert caplog.text.count("<cone>") == 1
+def test_a_robot_has_sdfs_own_shapes_and_lights(start, caplog):
+    cone = solid("<cone><radius>0.2</radius><length>1</length></cone>")
+    lamp = '<light name="lamp" type="point"><pose>0 0 1 0 0 0</pose></light><battery/><battery/>'
+    probe = {"type": "lidar", "xyz": [-1, 0, 0.25], "rings": 1, "columns": 4, "elevation_deg": [0, 0], "rolling": False}
+    sim = start(f'<link name="a">{cone}{lamp}</link>', sensors={"probe": probe})
+    sim.step(100)
+    assert position(sim, "a") == pytest.approx([0, 0, 0.5], abs=2e-3)
+    assert sim.sensors["probe"].read().data.ranges.min() == pytest.approx(1 - 0.15, abs=3e-3)
+    assert sim.world.model.body("a").id in sim.world.model.light_bodyid
+    assert caplog.text.count("<battery>") == 1
 
 
 def test_the_worlds_place_and_field_are_the_sensors_defaults(start):

@@ -34,6 +34,11 @@ class ConvertedModel(NamedTuple):
     """Whether that link is free."""
     is_passive: dict[str, bool]
     """By joint, whether it swings freely until it is commanded, where the URDF would not tell."""
+    document: SdfDocument
+    parts: list[SdfPart]
+    """The visuals and collisions that the URDF points to, with their poses in its links."""
+    lights: list[tuple[str, SdfPart]]
+    """Each with its link, and its pose there."""
 
 
 def convert_model(model: SdfModel, document: SdfDocument) -> ConvertedModel:
@@ -51,6 +56,8 @@ class _Conversion:
         self._links = {link.name: link for link in model.links}
         self._names = {*self._links, *(joint.name for joint in model.joints)}
         self._movable: list[str] = []
+        self._parts: list[SdfPart] = []
+        self._lights: list[tuple[str, SdfPart]] = []
         self._frames = {_WORLD: NO_OFFSET}
         """Of the URDF's links, in the model."""
         if len(self._links) < len(model.links):
@@ -75,7 +82,9 @@ class _Conversion:
                 self._add_closing_joint(joint)
         if model.plugins:
             SubElement(self._urdf, "gazebo").extend(self._scoped(plugin, scope) for scope, plugin in model.plugins)
-        self.result = ConvertedModel(self._urdf, self._frames[root], is_lone_root, self._passive_joints())
+        self.result = ConvertedModel(
+            self._urdf, self._frames[root], is_lone_root, self._passive_joints(), document, self._parts, self._lights
+        )
 
     def _is_known(self, joint: SdfJoint) -> bool:
         if (kind := joint.element.get("type")) not in _TYPES:
@@ -115,7 +124,10 @@ class _Conversion:
 
     def _add_link(self, link: SdfLink) -> None:
         offset = relative_pose(self._frames[link.name], link.pose)
-        self._urdf.append(urdf_link(link, offset, self._document))
+        self._urdf.append(urdf_link(link, offset, self._document, self._parts))
+        self._lights += [
+            (link.name, dataclasses.replace(each, pose=compose(offset, each.pose))) for each in link.lights
+        ]
         extension = Element("gazebo", reference=link.name)
         if text_of(link.element, "gravity") and not is_true(text_of(link.element, "gravity")):
             SubElement(extension, "gravity").text = "false"
@@ -124,9 +136,9 @@ class _Conversion:
         extension.extend(self._sensor(sensor, link.name, offset) for sensor in link.sensors)
         if len(extension):
             self._urdf.append(extension)
-        for tag in ("light", "battery", "particle_emitter", "projector"):
+        for tag in ("battery", "particle_emitter", "projector"):
             if link.element.find(tag) is not None:
-                self._document.note_no_effect(f"a <{tag}> of a robot")
+                self._document.note_no_effect(f"<{tag}>")
         if is_true(text_of(link.element, "kinematic")) and not link.static:
             self._document.note_no_effect("<kinematic>")
 

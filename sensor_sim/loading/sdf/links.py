@@ -1,8 +1,10 @@
 """An SDF link as a URDF's <link>.
 
-What URDF has no word for is written in extra attributes, so that any reader of URDF still takes the result.
+Any reader of URDF takes the result. Extra attributes give a collision's friction, and point to the SDF's own part where
+the URDF can only come near it.
 """
 
+import contextlib
 import math
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
@@ -13,11 +15,13 @@ from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.loading.gazebo.extensions import named_color
 from sensor_sim.loading.sdf.document import SdfDocument, SdfLink, SdfPart
 from sensor_sim.loading.sdf.values import is_true, numbers_of, roll_pitch_yaw, text_of
-from sensor_sim.loading.urdf.elements import parse_numbers
 
 _MOMENTS = {"ixx": (0, 0), "ixy": (0, 1), "ixz": (0, 2), "iyy": (1, 1), "iyz": (1, 2), "izz": (2, 2)}
 _DENSITY = 1000.0  # kg/m³; this and the other defaults are SDF's
-_PLANE_THICKNESS = 0.01  # m
+_PLAIN_SHAPES = ("box", "sphere", "cylinder", "capsule")
+
+SDF_PART = "sdf_part"
+"""The attribute that holds the number of the part from which a <visual> or <collision> is really made."""
 
 
 def words(numbers: Iterable[float]) -> str:
@@ -34,20 +38,23 @@ def add_inertial(link: Element, mass: float, tensor: Array, pose: Array) -> None
     SubElement(inertial, "inertia", {name: words([tensor[index]]) for name, index in _MOMENTS.items()})
 
 
-def urdf_link(link: SdfLink, offset: Array, document: SdfDocument) -> Element:
-    """`offset` is the pose of SDF's frame of the link in URDF's."""
+def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: list[SdfPart]) -> Element:
+    """`offset` is the pose of SDF's frame of the link in URDF's. `originals` gains the parts that it points to."""
     element, solids = Element("link", name=link.name), []
     for role, parts in (("visual", link.visuals), ("collision", link.collisions)):
         for part in parts:
-            if (found := _shape(part, document)) is not None:
-                shape, pose = found[0], compose(offset, found[1])
-                add_origin(added := SubElement(element, role, name=part.name), pose)
-                SubElement(added, "geometry").append(shape)
-                if role == "visual":
-                    _add_material(added, part, f"{link.name}::{part.name}", document)
-                else:
-                    _add_friction(added, part, document)
-                    solids.append((shape, pose, part))
+            shape, pose = _shape(part, document), compose(offset, part.pose)
+            add_origin(added := SubElement(element, role, name=part.name), pose)
+            SubElement(added, "geometry").append(Element("sphere", radius="0") if shape is None else shape)
+            if role == "visual":
+                _add_color(added, part, f"{link.name}::{part.name}")
+            else:
+                _add_friction(added, part)
+                solids.append((Element("other") if shape is None else shape, pose, part))
+            is_filtered = any(each.tag.startswith("collide_") for each in part.element.iterfind("surface/contact/*"))
+            if role == "visual" or shape is None or is_filtered:
+                added.set(SDF_PART, str(len(originals)))
+                originals.append(SdfPart(part.name, part.element, pose))
     inertial = link.element.find("inertial")
     if inertial is not None and is_true(inertial.get("auto")):
         _add_inertial_of_solids(element, inertial, solids)
@@ -60,68 +67,44 @@ def urdf_link(link: SdfLink, offset: Array, document: SdfDocument) -> Element:
     return element
 
 
-def _shape(part: SdfPart, document: SdfDocument) -> tuple[Element, Array] | None:
-    """The URDF's shape, and its pose in the link."""
+def _shape(part: SdfPart, document: SdfDocument) -> Element | None:
+    """None if URDF has no such shape."""
     shape = next(part.element.iterfind("geometry/*"), Element("empty"))
     if shape.tag == "box":
-        return Element("box", size=words(numbers_of(shape, "size", 1, 1, 1))), part.pose
-    if shape.tag in ("sphere", "cylinder", "capsule"):
+        return Element("box", size=words(numbers_of(shape, "size", 1, 1, 1)))
+    if shape.tag in _PLAIN_SHAPES:
         sizes = {"radius": words(numbers_of(shape, "radius", 0.5 if shape.tag == "capsule" else 1))}
         if shape.tag != "sphere":
             sizes["length"] = words(numbers_of(shape, "length", 1))
-        return Element(shape.tag, sizes), part.pose
-    if shape.tag == "ellipsoid":
-        radii = numbers_of(shape, "radii", 1, 1, 1)
-        return Element("sphere", radius=words([np.median(radii)]), radii=words(radii)), part.pose
-    if shape.tag == "plane" and (normal := np.array(numbers_of(shape, "normal", 0, 0, 1))).any():
-        normal = normal / np.linalg.norm(normal)
-        turn = np.array([-normal[1], normal[0], 0, 1 + normal[2]] if normal[2] > -1 else [1, 0, 0, 0])
-        below = np.concatenate([-normal * _PLANE_THICKNESS / 2, turn / np.linalg.norm(turn)])
-        size = words([*numbers_of(shape, "size", 1, 1), _PLANE_THICKNESS])
-        return Element("box", size=size), compose(part.pose, below)
-    if shape.tag == "mesh" and not text_of(shape, "submesh/name"):
-        if path := document.path(shape, text_of(shape, "uri")):
-            return Element("mesh", filename=path.as_uri(), scale=words(numbers_of(shape, "scale", 1, 1, 1))), part.pose
-    elif shape.tag != "empty":
-        document.note_no_effect(f"a <{'submesh' if shape.tag == 'mesh' else shape.tag}> of a robot")
+        return Element(shape.tag, sizes)
+    is_whole_mesh = shape.tag == "mesh" and not text_of(shape, "submesh/name")
+    if is_whole_mesh and (path := document.files.find(text_of(shape, "uri"), document.files.directory(shape))):
+        return Element("mesh", filename=path.as_uri(), scale=words(numbers_of(shape, "scale", 1, 1, 1)))
     return None
 
 
-def _add_material(visual: Element, part: SdfPart, name: str, document: SdfDocument) -> None:
-    if (given := part.element.find("material")) is None:
-        return
-    material, rgba = Element("material", name=name), None
-    if text := text_of(given, "diffuse") or text_of(given, "ambient"):
-        rgba = (*parse_numbers(text, 3 if len(text.split()) == 3 else 4, f"the colour of {name!r}"), 1.0)[:4]
-    elif script := text_of(given, "script/name"):
-        SubElement(extension := Element("gazebo"), "material").text = script
-        if not (rgba := named_color(extension)):
-            document.note_no_effect(f"the material {script} of a robot")
-    if rgba:
-        opacity = rgba[3] * (1 - numbers_of(part.element, "transparency", 0)[0])
-        SubElement(material, "color", rgba=words(np.clip([*rgba[:3], opacity], 0, 1)))
-    if (albedo := given.find("pbr/*/albedo_map")) is not None and (path := document.path(albedo)):
-        SubElement(material, "texture", filename=path.as_uri())
-    if len(material):
-        visual.append(material)
+def _add_color(visual: Element, part: SdfPart, name: str) -> None:
+    """For those who read the URDF, such as rviz2."""
+    SubElement(extension := Element("gazebo"), "material").text = text_of(part.element, "material/script/name")
+    levels = text_of(part.element, "material/diffuse").split()
+    with contextlib.suppress(ValueError):
+        if rgba := [*map(float, levels), 1.0][:4] if len(levels) >= 3 else named_color(extension):
+            SubElement(SubElement(visual, "material", name=name), "color", rgba=words(np.clip(rgba, 0, 1)))
 
 
-def _add_friction(collision: Element, part: SdfPart, document: SdfDocument) -> None:
+def _add_friction(collision: Element, part: SdfPart) -> None:
     for paths in (("ode/mu", "ode/mu2"), ("bullet/friction", "bullet/friction2")):
         given = [f"surface/friction/{path}" for path in paths if text_of(part.element, f"surface/friction/{path}")]
         if values := [numbers_of(part.element, path, 1)[0] for path in given]:
             collision.set("mu", words(values))
             break
-    for tag in ("collide_bitmask", "collide_without_contact"):
-        if text_of(part.element, f"surface/contact/{tag}").lower() not in ("", "0xffff", "65535", "false", "0"):
-            document.note_no_effect(f"<{tag}> of a robot")
 
 
 def _add_inertial_of_solids(link: Element, inertial: Element, solids: list[tuple[Element, Array, SdfPart]]) -> None:
-    """As `<inertial auto="true">` asks. A link with a mesh gets the estimate of a URDF's link that has no inertia."""
+    """As `<inertial auto="true">` asks. With any other shape, a link gets the estimate of a URDF's link with none."""
     mass, moment, tensor = 0.0, np.zeros(3), np.zeros((3, 3))
     given_mass = numbers_of(inertial, "mass", 0)[0]
-    if not solids or any(shape.tag == "mesh" for shape, _, _ in solids):
+    if not solids or any(shape.tag not in _PLAIN_SHAPES for shape, _, _ in solids):
         if given_mass:
             add_inertial(link, given_mass, tensor, solids[0][1] if solids else np.eye(7)[6])
         return
@@ -144,8 +127,7 @@ def _volume_and_spreads(shape: Element) -> tuple[float, Array]:
         return sizes["size"].prod(), sizes["size"] ** 2 / 12
     radius = sizes["radius"][0]
     if shape.tag == "sphere":
-        radii = sizes.get("radii", np.full(3, radius))
-        return 4 / 3 * math.pi * radii.prod(), radii**2 / 5
+        return 4 / 3 * math.pi * radius**3, np.full(3, radius**2 / 5)
     length = sizes["length"][0]
     tube, caps = math.pi * radius**2 * length, 4 / 3 * math.pi * radius**3 * (shape.tag == "capsule")
     across = tube * radius**2 / 4 + caps * radius**2 / 5

@@ -57,7 +57,12 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     if looped := links.keys() - bodies.keys():
         raise ConfigError(f"link {min(looped)!r} is in a loop of joints, but a URDF must be a tree")
 
-    shapes = Shapes(robot, Assets(spec, plan.name), options.gltf_up == "y", is_scenery=len(assemblies) == 1)
+    sdf = None
+    if plan.sdf:
+        from sensor_sim.loading.urdf.sdf_parts import SdfParts  # A URDF needs none of the code for SDF's looks.
+
+        sdf = SdfParts(spec, plan.sdf, plan.name)
+    shapes = Shapes(robot, Assets(spec, plan.name), options.gltf_up == "y", len(assemblies) == 1, sdf)
     mended = []
     for head, members in assemblies.items():
         for name in members:
@@ -69,6 +74,8 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
                     mended.append(name)
             except ConfigError as error:
                 raise ConfigError(f"link {name!r}: {error}") from None
+    if sdf:
+        sdf.finish(bodies)
     soften_onset(spec, timestep)
     if mended:
         _log.warning("robot %r: mended the missing or impossible inertia of %s", plan.name, ", ".join(mended))

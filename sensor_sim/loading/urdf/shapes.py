@@ -1,7 +1,7 @@
 """A link's visual and collision shapes, as MuJoCo's geoms."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
 import mujoco
@@ -17,6 +17,9 @@ from sensor_sim.loading.urdf.elements import child, number, numbers, origin, pla
 from sensor_sim.loading.urdf.materials import Materials
 from sensor_sim.loading.urdf.surfaces import contact_settings
 
+if TYPE_CHECKING:
+    from sensor_sim.loading.urdf.sdf_parts import SdfParts
+
 _GEOM = mujoco.mjtGeom
 _SHAPES = ("box", "capsule", "cylinder", "mesh", "sphere")
 _Y_UP_TO_Z_UP = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
@@ -28,9 +31,12 @@ MeshUse = tuple[str, str | None]
 
 
 class Shapes:
-    def __init__(self, robot: Element, assets: Assets, gltf_is_y_up: bool, is_scenery: bool) -> None:
+    def __init__(
+        self, robot: Element, assets: Assets, gltf_is_y_up: bool, is_scenery: bool, sdf: "SdfParts | None" = None
+    ) -> None:
         """Scenery never moves, so its meshes can collide as they are and not as their convex hulls."""
         self._robot, self._assets, self._gltf_is_y_up, self._is_scenery = robot, assets, gltf_is_y_up, is_scenery
+        self._sdf = sdf
         self._materials, self._read_mesh = Materials(robot), functools.cache(read_mesh)
         # A mesh that is placed again is not prepared again.
         self._parts: dict[MeshUse, list[MeshPart]] = {}
@@ -43,7 +49,9 @@ class Shapes:
             count = 0
             for place, element in enumerate(link.iterfind(f"{role}[geometry]")):
                 pose, shape = origin(element), next(iter(child(element, "geometry")), Element("nothing"))
-                if shape.tag == "mesh":
+                if self._sdf and (original := self._sdf.shape(element)):
+                    geoms, points, pose = original
+                elif shape.tag == "mesh":
                     use = shape.attrib["filename"], shape.get("scale")
                     parts = self._parts[use] = self._parts.get(use) or self._mesh_parts(shape)
                     points = np.concatenate([part.triangles for part in parts]).reshape(-1, 3)
@@ -56,12 +64,17 @@ class Shapes:
                     points, geoms = half_sides * (2 * np.argwhere(np.ones((2, 2, 2))) - 1), [geom]
                     if role == "visual":
                         geom["material"] = self._assets.material(*self._materials.appearance(element, name), wraps=True)
-                corners.append(points @ rotation_matrices(pose[3:]).T + pose[:3])
+                corners += [points @ rotation_matrices(pose[3:]).T + pose[:3]] * bool(len(points))
                 settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name, element)
                 for piece, geom in enumerate(geoms):
                     # A contact sensor finds the hulls of one <collision> by the name that they share.
                     label = count if role == "visual" else f"{place}.{piece}" if piece else place
-                    body.add_geom(name=f"{name}_{role}_{label}", mass=0, **placement(pose), **settings, **geom)
+                    body.add_geom(
+                        name=f"{name}_{role}_{label}",
+                        mass=0,
+                        **placement(pose),
+                        **(settings | geom if role == "visual" else geom | settings),
+                    )
                     count += 1
         return np.quantile(np.concatenate(corners), [0, 1], axis=0) if corners else None
 
@@ -95,12 +108,8 @@ def _primitive(shape: Element) -> tuple[dict[str, Any], Array]:
     """The geom's type and size, and the half sides of its bounding box."""
     if shape.tag not in _SHAPES:
         raise ConfigError(unknown_name("shape", shape.tag, _SHAPES))
-    kind = shape.tag
     if shape.tag == "box":
         size = half_sides = np.divide(numbers(shape, "size", 3), 2)
-    elif shape.tag == "sphere" and shape.get("radii"):  # An SDF model's ellipsoid is written so.
-        kind, size = "ellipsoid", np.array(numbers(shape, "radii", 3))
-        half_sides = size
     elif shape.tag == "sphere":
         size = half_sides = np.full(3, number(shape, "radius"))
     else:
@@ -109,4 +118,4 @@ def _primitive(shape: Element) -> tuple[dict[str, Any], Array]:
         half_sides = np.array([radius, radius, half_length + radius * (shape.tag == "capsule")])
     if size.min() < 0 or size.max() > FURTHEST:
         raise ConfigError(f"<{shape.tag}> has a negative or absurd size: {shape.attrib}")
-    return {"type": getattr(_GEOM, f"mjGEOM_{kind.upper()}"), "size": np.maximum(size, _LEAST_SIZE)}, half_sides
+    return {"type": getattr(_GEOM, f"mjGEOM_{shape.tag.upper()}"), "size": np.maximum(size, _LEAST_SIZE)}, half_sides
