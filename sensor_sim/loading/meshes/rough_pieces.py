@@ -5,6 +5,7 @@ part, so nothing is lost: hollows narrower than the tolerance are filled, and wi
 """
 
 import numpy as np
+import scipy.ndimage
 import trimesh
 from scipy.spatial import ConvexHull, KDTree
 
@@ -15,6 +16,7 @@ from sensor_sim.loading.meshes.cutting import split
 TOLERANCE = 0.02  # m
 _MOST_SAMPLES = 2_000_000
 _WIDEST_FILLED = 1.0  # m; a wider hull may be a closed room
+_MOST_CELLS = 4_000_000
 _FIRST_PROBES = 256
 _SAMPLES_FOR_A_CUT = 1000
 _STEPS = np.array([0.7548776662, 0.5698402910])  # Their multiples spread evenly, and never repeat.
@@ -30,7 +32,9 @@ def rough_pieces(triangles: Array, tolerance: float, thickness: float, most: int
     samples = _scattered(triangles, tolerance / 2)
     corners = triangles.reshape(-1, 3)
     landmarks = corners[trimesh.grouping.unique_rows((corners / (tolerance / 2)).round().astype(np.int64))[0]]
-    surface = KDTree(np.vstack([samples, landmarks]), balanced_tree=False, compact_nodes=False)
+    surface = KDTree(
+        np.vstack([samples, landmarks, _enclosed(triangles, tolerance)]), balanced_tree=False, compact_nodes=False
+    )
     pieces: list[Array] = []
     parts = [(triangles, samples)]
     while parts:
@@ -61,6 +65,22 @@ def _scattered(triangles: Array, spacing: float, most: float = np.inf) -> Array:
     weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
     first, second, third = triangles[owners].transpose(1, 0, 2)
     return first + (second - first) * weights[:, :1] + (third - first) * weights[:, 1:]
+
+
+def _enclosed(triangles: Array, cell: float) -> Array:
+    """Points within the mesh's narrow solids, through which a hull may pass freely. Without them, it takes more hulls."""
+    low = triangles.min(axis=(0, 1)) - 1.5 * cell
+    shape = ((triangles.max(axis=(0, 1)) - low) / cell).astype(int) + 2
+    spacing = cell / 4  # No cell of the surface may be missed, or the outside leaks in.
+    if shape.prod(dtype=float) > _MOST_CELLS or trimesh.triangles.area(triangles).sum() > _MOST_SAMPLES * spacing**2:
+        return np.empty((0, 3))
+    is_open = np.ones(shape, bool)
+    is_open[tuple(((_scattered(triangles, spacing) - low) / cell).astype(int).T)] = False
+    regions = scipy.ndimage.label(is_open)[0]
+    widths = [min(side.stop - side.start for side in sides) * cell for sides in scipy.ndimage.find_objects(regions)]
+    is_filled = np.array([np.inf, *widths]) < _WIDEST_FILLED
+    is_filled[regions[0, 0, 0]] = False
+    return low + (np.argwhere(is_filled[regions]) + 0.5) * cell
 
 
 def _is_near(triangles: Array, surface: KDTree, tolerance: float) -> bool:
