@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def test_a_mesh_has_the_inertia_of_its_solid_at_its_scale(place):
     model = place({"mesh": {"file": "box.stl", "scale": 0.001, "mass": 2, "color": [1, 0, 0]}}).world.model
     np.testing.assert_allclose(model.body("mesh").ipos, (0.1, 0, 0), atol=1e-9)
     np.testing.assert_allclose(sorted(model.body("mesh").inertia), np.array([0.13, 0.2, 0.25]) * 2 / 12)
-    assert model.mat_rgba[model.geom("mesh/visual_0").matid[0]].tolist() == [1, 0, 0, 1]
+    assert model.mat_rgba[model.geom("mesh/shape_0").matid[0]].tolist() == [1, 0, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +83,27 @@ def test_an_mjcf_model_is_loose_as_its_file_or_static_says(place, joint, static,
     sim = place({"one": stool | {"xyz": [0, 0, 0.05]}, "two": stool | {"xyz": [1, 0, 0.05]}})
     advance(sim, 0.5)
     assert state(sim, "two/seat")[:3] == pytest.approx((1, 0, 0.1 if falls else 0.15), abs=1e-3)
+
+
+def test_a_finely_made_ring_lies_flat_on_the_floor(place):
+    trimesh.creation.torus(0.1, 0.03, major_sections=100, minor_sections=50).export("ring.stl")
+    sim = place({"ring": {"file": "ring.stl", "xyz": [0, 0, 0.04]}})
+    advance(sim, 0.3)
+    assert state(sim, "ring")[2] == pytest.approx(0.03, abs=1.5e-3)
+
+
+def test_an_mjcf_model_keeps_its_degrees_defaults_assets_and_actuators(place):
+    Path("parts").mkdir()
+    trimesh.creation.box((0.1, 0.1, 0.1)).export("parts/leaf.stl")
+    model = """<mujoco><compiler meshdir="parts"/><default><geom friction="0.3"/></default>
+      <asset><mesh file="leaf.stl"/></asset><actuator><motor joint="hinge"/></actuator><worldbody>
+      <body euler="0 0 90"><joint name="hinge" range="0 90"/><geom name="leaf" type="mesh" mesh="leaf"/></body>
+      </worldbody></mujoco>"""
+    world = place({"gate": {"file": write("gate.xml", model), "xyz": [0, 0, 1]}}).world
+    assert world.model.joint("gate/hinge").range == pytest.approx((0, np.pi / 2))
+    assert world.model.body_quat[-1] == pytest.approx((0.5**0.5, 0, 0, 0.5**0.5))
+    assert world.model.geom("gate/leaf").friction[0] == 0.3 and world.model.nu == 1
+    assert world.entities["gate"].kind == "object"
 
 
 def test_a_urdf_has_passive_joints_and_leaves_the_robots_names_alone(place):

@@ -8,7 +8,6 @@ import mujoco
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.mjcf import read_mjcf
-from sensor_sim.loading.objects.solids import MassProperties
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.loading.urdf.description import parse_description, read_description, root_link
 from sensor_sim.loading.urdf.inertia import has_mass
@@ -26,8 +25,6 @@ class ObjectModel(NamedTuple):
     """Whether the object is free to move, unless its options say otherwise."""
     pins: tuple[tuple[str, str], ...] = ()
     """The pairs of sites that are to be pinned together, to close its loops."""
-    inertia: MassProperties | None = None
-    """Of the top link, unless its geoms or the links below it have the mass."""
 
 
 def mjcf_model(path: Path) -> ObjectModel:

@@ -12,15 +12,13 @@ from sensor_sim.loading.objects.models import ObjectModel, mjcf_model, urdf_mode
 from sensor_sim.loading.objects.person import person_model
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.sdf_objects import SdfObjects
-from sensor_sim.loading.objects.solids import mesh_model, primitive_model
+from sensor_sim.loading.objects.solids import SolidObjects
 from sensor_sim.loading.objects.steering import let_pass_through, make_steerable
 from sensor_sim.loading.sdf import is_sdf
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.model.object_options import MODEL_SCHEMES, ObjectOptions
 from sensor_sim.model.options import WorldOptions
-
-_KEYS_OF_PLACEMENT = {"xyz", "rpy", "label", "path"}
 
 
 def add_objects(
@@ -31,64 +29,69 @@ def add_objects(
     What is on a path collides as it should only after `let_push`.
     """
     taken = {*robots, *(body.name for body in spec.bodies)}
-    built: dict[str, ObjectModel] = {}  # A model that is placed again is not built again.
-    sdf_objects, pins = SdfObjects(world), []
+    placer = _Placer(world, f"{plans[0].name}/solids", timestep)
     for plan in plans:
-        options, is_person = plan.options, plan.options.shape == "person"
         with plan.blamed():
             if plan.name in taken:
                 raise ConfigError(f"there is already a link or a robot {plan.name!r}: rename one of them")
             taken.add(plan.name)
-            if _is_sdf_model(options):
-                top = sdf_objects.add(plan)
-            else:
-                request = plan.name if is_person else options.model_dump_json(exclude=_KEYS_OF_PLACEMENT)
-                model = built[request] = built.get(request) or _build(plan, timestep)
-                top = _place(spec, plan, model)
-                pins += [(f"{plan.name}/{first}", f"{plan.name}/{second}") for first, second in model.pins]
+            top, is_person = placer.add(plan), plan.options.shape == "person"
         if plan.is_on_path:
             make_steerable(top, with_joints_below=is_person)
         if is_person or plan.is_actor:
             let_pass_through(top)
-    if (sdf_spec := sdf_objects.finish()).worldbody.bodies:
-        _attach(spec, sdf_spec, "", spec.worldbody)
-    return pins
+    placer.sdf_objects.report()
+    _attach(spec, placer.spec, "", spec.worldbody)
+    return placer.pins
+
+
+class _Placer:
+    """Gathers objects in a spec of their own, where none of the world's defaults applies."""
+
+    def __init__(self, world: WorldOptions, label: str, timestep: float) -> None:
+        self.spec, self._timestep = mujoco.MjSpec(), timestep
+        self.spec.compiler.degree = False
+        self.sdf_objects, self._solids = SdfObjects(self.spec, world), SolidObjects(self.spec, label)
+        self.pins: list[tuple[str, str]] = []
+        self._models: dict[tuple[str, bool], ObjectModel] = {}
+
+    def add(self, plan: ObjectPlan) -> mujoco.MjsBody:
+        """Returns the top link. That of an object on a path has no joint yet."""
+        options, prefix = plan.options, f"{plan.name}/"
+        if _is_sdf_model(options):
+            return self.sdf_objects.add(plan)
+        top = self.spec.worldbody.add_body(name=plan.name, **placement(pose_from_rpy(options.xyz, options.rpy)))
+        if options.shape == "person":
+            _attach(self.spec, person_model(plan.name, options.color, plan.is_on_path), prefix, top)
+            top.mocap = not (plan.is_on_path or options.static)
+            return top
+        if options.shape or options.is_mesh:
+            self._solids.add(top, options)
+            is_loose = True
+        else:
+            model, is_loose, pins = self._model(plan)
+            _attach(self.spec, model.copy(), prefix, top)
+            self.pins += [(prefix + first, prefix + second) for first, second in pins]
+        if not plan.is_on_path and (is_loose if options.static is None else not options.static):
+            top.add_freejoint()
+        return top
+
+    def _model(self, plan: ObjectPlan) -> ObjectModel:
+        """One that is placed again is not built again."""
+        request = file, is_static = str(plan.options.file), bool(plan.options.static)
+        if request not in self._models:
+            path = Path(file)
+            is_urdf = is_description(path)
+            self._models[request] = (
+                urdf_model(plan.name, path, is_static, self._timestep) if is_urdf else mjcf_model(path)
+            )
+        return self._models[request]
 
 
 def _is_sdf_model(options: ObjectOptions) -> bool:
     if not options.file or options.is_mesh:
         return False
     return options.file.startswith(MODEL_SCHEMES) or os.path.isdir(options.file) or is_sdf(Path(options.file))
-
-
-def _build(plan: ObjectPlan, timestep: float) -> ObjectModel:
-    options = plan.options
-    if options.shape == "person":
-        return ObjectModel(person_model(plan.name, options.color, plan.is_on_path), is_loose=False)
-    if not options.file:
-        return ObjectModel(primitive_model(options), is_loose=True)
-    if options.file.startswith(MODEL_SCHEMES):
-        raise ConfigError(f"{options.file} is a mesh: give its path, or the address of its model")
-    path = Path(options.file)
-    if options.is_mesh:
-        spec, inertia = mesh_model(path, options)
-        return ObjectModel(spec, is_loose=True, inertia=inertia)
-    return urdf_model(plan.name, path, bool(options.static), timestep) if is_description(path) else mjcf_model(path)
-
-
-def _place(spec: mujoco.MjSpec, plan: ObjectPlan, model: ObjectModel) -> mujoco.MjsBody:
-    options = plan.options
-    top = spec.worldbody.add_body(name=plan.name, **placement(pose_from_rpy(options.xyz, options.rpy)))
-    _attach(spec, model.spec.copy(), f"{plan.name}/", top)
-    if plan.is_on_path or options.static:
-        return top
-    if options.shape == "person":
-        top.mocap = True
-    elif model.is_loose or options.static is False:
-        top.add_freejoint()
-        if model.inertia:
-            top.explicitinertial, (top.mass, top.ipos, top.inertia, top.iquat) = True, model.inertia
-    return top
 
 
 def _attach(spec: mujoco.MjSpec, model: mujoco.MjSpec, prefix: str, body: mujoco.MjsBody) -> None:

@@ -13,12 +13,10 @@ from sensor_sim.model.options import WorldOptions
 
 
 class SdfObjects:
-    """Gathers them in a spec of their own, where a mesh is prepared once and no default of the world's applies."""
-
-    def __init__(self, world: WorldOptions) -> None:
-        self._world, self._spec = world, mujoco.MjSpec()
-        self._spec.compiler.degree = False
+    def __init__(self, spec: mujoco.MjSpec, world: WorldOptions) -> None:
+        self._spec, self._world = spec, world
         self._builders: dict[SdfDocument, ModelBuilder] = {}
+        """Each prepares a mesh once, however often its model is placed."""
 
     def add(self, plan: ObjectPlan) -> mujoco.MjsBody:
         """Returns the top link. On a path, all other links are fixed to it."""
@@ -35,7 +33,6 @@ class SdfObjects:
         pose, is_rigid = pose_from_rpy(options.xyz, options.rpy), bool(options.static) or plan.is_on_path
         return self._builders[document].add(model, plan.name, pose, is_rigid)
 
-    def finish(self) -> mujoco.MjSpec:
+    def report(self) -> None:
         for builder in self._builders.values():
             builder.report()
-        return self._spec

@@ -1,84 +1,107 @@
-"""Primitives and meshes, each as a model whose geoms are on its world body."""
+"""Primitives and meshes as the geoms of one link."""
 
 import dataclasses
+import functools
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.coarse import coarsened
-from sensor_sim.loading.meshes.concave import convex_pieces
+from sensor_sim.loading.meshes.concave import convex_pieces, scenery_pieces
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import Look
-from sensor_sim.model.object_options import ObjectOptions
+from sensor_sim.model.object_options import MODEL_SCHEMES, ObjectOptions
 
 _log = logging.getLogger(__name__)
 
 _DENSITY = 500.0  # kg/m³
 _THINNEST = 1e-3  # m that a flat mesh counts as, for its inertia
-_MOST_LOOSE_TRIANGLES = 2000  # Each may become a convex piece, with contacts of its own.
+_MOST_TRIANGLES = 2000  # Each may become a convex piece, with contacts of its own.
+_LARGEST_PROP = 0.5  # m; a fixed mesh that is longer may collide as coarsely as any scenery
 _NEARLY_CONVEX = 0.99  # of its hull's volume
 _LARGEST_LIKELY = 20.0  # m; a loose mesh that is larger is probably in millimetres
 
 
 class MassProperties(NamedTuple):
-    mass: float
+    volume: float
     centre: Array
-    moments: Array
+    moments_per_kg: Array
     axes_wxyz: Array
 
 
-def primitive_model(options: ObjectOptions) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec()
-    size = np.divide(options.size, 2) if options.size else (options.radius, (options.length or 0) / 2, 0)
-    kind = getattr(mujoco.mjtGeom, f"mjGEOM_{str(options.shape).upper()}")
-    material = Assets(spec, "shape").material(options.color)
-    geom = spec.worldbody.add_geom(name="shape", type=kind, size=size, material=material, density=_DENSITY)
-    if options.mass:
-        geom.mass = options.mass
-    return spec
+class _Solid(NamedTuple):
+    geoms: list[dict[str, Any]]
+    """The attributes of each."""
+    inertia: MassProperties | None = None
+    """Of the whole, unless the geoms have the mass."""
 
 
-def mesh_model(path: Path, options: ObjectOptions) -> tuple[mujoco.MjSpec, MassProperties]:
-    parts = transformed_parts(path, read_mesh(path), np.diag([*[options.scale or 1.0] * 3, 1.0]))
-    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(np.concatenate([part.triangles for part in parts])))
-    if not (options.static or options.scale) and mesh.extents.max() > _LARGEST_LIKELY:
-        _log.warning(
-            "the mesh %r is %.0f m long. If it is in millimetres, set scale: 0.001", str(path), mesh.extents.max()
-        )
-    spec = mujoco.MjSpec()
-    assets = Assets(spec, "mesh")
-    if options.color:
-        parts = [dataclasses.replace(part, uv=None, colors=None, look=Look(), siblings=[]) for part in parts]
-    for index, part in enumerate(parts):
-        spec.worldbody.add_geom(name=f"visual_{index}", mass=0, **VISUAL, **assets.visual_geom(part, options.color))
-    for points in convex_pieces(np.array(mesh.triangles)) if options.static else _loose_pieces(mesh):
-        hull = assets.convex_hull(points)
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=hull, mass=0, **COLLISION)
-    return spec, _mass_properties(mesh, options.mass)
+class SolidObjects:
+    def __init__(self, spec: mujoco.MjSpec, label: str) -> None:
+        """`label` starts the names of the assets."""
+        self._assets = Assets(spec, label)
+        self._mesh = functools.cache(self._new_mesh)  # One that is placed again is not prepared again.
+
+    def add(self, body: mujoco.MjsBody, options: ObjectOptions) -> None:
+        if options.file:
+            geoms, inertia = self._mesh(options.file, options.scale, options.color, bool(options.static))
+        else:
+            geoms, inertia = self._primitive(options)
+        for index, geom in enumerate(geoms):
+            body.add_geom(name=f"{body.name}/shape_{index}", **geom)
+        if inertia:
+            body.explicitinertial, body.mass = True, options.mass or _DENSITY * inertia.volume
+            body.ipos, body.inertia, body.iquat = inertia.centre, body.mass * inertia.moments_per_kg, inertia.axes_wxyz
+
+    def _primitive(self, options: ObjectOptions) -> _Solid:
+        size = np.divide(options.size, 2) if options.size else (options.radius, (options.length or 0) / 2, 0)
+        kind = getattr(mujoco.mjtGeom, f"mjGEOM_{str(options.shape).upper()}")
+        weight = {"mass": options.mass} if options.mass else {"density": _DENSITY}
+        return _Solid([{"type": kind, "size": size, "material": self._assets.material(options.color), **weight}])
+
+    def _new_mesh(self, file: str, scale: float | None, color: tuple[float, ...] | None, is_static: bool) -> _Solid:
+        if file.startswith(MODEL_SCHEMES):
+            raise ConfigError(f"{file} is a mesh: give its path, or the address of its model")
+        parts = transformed_parts(Path(file), read_mesh(Path(file)), np.diag([*[scale or 1.0] * 3, 1.0]))
+        triangles = np.concatenate([part.triangles for part in parts])
+        mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+        length = mesh.extents.max()
+        if length > _LARGEST_LIKELY and not (is_static or scale):
+            _log.warning("the mesh %r is %.0f m long. If it is in millimetres, set scale: 0.001", file, length)
+        if color:
+            parts = [dataclasses.replace(part, uv=None, colors=None, look=Look(), siblings=[]) for part in parts]
+        geoms = [VISUAL | self._assets.visual_geom(part, color) for part in parts]
+        for points in scenery_pieces(triangles) if is_static and length > _LARGEST_PROP else _close_pieces(mesh):
+            geoms.append(COLLISION | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._assets.convex_hull(points)})
+        return _Solid([geom | {"mass": 0} for geom in geoms], _mass_properties(mesh))
 
 
-def _loose_pieces(mesh: trimesh.Trimesh) -> list[Array]:
+def _close_pieces(mesh: trimesh.Trimesh) -> list[Array]:
+    """Convex pieces whose error is in proportion to the mesh's size."""
     vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
-    if mesh.is_volume and mesh.volume > _NEARLY_CONVEX * mesh.convex_hull.volume and len(faces) > _MOST_LOOSE_TRIANGLES:
+    if len(faces) <= _MOST_TRIANGLES:
+        return convex_pieces(vertices[faces])
+    if mesh.is_volume and mesh.volume > _NEARLY_CONVEX * mesh.convex_hull.volume:
         return [vertices]
-    if len(faces) > _MOST_LOOSE_TRIANGLES:
-        faces = coarsened(vertices, faces, _MOST_LOOSE_TRIANGLES)
-    return convex_pieces(vertices[faces])
+    faces = coarsened(vertices, faces, _MOST_TRIANGLES)
+    # Coarsening turns a few faces over, and their pieces would stand out of the surface.
+    agreement = np.sum(trimesh.triangles.cross(vertices[faces]) * mesh.vertex_normals[faces].sum(axis=1), axis=1)
+    return convex_pieces(vertices[np.where(agreement[:, None] < 0, faces[:, ::-1], faces)])
 
 
-def _mass_properties(mesh: trimesh.Trimesh, mass: float | None) -> MassProperties:
+def _mass_properties(mesh: trimesh.Trimesh) -> MassProperties:
     """Those of an even solid or, if the mesh encloses nothing, of the box round it."""
     if not mesh.is_volume:
         centre = trimesh.transformations.translation_matrix(mesh.bounds.mean(axis=0))
         mesh = trimesh.creation.box(np.maximum(mesh.extents, _THINNEST), centre)
-    mass = mass or _DENSITY * mesh.volume
-    moments, axes = np.linalg.eigh(mesh.moment_inertia * mass / mesh.volume)
+    moments, axes = np.linalg.eigh(mesh.moment_inertia / mesh.volume)
     axes_wxyz = np.roll(Rotation.from_matrix(axes * np.linalg.det(axes)).as_quat(), 1)
-    return MassProperties(mass, mesh.center_mass, moments, axes_wxyz)
+    return MassProperties(mesh.volume, mesh.center_mass, moments, axes_wxyz)
