@@ -10,6 +10,7 @@ from sensor_sim.model.options import PhysicsOptions
 _CONES = {"elliptic": mujoco.mjtCone.mjCONE_ELLIPTIC, "pyramidal": mujoco.mjtCone.mjCONE_PYRAMIDAL}
 _FIRM_IMPRATIO = 100.0  # as in the worlds that we ship
 _FRICTIONLESS = 0.01
+_HAS_SLIPPERY = "has_slippery_surfaces"
 _SLIPPERY_PRIORITY, _PRIORITY_STEPS = 1_000_000, 1000
 
 
@@ -19,26 +20,27 @@ def default_to_firm_friction(spec: mujoco.MjSpec) -> None:
         spec.option.cone, spec.option.impratio = _CONES["elliptic"], _FIRM_IMPRATIO
 
 
-def slippery_contact(friction: float) -> dict[str, Any]:
+def slippery_contact(spec: mujoco.MjSpec, friction: float) -> dict[str, Any]:
     """The attributes of a geom with a friction below 1, such that the lesser of two surfaces' counts, as in Gazebo.
 
     MuJoCo takes that of the geom with the higher priority, and otherwise the greater.
     """
+    if spec.numeric(_HAS_SLIPPERY) is None:  # The mark saves all other worlds a search through their geoms.
+        spec.add_numeric(name=_HAS_SLIPPERY, size=1, data=[1])
     priority = _SLIPPERY_PRIORITY + round((1 - friction) * _PRIORITY_STEPS)
     return {"priority": priority, "friction": (friction, 0.005, 0.0001), "condim": 1 if friction < _FRICTIONLESS else 3}
 
 
 def _rank_by_friction(spec: mujoco.MjSpec) -> None:
     """A link whose own friction is lower than a slippery surface's, such as a caster, must outrank it."""
-    chosen = [geom for geom in spec.geoms if geom.priority > 0]
-    if any(geom.priority >= _SLIPPERY_PRIORITY for geom in chosen):
-        for geom in chosen:
-            if (friction := 0.0 if geom.condim == 1 else geom.friction[0]) < 1:
-                geom.priority = slippery_contact(friction)["priority"]
+    for geom in spec.geoms:
+        if geom.priority > 0 and (friction := 0.0 if geom.condim == 1 else geom.friction[0]) < 1:
+            geom.priority = slippery_contact(spec, friction)["priority"]
 
 
 def apply_physics(spec: mujoco.MjSpec, options: PhysicsOptions) -> None:
-    _rank_by_friction(spec)
+    if spec.numeric(_HAS_SLIPPERY) is not None:
+        _rank_by_friction(spec)
     if options.cone:
         if options.cone == "pyramidal" and spec.option.cone != _CONES["pyramidal"]:
             spec.option.impratio = 1.0  # in a pyramid, a high ratio also hardens the contact across its surface

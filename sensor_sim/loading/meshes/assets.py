@@ -1,8 +1,6 @@
 """Meshes, materials and textures added to a MuJoCo model from memory."""
 
-import heapq
 import logging
-import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,21 +30,10 @@ _THINNEST_HULL = 1e-4  # m
 class Assets:
     """Adds assets under names of its own; equal materials and the same texture are stored once."""
 
-    def __init__(
-        self,
-        spec: mujoco.MjSpec,
-        label: str,
-        most_texels: float = math.inf,
-        note_unshown: Callable[[str], None] | None = None,
-    ) -> None:
-        """The largest textures are halved until all have `most_texels`.
-
-        `note_unshown` is told what cannot be shown of a mesh, in place of a warning for each file.
-        """
+    def __init__(self, spec: mujoco.MjSpec, label: str, note_unshown: Callable[[str], None] | None = None) -> None:
+        """`note_unshown` is told what cannot be shown of a mesh, in place of a warning for each file."""
         self._spec = spec
-        self._spare_texels, self._note_unshown = most_texels, note_unshown
-        self._stored: list[tuple[int, int, mujoco.MjsTexture, Image.Image]] = []
-        """A heap of the textures, the largest first."""
+        self._note_unshown = note_unshown
         self._label = label
         self._count = 0
         self._materials: dict[tuple[Any, ...], str] = {}
@@ -150,22 +137,7 @@ class Assets:
             )
             texture.data = pixels.tobytes()
             self._textures[id(image), wraps] = texture.name, image
-            self._spare_texels -= pixels.width * pixels.height
-            heapq.heappush(self._stored, (-pixels.width * pixels.height, self._count, texture, image))
-            while self._spare_texels < 0:
-                self._halve_largest_texture()
         return self._textures[id(image), wraps][0]
-
-    def _halve_largest_texture(self) -> None:
-        negative_texels, number, texture, image = heapq.heappop(self._stored)
-        pixels = Image.frombytes("RGB", (texture.width, texture.height), bytes(texture.data)).reduce(2)
-        texture.width, texture.height, texture.data = pixels.width, pixels.height, pixels.tobytes()
-        self._spare_texels -= negative_texels + pixels.width * pixels.height
-        heapq.heappush(self._stored, (-pixels.width * pixels.height, number, texture, image))
-        if image.mode == "RGB":  # This frees its memory. An alpha channel may yet be needed for a cut-out.
-            image.thumbnail(pixels.size, Image.Resampling.BOX, reducing_gap=1.0)
-        if self._note_unshown:
-            self._note_unshown("the finest detail of the largest textures")
 
     def _new_name(self) -> str:
         self._count += 1

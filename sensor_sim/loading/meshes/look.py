@@ -110,10 +110,10 @@ def uv_transform(scale: Sequence[float], offset: Sequence[float], angle: float =
 def read_texture(path: Path, keeps_opaque_alpha: bool = True) -> Image.Image | None:
     try:
         with Image.open(path) as image:
-            is_opaque = not keeps_opaque_alpha and (
-                not image.has_transparency_data or alpha_of(image).getextrema()[0] == 255
-            )
-            return image.convert("RGB" if is_opaque else "RGBA")
+            image.load()
+            has_alpha = keeps_opaque_alpha or (image.has_transparency_data and alpha_of(image).getextrema()[0] != 255)
+            mode = "RGBA" if has_alpha else "RGB"
+            return image if image.mode == mode else image.convert(mode)
     except Exception as error:  # the decoders raise anything at all on a damaged file
         _log.warning("the texture %r is left out: %s", str(path), error)
         return None

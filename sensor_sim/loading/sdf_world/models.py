@@ -1,7 +1,9 @@
 """An SDF model as a tree of bodies, whose top has the model's name."""
 
+import contextlib
 import itertools
 import logging
+from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement
 
 import mujoco
@@ -40,9 +42,18 @@ def add_sdf_model(
     With `static` all its links are fixed to that body, which then has no joint, whatever the file says.
     """
     builder = ModelBuilder(spec, document, f"{name or model.name}_model", FAR_BELOW)
+    builder.read_looks([model])
     top = builder.add(model, name, pose, static)
     builder.report()
     return top
+
+
+@contextlib.contextmanager
+def _errors_of(kind: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{kind} {name!r}: {error}") from None
 
 
 class ModelBuilder:
@@ -53,17 +64,23 @@ class ModelBuilder:
         self.lights = SdfLights(document)
         self._mended: list[str] = []
 
+    def read_looks(self, models: Iterable[SdfModel]) -> None:
+        """Of all the models that will be added, since their textures share one budget."""
+        users = {part.element: model.name for model in models for link in model.links for part in link.visuals}
+        for visual, name in users.items():
+            with _errors_of("model", name):
+                self._shapes.read_visual(visual)
+        self._shapes.fit_textures()
+
     def add(
         self, model: SdfModel, name: str | None = None, pose: Array | None = None, static: bool = False
     ) -> mujoco.MjsBody:
         name = name or model.name
-        try:
+        with _errors_of("model", name):
             # MuJoCo and TF keep the name `world` for the world itself.
             return self._add(
                 model, "world_model" if name == WORLD else name, model.pose if pose is None else pose, static
             )
-        except ConfigError as error:
-            raise ConfigError(f"model {name!r}: {error}") from None
 
     def report(self) -> None:
         self._document.report()
@@ -95,12 +112,10 @@ class ModelBuilder:
                 joint_name = f"{name}/{joint.name.replace('::', '/')}"
                 moves |= add_joint(body, branch, joint_name, relative_pose(frame, joint.pose), note)
             link_to_body = link.pose if body is top else NO_OFFSET
-            try:
+            with _errors_of("link", link.name):
                 corners = self._add_parts(body, link, link_to_body, None if moves else compose(pose, frame))
                 if moves:
                     self._set_inertia(body, link, link_to_body, corners)
-            except ConfigError as error:
-                raise ConfigError(f"link {link.name!r}: {error}") from None
             bodies[link.name], frames[link.name], can_move[link.name] = body, frame, moves
             roots[link.name] = link.name if parent is None else roots[parent]
         if any(can_move.values()):

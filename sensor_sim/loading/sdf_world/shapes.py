@@ -22,7 +22,6 @@ from sensor_sim.loading.sdf_world.height_maps import read_heights, terrain_look
 from sensor_sim.loading.sdf_world.materials import SdfMaterials
 from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choice
 
-MOST_STORED_TEXELS = 32 * 2**20
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _TERRAIN_BASE = 1e-3  # m of solid below a height map's lowest point, as it is seen
@@ -44,13 +43,23 @@ _NOTHING = SdfShape([], np.empty((0, 3)))
 class SdfShapes:
     def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str) -> None:
         self._spec, self._document, self._label, self._sources = spec, document, label, Sources()
-        self._assets = Assets(spec, label, MOST_STORED_TEXELS, document.note_no_effect)
+        self._assets = Assets(spec, label, document.note_no_effect)
         self._materials = SdfMaterials(document, self._sources.image)
         self._looks: dict[tuple[bytes, Path | None], Look | None] = {}
         self._repainted: dict[tuple[int, int], MeshPart] = {}
         self.visual, self._collision = functools.cache(self._visual), functools.cache(self._new_collision)
         self._hulls, self._has_floor = functools.cache(self._new_hulls), functools.cache(self._find_floor)
         self._heights, self._field = functools.cache(read_heights), functools.cache(self._new_field)
+
+    def read_visual(self, element: Element) -> None:
+        """Read its files, so that `fit_textures` knows of them."""
+        self._look(element.find("material"))
+        if choice := self._choice(element.find("geometry/mesh")):
+            self._sources.parts(choice, is_seen=True)
+
+    def fit_textures(self) -> None:
+        if self._sources.fit_textures(filter(None, self._looks.values())):
+            self._document.note_no_effect("the finest detail of the largest textures")
 
     def collision(self, element: Element, stance: solids.Stance | None) -> SdfShape:
         """`stance` is None for what can move."""
@@ -100,7 +109,7 @@ class SdfShapes:
         else:
             return _NOTHING
         self._note_surface(element)
-        settings = COLLISION | solids.contact_of(element)
+        settings = COLLISION | solids.contact_of(element, self._spec)
         return found._replace(geoms=[geom | settings for geom in found.geoms])
 
     def _note_surface(self, collision: Element) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
+import mujoco
 import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull
@@ -88,11 +89,11 @@ def moving_pieces(triangles: Array) -> list[Array] | None:
     return pieces if len(pieces) <= _MOST_MOVING_PIECES else None
 
 
-def contact_of(collision: Element) -> dict[str, Any]:
+def contact_of(collision: Element, spec: mujoco.MjSpec) -> dict[str, Any]:
     """The attributes of a <collision>'s geoms. Friction is the same in every direction, so two values are averaged."""
     (first,) = numbers_of(
         collision, "surface/friction/ode/mu", *numbers_of(collision, "surface/friction/bullet/friction", 1)
     )
     (second,) = numbers_of(collision, "surface/friction/ode/mu2", first)
     friction = float(np.mean([1.0 if each < 0 else min(each, 1.0) for each in (first, second)]))
-    return slippery_contact(friction) if friction < 1 else {}
+    return slippery_contact(spec, friction) if friction < 1 else {}

@@ -1,6 +1,9 @@
 """The mesh and image files of a world. Each is read once, and together they stay within limits."""
 
+import collections
 import contextlib
+import heapq
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -9,12 +12,13 @@ from PIL import Image
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
-from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, read_texture
+from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look, read_texture
 from sensor_sim.loading.meshes.part import MeshPart
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 
 MOST_TRIANGLES = 10_000_000
-MOST_TEXELS = 2_000_000_000
+MOST_TEXELS = 1_000_000_000
+MOST_STORED_TEXELS = 24_000_000
 
 MeshChoice = tuple[Path, tuple[float, ...], str, bool]
 """A file, its scale, the name of a submesh or nothing, and whether that is centred."""
@@ -62,6 +66,29 @@ class Sources:
                 matrix[:3, 3] = -(corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2 * scale
             self._chosen[choice, is_seen] = transformed_parts(path, parts, matrix)
         return self._chosen[choice, is_seen]
+
+    def fit_textures(self, other_looks: Iterable[Look]) -> bool:
+        """Halve the largest textures of these looks and of the meshes until all fit, and say whether any was halved."""
+        looks = [*other_looks, *(part.look for parts in self._meshes.values() for part in parts)]
+        images = {id(look.texture): look.texture for look in looks if look.texture}
+        self._images.clear()
+        largest_first = [(-image.width * image.height, place, 1) for place, image in enumerate(images.values())]
+        heapq.heapify(largest_first)
+        excess = -sum(texels for texels, _, _ in largest_first) - MOST_STORED_TEXELS
+        while excess > 0 and largest_first[0][0] < -1:
+            texels, place, factor = largest_first[0]
+            heapq.heapreplace(largest_first, (texels // 4, place, 2 * factor))
+            excess += texels - texels // 4
+        factors = {list(images)[place]: factor for _, place, factor in largest_first if factor > 1}
+        sharing = collections.defaultdict(list)
+        for look in looks:
+            sharing[id(look.texture)].append(look)
+        for identity, factor in factors.items():
+            image = images.pop(identity)  # Each large image is freed before the next small one is made.
+            smaller = (image if image.mode == "RGB" else image.convert("RGB")).reduce(factor)
+            for look in sharing[identity]:
+                look.texture = smaller
+        return bool(factors)
 
     def count_triangles(self, count: int) -> None:
         self._triangles += count

@@ -35,9 +35,10 @@ def sdf_world(options: WorldOptions) -> mujoco.MjSpec:
     default_to_firm_friction(spec)
     set_surroundings(spec, world)
     builder = ModelBuilder(spec, document, "world", _ground_height(document))
-    for model in document.models:
-        if not is_robot(model):
-            builder.add(model)
+    models = [model for model in document.models if not is_robot(model)]
+    builder.read_looks(models)
+    for model in models:
+        builder.add(model)
     for light in document.lights:
         builder.lights.add(spec.worldbody, light.element, light.pose)
     for path in _WITHOUT_EFFECT:
