@@ -44,7 +44,7 @@ def add_sdf_model(
     builder = ModelBuilder(spec, document, f"{name or model.name}_model", FAR_BELOW)
     builder.read_looks([model])
     top = builder.add(model, name, pose, static)
-    builder.report()
+    builder.finish()
     return top
 
 
@@ -82,7 +82,9 @@ class ModelBuilder:
                 model, "world_model" if name == WORLD else name, model.pose if pose is None else pose, static
             )
 
-    def report(self) -> None:
+    def finish(self) -> None:
+        """Warn of what had no effect or was mended."""
+        self._shapes.close()
         self._document.report()
         if mended := self._mended:
             more = f" and {len(mended) - _MOST_NAMED} more" * (len(mended) > _MOST_NAMED)

@@ -51,11 +51,17 @@ class SdfShapes:
         self._hulls, self._has_floor = functools.cache(self._new_hulls), functools.cache(self._find_floor)
         self._heights, self._field = functools.cache(read_heights), functools.cache(self._new_field)
 
+    def close(self) -> None:
+        """Free the images and meshes before the model is compiled. These caches refer to the object that holds them."""
+        del self.visual, self._collision, self._hulls, self._has_floor, self._field
+
     def read_visual(self, element: Element) -> None:
         """Read its files, so that `fit_textures` knows of them."""
         self._look(element.find("material"))
         if choice := self._choice(element.find("geometry/mesh")):
             self._sources.parts(choice, is_seen=True)
+        if self._sources.should_fit:
+            self.fit_textures()
 
     def fit_textures(self) -> None:
         if self._sources.fit_textures(filter(None, self._looks.values())):

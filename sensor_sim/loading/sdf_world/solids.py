@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes import floors
-from sensor_sim.loading.meshes.concave import convex_pieces
+from sensor_sim.loading.meshes.concave import exact_pieces, scenery_pieces
 from sensor_sim.loading.physics_settings import slippery_contact
 from sensor_sim.loading.sdf.values import numbers_of
 
@@ -50,7 +50,7 @@ def has_floor(triangles: Array, stance: Stance) -> bool:
 def fixed_pieces(triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None]) -> list[Array]:
     """Sets of points whose hulls have the mesh's surface. With a stance, each floor is smooth if it can be."""
     if stance is None:
-        return convex_pieces(triangles)
+        return scenery_pieces(triangles)
     upright, lift = Rotation.align_vectors((0, 0, 1), stance.up)[0].as_matrix(), np.array([0, 0, stance.height])
     triangles = triangles @ upright.T + lift
     if stance.ground is None and len(filling := _ground_floor_filling(triangles)):
@@ -85,8 +85,7 @@ def moving_pieces(triangles: Array) -> list[Array] | None:
     """The same for a mesh that moves; None if they would be too many to step."""
     if len(triangles) > _MOST_MOVING_TRIANGLES:
         return None
-    pieces = convex_pieces(triangles)
-    return pieces if len(pieces) <= _MOST_MOVING_PIECES else None
+    return exact_pieces(triangles, None, _MOST_MOVING_PIECES)
 
 
 def contact_of(collision: Element, spec: mujoco.MjSpec) -> dict[str, Any]:

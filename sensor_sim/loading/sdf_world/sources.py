@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import heapq
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -18,7 +19,7 @@ from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 
 MOST_TRIANGLES = 10_000_000
 MOST_TEXELS = 1_000_000_000
-MOST_STORED_TEXELS = 24_000_000
+MOST_STORED_TEXELS = 20_000_000
 
 MeshChoice = tuple[Path, tuple[float, ...], str, bool]
 """A file, its scale, the name of a submesh or nothing, and whether that is centred."""
@@ -37,14 +38,15 @@ class Sources:
         self._images: dict[Path, Image.Image | None] = {}
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
-        self._triangles = self._texels = 0
+        self._triangles = self._texels = self._texels_when_fitted = 0
 
     def image(self, path: Path) -> Image.Image | None:
         """It has an alpha channel only if some of it is not opaque."""
         if (path := path.resolve()) not in self._images:
             self._count_texels(path)
-            if image := read_texture(path, keeps_opaque_alpha=False):
-                image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
+            image = read_texture(path, keeps_opaque_alpha=False)
+            if image and max(image.size) > LARGEST_TEXTURE:
+                image = image.reduce(math.ceil(max(image.size) / LARGEST_TEXTURE))
             self._images[path] = image
         return self._images[path]
 
@@ -71,7 +73,6 @@ class Sources:
         """Halve the largest textures of these looks and of the meshes until all fit, and say whether any was halved."""
         looks = [*other_looks, *(part.look for parts in self._meshes.values() for part in parts)]
         images = {id(look.texture): look.texture for look in looks if look.texture}
-        self._images.clear()
         largest_first = [(-image.width * image.height, place, 1) for place, image in enumerate(images.values())]
         heapq.heapify(largest_first)
         excess = -sum(texels for texels, _, _ in largest_first) - MOST_STORED_TEXELS
@@ -88,7 +89,17 @@ class Sources:
             smaller = (image if image.mode == "RGB" else image.convert("RGB")).reduce(factor)
             for look in sharing[identity]:
                 look.texture = smaller
+            for path in [path for path, each in self._images.items() if each is image]:
+                self._images[path] = smaller
+                if image.mode != "RGB":  # Another mesh may need the alpha channel for a cut-out.
+                    del self._images[path]
+        self._texels_when_fitted = self._texels
         return bool(factors)
+
+    @property
+    def should_fit(self) -> bool:
+        """Whether so much has been read since the last fit that it should not wait for the end."""
+        return self._texels - self._texels_when_fitted > MOST_STORED_TEXELS / 3
 
     def count_triangles(self, count: int) -> None:
         self._triangles += count
