@@ -44,7 +44,7 @@ def add_sdf_model(
     builder = ModelBuilder(spec, document, f"{name or model.name}_model", FAR_BELOW)
     builder.read_looks([model])
     top = builder.add(model, name, pose, static)
-    builder.finish()
+    builder.report()
     return top
 
 
@@ -82,8 +82,8 @@ class ModelBuilder:
                 model, "world_model" if name == WORLD else name, model.pose if pose is None else pose, static
             )
 
-    def finish(self) -> None:
-        """Warn of what had no effect or was mended."""
+    def report(self) -> None:
+        """After the last model: warn of what had no effect or was mended, and free what was read."""
         self._shapes.close()
         self._document.report()
         if mended := self._mended:

@@ -47,7 +47,7 @@ def sdf_world(options: WorldOptions) -> mujoco.MjSpec:
     for plugin in world.iterfind("plugin"):
         if not _BUILT_IN_SYSTEMS.search(plain(plugin.get("filename", ""))):
             document.note_no_effect(f"the plug-in {plugin.get('filename')}")
-    builder.finish()
+    builder.report()
     return spec
 
 
