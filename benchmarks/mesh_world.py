@@ -1,8 +1,8 @@
-"""The CPU time to load a mesh world, or to refuse it, by its number of triangles.
+"""The CPU time to load a mesh world or a map, and to step the rover in it, by their size.
 
     python benchmarks/mesh_world.py
 
-On rough terrain each triangle is a convex piece of its own. The time for each should not grow with their number.
+On rough terrain each triangle is a convex piece of its own, until they are too many and it becomes a height field.
 """
 
 import tempfile
@@ -11,10 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from PIL import Image, ImageDraw
 
-from sensor_sim import ConfigError, Simulation
+from sensor_sim import Simulation
 
 CASES = [("rough", 25), ("rough", 50), ("rough", 99), ("rough", 160), ("rough", 320), ("flat", 320)]
+MAPS = [(1000, 0.0), (4000, 0.0), (4000, 0.001)]
+ROVER = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": False, "xyz": (2, 2, 0.12)}
+STEPS = 500
 
 
 def terrain(cells: int, roughness: float) -> trimesh.Trimesh:
@@ -26,24 +30,41 @@ def terrain(cells: int, roughness: float) -> trimesh.Trimesh:
     return trimesh.Trimesh(np.column_stack([0.2 * x, 0.2 * y, heights]), faces.reshape(-1, 3), process=False)
 
 
-def load(mesh: trimesh.Trimesh) -> tuple[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        mesh.export(file := Path(folder, "terrain.stl"))
+def save_map(folder: Path, side: int, specks: float) -> Path:
+    """Rooms of 10 m with slightly slanted walls, as SLAM leaves them, and that share of the cells as noise."""
+    draw = ImageDraw.Draw(image := Image.new("L", (side, side), 254))
+    for start in range(0, side, 200):
+        draw.line([(start, 0), (start + side // 60, side)], 0, 2)
+        draw.line([(0, start + side // 60), (side, start)], 0, 2)
+    pixels = np.array(image)
+    pixels[np.random.default_rng(0).random(pixels.shape) < specks] = 0
+    pixels[-60:-20, 20:60] = 254  # The rover stands here.
+    Image.fromarray(pixels).save(folder / "map.pgm")
+    keys = "image: map.pgm, resolution: 0.05, origin: [0, 0, 0], negate: 0, occupied_thresh: 0.65, free_thresh: 0.2"
+    (folder / "map.yaml").write_text(f"{{{keys}}}")
+    return folder / "map.yaml"
+
+
+def measure(file: Path) -> str:
+    start = time.process_time()
+    with Simulation.from_parameters({"world": {"file": file}, "robots": {"rover": ROVER}}) as sim:
+        loading = time.process_time() - start
+        sim.step(STEPS)
         start = time.process_time()
-        try:
-            with Simulation.from_parameters({"world": {"file": file}}):
-                return "loaded", time.process_time() - start
-        except ConfigError:
-            return "refused", time.process_time() - start
+        sim.step(STEPS)
+        step_us = (time.process_time() - start) / STEPS * 1e6
+        return f"{len(sim.world.blueprint.geoms):6} shapes, loaded in {loading:5.2f} s, {step_us:4.0f} µs a step"
 
 
 def main() -> None:
-    load(terrain(2, 0.05))  # for the imports
-    for kind, cells in CASES:
-        mesh = terrain(cells, 0.05 if kind == "rough" else 0.0)
-        outcome, seconds = load(mesh)
-        count = len(mesh.faces)
-        print(f"{kind:5} {count:7} triangles: {outcome:7} in {seconds:5.2f} s, {seconds / count * 1e6:4.0f} µs each")
+    with tempfile.TemporaryDirectory() as folder:
+        terrain(2, 0.05).export(file := Path(folder, "terrain.stl"))
+        measure(file)  # for the imports
+        for kind, cells in CASES:
+            (mesh := terrain(cells, 0.05 if kind == "rough" else 0.0)).export(file)
+            print(f"{kind:5} {len(mesh.faces):7} triangles: {measure(file)}")
+        for side, specks in MAPS:
+            print(f"map of {side}², {specks:.1%} specks: {measure(save_map(Path(folder), side, specks))}")
 
 
 if __name__ == "__main__":

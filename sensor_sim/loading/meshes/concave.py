@@ -1,7 +1,7 @@
 """Collisions with a concave mesh that never moves. MuJoCo would fill it in, doorways and all.
 
-`convex_pieces` is exact, and refuses a mesh that is too detailed. For fixed scenery call `scenery_pieces`, which takes
-the same arguments and simplifies such a mesh. Call it once for a mesh, however often that is placed.
+`convex_pieces` is exact, and refuses a mesh that is too detailed. Fixed scenery calls one of two that take the same
+arguments and simplify such a mesh: `scenery_pieces` for furniture, and `building_pieces` for what is driven on.
 """
 
 import logging
@@ -39,18 +39,22 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
 def scenery_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
     """The pieces of `convex_pieces` if they are few, or else fewer that stand at most 2 cm proud of the mesh."""
     needed = triangles if covered is None else triangles[~covered]
-    if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is not None:
-        if len(exact) <= _FEW_PIECES or tolerance_for(needed) > TOLERANCE:  # A building is better exact than coarse.
-            return exact
-        return rough_pieces(needed, TOLERANCE, SKIN, len(exact) // 2) or exact
-    pieces, tolerance = simplified_pieces(needed)
-    if tolerance > TOLERANCE:
-        _log.warning("a mesh of %d triangles collides up to %.0f cm outside its surface", len(needed), 100 * tolerance)
-    return pieces
+    if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+        return _simplified_pieces(needed, TOLERANCE)
+    if len(exact) <= _FEW_PIECES or tolerance_for(needed) > TOLERANCE:  # A building is better exact than coarse.
+        return exact
+    return rough_pieces(needed, TOLERANCE, SKIN, len(exact) // 2) or exact
 
 
-def simplified_pieces(triangles: Array) -> tuple[list[Array], float]:
-    """Pieces that hold the whole surface, and by how much they may stand proud of it [m]."""
+def building_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
+    """The pieces of `convex_pieces` unless they are too many. Then they are simplified, with a warning."""
+    if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+        return _simplified_pieces(triangles if covered is None else triangles[~covered], 0.0)
+    return exact
+
+
+def _simplified_pieces(triangles: Array, silent_up_to: float) -> list[Array]:
+    """Pieces that hold the surface, with a warning if they may stand further from it than `silent_up_to` [m]."""
     exact: list[Array] = []
     rest = triangles
     if tolerance_for(triangles) > TOLERANCE:  # A building's walls and floors stay exact, and leave less to sample.
@@ -61,7 +65,13 @@ def simplified_pieces(triangles: Array) -> tuple[list[Array], float]:
     tolerance = tolerance_for(rest)
     while tolerance <= _COARSEST:
         if (pieces := rough_pieces(rest, tolerance, SKIN, MOST_PIECES - len(exact))) is not None:
-            return exact + pieces, tolerance
+            if tolerance > silent_up_to:
+                _log.warning(
+                    "%d triangles are simplified for collisions, which reach up to %.1f cm outside them",
+                    len(triangles),
+                    100 * tolerance,
+                )
+            return exact + pieces
         tolerance *= 2
     raise _too_detailed(triangles)
 
@@ -75,6 +85,8 @@ def _too_detailed(triangles: Array) -> ConfigError:
 
 def exact_pieces(triangles: Array, covered: Array | None, most: int) -> list[Array] | None:
     """Those of `convex_pieces`, or None if they are more than `most`."""
+    if covered is not None and covered.all():
+        return []
     # trimesh hashes the whole mesh at each look at one of its properties, so no loop below looks at one.
     mesh, shell_of = _with_shells_apart(triangles)
     vertices, faces, normals, areas = map(np.array, (mesh.vertices, mesh.faces, mesh.face_normals, mesh.area_faces))

@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull
 
 from sensor_sim.compute.sections import polygon_edges, section, windings
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.meshes.concave import SKIN, convex_pieces
+from sensor_sim.loading.meshes.concave import SKIN, building_pieces
 
 _log = logging.getLogger(__name__)
 
@@ -54,17 +54,22 @@ def ground_height(triangles: Array) -> float:
 
 def pieces_above_ground(triangles: Array, ground: float) -> list[Array]:
     """Convex pieces for all that stands above the ground, with one slab for each floor that one slab can be."""
+    slabs, buried, covered = floor_slabs(triangles, ground)
+    return [slab for _, slab in slabs] + building_pieces(buried, covered)
+
+
+def floor_slabs(triangles: Array, ground: float) -> tuple[list[tuple[Array, Array]], Array, Array]:
+    """Each slab's faces and corners, the triangles with what meets a slab lowered, and which of them need no piece."""
     covered = triangles[..., 2].max(axis=1) < ground + LEVEL
     slabs, buried, split_floors = [], triangles.copy(), []
     for faces, outline, is_whole in _floors(triangles, ~covered):
         height = float(np.median(triangles[faces, :, 2]))
         if is_whole:
-            slabs.append(np.array([(*corner, z) for z in (height, height - SKIN) for corner in outline]))
+            slabs.append((faces, np.array([(*corner, z) for z in (height, height - SKIN) for corner in outline])))
             covered[faces] = True
             buried[..., 2] -= _BURIAL * _is_corner_of(triangles, triangles[faces])
         elif _areas_from_above(triangles[faces]).sum() > _LEAST_FLOOR_TO_WARN_OF:
             split_floors.append(height)
-    pieces = slabs + convex_pieces(buried, covered)
     # Any higher one is as likely to be a roof.
     if split_floors and min(split_floors) < max(0.0, triangles[..., 2].min()) + _THICKEST_FLOOR:
         _log.warning(
@@ -72,7 +77,7 @@ def pieces_above_ground(triangles: Array, ground: float) -> list[Array]:
             "and a wheel jolts where two meet. If nothing has to fall off it, set world.mesh.ground_height: %(z).4f",
             {"z": min(split_floors)},
         )
-    return pieces
+    return slabs, buried, covered
 
 
 def _areas_from_above(triangles: Array) -> Array:

@@ -68,7 +68,7 @@ def _scattered(triangles: Array, spacing: float, most: float = np.inf) -> Array:
 
 
 def _enclosed(triangles: Array, cell: float) -> Array:
-    """Points within the mesh's narrow solids, through which a hull may pass freely. Without them, it takes more hulls."""
+    """Points within the mesh's narrow solids, through which a hull may pass freely. They save hulls."""
     low = triangles.min(axis=(0, 1)) - 1.5 * cell
     shape = ((triangles.max(axis=(0, 1)) - low) / cell).astype(int) + 2
     spacing = cell / 4  # No cell of the surface may be missed, or the outside leaks in.

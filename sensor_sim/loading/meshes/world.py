@@ -1,7 +1,9 @@
 """A world that is given as one mesh, which may be concave."""
 
 import logging
+import re
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -9,12 +11,17 @@ import trimesh
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
+from sensor_sim.loading.meshes.concave import MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
-from sensor_sim.loading.meshes.floors import ground_height, pieces_above_ground
+from sensor_sim.loading.meshes.floors import floor_slabs, ground_height
+from sensor_sim.loading.meshes.lights import add_lights, gltf_header
+from sensor_sim.loading.meshes.part import MeshPart
+from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
 from sensor_sim.model.mesh_options import MeshWorldOptions
 
 _log = logging.getLogger(__name__)
 
+_UNNAMED = ""  # stands for the link `world` among the names of nodes
 _FLOOR_GAP = 0.001  # m by which the ground is drawn lower, so that it does not show through the mesh's floor
 FURTHEST_EXACT = 4096.0  # m; beyond it, single precision has steps of half a millimetre and more
 
@@ -24,14 +31,19 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
     matrix = trimesh.transformations.compose_matrix(
         scale=[options.scale] * 3, angles=options.rpy, translate=options.xyz
     )
-    seen = transformed_parts(path, read_mesh(path), matrix)
-    triangles = solid = np.concatenate([part.triangles for part in seen])
+    seen = solid = transformed_parts(path, read_mesh(path), matrix)
     if options.collision_file:
-        parts = transformed_parts(options.collision_file, read_mesh(options.collision_file), matrix)
-        solid = np.concatenate([part.triangles for part in parts])
+        solid = transformed_parts(options.collision_file, read_mesh(options.collision_file), matrix)
+    triangles = np.concatenate([part.triangles for part in seen])
     _warn_if_far_out(path, triangles, options)
     ground = ground_height(triangles) if options.ground_height is None else options.ground_height
-    pieces = pieces_above_ground(solid, ground)  # it may refuse the mesh, so it comes before the slower work
+    seen_names, solid_names = [_UNNAMED] * len(seen), [_UNNAMED] * len(solid)
+    if options.nodes:
+        if not any(seen_names := _node_names(seen)):
+            _log.warning("world.mesh.nodes is set, but %r names no node or object", str(path))
+        # A link that collides and has nothing to show would be drawn as its pieces.
+        solid_names = [name if name in seen_names else _UNNAMED for name in _node_names(solid)]
+    pieces, terrains = _collisions(solid, solid_names, ground)  # It may refuse the mesh, so it precedes slower work.
 
     floor = spec.geom("floor")
     floor.pos[2] = ground
@@ -39,12 +51,80 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
         look = {"type": floor.type, "size": floor.size, "material": floor.material}
         spec.worldbody.add_geom(name="ground", pos=(0, 0, ground - _FLOOR_GAP), **look, **VISUAL)
         floor.group = COLLISION["group"]
-    spec.light("sun").castshadow = False  # it has to light the rooms under a roof too
-    assets = Assets(spec, "world")
-    for part in seen:
-        spec.worldbody.add_geom(**VISUAL, **assets.visual_geom(part))
-    for points in pieces:
-        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=assets.convex_hull(points), **COLLISION)
+    add_lights(spec, path, matrix, options)
+    assets, links = Assets(spec, "world"), _add_links(spec, seen, seen_names)
+
+    def add_geom(name: str, attributes: dict[str, Any]) -> None:
+        links[name].add_geom(**attributes).pos -= links[name].pos
+
+    for name, part in zip(seen_names, seen, strict=True):
+        add_geom(name, VISUAL | assets.visual_geom(part))
+    for name, points in pieces:
+        add_geom(name, COLLISION | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": assets.convex_hull(points)})
+    for name, terrain in terrains:
+        add_geom(name, COLLISION | terrain.geom(spec, "world_terrain"))
+
+
+def _node_names(parts: list[MeshPart]) -> list[str]:
+    """The name of each part's link."""
+    path, names = parts[0].path, [part.name for part in parts]
+    if header := gltf_header(path):
+        # trimesh adds a suffix for each of a node's materials, and numbers the nodes that have no name.
+        nodes = [(node.get("name"), header["meshes"][node["mesh"]]) for node in header["nodes"] if "mesh" in node]
+        given, divided = {name for name, _ in nodes}, {name for name, mesh in nodes if len(mesh["primitives"]) > 1}
+        for index, name in enumerate(names):
+            stem = name.rpartition("_")[0]
+            if name not in given:
+                names[index] = stem if stem in divided else name if stem in given else _UNNAMED
+    names = [_UNNAMED if re.fullmatch(r"world|geometry(_\d+)?", name) or name == path.name else name for name in names]
+    return [re.sub(r"\W+", "_", name).strip("_") for name in names]
+
+
+def _add_links(spec: mujoco.MjSpec, parts: list[MeshPart], names: list[str]) -> dict[str, mujoco.MjsBody]:
+    """Each has the world's axes, and lies in the middle of its parts."""
+    corners: dict[str, list[Array]] = {}
+    for name, part in zip(names, parts, strict=True):
+        corners.setdefault(name, []).extend([part.triangles.min(axis=(0, 1)), part.triangles.max(axis=(0, 1))])
+    return {_UNNAMED: spec.worldbody} | {
+        name: spec.worldbody.add_body(name=name, pos=(np.min(own, axis=0) + np.max(own, axis=0)) / 2)
+        for name, own in sorted(corners.items())
+        if name != _UNNAMED
+    }
+
+
+def _collisions(
+    parts: list[MeshPart], names: list[str], ground: float
+) -> tuple[list[tuple[str, Array]], list[tuple[str, Terrain]]]:
+    """Convex pieces and, only if those would be too many, a height field. Each comes with the name of its link."""
+    links, link_of_part = np.unique(names, return_inverse=True)
+    link_of = np.repeat(link_of_part, [len(part.triangles) for part in parts])
+    slabs, triangles, covered = floor_slabs(np.concatenate([part.triangles for part in parts]), ground)
+
+    def owner(faces: Array) -> str:
+        return str(links[np.bincount(link_of[faces], trimesh.triangles.area(triangles[faces])).argmax()])
+
+    pieces, terrains = [(owner(faces), slab) for faces, slab in slabs], []
+    exact = exact_pieces(triangles, covered, MOST_PIECES)
+    if exact is not None and len(links) == 1:
+        return pieces + [(names[0], points) for points in exact], []
+    if exact is None and (terrain := find_terrain(triangles, ground)):
+        _log.warning(
+            "%d triangles of terrain collide as a height field of %d x %d points, which is up to %.1f cm from them",
+            terrain.faces.sum(),
+            *terrain.heights.shape[::-1],
+            100 * terrain.error,
+        )
+        covered |= terrain.faces
+        terrains.append((owner(terrain.faces), terrain))
+    pieces_of = building_pieces
+    if exact is None and len(links) > 1:
+        _log.warning("the mesh's detailed nodes are simplified for collisions, which reach up to 2 cm outside them")
+        pieces_of = scenery_pieces
+    for faces in trimesh.grouping.group(link_of):
+        faces.sort()
+        name = owner(faces)
+        pieces += [(name, points) for points in pieces_of(triangles[faces], covered[faces])]
+    return pieces, terrains
 
 
 def _warn_if_far_out(path: Path, triangles: Array, options: MeshWorldOptions) -> None:
