@@ -65,6 +65,7 @@ def test_fetch_fills_the_cache_with_models_and_what_they_include(tmp_path, serve
     assert sorted(server.asked) == sorted(server.answers)
     cached = tmp_path / f"cache/127.0.0.1%3A{server.server_port}/some/models"
     assert {str(path.relative_to(cached)) for path in cached.glob("*/*")} == {"big shelf/7", "box/2", "rock/7"}
+    assert f"<uri>{models}/Big Shelf/7/files/shape</uri>" in (cached / "big shelf/7/model.sdf").read_text()
     assert [link.name for link in read(tmp_path, inside).models[0].links] == ["l", "m::l"]
 
 

@@ -176,8 +176,6 @@ def _prefixes() -> list[Path]:
 
 
 def _own_names(folder: Path) -> Iterator[str]:
-    if folder.name.isdecimal():  # It is a version of a model in Gazebo's cache.
-        yield unquote(folder.parent.name).lower()
     for manifest in ("model.config", "package.xml"):
         with contextlib.suppress(OSError, ConfigError):
             yield parse_xml((folder / manifest).read_bytes()).findtext("name", "").strip().lower()

@@ -34,7 +34,8 @@ class SdfSource(NamedTuple):
 
 
 def is_sdf(path: Path) -> bool:
-    return path.suffix.lower() in (".sdf", ".world") or top_tag(path) in ("sdf", "gazebo")
+    top = top_tag(path)
+    return top in ("sdf", "gazebo") or (top not in ("robot", "mujoco") and path.suffix.lower() in (".sdf", ".world"))
 
 
 class SdfFiles:

@@ -1,6 +1,7 @@
 """Filling Gazebo's cache with the models that an SDF file takes from Fuel. Only `sensor_sim fetch` does this."""
 
 import http.client
+import re
 import shutil
 import tempfile
 import urllib.request
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
+from xml.sax.saxutils import escape
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.sdf.addresses import FuelAddress, cached_versions, fuel_caches
@@ -19,6 +21,7 @@ from sensor_sim.loading.sdf.reading import resolve
 _TIMEOUT = 60.0  # s without an answer
 _MOST_BYTES = 4 << 30  # of one model, packed or unpacked
 _LONGEST_LINK = 8192
+_OWN_FILE = re.compile(rb"model://[^/<]+/(?=[^<\s])")
 _FAILURES = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, http.client.HTTPException)
 
 
@@ -65,8 +68,16 @@ def _download(model: FuelAddress) -> Path:
                 raise ConfigError(f"it unpacks to more than {_MOST_BYTES >> 30} GB")
             packed.extractall(unpacked := Path(scratch, "model"))
         number = model.version if model.version != "tip" else version if version.isdecimal() else "1"
+        _address_own_files(unpacked, model._replace(version=number))
         (folder := model.folder(cache)).mkdir(parents=True, exist_ok=True)
         return Path(shutil.move(unpacked, folder / number))
+
+
+def _address_own_files(folder: Path, model: FuelAddress) -> None:
+    """Gazebo puts Fuel addresses in place of `model://` when it fills its cache, and finds the meshes only by those."""
+    start = f"{model.scheme}://{model.host}/{model.api_version}/{model.owner}/{model.kind}/{model.name}/{model.version}"
+    for file in folder.glob("*.sdf"):
+        file.write_bytes(_OWN_FILE.sub(lambda _: escape(f"{start}/files/").encode(), file.read_bytes()))
 
 
 def _receive(address: str, archive: IO[bytes], is_link: bool = False) -> str:

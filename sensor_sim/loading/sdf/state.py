@@ -42,19 +42,19 @@ def model_as_saved(model: SdfModel, saved: Element, files: SdfFiles) -> SdfModel
 
 def _stretched(link: SdfLink, scale: Array, files: SdfFiles) -> SdfLink:
     """As in Gazebo Classic, each shape is stretched along its own axes, and keeps its place."""
+    factors: dict[str, dict[str, Array]] = {
+        "box": {"size": scale},
+        "mesh": {"scale": scale},
+        "sphere": {"radius": scale.max(keepdims=True)},
+        "cylinder": {"radius": scale[:2].max(keepdims=True), "length": scale[2:]},
+    }
 
     def stretch(part: SdfPart) -> SdfPart:
         files.adopt(element := copy.deepcopy(part.element), part.element)
         for shape in element.iterfind("geometry/*"):
-            factors = {
-                "box": {"size": scale},
-                "mesh": {"scale": scale},
-                "sphere": {"radius": [scale.max()]},
-                "cylinder": {"radius": [scale[:2].max()], "length": [scale[2]]},
-            }.get(shape.tag)
-            if factors is None:
+            if shape.tag not in factors:
                 files.note_no_effect(f"the <scale> of a <{shape.tag}> in <state>")
-            for tag, factor in (factors or {}).items():
+            for tag, factor in factors.get(shape.tag, {}).items():
                 text = words(np.multiply(numbers_of(shape, tag, *[1] * len(factor)), factor))
                 (SubElement(shape, tag) if (old := shape.find(tag)) is None else old).text = text
         return dataclasses.replace(part, element=element)
