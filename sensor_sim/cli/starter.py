@@ -41,6 +41,8 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
         raise ConfigError(f"{urdf} is no URDF or xacro file, nor SDF. An MJCF model needs only `world: {{file: ...}}`")
     name = ros_word(urdf.name.partition(".")[0])
     world_options = validate(WorldOptions, scenery, "world")
+    if is_description(world_options.file):
+        raise ConfigError(f"--world is the URDF {world_options.file}: leave it out, and add that file under `robots`")
     keys, search = {"file": urdf, "arguments": arguments}, {key: scenery[key] for key in scenery if key != "file"}
     with Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
         world, robot = simulation.world, simulation.world.robots[name]

@@ -6,6 +6,7 @@ import numpy as np
 from sensor_sim.compute.spatial import Array, Vector
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.assembly import load_model
+from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.robot_plan import plan_robots
 from sensor_sim.model.options import WorldOptions
 
@@ -17,6 +18,7 @@ _FOOTPRINT = np.array([(0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)])
 _GROUNDS = (mujoco.mjtGeom.mjGEOM_PLANE.value, mujoco.mjtGeom.mjGEOM_HFIELD.value)
 
 
+@warnings_logged()
 def free_place(world: WorldOptions, radius: float, height: float) -> Vector | None:
     """The point of level floor nearest to the origin on which an upright cylinder of this size touches nothing."""
     search = _Search(world, radius, height)

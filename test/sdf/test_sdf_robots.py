@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from sdf_kit import GROUND, box, cart, fixture, include, inertial, joint, solid, write_model, write_world
+from sdf_kit import GROUND, ball, box, cart, fixture, include, inertial, joint, solid, write_model, write_world
 
 from sensor_sim import ConfigError, Simulation
 from sensor_sim.cli import commands as cli
@@ -141,6 +141,14 @@ def test_a_robot_has_sdfs_own_shapes_and_lights(start, caplog):
     assert caplog.text.count("<battery>") == 1
 
 
+def test_a_link_with_no_visual_is_not_seen(start):
+    hidden = f'<static>1</static><link name="a"><collision name="c"><geometry>{ball(0.5)}</geometry></collision></link>'
+    probe = {"type": "lidar", "xyz": [-1, 0, 0.25], "rings": 1, "columns": 4, "elevation_deg": [0, 0], "rolling": False}
+    sim = start(hidden, sensors={"probe": probe})
+    sim.step(100)
+    assert sim.sensors["probe"].read().data.ranges.isinf().all()
+
+
 def test_the_worlds_place_and_field_are_the_sensors_defaults(start):
     place = "<latitude_deg>55</latitude_deg><longitude_deg>-3</longitude_deg><elevation>20</elevation>"
     world = f"<spherical_coordinates>{place}</spherical_coordinates><magnetic_field>1e-5 0 0</magnetic_field>"
@@ -168,6 +176,18 @@ def test_init_starts_the_robot_on_free_floor(tmp_path):
         assert position(sim, "base") == pytest.approx(before, abs=2e-3)
     assert before[2] == pytest.approx(0.15)
     assert 1.3 < max(map(abs, before[:2])) < 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_init_keeps_clear_of_a_worlds_own_robot_and_refuses_a_urdf_as_the_world(tmp_path):
+    robot, output = write_model(tmp_path / "cart", cart()), tmp_path / "cart.yaml"
+    (urdf := tmp_path / "w.urdf").write_text('<robot name="w"><link name="l"/></robot>')
+    with pytest.raises(ConfigError, match="--world is the URDF"):
+        cli.init(robot, output=output, world=str(urdf))
+    world = write_world(tmp_path / "w.sdf", GROUND + include("cart", "<pose>0 0 0.05 0 0 0</pose>"))
+    cli.init(robot, output=output, world=str(world))
+    with Simulation.from_file(output) as sim:
+        assert math.dist(position(sim, "base"), position(sim, "cart/base")) > 0.45
 
 
 def test_a_sweeps_worker_gets_the_models_from_wherever_they_were_found(tmp_path, monkeypatch):

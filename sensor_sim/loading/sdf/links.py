@@ -55,6 +55,8 @@ def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: li
             if role == "visual" or shape is None or is_filtered:
                 added.set(SDF_PART, str(len(originals)))
                 originals.append(SdfPart(part.name, part.element, pose))
+    if link.collisions and not link.visuals:  # Sensors would see the collisions of a link that has no visual.
+        SubElement(SubElement(SubElement(element, "visual"), "geometry"), "sphere", radius="0")
     inertial = link.element.find("inertial")
     if inertial is not None and is_true(inertial.get("auto")):
         _add_inertial_of_solids(element, inertial, solids)
