@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import hashlib
 import heapq
 import math
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 
 MOST_TRIANGLES = 10_000_000
 MOST_TEXELS = 1_000_000_000
-MOST_STORED_TEXELS = 20_000_000
+MOST_STORED_TEXELS = 16_000_000
 
 MeshChoice = tuple[Path, tuple[float, ...], str, bool]
 """A file, its scale, the name of a submesh or nothing, and whether that is centred."""
@@ -33,9 +34,14 @@ def mesh_choice(path: Path, mesh: Element) -> MeshChoice:
     return path, scale, name, bool(name) and is_true(text_of(mesh, "submesh/center"))
 
 
+def _within_largest(image: Image.Image) -> Image.Image:
+    factor = math.ceil(max(image.size) / LARGEST_TEXTURE)
+    return image.reduce(factor) if factor > 1 else image
+
+
 class Sources:
     def __init__(self) -> None:
-        self._images: dict[Path, Image.Image | None] = {}
+        self._images: dict[object, Image.Image | None] = {}
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
         self._triangles = self._texels = self._texels_when_fitted = 0
@@ -45,9 +51,7 @@ class Sources:
         if (path := path.resolve()) not in self._images:
             self._count_texels(path)
             image = read_texture(path, keeps_opaque_alpha=False)
-            if image and max(image.size) > LARGEST_TEXTURE:
-                image = image.reduce(math.ceil(max(image.size) / LARGEST_TEXTURE))
-            self._images[path] = image
+            self._images[path] = image and _within_largest(image)
         return self._images[path]
 
     def parts(self, choice: MeshChoice, is_seen: bool) -> list[MeshPart]:
@@ -58,6 +62,8 @@ class Sources:
             if (path, is_seen) not in self._meshes:
                 self._meshes[path, is_seen] = read_mesh(path, self.image if is_seen else lambda _: None)
                 self.check_texels()  # The reader takes any error of an image for damage.
+                if path.suffix.lower() != ".dae":
+                    self._share_textures(self._meshes[path, is_seen], is_seen)
             parts, matrix = self._meshes[path, is_seen], np.diag([*scale, 1.0])
             if name and not (parts := [part for part in parts if part.name == name]):
                 names = {part.name for part in self._meshes[path, is_seen]}
@@ -68,6 +74,19 @@ class Sources:
                 matrix[:3, 3] = -(corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2 * scale
             self._chosen[choice, is_seen] = transformed_parts(path, parts, matrix)
         return self._chosen[choice, is_seen]
+
+    def _share_textures(self, parts: list[MeshPart], is_seen: bool) -> None:
+        """The readers of other formats than DAE decode images themselves, so equal ones are known by their content."""
+        for look in {id(part.look): part.look for part in parts}.values():
+            if look.texture and is_seen:
+                content = look.texture.size, hashlib.sha1(look.texture.convert("RGB").tobytes()).digest()
+                if content not in self._images:
+                    self._images[content] = _within_largest(look.texture.convert("RGB"))
+                    self._texels += look.texture.width * look.texture.height
+                    self.check_texels()
+                look.texture = self._images[content]
+            else:
+                look.texture = None
 
     def fit_textures(self, other_looks: Iterable[Look]) -> bool:
         """Halve the largest textures of these looks and of the meshes until all fit, and say whether any was halved."""
