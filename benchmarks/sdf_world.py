@@ -27,7 +27,8 @@ def shelves(folder: Path, count: int) -> Path:
     trimesh.util.concatenate(boards).export(folder / "shelf.stl")
     (folder / "shelf.sdf").write_text(SHELF)
     includes = "".join(
-        f"<include><uri>shelf.sdf</uri><name>shelf_{index}</name><pose>{index % 50 * 2} {index // 50} 0 0 0 0</pose></include>"
+        f"<include><uri>shelf.sdf</uri><name>shelf_{index}</name>"
+        f"<pose>{index % 50 * 2} {index // 50} 0 0 0 0</pose></include>"
         for index in range(count)
     )
     (world := folder / f"shelves_{count}.sdf").write_text(

@@ -181,13 +181,15 @@ def test_transparency_blends_and_a_link_with_no_visual_is_unseen(sdf_world):
     red = "<material><diffuse>1 0 0</diffuse></material><transparency>0.5</transparency>"
     sim = sdf_world(model(BOX, visual=red))
     assert sim.world.blueprint.geoms.color[0] == pytest.approx([1, 0, 0, 0.5])
-    unseen = f'<model name="m"><static>1</static><link name="l"><collision name="c"><geometry>{BOX}</geometry></collision></link></model>'
+    unseen = f"""<model name="m"><static>1</static><link name="l">
+      <collision name="c"><geometry>{BOX}</geometry></collision></link></model>"""
     assert picture(sdf_world, GROUND + unseen)[1][16, 16] == pytest.approx(0, abs=1e-4)
 
 
 def test_a_spot_lights_its_cone_and_its_own_shade_does_not_shut_it_in(sdf_world):
     spot = """<scene><ambient>0 0 0</ambient></scene><light name="spot" type="spot"><pose>0 0 2 0 1.5708 0</pose>
-      <direction>1 0 0</direction><cast_shadows>true</cast_shadows><spot><outer_angle>0.9273</outer_angle></spot></light>"""
+      <direction>1 0 0</direction>
+      <cast_shadows>true</cast_shadows><spot><outer_angle>0.9273</outer_angle></spot></light>"""
     color, _ = picture(sdf_world, GROUND + spot + model("<sphere><radius>0.1</radius></sphere>", pose="0 0 2 0 0 0"))
     distances = np.abs(np.arange(33) - 16) * 20 * np.tan(np.radians(10)) / 33
     assert ((color[16, :, 0] > 0) == (distances < 1))[distances > 0.3].all()
@@ -279,6 +281,28 @@ def test_a_floor_with_an_inward_corner_is_smooth_under_wheels(sdf_world, tmp_pat
     upwards = [float(sample.data.linear_acceleration[0, 2]) for sample in sim.step(2000) if sample.sensor == "imu"]
     assert position(sim, "imu_link")[0] > 1
     assert upwards == pytest.approx([9.8] * 2000, abs=0.05)
+
+
+def test_a_robot_that_starts_within_a_solid_floor_comes_up_onto_it(sdf_world, tmp_path):
+    trimesh.creation.box((9, 9, 0.2)).export(tmp_path / "floor.stl")
+    heights = []
+    for geometry in ("<mesh><uri>floor.stl</uri></mesh>", "<box><size>9 9 0.2</size></box>"):
+        rover = {"file": ROVER, "gazebo_sensors": False}
+        sim = sdf_world(model(geometry, pose="0 0 -0.066 0 0 0"), robots={"rover": rover})
+        sim.step(1500)
+        heights.append(position(sim, "imu_link")[2])
+    assert heights[0] == pytest.approx(heights[1], abs=5e-4)
+
+
+def test_a_detailed_terrain_that_is_stored_with_y_up_collides_where_it_is_seen(sdf_world, tmp_path):
+    x, y = np.mgrid[:111, :111].reshape(2, -1)
+    heights = np.random.default_rng(0).uniform(0, 0.01, len(x)) + 0.02 * x - 0.01 * y
+    faces = np.flatnonzero((x < 110) & (y < 110))[:, None, None] + np.array([(0, 111, 112), (0, 112, 1)])
+    trimesh.Trimesh(np.column_stack([0.2 * x, heights, -0.2 * y]), faces.reshape(-1, 3)).export(tmp_path / "hill.stl")
+    sim = sdf_world(model("<mesh><uri>hill.stl</uri></mesh>", pose=f"1 -2 3 {np.pi / 2} 0 0.3"))
+    assert sim.world.model.ngeom < 100
+    for place in ((3, 4), (12, 9), (2, 15)):
+        assert top_at(sim, *place, 3) == pytest.approx(top_at(sim, *place, 2), abs=0.01)
 
 
 def test_files_are_read_and_stored_once_and_what_has_no_effect_is_named_once(sdf_world, tmp_path, monkeypatch, caplog):

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, tostring
 import mujoco
 import numpy as np
 
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.look import Look
 from sensor_sim.loading.meshes.part import MeshPart
@@ -181,13 +181,22 @@ class SdfShapes:
     def _new_hulls(self, choice: MeshChoice, can_move: bool, stance: solids.Stance | None) -> SdfShape:
         triangles = self._triangles(choice)
         note = self._document.note_no_effect
-        pieces = solids.moving_pieces(triangles) if can_move else solids.fixed_pieces(triangles, stance, note)
-        if pieces is None:
+        solid = solids.moving_solid(triangles) if can_move else solids.fixed_solid(triangles, stance, note)
+        if solid is None:
             note("the hollows of detailed meshes that move")
-            names = [self._assets.collision_mesh(triangles)]
-        else:
-            names = [self._assets.convex_hull(points) for points in pieces]
-        return SdfShape([{"type": _MESH, "meshname": name} for name in names], _box_around(triangles))
+            return SdfShape(
+                [{"type": _MESH, "meshname": self._assets.collision_mesh(triangles)}], _box_around(triangles)
+            )
+        geoms = [{"type": _MESH, "meshname": self._assets.convex_hull(points)} for points in solid.pieces]
+        if solid.terrain:
+            geoms.append(solid.terrain.geom(self._spec, self._field_name()))
+            del geoms[-1]["pos"]  # The solid's pose holds it.
+        return SdfShape(
+            geoms, _box_around((triangles - solid.pose[:3]) @ rotation_matrices(solid.pose[3:])), solid.pose
+        )
+
+    def _field_name(self) -> str:
+        return f"{self._label}_terrain_{len(self._spec.hfields)}"
 
     def _terrain(self, shape: Element, is_seen: bool) -> SdfShape:
         if (path := self._file(shape)) is None:
@@ -206,7 +215,7 @@ class SdfShapes:
         """MuJoCo puts the lowest sample at 0, and the highest at the field's height."""
         heights = self._heights(path)
         return self._spec.add_hfield(
-            name=f"{self._label}_terrain_{len(self._spec.hfields)}",
+            name=self._field_name(),
             nrow=heights.shape[0],
             ncol=heights.shape[1],
             size=(size[0] / 2, size[1] / 2, max(np.ptp(heights) * size[2], _TERRAIN_BASE), base),

@@ -13,11 +13,14 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes import floors
-from sensor_sim.loading.meshes.concave import exact_pieces, scenery_pieces
+from sensor_sim.loading.meshes.concave import MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
+from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
 from sensor_sim.loading.physics_settings import slippery_contact
-from sensor_sim.loading.sdf.values import numbers_of
+from sensor_sim.loading.sdf.values import NO_OFFSET, numbers_of
 
 _LEAST_FLOOR = 4.0  # m²
+_LEAST_TERRAIN = 25.0  # m²
+_MOST_TRIANGLES_OF_BLOCK = 1000
 _MOST_MOVING_PIECES = 256
 _MOST_MOVING_TRIANGLES = 20_000
 FAR_BELOW = -1e9  # m; the height of a ground that covers nothing
@@ -40,19 +43,32 @@ class Stance(NamedTuple):
         return cls(tuple(rotation_matrices(pose_in_world[3:])[2].round(9).tolist()), float(pose_in_world[2]), ground)
 
 
+class Solid(NamedTuple):
+    pieces: list[Array]
+    """Sets of points whose hulls have the mesh's surface."""
+    terrain: Terrain | None = None
+    pose: Array = NO_OFFSET
+    """Of the pieces and the terrain's geom, in the mesh's frame."""
+
+
 def has_floor(triangles: Array, stance: Stance) -> bool:
-    """Whether enough of it is level for a robot to drive on."""
+    """Whether enough of it is level for a robot to drive on, or it may be a detailed terrain."""
     spans = trimesh.triangles.cross(triangles) / 2
     from_above = spans @ stance.up
+    if len(triangles) > MOST_PIECES and from_above.clip(0).sum() > _LEAST_TERRAIN:
+        return True
     return bool(from_above[from_above > 0.999 * np.linalg.norm(spans, axis=1)].sum() > _LEAST_FLOOR)
 
 
-def fixed_pieces(triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None]) -> list[Array]:
-    """Sets of points whose hulls have the mesh's surface. With a stance, each floor is smooth if it can be."""
+def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None]) -> Solid:
+    """With a stance, each floor is smooth if it can be, and a detailed terrain is a height field."""
     if stance is None:
-        return scenery_pieces(triangles)
-    upright, lift = Rotation.align_vectors((0, 0, 1), stance.up)[0].as_matrix(), np.array([0, 0, stance.height])
-    triangles = triangles @ upright.T + lift
+        return Solid(scenery_pieces(triangles))
+    # One convex solid is smooth as it is. A thin slab on it would trap a robot that starts a little too low.
+    if len(triangles) <= _MOST_TRIANGLES_OF_BLOCK and (block := exact_pieces(triangles, None, 1)):
+        return Solid(block)
+    upright, lift = Rotation.align_vectors((0, 0, 1), stance.up)[0], np.array([0, 0, stance.height])
+    triangles, ground = triangles @ upright.as_matrix().T + lift, FAR_BELOW if stance.ground is None else stance.ground
     if stance.ground is None and len(filling := _ground_floor_filling(triangles)):
         note_no_effect("the inward corners of the ground floor's outline (nothing falls off there)")
         triangles = np.concatenate([triangles, filling])
@@ -60,10 +76,20 @@ def fixed_pieces(triangles: Array, stance: Stance | None, note_no_effect: Callab
     log = logging.getLogger(floors.__name__)
     log.addFilter(noted := lambda _: note_no_effect("the smoothing of raised floors with openings (wheels jolt)"))
     try:
-        pieces = floors.pieces_above_ground(triangles, FAR_BELOW if stance.ground is None else stance.ground)
+        slabs, triangles, covered = floors.floor_slabs(triangles, ground)
     finally:
         log.removeFilter(noted)
-    return [(points - lift) @ upright for points in pieces]
+    terrain, origin = None, lift
+    if (pieces := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+        if terrain := find_terrain(triangles, max(ground, triangles[..., 2].min() - 2 * floors.LEVEL)):
+            note_no_effect(f"a terrain's details of up to {100 * terrain.error:.1f} cm on what drives there")
+            covered, origin = (
+                covered | terrain.faces,
+                np.append((terrain.low + terrain.high) / 2, terrain.heights.min()),
+            )
+        pieces = building_pieces(triangles, covered)
+    pose = np.concatenate([upright.inv().apply(origin - lift), upright.inv().as_quat()])
+    return Solid([points - origin for points in [*(slab for _, slab in slabs), *pieces]], terrain, pose)
 
 
 def _ground_floor_filling(triangles: Array) -> Array:
@@ -81,11 +107,10 @@ def _ground_floor_filling(triangles: Array) -> Array:
     return triangles[:0]
 
 
-def moving_pieces(triangles: Array) -> list[Array] | None:
-    """The same for a mesh that moves; None if they would be too many to step."""
-    if len(triangles) > _MOST_MOVING_TRIANGLES:
-        return None
-    return exact_pieces(triangles, None, _MOST_MOVING_PIECES)
+def moving_solid(triangles: Array) -> Solid | None:
+    """None if its pieces would be too many to step."""
+    pieces = len(triangles) <= _MOST_MOVING_TRIANGLES and exact_pieces(triangles, None, _MOST_MOVING_PIECES)
+    return Solid(pieces) if pieces else None
 
 
 def contact_of(collision: Element, spec: mujoco.MjSpec) -> dict[str, Any]:
