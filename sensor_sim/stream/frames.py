@@ -37,6 +37,7 @@ class Frames:
         bodies = world.blueprint.bodies
         carriers = {sensor.robot for sensor in simulation.sensors.values()}
         robots = [each for each in world.entities.values() if each.joints or each.description or each.name in carriers]
+        robots = [each for each in robots if each.name not in simulation.config.objects]
         is_published = np.arange(len(bodies)) > 0
         self.odometry_sensors: dict[str, str] = {}
         """The output that places a base, by the name of its sensor."""

@@ -64,6 +64,12 @@ def test_a_ball_rests_in_a_bowl(place, kind):
     assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1.5e-3)
 
 
+def test_a_ball_that_is_dropped_into_a_bowl_does_not_sink_through(place):
+    sim = place({"bowl": {"file": write_bowl()}, "ball": BALL | {"xyz": [0.01, 0.005, 0.5]}})
+    advance(sim, 0.8)
+    assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1e-3)
+
+
 def test_a_mesh_has_the_inertia_of_its_solid_at_its_scale(place):
     trimesh.creation.box((400, 300, 200)).apply_translation((100, 0, 0)).export("box.stl")
     model = place({"mesh": {"file": "box.stl", "scale": 0.001, "mass": 2, "color": [1, 0, 0]}}).world.model

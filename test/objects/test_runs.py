@@ -77,6 +77,13 @@ def test_the_stream_shows_them_and_its_config_starts_the_same_run(place, objects
         assert [data for *_, data in run_out(sim)] == [data for *_, data in sent]
 
 
+def test_an_object_keeps_its_frames_where_robots_leave_theirs_to_other_nodes(place, objects):
+    sensors = {"imu": {"type": "imu", "link": "walker/torso"}}
+    sent = run_out(place({"walker": objects["walker"]}, tf={"base": "none", "links": False}, sensors=sensors))
+    moving = next(messages.deserialize(data, topic.type) for _, topic, data in sent if topic.name == "/tf")
+    assert {"walker", "walker/torso"} <= {each.child_frame_id for each in moving.transforms}
+
+
 def test_a_sweep_takes_their_files_along(objects):
     write("rig.yaml", yaml.safe_dump({"/**": {"ros__parameters": {"objects": objects}}}))
     plan = make_plan("rig.yaml", 0.1, {"objects.crate.mass": [1.0, 2.0]})

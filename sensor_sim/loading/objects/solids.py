@@ -27,6 +27,7 @@ _THINNEST = 1e-3  # m that a flat mesh counts as, for its inertia
 _MOST_TRIANGLES = 2000  # Each may become a convex piece, with contacts of its own.
 _LARGEST_PROP = 0.5  # m; a fixed mesh that is longer may collide as coarsely as any scenery
 _NEARLY_CONVEX = 0.99  # of its hull's volume
+_FIRM_RESPONSE = 0.004  # s in which a piece stops what meets it
 _LARGEST_LIKELY = 20.0  # m; a loose mesh that is larger is probably in millimetres
 
 
@@ -45,9 +46,13 @@ class _Solid(NamedTuple):
 
 
 class SolidObjects:
-    def __init__(self, spec: mujoco.MjSpec, label: str) -> None:
+    def __init__(self, spec: mujoco.MjSpec, label: str, timestep: float) -> None:
         """`label` starts the names of the assets."""
         self._assets = Assets(spec, label)
+        # With MuJoCo's usual softness, what falls 15 cm sinks right through a thin piece. Unlike a time constant, a
+        # stiffness and a damping are not averaged with the other surface's. Less than two steps would be unstable.
+        response = max(_FIRM_RESPONSE, 2 * timestep)
+        self._contact = COLLISION | {"solref": (-1 / response**2, -2 / response)}
         self._mesh = functools.cache(self._new_mesh)  # One that is placed again is not prepared again.
 
     def add(self, body: mujoco.MjsBody, options: ObjectOptions) -> None:
@@ -80,7 +85,7 @@ class SolidObjects:
             parts = [dataclasses.replace(part, uv=None, colors=None, look=Look(), siblings=[]) for part in parts]
         geoms = [VISUAL | self._assets.visual_geom(part, color) for part in parts]
         for points in scenery_pieces(triangles) if is_static and length > _LARGEST_PROP else _close_pieces(mesh):
-            geoms.append(COLLISION | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._assets.convex_hull(points)})
+            geoms.append(self._contact | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._assets.convex_hull(points)})
         return _Solid([geom | {"mass": 0} for geom in geoms], _mass_properties(mesh))
 
 
