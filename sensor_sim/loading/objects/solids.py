@@ -85,7 +85,8 @@ class SolidObjects:
             parts = [dataclasses.replace(part, uv=None, colors=None, look=Look(), siblings=[]) for part in parts]
         geoms = [VISUAL | self._assets.visual_geom(part, color) for part in parts]
         for points in scenery_pieces(triangles) if is_static and length > _LARGEST_PROP else _close_pieces(mesh):
-            geoms.append(self._contact | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": self._assets.convex_hull(points)})
+            hull = self._assets.convex_hull(points)
+            geoms.append(self._contact | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": hull})
         return _Solid([geom | {"mass": 0} for geom in geoms], _mass_properties(mesh))
 
 
