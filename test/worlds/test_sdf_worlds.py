@@ -17,6 +17,7 @@ from sensor_sim.model.options import WorldOptions
 ROVER = Path(__file__).parents[2] / "config/models/rover.urdf.xacro"
 GROUND = "<include><uri>model://ground_plane</uri></include>"
 FULL_AMBIENT = "<scene><ambient>1 1 1</ambient><background>0 0.2 1</background></scene>"
+IN_FULL_AMBIENT = 0.6  # the level at which Gazebo 10 shows a white surface then
 BOX = "<box><size>2 2 1</size></box>"
 FROM_ABOVE = {
     "type": "camera",
@@ -110,7 +111,7 @@ def test_a_height_map_has_its_top_row_at_the_greatest_y_and_blends_its_textures(
         assert [top_at(sim, x, y, group) for group in (2, 3)] == pytest.approx([height] * 2, abs=2e-3)
     color, heights = picture(sdf_world, FULL_AMBIENT + model(hill))
     assert heights[16, 16] == pytest.approx(2, abs=1e-3)
-    assert (color[4, 16].tolist(), color[28, 16].tolist()) == ([0, 0, 255], [255, 0, 0])
+    assert color[[4, 28], 16] == pytest.approx(IN_FULL_AMBIENT * np.array([(0, 0, 255), (255, 0, 0)]), abs=2)
 
 
 def test_a_submesh_is_chosen_centred_and_scaled(sdf_world, tmp_path):
@@ -173,7 +174,8 @@ def test_a_material_gives_its_colours(sdf_world, tmp_path, caplog, material, lef
     halves.paste("blue", (8, 0, 16, 16))
     halves.save(tmp_path / "textures/halves.png")
     color, _ = picture(sdf_world, FULL_AMBIENT + model(BOX, visual=f"<material>{material}</material>"))
-    assert np.abs(color[16, [14, 18, 0]] - [left, right, (0, 51, 255)]).max() <= 1
+    assert color[16, [14, 18]] == pytest.approx(IN_FULL_AMBIENT * np.array([left, right]), abs=2)
+    assert color[16, 0] == pytest.approx([0, 51, 255], abs=1)
     assert not caplog.text
 
 

@@ -75,7 +75,8 @@ class SdfLights:
 
 
 def _ambient(world: Element) -> tuple[float, ...]:
-    return (color_of(world, "scene/ambient") or (0.4,) * 3)[:3]
+    """As Gazebo displays it on a white surface."""
+    return tuple((level / math.pi) ** (1 / _GAMMA) for level in (color_of(world, "scene/ambient") or (0.4,) * 3)[:3])
 
 
 def _gain(lights: list[dict[str, Any]], ambient: float) -> float:
