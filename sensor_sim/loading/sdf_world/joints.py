@@ -26,17 +26,17 @@ _NO_LIMIT = 1e16
 _LOCK_PLAY = 1e-7  # rad or m, since MuJoCo refuses an empty range
 
 
-class Branch(NamedTuple):
+class TreeLink(NamedTuple):
     link: SdfLink
     parent: str | None
     """A link's name, `world` for a link that is fixed or jointed to the world, or None for one that is free."""
     joint: SdfJoint | None
 
 
-def branches(model: SdfModel, is_static: bool, note_no_effect: Callable[[str], None]) -> list[Branch]:
+def branches(model: SdfModel, is_static: bool, note_no_effect: Callable[[str], None]) -> list[TreeLink]:
     """Every link, after the one from which it hangs. SDF's joints need not point away from the root."""
     links = {link.name: link for link in model.links}
-    found = {name: Branch(link, WORLD, None) for name, link in links.items() if is_static or link.static}
+    found = {name: TreeLink(link, WORLD, None) for name, link in links.items() if is_static or link.static}
     joints = [each for each in model.joints if not {each.parent, each.child} <= {WORLD, *found}]
     joined = collections.defaultdict(list)
     for joint in joints:
@@ -47,13 +47,13 @@ def branches(model: SdfModel, is_static: bool, note_no_effect: Callable[[str], N
         for name in names:
             for other, joint in joined[name]:
                 if other in links and other not in found:
-                    found[other] = Branch(links[other], name, joint)
+                    found[other] = TreeLink(links[other], name, joint)
                     names.append(other)
 
     grow([WORLD, *found])
     for name, link in links.items():
         if name not in found:
-            found[name] = Branch(link, None, None)
+            found[name] = TreeLink(link, None, None)
             grow([name])
     if len(joints) > sum(branch.joint is not None for branch in found.values()):
         note_no_effect("joints that close a loop")
@@ -63,7 +63,7 @@ def branches(model: SdfModel, is_static: bool, note_no_effect: Callable[[str], N
 
 
 def add_joint(
-    body: mujoco.MjsBody, branch: Branch, name: str, pose: Array, note_no_effect: Callable[[str], None]
+    body: mujoco.MjsBody, branch: TreeLink, name: str, pose: Array, note_no_effect: Callable[[str], None]
 ) -> bool:
     """Add the branch's joint, at a pose in the body, and say whether it can move."""
     assert branch.joint is not None
