@@ -41,9 +41,6 @@ def knots_around(count: int, time: float) -> tuple[int, int, float]:
     return before, min(before + 1, count - 1), place - real(before)
 
 
-keys_around = knots_around
-
-
 @kernel(**INLINE)
 def frame_at(knots: Array, count: int, time: float) -> Frame:
     """The linear blend of the first `count` of the (knots, 4, 3) frames."""

@@ -3,8 +3,7 @@
 The cache of compiled kernels follows imports only through files that mention that decorator, as this one does.
 """
 
-from sensor_sim.geometry.affine import Frame, frame_of, row_at, store_frame, turn_to_local, turn_to_parent
-from sensor_sim.geometry.affine import keys_around as knots_around
+from sensor_sim.geometry.affine import Frame, frame_of, knots_around, row_at, store_frame, turn_to_local, turn_to_parent
 from sensor_sim.geometry.distance.solids import (
     ALONG_NORMAL,
     SIGNED,
@@ -22,9 +21,8 @@ from sensor_sim.geometry.rays.casting import cast
 from sensor_sim.geometry.rays.gpu_scenes import GpuScenes, scene_of
 from sensor_sim.geometry.rays.housing import MOST_RAYS_TRIED, Sight
 from sensor_sim.geometry.rays.packet import LANES, lane_vector, new_lanes, new_packet, set_ray, skip_ray
-from sensor_sim.geometry.rays.ray_scene import MOST_KEYS as MOST_KNOTS
-from sensor_sim.geometry.rays.ray_scene import RayScene
-from sensor_sim.geometry.rays.scene import GEOM, MISS, RAY_START, Scene
+from sensor_sim.geometry.rays.ray_scene import MOST_KNOTS, RayScene
+from sensor_sim.geometry.rays.scene import MISS, RAY_START, Scene, geom_of, is_analytic
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.rays.surface import surface_at
 from sensor_sim.geometry.rays.traversal import nearer_triangle
@@ -34,7 +32,6 @@ from sensor_sim.plugin.ray_context import RayContext, range_finder_sight
 
 __all__ = [
     "ALONG_NORMAL",
-    "GEOM",
     "LANES",
     "MISS",
     "MOST_KNOTS",
@@ -58,6 +55,8 @@ __all__ = [
     "find_nearest",
     "frame_of",
     "gap_along",
+    "geom_of",
+    "is_analytic",
     "knots_around",
     "lane_vector",
     "may_overlap",

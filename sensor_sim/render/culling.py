@@ -87,7 +87,7 @@ class Culler:
             return self._fixed
         own = self._movable_shapes.copy()
         frames, corners = _placed(own, scene.frames[self._movable_parts])
-        own["frame"], moves = frames[:, 0], scene.key_counts[self._movable_parts] > 1
+        own["frame"], moves = frames[:, 0], scene.knot_counts[self._movable_parts] > 1
         if moves.any():
             lower, upper = corners[moves, :3], corners[moves, 3:]
             own["frame"][moves, :3], own["frame"][moves, 3] = np.eye(3), (lower + upper) / 2

@@ -79,7 +79,7 @@ def _on_geom(
     shape, material = scene.shapes[np.uint32(geom)], appearance.materials[np.uint32(geom)]
     part = in_part = splat(frame_of(shape.frame))
     if shape.part != FLEX_PART:
-        part = frames_at(scene.frames[np.uint32(shape.part)], scene.key_counts[np.uint32(shape.part)] + 0, rays.time)
+        part = frames_at(scene.frames[np.uint32(shape.part)], scene.knot_counts[np.uint32(shape.part)] + 0, rays.time)
     local_point = turn_to_local(in_part, subtract(turn_to_local(part, subtract(point, part[3])), in_part[3]))
     if is_mesh:
         edges, smooth = _triangles(scene, shape.part == FLEX_PART, hits, lane(rays.time, 0) * 1.0)

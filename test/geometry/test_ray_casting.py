@@ -129,7 +129,7 @@ def test_each_ray_sees_the_scene_at_its_own_time(engine):
     origins, directions = random_rays(4000)
     times = np.linspace(0, 1, len(origins))
     scene = ray_scene.pose(np.array([poses_at(time) for time in np.linspace(0, 1, 129)]))
-    assert sorted(scene.key_counts)[:3] == [1, 1, 2]  # the fixed, the resting and the steadily sliding part
+    assert sorted(scene.knot_counts)[:3] == [1, 1, 2]  # the fixed, the resting and the steadily sliding part
     distances, geoms, _ = hits(scene, origins, directions, times)
     on_moving = np.flatnonzero(np.isin(geoms, [4, 5, 7]))
     assert len(on_moving) > 100

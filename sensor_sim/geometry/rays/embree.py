@@ -143,9 +143,9 @@ class EmbreeEngine(_OwnedScene):
         names = "rtcSetGeometryTimeStepCount", "rtcSetGeometryTransform", "rtcCommitGeometry"
         self._functions = tuple(map(api.address_of, names))
 
-    def update(self, frames: Array, key_counts: Array, flex_vertices: Array) -> casting.Handles:
+    def update(self, frames: Array, knot_counts: Array, flex_vertices: Array) -> casting.Handles:
         """Move the instances and the flexes, and build the top level over them."""
-        _move_instances(self._functions, self._instances, frames, key_counts)
+        _move_instances(self._functions, self._instances, frames, knot_counts)
         if self._flex is not None:
             self.embree.rtcSetGeometryTimeStepCount(self._flex, len(flex_vertices))
             for knot, padded in enumerate(np.pad(flex_vertices, ((0, 0), (0, 1), (0, 0)))):
@@ -156,12 +156,12 @@ class EmbreeEngine(_OwnedScene):
 
 
 @kernel(_nrt=False)
-def _move_instances(functions: tuple[int, int, int], instances: Array, frames: Array, key_counts: Array) -> None:
+def _move_instances(functions: tuple[int, int, int], instances: Array, frames: Array, knot_counts: Array) -> None:
     set_knot_count, set_transform, commit = functions
     for index in range(len(instances)):
         handle, part = instances[index, 0], instances[index, 1]
-        api.call(set_knot_count, (handle, key_counts[part]))
-        for knot in range(key_counts[part]):
+        api.call(set_knot_count, (handle, knot_counts[part]))
+        for knot in range(knot_counts[part]):
             frame = frames[part, knot].ctypes.data
             api.call(set_transform, (handle, knot, api.FLOAT3X4_COLUMN_MAJOR, frame))
         api.call(commit, (handle,))

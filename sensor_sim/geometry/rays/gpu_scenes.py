@@ -29,12 +29,12 @@ class GpuScenes:
         """The argument of `scene_of`, for (envs, knots, bodies, 7 or more) poses, which may be `uploaded` already."""
         gpu, geometry, (envs, knots) = self._gpu, self._geometry, bodies.shape[:2]
         first, parts = self._first.pose(bodies[0]), len(geometry.part_bodies)
-        frames, key_counts = gpu.empty((envs, parts, knots, 4, 3), np.float32), gpu.empty((envs, parts), np.int32)
+        frames, knot_counts = gpu.empty((envs, parts, knots, 4, 3), np.float32), gpu.empty((envs, parts), np.int32)
         # Only the poses of the parts have to travel, which are few in a world of many fixed bodies.
         poses = (
             (bodies[:, :, geometry.part_bodies], self._in_order) if uploaded is None else (uploaded, self._part_bodies)
         )
-        gpu.launch(_pose_part, envs * parts, *poses, self._part_radii, frames, key_counts)
+        gpu.launch(_pose_part, envs * parts, *poses, self._part_radii, frames, knot_counts)
         if len(geometry.flex_primitives):
             flexes = tuple(map(np.array, zip(*map(self._first.flex_knots, bodies), strict=True)))
         else:
@@ -42,7 +42,7 @@ class GpuScenes:
         top = first.engine.top._replace(bounds=gpu.empty((envs, *first.engine.top.bounds.shape), np.float32))
         trees = Trees(top, *geometry.shared(_upload_forest, (gpu, self._hidden), gpu, first.engine))
         tables = geometry.shared(_upload_tables, gpu, gpu)
-        scenes = gpu.upload(Scene._make((*tables, frames, key_counts, *flexes, trees)))
+        scenes = gpu.upload(Scene._make((*tables, frames, knot_counts, *flexes, trees)))
         gpu.launch(_fit_top_level, envs if len(top.order) else 0, scenes)
         return scenes
 
@@ -69,7 +69,7 @@ def scene_of(scenes: Scene, env: int) -> Scene:
         scenes.shapes,
         scenes.copy_geoms,
         scenes.frames[env],
-        scenes.key_counts[env],
+        scenes.knot_counts[env],
         scenes.flex_vertices[env],
         scenes.flex_normals[env],
         Trees(top, trees.forest, trees.instances, trees.copies, trees.flex_primitives, trees.flex_faces),
@@ -77,9 +77,9 @@ def scene_of(scenes: Scene, env: int) -> Scene:
 
 
 @kernel(**INLINE)
-def _pose_part(index: int, bodies: Array, part_bodies: Array, radii: Array, frames: Array, key_counts: Array) -> None:
+def _pose_part(index: int, bodies: Array, part_bodies: Array, radii: Array, frames: Array, knot_counts: Array) -> None:
     env, part = index // len(radii), index % len(radii)
-    key_counts[env, part] = place_knots(bodies[env], part_bodies[part], radii[part], frames[env, part])
+    knot_counts[env, part] = place_knots(bodies[env], part_bodies[part], radii[part], frames[env, part])
 
 
 @kernel(**INLINE)
@@ -89,7 +89,7 @@ def _fit_top_level(env: int, scenes: Scene) -> None:
     for node in range(len(links) - 1, -1, -1):  # children come after their parents
         first = links[node, FIRST]
         if links[node, COUNT]:
-            box = swept_box(scene.engine, order[first], scene.frames, scene.key_counts, scene.flex_vertices)
+            box = swept_box(scene.engine, order[first], scene.frames, scene.knot_counts, scene.flex_vertices)
             store(bounds[node], 0, box[0])
             store(bounds[node], 3, box[1])
         else:

@@ -21,7 +21,7 @@ from sensor_sim.geometry.rays.scene_geometry import Engine, SceneGeometry
 from sensor_sim.geometry.rays.trees import NumbaEngine
 from sensor_sim.geometry.selection import NOTHING_HIDDEN, Hidden
 
-MOST_KNOTS = MOST_KEYS = 129  # Embree's limit
+MOST_KNOTS = 129  # Embree's limit
 _MOST_FLEX_KNOTS = 9
 _MOTION_TOLERANCE = 5e-5  # m: how far a surface may stray where knots are left out
 
@@ -42,11 +42,11 @@ class RayScene:
             raise ValueError(f"a scene takes 1 to {MOST_KNOTS} knots, not {len(bodies)}")
         geometry = self._geometry
         frames = np.empty((len(geometry.part_bodies), len(bodies), 4, 3), np.float32)
-        key_counts = np.empty(len(frames), np.int32)
-        _pose_parts(np.ascontiguousarray(bodies), geometry.part_bodies, geometry.part_radii, frames, key_counts)
+        knot_counts = np.empty(len(frames), np.int32)
+        _pose_parts(np.ascontiguousarray(bodies), geometry.part_bodies, geometry.part_radii, frames, knot_counts)
         flex_vertices, flex_normals = self.flex_knots(bodies)
-        engine = self._engine.update(frames, key_counts, flex_vertices)
-        return Scene._make((*geometry.tables, frames, key_counts, flex_vertices, flex_normals, engine))
+        engine = self._engine.update(frames, knot_counts, flex_vertices)
+        return Scene._make((*geometry.tables, frames, knot_counts, flex_vertices, flex_normals, engine))
 
     def flex_knots(self, bodies: Array) -> tuple[Array, Array]:
         """`Scene.flex_vertices` and `Scene.flex_normals`."""
@@ -59,9 +59,9 @@ class RayScene:
 
 
 @kernel(_nrt=False)
-def _pose_parts(bodies: Array, part_bodies: Array, part_radii: Array, frames: Array, key_counts: Array) -> None:
+def _pose_parts(bodies: Array, part_bodies: Array, part_radii: Array, frames: Array, knot_counts: Array) -> None:
     for part in range(len(frames)):
-        key_counts[part] = place_knots(bodies, part_bodies[part], part_radii[part], frames[part])
+        knot_counts[part] = place_knots(bodies, part_bodies[part], part_radii[part], frames[part])
 
 
 @kernel(**INNER)

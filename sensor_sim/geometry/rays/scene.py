@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     shapes: Array  # (geoms,) of analytic.SHAPE
     copy_geoms: Array  # (blocks,) int32: the geom of each block of the primitives after the last row
     frames: Array  # (parts, knots, 4, 3) float32, of which each part uses as many knots as its motion needs
-    key_counts: Array  # (parts,) int32
+    knot_counts: Array  # (parts,) int32
     flex_vertices: Array  # (knots, vertices, 3) float32, in the world frame
     flex_normals: Array  # (vertices, 3) float32
     engine: Any  # embree_casting.Handles or trees.Trees

@@ -21,8 +21,7 @@ Engine = Literal["embree", "numba"]
 
 # A ray meets a copy more slowly than a mesh that is merged into its part, so a mesh is shared only where that saves
 # much: it has many triangles, and is placed so often that the repeats would take some tens of megabytes.
-FEWEST_SHARED_TRIANGLES, FEWEST_SAVED_TRIANGLES = 1 << BLOCK_BITS, 1 << 17
-FEWEST_COPIES = 1 << 31  # no mesh is shared while any kernel reads a hit's geom without `geom_of`
+FEWEST_COPIES, FEWEST_SHARED_TRIANGLES, FEWEST_SAVED_TRIANGLES = 16, 1 << BLOCK_BITS, 1 << 17
 
 _ANALYTIC_PLACEHOLDER = Mesh(np.empty((0, 3)), np.full((1, 3), -1, np.int32), np.zeros((1, 3, 3), np.float32))
 _MOST_PRIMITIVES = np.iinfo(np.int32).max

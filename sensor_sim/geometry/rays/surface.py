@@ -36,7 +36,7 @@ def surface_at(
     row, geom_in_part = primitive + shape.to_row, frame_of(shape.frame)
     corners = scene.primitives[row]
     is_flex = shape.part == FLEX_PART
-    part = geom_in_part if is_flex else frame_at(scene.frames[shape.part], scene.key_counts[shape.part], time)
+    part = geom_in_part if is_flex else frame_at(scene.frames[shape.part], scene.knot_counts[shape.part], time)
     local_point = turn_to_local(geom_in_part, subtract(turn_to_local(part, subtract(point, part[3])), geom_in_part[3]))
     if corners[0] < 0:
         smooth = flat = turn_to_parent(geom_in_part, shape_normal(shape, local_point))

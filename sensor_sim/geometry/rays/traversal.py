@@ -37,7 +37,7 @@ def trace(
             hit = nearer_triangle(flex_triangle(scene, primitive, time), primitive, origin, direction, near, hit)
         elif trees.instances[item, CASTS_SHADOW] or not is_shadow:
             part, root = trees.instances[item, PART], trees.instances[item, ROOT]
-            frame = dual_of(frame_at(scene.frames[part], scene.key_counts[part], time))
+            frame = dual_of(frame_at(scene.frames[part], scene.knot_counts[part], time))
             start, step = turn_to_local(frame, subtract(origin, frame[3])), turn_to_local(frame, direction)
             hit = _trace_part(scene, root, start, step, near, hit, is_shadow)
         if is_shadow and hit[1] != MISS:

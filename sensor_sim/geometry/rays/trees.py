@@ -37,23 +37,25 @@ class NumbaEngine:
         flex_faces = np.ascontiguousarray(geometry.primitives[geometry.flex_primitives, :3])
         self._trees = Trees(forest, forest, instances, copies, geometry.flex_primitives, flex_faces)
 
-    def update(self, frames: Array, key_counts: Array, flex_vertices: Array) -> Trees:
+    def update(self, frames: Array, knot_counts: Array, flex_vertices: Array) -> Trees:
         """Build the top level over the boxes that each instance and flex triangle sweeps."""
         boxes = np.empty((len(self._trees.instances) + len(self._trees.flex_faces), 6))
-        _sweep_boxes(self._trees, frames, key_counts, flex_vertices, boxes)
+        _sweep_boxes(self._trees, frames, knot_counts, flex_vertices, boxes)
         return self._trees._replace(top=build_bvh(boxes[:, :3], boxes[:, 3:], leaf_size=1))
 
 
 @kernel(_nrt=False)
-def _sweep_boxes(trees: Trees, frames: Array, key_counts: Array, flex_vertices: Array, boxes: Array) -> None:
+def _sweep_boxes(trees: Trees, frames: Array, knot_counts: Array, flex_vertices: Array, boxes: Array) -> None:
     for item in range(len(boxes)):
-        lower, upper = swept_box(trees, item, frames, key_counts, flex_vertices)
+        lower, upper = swept_box(trees, item, frames, knot_counts, flex_vertices)
         store(boxes[item], 0, lower)
         store(boxes[item], 3, upper)
 
 
 @kernel(**INLINE)
-def swept_box(trees: Trees, item: int, frames: Array, key_counts: Array, flex_vertices: Array) -> tuple[Vector, Vector]:
+def swept_box(
+    trees: Trees, item: int, frames: Array, knot_counts: Array, flex_vertices: Array
+) -> tuple[Vector, Vector]:
     """The lower and upper corner of all that an item of the top level covers during the span."""
     box = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
     if item >= len(trees.instances):
@@ -62,7 +64,7 @@ def swept_box(trees: Trees, item: int, frames: Array, key_counts: Array, flex_ve
                 box = _grown(box, row_at(flex_vertices[knot], trees.flex_faces[item - len(trees.instances), corner]))
         return box
     part, own = trees.instances[item, PART], trees.forest.bounds[trees.instances[item, ROOT]]
-    for knot in range(key_counts[part]):
+    for knot in range(knot_counts[part]):
         frame = frame_of(frames[part, knot])
         for corner in range(8):
             point = own[3 * (corner & 1)], own[1 + 3 * (corner >> 1 & 1)], own[2 + 3 * (corner >> 2)]

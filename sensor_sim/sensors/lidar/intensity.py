@@ -9,12 +9,13 @@ from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array, Vector, add, dot, scale, subtract
 from sensor_sim.plugin import Blueprint
 from sensor_sim.plugin.kernels import (
-    GEOM,
     LANES,
     MISS,
     Frame,
     Scene,
     frame_of,
+    geom_of,
+    is_analytic,
     lane_vector,
     shape_normal,
     surface_at,
@@ -46,9 +47,9 @@ def find_intensities(scene: Scene, packet: Any, reflectivities: Array, intensiti
     for lane in range(LANES):
         if intensities[lane] == _PENDING:
             primitive = packet.primitive[lane]
-            geom = scene.primitives[primitive, GEOM]
+            geom = geom_of(scene, primitive)
             shape = scene.shapes[geom]
-            if LANES > 1 and scene.primitives[primitive, 0] < 0 and scene.key_counts[shape.part] == 1:
+            if LANES > 1 and is_analytic(scene, primitive) and scene.knot_counts[shape.part] == 1:
                 part = frame_of(scene.frames[shape.part, 0])
                 _light_resting_shape(shape, part, primitive, reflectivities[geom], packet, intensities)
             else:
