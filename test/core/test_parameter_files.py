@@ -38,7 +38,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def write(folder, content, name="rig.yaml"):
+def write(folder, content, name="robot.yaml"):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return folder / name
 
@@ -117,7 +117,7 @@ def test_several_files_in_folders_with_spaces_and_accents(folder):
 
 def test_the_resolved_parameters_give_the_same_run(folder):
     resolved = yaml.safe_dump({"/**": {"ros__parameters": load_config(write(folder, CLEAN)).parameters()}})
-    assert run(write(folder, resolved, "resolved.yaml")) == run(folder / "rig.yaml")
+    assert run(write(folder, resolved, "resolved.yaml")) == run(folder / "robot.yaml")
 
 
 SECOND = "      other: {type: imu, %s}\n"
@@ -170,7 +170,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("content", "reason"), REFUSED, ids=[reason[:50] for _, reason in REFUSED])
 def test_bad_input_gets_a_message_with_the_file_and_the_cause(folder, content, reason):
-    with pytest.raises(ConfigError, match=rf"rig\.yaml: .*{re.escape(reason)}"):
+    with pytest.raises(ConfigError, match=rf"robot\.yaml: .*{re.escape(reason)}"):
         run(write(folder, content))
 
 
@@ -181,6 +181,11 @@ def test_bad_input_gets_a_message_with_the_file_and_the_cause(folder, content, r
     )
 )
 def test_any_edited_text_loads_or_is_refused(folder, edits):
+    lines = CLEAN.splitlines()
+    for start, _, inserted in edits:  # as comments, the same characters are harmless
+        lines[start % len(lines)] += " # " + re.sub("[\n\0]", "", inserted)
+    assert load_config(write(folder, "\n".join(lines))) == load_config(write(folder, CLEAN))
+
     text = CLEAN
     for start, removed, inserted in edits:
         text = text[:start] + inserted + text[start + removed :]
