@@ -9,7 +9,7 @@ import time
 from importlib.util import find_spec
 
 import pytest
-from stream_kit import write_rig
+from stream_kit import write_parameters
 
 from sensor_sim import Simulation
 from sensor_sim.config.outputs import Qos
@@ -35,6 +35,7 @@ class Peer:
         self.executor.add_node(self.node)
         self.nothing_ready = TimeoutException
         self.folder, self.processes, self.clients = folder, [], {}
+        self.namespace = ""  # the simulator's
 
     def start(self, module, *arguments, function="main"):
         """One of our programs. Waiting fails soon after it has ended."""
@@ -71,10 +72,20 @@ class Peer:
         self.node.create_subscription(message_class(type_name), topic, callback, qos, raw=raw)
 
     def wait_for_node(self, topics):
-        """Until the simulator publishes these topics, and has had a moment to find their subscribers."""
+        """Pause the simulator, and wait until it is connected to this node's subscriptions to these topics."""
         self.trigger("pause")
-        self.wait_until(lambda: all(map(self.node.count_publishers, topics)))
-        self.listen(0.3)
+        subscriptions = [each for each in self.node.subscriptions if each.topic_name in topics]
+        self.wait_until(lambda: all(each.get_publisher_count() for each in subscriptions))
+        # DDS announces a node's subscriptions in order. So once the newest is served, all the others are known.
+        ticks = self.collect_raw("/clock", "rosgraph_msgs/msg/Clock")
+        self.wait_until(lambda: ticks)
+        self.node.destroy_subscription(list(self.node.subscriptions)[-1])
+
+    def step(self, steps):
+        """Advance the paused simulator."""
+        from sensor_sim.srv import Step
+
+        assert self.call(f"{self.namespace}/sensor_sim/step", Step, steps=steps).success
 
     def publisher(self, topic, message_type):
         """A publisher whose subscriber has been found."""
@@ -98,7 +109,7 @@ class Peer:
     def trigger(self, name):
         from std_srvs.srv import Trigger
 
-        assert self.call(f"/sensor_sim/{name}", Trigger).success
+        assert self.call(f"{self.namespace}/sensor_sim/{name}", Trigger).success
 
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE
@@ -156,7 +167,7 @@ def open_stream(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def make(duration=0.1, namespace="", **parameters):
-            simulation = stack.enter_context(Simulation.from_file(write_rig(tmp_path, **parameters)))
+            simulation = stack.enter_context(Simulation.from_file(write_parameters(tmp_path, **parameters)))
             return Stream(simulation, duration, resolve_in_namespace(namespace))
 
         yield make

@@ -29,12 +29,15 @@ TURNTABLE = """
 ROVER = {"file": "package://sensor_sim/config/models/rover.urdf.xacro"}
 
 
-def write_rig(folder, model=TURNTABLE, **parameters):
+def write_parameters(folder, model=TURNTABLE, **parameters):
     """A parameter file for the turntable, or for another model."""
     (folder / "model.xml").write_text(model)
     world = {"file": "model.xml"} | ({"keyframe": "spinning"} if model is TURNTABLE else {})
     (folder / "rig.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": {"world": world, **parameters}}}))
     return folder / "rig.yaml"
+
+
+write_rig = write_parameters  # the name that some tests import
 
 
 def run_out(stream):

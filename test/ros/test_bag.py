@@ -1,5 +1,8 @@
+import contextlib
+import itertools
 import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -81,12 +84,21 @@ def test_a_bag_that_is_being_recorded_is_not_repaired(tmp_path):
     assert len(read_bag(writer.path)) == len(SENT)
 
 
-def test_a_small_message_reaches_the_disk_while_the_writer_is_idle(tmp_path):
+def test_a_small_message_reaches_the_disk_within_a_second_while_the_writer_is_idle(tmp_path, monkeypatch):
+    # The writer's clock stands until the message is given. It then runs for one second, however long that takes.
+    readings = itertools.repeat(0.0)
+    clock = SimpleNamespace(monotonic=lambda: next(readings, 1.0), sleep=time.sleep)
+    monkeypatch.setattr("sensor_sim.recording.bag.time", clock)
     with BagWriter(tmp_path / "live", {}) as writer:
         writer.write(SENT[1:2])
-        time.sleep(1.0)
-        killed = shutil.copytree(writer.path, tmp_path / "killed")
-    assert repair(killed) == 1
+        readings = iter([tenths / 10 for tenths in range(10)])
+        recovered, deadline = 0, time.monotonic() + 60
+        while not recovered and time.monotonic() < deadline:
+            time.sleep(0.05)
+            shutil.rmtree(tmp_path / "killed", ignore_errors=True)
+            with contextlib.suppress(ConfigError):  # nothing is on the disk yet
+                recovered = repair(shutil.copytree(writer.path, tmp_path / "killed"))
+    assert recovered == 1
 
 
 def test_the_layout_subscribes_as_the_bag_offers(bag):

@@ -10,7 +10,7 @@ import time
 
 import pytest
 import yaml
-from stream_kit import MS, read_bag, write_rig
+from stream_kit import MS, read_bag, write_parameters
 
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.recording import recorder
@@ -65,7 +65,7 @@ def displays_of(rviz):
 
 
 def test_rviz_is_opened_with_the_layout_and_closed_with_the_command(tmp_path, started_by):
-    command = [sys.executable, "-m", "sensor_sim", "rviz", write_rig(tmp_path, sensors=IMU), "--namespace=lab"]
+    command = [sys.executable, "-m", "sensor_sim", "rviz", write_parameters(tmp_path, sensors=IMU), "--namespace=lab"]
     (rviz,) = started_by([*command, "--ros-args"], "rviz2")
     assert {"/lab/imu/data", "/lab/sensor_sim/scene"} <= displays_of(rviz)
 
@@ -73,9 +73,9 @@ def test_rviz_is_opened_with_the_layout_and_closed_with_the_command(tmp_path, st
 @needs_launch
 def test_odd_paths_and_files_that_ros_itself_refuses(tmp_path):
     (folder := tmp_path / ODD_NAME).mkdir()
-    rig = write_rig(folder, sensors=IMU)
+    file = write_parameters(folder, sensors=IMU)
     (more := folder / "more.yaml").write_bytes(b"\xef\xbb\xbf/**:\r\n  ros__parameters: {sensors.imu.rate: 1e1}\r\n")
-    arguments = [f"params:={rig},{more}", f"record:={folder / 'bag'}", "duration:=0.3", "namespace:=lab"]
+    arguments = [f"params:={file},{more}", f"record:={folder / 'bag'}", "duration:=0.3", "namespace:=lab"]
     subprocess.run(launch("sim.launch.py", *arguments), check=True, timeout=300)
     times = [time_ns for time_ns, topic, _ in read_bag(folder / "bag") if topic == "/lab/imu/data"]
     assert times == [0, 100 * MS, 200 * MS, 300 * MS]
@@ -84,7 +84,7 @@ def test_odd_paths_and_files_that_ros_itself_refuses(tmp_path):
 @needs_launch
 def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
     (folder := tmp_path / ODD_NAME).mkdir()
-    arguments = [f"params:={write_rig(folder, sensors=IMU)}", "rviz:=true", "namespace:=lab"]
+    arguments = [f"params:={write_parameters(folder, sensors=IMU)}", "rviz:=true", "namespace:=lab"]
     (rviz,) = started_by(launch("sim.launch.py", *arguments), "rviz2")
     assert {"/lab/imu/data", "/lab/sensor_sim/scene"} <= displays_of(rviz)
 

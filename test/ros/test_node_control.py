@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from stream_kit import MS, ROVER, ns, read_bag, stamp_ns, write_rig
+from stream_kit import MS, ROVER, ns, read_bag, stamp_ns, write_parameters
 
 WALL_X = 1.5
 YARD = f"""
@@ -19,8 +19,8 @@ def rover(peer, tmp_path):
     """The shipped xacro, with its <gazebo> sensors and drive, paused in front of a wall and recording."""
     truth = {"type": "odometry", "link": "base_link", "origin": "world", "rate": 50}
     settings = {"start_time": 1, "start_paused": True, "real_time_factor": 2, "sensors": {"truth": truth}}
-    rig = write_rig(tmp_path, YARD, robots={"rover": ROVER}, **settings)
-    return peer.start("sensor_sim.cli", "run", rig, "--record", tmp_path / "bag")
+    file = write_parameters(tmp_path, YARD, robots={"rover": ROVER}, **settings)
+    return peer.start("sensor_sim.cli", "run", file, "--record", tmp_path / "bag")
 
 
 def range_ahead(scan):
@@ -96,8 +96,8 @@ def test_a_step_waits_for_the_awaited_subscribers(peer, tmp_path):
     from sensor_sim.srv import Step
 
     sensors = {"imu": {"type": "imu", "link": "rim"}}
-    rig = write_rig(tmp_path, start_paused=True, wait_for_subscribers="imu/data", sensors=sensors)
-    peer.start("sensor_sim.cli", "run", rig)
+    file = write_parameters(tmp_path, start_paused=True, wait_for_subscribers="imu/data", sensors=sensors)
+    peer.start("sensor_sim.cli", "run", file)
     refusal = peer.call("/sensor_sim/step", Step)
     assert "nothing subscribes to /imu/data" in refusal.message and ns(refusal.time) == 0
     call = peer.send("/sensor_sim/step", Step, steps=5)
@@ -115,8 +115,8 @@ def test_services_and_parameters(peer, tmp_path):
 
     from sensor_sim.srv import Reset, SetPose, Step
 
-    rig = write_rig(tmp_path, start_paused=True, sensors={"imu": {"type": "imu", "link": "rim"}})
-    node = peer.start("sensor_sim.cli", "run", rig)
+    file = write_parameters(tmp_path, start_paused=True, sensors={"imu": {"type": "imu", "link": "rim"}})
+    node = peer.start("sensor_sim.cli", "run", file)
     imu, joints = peer.collect("/imu/data", "sensor_msgs/msg/Imu"), peer.collect("/joint_states", JOINTS)
     tf = peer.collect("/tf", "tf2_msgs/msg/TFMessage")
     peer.wait_for_node(["/imu/data", "/joint_states", "/tf"])
@@ -159,7 +159,7 @@ def test_the_standard_services(peer, tmp_path):
     srv = pytest.importorskip("simulation_interfaces.srv", reason="simulation_interfaces comes with a full ROS install")
     from simulation_interfaces.msg import EntityState, Result, SimulationState
 
-    node = peer.start("sensor_sim.cli", "run", write_rig(tmp_path))
+    node = peer.start("sensor_sim.cli", "run", write_parameters(tmp_path))
 
     def set_state(state):
         reply = peer.call("/set_simulation_state", srv.SetSimulationState, state=SimulationState(state=state))
@@ -185,8 +185,8 @@ def test_the_standard_services(peer, tmp_path):
 
 
 def test_a_sensor_on_a_command_topic_is_refused(peer, tmp_path):
-    rig = write_rig(tmp_path, sensors={"imu": {"type": "imu", "topics": {"data": "joint_commands"}}})
-    assert peer.start("sensor_sim.cli", "run", rig, "--duration=0.01").wait(300) == 2
+    file = write_parameters(tmp_path, sensors={"imu": {"type": "imu", "topics": {"data": "joint_commands"}}})
+    assert peer.start("sensor_sim.cli", "run", file, "--duration=0.01").wait(300) == 2
     assert "/joint_commands takes a robot's commands" in peer.output
 
 

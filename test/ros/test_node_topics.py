@@ -1,18 +1,20 @@
 """The node in a process of its own, as its subscribers see it."""
 
 import bisect
+import select
 import signal
 import subprocess
+import time
 
 import pytest
 import yaml
-from stream_kit import MS, ns, read_bag, stamp_ns, write_rig
+from stream_kit import MS, ns, read_bag, stamp_ns, write_parameters
 
 from sensor_sim import messages
 from sensor_sim.base.share import SHARE_DIRECTORY
 
 CLOCK, IMAGE, IMU = "rosgraph_msgs/msg/Clock", "sensor_msgs/msg/Image", "sensor_msgs/msg/Imu"
-START = 100_000 * MS
+START, STEP, PART = 100_000 * MS, 2 * MS, 50 * MS
 # Type, rate [Hz], and the least and most time from stamp to delivery [ms], as config/demo.yaml has them.
 DEMO = {
     "/imu/data": (IMU, 400, 2, 2.5),
@@ -30,6 +32,10 @@ OTHERS = {"/clock": CLOCK, "/tf": "tf2_msgs/msg/TFMessage", "/imu/markers": "vis
 LARGE = ("/lidar/points", "/camera/color/image_raw", "/camera/depth/image_raw")
 
 
+def tick_ns(data):
+    return ns(messages.deserialize(data, CLOCK).clock)
+
+
 def test_the_demo_arrives_whole_on_time_and_as_in_the_bag(peer, tmp_path):
     from rclpy.serialization import deserialize_message
 
@@ -44,24 +50,30 @@ def test_the_demo_arrives_whole_on_time_and_as_in_the_bag(peer, tmp_path):
     files = SHARE_DIRECTORY / "config/demo.yaml", tmp_path / "more.yaml"
     node = peer.start("sensor_sim.cli", "run", *files, "--duration=0.5", "--record", tmp_path / "bag")
     peer.wait_for_node(types)
+    # The run goes in parts, each of which fits in DDS's queues. In one piece, a busy machine that held this process up
+    # would make it lose best-effort messages. DDS stamps what it sends by the clock of `time.time_ns`.
+    began = []
+    for end_ns in range(START + PART, START + 500 * MS, PART):
+        began.append(time.time_ns())
+        peer.step(PART // STEP)
+        peer.wait_until(lambda end_ns=end_ns: received["/clock"] and tick_ns(received["/clock"][-1][0]) == end_ns)
+    began.append(time.time_ns())
     peer.trigger("resume")
     peer.wait_until(lambda: node.poll() is not None)
     peer.drain()
     assert node.returncode == 0, peer.output
 
     bag = read_bag(tmp_path / "bag")
-    ticks = [
-        (info["source_timestamp"], ns(messages.deserialize(data, CLOCK).clock)) for data, info in received["/clock"]
-    ]
+    ticks = [(info["source_timestamp"], tick_ns(data)) for data, info in received["/clock"]]
     assert sorted({time_ns for _, time_ns in ticks}) == [time_ns for time_ns, name, _ in bag if name == "/clock"]
-    began = max(wall for wall, time_ns in ticks if time_ns == START)  # paused until at least then
     for name in types.keys() - {"/clock"}:
         logged = [(time_ns, data) for time_ns, topic, data in bag if topic == name]
         assert logged and len(received[name]) == len(logged), name
         for (time_ns, stored), (data, info) in zip(logged, received[name], strict=True):
             assert data[: len(stored)] == stored and len(data) - len(stored) < 4  # DDS pads to whole words
             assert ticks[bisect.bisect(ticks, (info["source_timestamp"], 2**63)) - 1][1] == time_ns
-            assert info["source_timestamp"] - began > (time_ns - START) / 0.5 - MS
+            part = max(time_ns - START - 1, 0) // PART
+            assert info["source_timestamp"] - began[part] > (time_ns - START - part * PART) / 0.5 - MS
         if name in DEMO:
             type_name, rate, least, most = DEMO[name]
             stamps = [stamp_ns(deserialize_message(data, message_class(type_name))) for data, _ in received[name]]
@@ -73,17 +85,17 @@ def test_the_demo_arrives_whole_on_time_and_as_in_the_bag(peer, tmp_path):
 
 
 @pytest.fixture
-def small_rig(tmp_path):
+def small_robot(tmp_path):
     camera = {"type": "camera", "link": "rim", "channels": ["color"], "width": 320, "height": 240}
-    return write_rig(tmp_path, start_time=1, sensors={"imu": {"type": "imu", "link": "rim"}, "camera": camera})
+    return write_parameters(tmp_path, start_time=1, sensors={"imu": {"type": "imu", "link": "rim"}, "camera": camera})
 
 
-def test_names_qos_waiting_and_subscribers_that_stop_or_die(peer, small_rig, tmp_path):
+def test_names_qos_waiting_and_subscribers_that_stop_or_die(peer, small_robot, tmp_path):
     from rclpy.qos import ReliabilityPolicy
 
     remaps = ["-r", "__ns:=/lab", "-r", "imu/data:=/moved", "-p", "wait_for_subscribers:=[imu/data]"]
     overrides = ["-p", "qos_overrides./lab/imu/mag.publisher.reliability:=best_effort", "-p", "use_sim_time:=true"]
-    node = peer.start("sensor_sim.cli", "run", small_rig, "--ros-args", *remaps, *overrides)
+    node = peer.start("sensor_sim.cli", "run", small_robot, "--ros-args", *remaps, *overrides)
     clock = peer.collect("/clock", CLOCK)
     peer.wait_until(lambda: len(clock) > 3)
     assert {ns(tick.clock) for tick in clock} == {1000 * MS}
@@ -99,24 +111,34 @@ def test_names_qos_waiting_and_subscribers_that_stop_or_die(peer, small_rig, tmp
     assert camera["delivered"] == 0 < camera["skipped"] == camera["captured"] - camera["pending"]
     assert status["lab/sensor_sim: sensor imu"]["cost"] > 0 < status["lab/sensor_sim: clock"]["real_time_factor"]
 
+    # From here the node steps only when asked, or it would overflow the queues of this process on a busy machine.
+    peer.namespace = "/lab"
+    peer.trigger("pause")
+
+    def advance():
+        until = stamp_ns(imu[-1]) + 100 * MS
+        peer.step(50)
+        peer.wait_until(lambda: stamp_ns(imu[-1]) >= until)
+
     source = (
         "import rclpy, sensor_msgs.msg as m; rclpy.init(); n = rclpy.create_node('slow');"
         "n.create_subscription(m.Imu, '/moved', id, 1);"
         "n.create_subscription(m.Image, '/lab/camera/color/image_raw', lambda _: print(flush=True), 1); rclpy.spin(n)"
     )
     slow = peer.start_python(source, stdout=subprocess.PIPE)
+    peer.wait_until(lambda: advance() or select.select([slow.stdout], [], [], 0.1)[0])
     assert slow.stdout.readline()
     for number in (signal.SIGSTOP, signal.SIGKILL):
         slow.send_signal(number)
-        later = ns(clock[-1].clock) + 1500 * MS
-        peer.wait_until(lambda later=later: stamp_ns(imu[-1]) > later)
+        for _ in range(15):  # longer than the second of messages that a publisher keeps
+            advance()
     assert [stamp_ns(message) for message in imu] == [(1000 + 2 * index) * MS for index in range(len(imu))]
     assert peer.stop(node) == 0 and "Traceback" not in peer.output
 
 
 def test_a_bare_params_file_needs_base_directory_and_the_urdf_may_be_a_parameter(peer, tmp_path):
-    rig = write_rig(tmp_path, robot_description='<robot name="post"><link name="foot"/></robot>')
-    arguments = ["--ros-args", "--params-file", rig]
+    file = write_parameters(tmp_path, robot_description='<robot name="post"><link name="foot"/></robot>')
+    arguments = ["--ros-args", "--params-file", file]
     assert peer.start("sensor_sim.cli", *arguments, function="node_main").wait() == 2
     assert "rig.yaml" in peer.output and "base_directory" in peer.output
     peer.start("sensor_sim.cli", *arguments, "-p", f"base_directory:={tmp_path}", function="node_main")
@@ -129,10 +151,10 @@ def test_xacro_arguments_among_the_ros_arguments_arrive_as_typed(peer, tmp_path)
     (tmp_path / "post.xacro").write_text(
         '<robot name="post" xmlns:xacro="http://www.ros.org/wiki/xacro"><link name="$(arg model)_$(arg lamp)"/></robot>'
     )
-    rig = write_rig(tmp_path, robots={"post": {"file": "post.xacro"}})
+    file = write_parameters(tmp_path, robots={"post": {"file": "post.xacro"}})
     (tmp_path / "lamp.yaml").write_text("/**:\n  ros__parameters:\n    robots: {post: {arguments: {lamp: on}}}\n")
     arguments = ["--params-file", tmp_path / "lamp.yaml", "-p", "robots.post.arguments.model:=1.10"]
-    peer.start("sensor_sim.cli", "run", rig, "--ros-args", *arguments)
+    peer.start("sensor_sim.cli", "run", file, "--ros-args", *arguments)
     description = peer.collect("/robot_description", "std_msgs/msg/String", durability="transient_local")
     peer.wait_until(lambda: description)
     assert '<link name="1.10_on"' in description[0].data
