@@ -5,13 +5,17 @@ READY := .venv/ready
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.lock \
 	msg srv $(wildcard msg/*.msg srv/*.srv launch/*.py scripts/* cmake/*)
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test quick lint bench setup
 
 demo: $(READY)
 	$(BIN)/sensor_sim demo
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+# The cheapest tests, by what each cost in earlier runs: see test/quick_tests.py.
+quick: $(READY)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup --quick
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -22,6 +26,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/ray_rate.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/mesh_world.py
 	$(BIN)/python benchmarks/node.py demo
 	$(BIN)/python benchmarks/node.py all
 

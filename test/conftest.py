@@ -3,6 +3,7 @@ import itertools
 import os
 
 import pytest
+from quick_tests import pytest_addoption, pytest_configure  # noqa: F401  (pytest looks for its hooks here)
 
 # Before Numba is imported. With NUMBA_ENABLE_CUDASIM=0, the tests of `device: cuda` run on a real GPU.
 os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
