@@ -128,7 +128,8 @@ class Simulation:
         if not isinstance(n, (int, np.integer)) or n < 0:
             raise ConfigError(f"n is {n!r}: give a whole number of steps, from 0")
         world, guard = self.world, self._guard
-        self.check_running()
+        if guard.failure or world.failures:
+            self.check_running()
         self._has_stepped = True
         self._steps_to_look -= n
         if self._steps_to_look < 0:
@@ -141,15 +142,15 @@ class Simulation:
             if self._callbacks and self._is_vetoed():
                 continue
             with guard:
-                for listener in self.listeners:
+                for listener in (listeners := self.listeners):
                     listener.before_change()
                 try:
                     world.step(count)
-                    arrived = self._manager.advance(truth or bool(self.listeners))
+                    arrived = self._manager.advance(True if listeners else truth)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
                     raise
-                if self.listeners:
+                if listeners:
                     self._unreturned += [sample for sample in arrived if truth or not sample.is_truth]
                     self._tell_listeners(methodcaller("after_steps", arrived))
                 else:
@@ -386,7 +387,7 @@ class Simulation:
                 self._shut_down()
 
     def _shut_down(self) -> None:
-        self._guard.is_closed, self._guard.failure = True, "it is closed"
+        self._guard.close()
         self._warn_of_edits()
         if not self._guard.has_lost_threads:
             try:

@@ -123,6 +123,7 @@ class Delivery:
         self.options = options = self._group.model.options[self._column]
         self._delay_ns, self._jitter_ns = to_ns(options.delay), to_ns(options.jitter)
         self._clock_offset_ns = to_ns(options.clock_offset)
+        self._has_faulty_clock = bool(options.clock_offset or options.clock_drift)
         self._stamps_at_end = self._group.model.stamps_at_end(options)
 
     def rewind(self) -> None:
@@ -137,10 +138,11 @@ class Delivery:
 
     def sample(self, capture: Capture, available_ns: int, is_truth: bool = False) -> Sample:
         stamp_ns = capture.time_ns + capture.span_ns * self._stamps_at_end
-        if not is_truth:
-            drift = self.options.clock_drift
-            stamp_ns += self._clock_offset_ns + (round(drift * (stamp_ns - self._world.start_ns)) if drift else 0)
+        stamp_ns = stamp_ns if is_truth else self._on_own_clock(stamp_ns)
         return Sample(self._name, capture, self._column, stamp_ns, available_ns, is_truth)
+
+    def _on_own_clock(self, time_ns: int) -> int:
+        return time_ns + self._clock_offset_ns + round(self.options.clock_drift * (time_ns - self._world.start_ns))
 
     def accept(self, capture: Capture, is_skipped: bool) -> tuple[int, Sample | None]:
         """Queue a scheduled capture. Returns its availability time, and its truth unless no environment gets that."""
@@ -151,7 +153,9 @@ class Delivery:
             available_ns += round(keyed_random.uniform(self._jitter_seed, capture.index) * self._jitter_ns)
         if available_ns > self._last_available_ns:
             self._last_available_ns = available_ns
-        sample = self.sample(capture, self._last_available_ns)
+        stamp_ns = end_ns if self._stamps_at_end else capture.time_ns
+        on_own_clock_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
+        sample = Sample(self._name, capture, self._column, on_own_clock_ns, self._last_available_ns)
         self.pending.append(sample)
         if self.options.drop_probability:
             sample.dropped = self._dropped(capture.index)
@@ -163,7 +167,7 @@ class Delivery:
         sample.is_skipped = is_skipped
         if is_skipped or (sample.discarded is not None and sample.discarded.all()):
             return sample.available_ns, None
-        truth = self.sample(capture, end_ns, True)
+        truth = Sample(self._name, capture, self._column, stamp_ns, end_ns, True)
         truth.lost = sample.discarded
         self.truth.add(truth)
         return sample.available_ns, truth

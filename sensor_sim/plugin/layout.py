@@ -53,8 +53,8 @@ class Record:
 
     def tensor(self, name: str) -> torch.Tensor:
         """Make a field's tensor, which is then kept. Call it as `Record.tensor(record, name)`."""
-        array = self._arrays[name]
-        tensor = self.__dict__[name] = as_tensor(self._select(array) if self._select else array)
+        array = self._select(self._arrays[name]) if self._select else self._arrays[name]
+        tensor = self.__dict__[name] = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
         return tensor
 
     def numpy(self) -> Any:

@@ -151,13 +151,15 @@ class State:
         The windows end at the capture, and must lie within the model's `lookback`. Each stops at a reset, and where
         its own link was moved by setting the state.
         """
-        mounts = windows_ns, self._links, self._mounts_in_links
-        if self._last_jump_ns <= self.time_ns - self._lookback_ns:
-            self._mean_inertial(self.jump_ns, mounts, specific_force, angular_velocity)
+        mean, gravity, time_ns = self._motion.mean_inertial, self._world.gravity, self.time_ns
+        links, poses = self._links, self._mounts_in_links
+        if self._last_jump_ns <= time_ns - self._lookback_ns:
+            mean(self.jump_ns, gravity, time_ns, windows_ns, links, poses, specific_force, angular_velocity)
             return
-        for sensor, body in enumerate(self._links):
+        for sensor, body in enumerate(links):
             force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
-            self._mean_inertial(self._jumps_of(body), [values[sensor, None] for values in mounts], force, spin)
+            one = slice(sensor, sensor + 1)
+            mean(self._jumps_of(body), gravity, time_ns, windows_ns[one], links[one], poses[one], force, spin)
             specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
 
     def _jumps_of(self, body: int) -> Array:
@@ -169,10 +171,6 @@ class State:
         has_moved = np.abs(states[:, DEPARTED] - states[:, ARRIVED]).max(axis=-1) > _ROUNDING
         moved_ns = (has_moved * (motion.start_ns + boundaries[:, None] * motion.step_ns)).max(axis=0, initial=0)
         return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._reset_ns), self.jump_ns)
-
-    def _mean_inertial(self, jump_ns: Array, mounts: Sequence[Array], force: Array, spin: Array) -> None:
-        windows_ns, links, poses = mounts
-        self._motion.mean_inertial(jump_ns, self._world.gravity, self.time_ns, windows_ns, links, poses, force, spin)
 
     @property
     def bodies(self) -> BodyStates:

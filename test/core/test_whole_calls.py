@@ -98,8 +98,11 @@ def test_ctrl_c_lets_the_step_finish_and_loses_no_sample(simulate, interrupter):
     with pytest.raises(KeyboardInterrupt):
         sim.step(20)
     assert sim.time_ns == 7 * sim.step_ns
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert values(sim.step(13), 0) == values(expected, 0)
+    with pytest.raises(KeyboardInterrupt):  # Between steps it does not wait.
+        signal.raise_signal(signal.SIGINT)
+    sim.close()
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_a_second_ctrl_c_does_not_wait_and_stops_the_run_until_a_rewind(simulate, interrupter):
@@ -221,6 +224,29 @@ def test_a_forked_child_is_told_that_the_threads_are_gone_and_can_end(tmp_path):
         tmp_path,
     )
     assert said.splitlines() == [*["this process was forked"] * 3, "1", "3 1"]
+
+
+def test_rclpy_still_gets_ctrl_c_in_a_program_that_steps_a_simulation(tmp_path, monkeypatch):
+    pytest.importorskip("rclpy")
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(1 + os.getpid() % 100))
+    said = run_program(
+        """
+        import signal, time, rclpy
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rclpy.init()
+        Simulation.from_parameters({}).step()
+        try:
+            signal.raise_signal(signal.SIGINT)
+        except KeyboardInterrupt:
+            deadline = time.monotonic() + 60
+            while rclpy.ok() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            print("rclpy is", "running" if rclpy.ok() else "shut down")
+        """,
+        tmp_path,
+    )
+    assert "rclpy is shut down" in said
 
 
 def test_a_full_disk_leaves_no_part_of_a_file_and_keeps_the_older_one(tmp_path):
