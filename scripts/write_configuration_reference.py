@@ -20,9 +20,9 @@ _INTRODUCTION = """\
 <!-- Written by scripts/write_configuration_reference.py: edit that, or the options' docstrings. -->
 # Configuration
 
-A run is set up by one ordinary ROS 2 parameter file, under `/**` or the node's name, `sensor_sim`. Other nodes' sections are left
-alone, and ROS's own keys (`use_sim_time`, `qos_overrides`) are accepted. A section such as `/robot1/sensor_sim` serves
-in any namespace, unless the file has one for the node's own.
+A run is set up by one ordinary ROS 2 parameter file, under `/**` or the node's name, `sensor_sim`. Other nodes'
+sections are left alone, and ROS's own keys (`use_sim_time`, `qos_overrides`) are accepted. A section such as
+`/robot1/sensor_sim` serves in any namespace, unless the file has one for the node's own.
 
 ```yaml
 /**:

@@ -1,4 +1,4 @@
-"""Says on standard error that kernels are being compiled, which takes up to a minute on a first run."""
+"""Says on standard error that kernels are being compiled, so that a first run does not seem to hang."""
 
 import contextlib
 import sys

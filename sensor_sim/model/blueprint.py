@@ -57,16 +57,25 @@ class Blueprint:
         self.revision = revision
         """Counts a world's blueprints, so that what is derived from one can tell when it is out of date."""
         self.bodies: Bodies = read_bodies(model, rest)
+        """The links. Body 0 is the world."""
         self.joints: Joints = read_joints(model, rest)
+        """The joints of all entities."""
         self.geoms: Geoms = read_geoms(model, rest)
+        """The rigid shapes."""
         self.flexes: Flexes = read_flexes(model)
+        """The deformable shapes."""
         self.meshes: tuple[MeshAsset, ...] = tuple(read_mesh(model, mesh) for mesh in range(model.nmesh))
+        """The triangle meshes, which geoms refer to by number."""
         self.height_fields: tuple[HeightField, ...] = tuple(
             read_height_field(model, field) for field in range(model.nhfield)
         )
+        """The terrains, which geoms refer to by number."""
         self.materials: MaterialTable = read_materials(model)
+        """How surfaces look."""
         self.textures: tuple[Texture, ...] = tuple(read_texture(model, texture) for texture in range(model.ntex))
+        """The images, which materials refer to by number."""
         self.lights: tuple[Light, ...] = read_lights(model)
+        """The lights, without the headlight."""
         self.headlight: Glow | None = read_headlight(model)
         """The light that shines from every camera along its view, unless the model turns it off."""
         self.centre: Numbers = copied(model.stat.center)

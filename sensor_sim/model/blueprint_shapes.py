@@ -27,6 +27,8 @@ _UNSET_COLOR = (0.5, 0.5, 0.5, 1.0)
 
 
 class GeomKind(enum.IntEnum):
+    """What shape a geom has."""
+
     PLANE = mujoco.mjtGeom.mjGEOM_PLANE.value
     HEIGHT_FIELD = mujoco.mjtGeom.mjGEOM_HFIELD.value
     SPHERE = mujoco.mjtGeom.mjGEOM_SPHERE.value

@@ -37,9 +37,6 @@ def write_parameters(folder, model=TURNTABLE, **parameters):
     return folder / "rig.yaml"
 
 
-write_rig = write_parameters  # the name that some tests import
-
-
 def run_out(stream):
     sent = stream.changes()
     while not stream.is_over:

@@ -9,7 +9,7 @@ import time
 import pytest
 import yaml
 from rosbags.rosbag2 import Reader
-from stream_kit import MS, TURNTABLE, read_bag, write_rig
+from stream_kit import MS, TURNTABLE, read_bag, write_parameters
 from typer.testing import CliRunner
 
 from sensor_sim import ConfigError, SimulationError, __version__
@@ -48,7 +48,9 @@ def start(*arguments, prelude="", **options):
 
 def start_recording(folder, **options):
     """Returns once a whole chunk is on the disk: one takes up to 1 MiB, and may arrive in parts."""
-    process = start("record", write_rig(folder, sensors=IMU), "--duration=1e6", "--output", folder / "bag", **options)
+    process = start(
+        "record", write_parameters(folder, sensors=IMU), "--duration=1e6", "--output", folder / "bag", **options
+    )
     file = folder / "bag/bag.mcap"
     while process.poll() is None and not (file.exists() and file.stat().st_size > 1_200_000):
         time.sleep(0.02)
@@ -66,13 +68,15 @@ def assert_has_no_gap(bag):
 
 
 def test_check_lists_links_topics_and_rates(tmp_path):
-    output = invoke("check", write_rig(tmp_path, TURNTABLE.replace('"ball"', '"[bold]ball"'), sensors=IMU))
+    output = invoke("check", write_parameters(tmp_path, TURNTABLE.replace('"ball"', '"[bold]ball"'), sensors=IMU))
     assert "table, rim, [bold]ball" in output
     assert ["/imu/data", "100", "1", "sensor_msgs/Imu"] in [line.split() for line in output.splitlines()]
 
 
 def test_a_bag_needs_nothing_else(tmp_path):
-    invoke("record", write_rig(tmp_path, seed=5, sensors=IMU), "--duration", 0.101, "--output", tmp_path / "a/bag")
+    invoke(
+        "record", write_parameters(tmp_path, seed=5, sensors=IMU), "--duration", 0.101, "--output", tmp_path / "a/bag"
+    )
     assert imu_times(tmp_path / "a/bag") == [(10 * index + 1) * MS for index in range(11)]
     metadata = yaml.safe_load((tmp_path / "a/bag/metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert (metadata["custom_data"]["seed"], metadata["custom_data"]["sensor_sim_version"]) == ("5", __version__)
@@ -87,7 +91,7 @@ def test_a_bag_needs_nothing_else(tmp_path):
 
 def test_files_as_people_write_them_give_the_bag_of_a_clean_one(tmp_path):
     (folder := tmp_path / "mes réglages").mkdir()
-    clean = write_rig(folder, sensors=IMU)
+    clean = write_parameters(folder, sensors=IMU)
     (folder / "first.yaml").write_bytes(AS_PEOPLE_WRITE_IT.encode())
     (tmp_path / "second.yaml").write_text("/**: {ros__parameters: {sensors: {imu.rate: 1e2, imu.delay: 1e-3}}}")
     invoke("record", clean, "--duration=0.1", "--output", tmp_path / "clean")
@@ -106,7 +110,7 @@ def test_files_as_people_write_them_give_the_bag_of_a_clean_one(tmp_path):
     ],
 )
 def test_bad_input_makes_no_bag(tmp_path, duration, output, sensor, text):
-    rig = write_rig(tmp_path, sensors={"imu": IMU["imu"] | sensor})
+    rig = write_parameters(tmp_path, sensors={"imu": IMU["imu"] | sensor})
     with pytest.raises(ConfigError, match=text):
         invoke("record", rig, f"--duration={duration}", "--output", tmp_path / output)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.xml", "rig.yaml"]
@@ -114,7 +118,7 @@ def test_bad_input_makes_no_bag(tmp_path, duration, output, sensor, text):
 
 def test_diverged_physics_keeps_what_was_recorded(tmp_path):
     with pytest.raises(SimulationError, match=r"at 0\.\d+ s.*'fall'"):
-        invoke("record", write_rig(tmp_path, RUNAWAY, sensors=IMU), "--duration=1", "--output", tmp_path / "bag")
+        invoke("record", write_parameters(tmp_path, RUNAWAY, sensors=IMU), "--duration=1", "--output", tmp_path / "bag")
     assert_has_no_gap(tmp_path / "bag")
 
 

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 import yaml
-from stream_kit import MS, ROVER, ns, read_bag, write_rig
+from stream_kit import MS, ROVER, ns, read_bag, write_parameters
 
 from sensor_sim import ConfigError, Recording, SensorModel, SensorOptions, Simulation, SimulationError, messages
 
@@ -18,7 +18,7 @@ TF, JOINTS = "tf2_msgs/msg/TFMessage", "sensor_msgs/msg/JointState"
 
 @pytest.fixture
 def file(tmp_path):
-    return write_rig(tmp_path, sensors=SENSORS, start_time=7.0, tf={"rate": 43.0}, joint_states={"rate": 17.0})
+    return write_parameters(tmp_path, sensors=SENSORS, start_time=7.0, tf={"rate": 43.0}, joint_states={"rate": 17.0})
 
 
 def on(bag, topic, type_name):
@@ -34,7 +34,7 @@ def test_the_bag_is_that_of_the_record_command_however_the_steps_are_grouped(tmp
     world = {"file": "package://sensor_sim/config/models/ground.xml", "timestep": 0.002}
     rates = {"tf": {"base": "odometry", "rate": 43.0}, "joint_states": {"rate": 17.0}}
     sensors = {"extra": SENSORS["imu"] | {"link": "base_link"}}
-    file = write_rig(tmp_path, world=world, robots={"rover": ROVER}, sensors=sensors, **rates)
+    file = write_parameters(tmp_path, world=world, robots={"rover": ROVER}, sensors=sensors, **rates)
     command = [sys.executable, "-m", "sensor_sim", "record", file, "--duration", "0.3", "--output", tmp_path / "cli"]
     subprocess.run(command, check=True, capture_output=True)
     for name, counts in {"whole": [150], "uneven": [1, 0, 70, 3, 76]}.items():
@@ -113,7 +113,7 @@ def test_a_refreshed_model_is_drawn_anew(file, tmp_path):
 
 
 def test_when_one_environment_diverges_the_others_lose_nothing(tmp_path):
-    file = write_rig(tmp_path, sensors={"imu": {"type": "imu", "link": "rim"}}, joint_states={"rate": 500.0})
+    file = write_parameters(tmp_path, sensors={"imu": {"type": "imu", "link": "rim"}}, joint_states={"rate": 500.0})
     with Simulation.from_file(file) as sim, Recording(sim, tmp_path / "lone"):
         sim.step(20)
     with Simulation.from_file(file, n_envs=2) as sim, Recording(sim, tmp_path / "batch") as recording:
