@@ -345,9 +345,7 @@ class Simulation:
             return
         with self._guard:
             saved = take(self.world, self._manager)
-            self.world.check_edits()
-            self._manager.rebuild()
-            self.world.refresh()
+            self.world.refresh(self._manager.rebuild)
             put_back(saved, self.world, self._manager, with_world=False)
             self._note_jump(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
 

@@ -1,6 +1,6 @@
 """A batch of MuJoCo environments on one integer clock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -60,6 +60,7 @@ class World:
 
         self.blueprint = Blueprint(model)
         """What is in the world. The layers above read this, and never `model`."""
+        self.gravity = _gravity(model)
         self._take_up_model()
         self.edits = Edits(model)
         self.failures: dict[int, str] = {}
@@ -81,8 +82,6 @@ class World:
         """Make all that holds a copy of the model, or of figures from it."""
         model = self.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # A reset would hide divergence.
-        has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
-        self.gravity = model.opt.gravity * has_gravity
         self.physics = open_physics(model, stepped_model(self.spec, model, self._edited), self.n_envs, self._threads)
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
         self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
@@ -90,21 +89,26 @@ class World:
         self.motion = Motion(self.physics, self.start_ns, self.step_ns)
         self.forces: Forces | None = None
 
-    def check_edits(self) -> None:
-        """Refuse edits that cannot be applied, and work out the figures in the model that follow from the others."""
+    def refresh(self, rebuild_sensors: Callable[[], None]) -> None:
+        """Go on from the present state with the model as it has been edited, unless it or a sensor refuses."""
         if "opt.timestep" in self.edits.fields():
             raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
         try:
             mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
         except mujoco.FatalError as error:
             raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
-        self.blueprint = Blueprint(self.model, self.blueprint.revision + 1)
+        unedited = self.blueprint, self.gravity
+        self.blueprint, self.gravity = Blueprint(self.model, self.blueprint.revision + 1), _gravity(self.model)
+        try:
+            rebuild_sensors()
+        except BaseException:
+            self.blueprint, self.gravity = unedited
+            raise
 
-    def refresh(self) -> None:
-        """Go on from the present state with the model as it has been edited."""
-        saved, forces = self.snapshot(), self.forces
+        saved, forces, kept_ns = self.snapshot(), self.forces, self.motion.kept_ns
         self._edited.update(self.edits.fields())
         self._take_up_model()
+        self.motion.keep(kept_ns)
         if forces:
             self.track_forces(forces.tracks_wrenches)
         self.restore(saved)
@@ -287,3 +291,7 @@ class World:
         if self.forces and saved["forces"]:
             self.forces.restore(saved["forces"])
         self.jumps += 1
+
+
+def _gravity(model: mujoco.MjModel) -> Array:
+    return model.opt.gravity * (not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value)

@@ -54,6 +54,8 @@ class Motion:
             *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
             physics.bind("flexvert_xpos") if model.nflexvert else np.zeros((physics.n_envs, 0, 3)),
         )
+        self.kept_ns = 0
+        """The furthest that the ring has been asked to reach back."""
         self._ring = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
         """(boundaries, ARRIVED or DEPARTED, envs, stepped bodies, 13); boundary k is in row k modulo the length."""
         self.coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
@@ -78,7 +80,8 @@ class Motion:
         return self._rows(duration_ns) * (self._ring[0].nbytes + self.coordinates[0].nbytes)
 
     def keep(self, duration_ns: int) -> None:
-        """Make the ring reach back at least this far. Only before the first step."""
+        """Make the ring reach back at least this far. Only before the first step, or a `restore`."""
+        self.kept_ns = max(self.kept_ns, duration_ns)
         if (rows := self._rows(duration_ns)) > len(self._ring):
             self._ring = np.repeat(self._ring[:1], rows, axis=0)
             self.coordinates = np.repeat(self.coordinates[:1], rows, axis=0)

@@ -1,4 +1,5 @@
 import mujoco
+import numpy as np
 import pytest
 from core_models import mjcf
 
@@ -34,6 +35,42 @@ def test_refresh_gives_edits_to_physics_and_sensors_and_the_run_goes_on(simulate
     assert sim.sensors["beam"].read().data.ranges[-1].item() == pytest.approx(1.2)
     sim.close()
     assert caplog.messages == []
+
+
+def test_a_harmless_edit_changes_nothing_for_sensors_that_look_back(simulate):
+    mount = {"link": "lamp", "rate": 20}
+    sensors = {
+        "imu": {"type": "imu", **mount},
+        "sweep": {"type": "lidar", "xyz": [0.2, 0, 0], "rpy": [0, 0.5, 0], "rings": 4, "columns": 90, **mount},
+    }
+    scene = SCENE.replace('<body name="lamp"', '<geom type="plane" size="0 0 1"/><body name="lamp" euler="0 40 0"')
+    runs = []
+    for is_edited in (False, True):
+        sim = simulate(scene, sensors)
+        sim.step(60)
+        if is_edited:
+            sim.world.model.geom("top").rgba[0] = 0.1
+            sim.refresh()
+        samples = sim.step(200)
+        spins = [each.data.angular_velocity[0] for each in samples if each.sensor == "imu"]
+        runs.append((np.array(spins), np.array([each.data.ranges[0] for each in samples if each.sensor == "sweep"])))
+    for unedited, edited in zip(*runs, strict=True):
+        assert np.ptp(unedited[np.isfinite(unedited)]) > 1 and edited == pytest.approx(unedited, abs=1e-5)
+
+
+def test_a_sensor_is_built_anew_with_the_edited_gravity_unless_it_refuses(simulate, monkeypatch):
+    sim, seen = simulate(SCENE, {"imu": SENSORS["imu"]}), []
+
+    def build(model):
+        seen.append(model.world.gravity[2])
+        raise ConfigError("too light")
+
+    monkeypatch.setattr(type(sim.sensors["imu"].model), "build", build)
+    sim.world.model.opt.gravity[2] = -3.7
+    with pytest.raises(ConfigError, match="too light"):
+        sim.refresh()
+    sim.step(5)
+    assert seen == [-3.7] and sim.sensors["imu"].read().data.linear_acceleration[0, 2] == pytest.approx(9.81)
 
 
 def test_a_fixed_body_that_was_moved_collides_where_it_now_is(simulate):
