@@ -190,7 +190,13 @@ def _move_to_world(merged: mujoco.MjModel, kind: str, chosen: Ids, owner_poses: 
 def _skip_fixed_geoms(merged: mujoco.MjModel) -> None:
     """MuJoCo places the world's geoms in every step unless sleeping is on. So turn it on, and let nothing sleep."""
     sleeping = mujoco.mjtEnableBit.mjENBL_SLEEP.value
-    is_supported = not (merged.nflex or merged.nplugin or merged.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4.value)
+    is_supported = not (
+        merged.nflex
+        or merged.nplugin
+        or merged.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4.value
+        or merged.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ISLAND.value
+        or mujoco.mjtEq.mjEQ_TENDON.value in merged.eq_type
+    )
     if is_supported and not merged.opt.enableflags & sleeping:
         merged.opt.enableflags |= sleeping
         merged.tree_sleep_policy[:] = mujoco.mjtSleepPolicy.mjSLEEP_NEVER.value

@@ -30,6 +30,8 @@ YARD = """
 <body name="parcel" pos="-5 0 0.7"><freejoint/><geom size="0.1"/></body>
 <body name="ball" pos="0.25 0.1 0.8"><freejoint/><geom name="ball" size="0.1" mass="3"/></body>
 """
+TETHER = """<tendon><fixed name="tether"><joint joint="hinge" coef="1"/></fixed></tendon>
+<equality><tendon tendon1="tether"/></equality>"""
 SENSORS = {
     "scale": {"type": "force_torque", "link": "table"},
     "footing": {"type": "force_torque", "link": "building"},
@@ -66,7 +68,9 @@ def is_merged(sim):
         (2, ""),
         (1, '<option integrator="RK4"/>'),
         (1, '<option><flag island="disable"/></option>'),
+        (1, '<option integrator="discrete"><flag island="disable"/></option>'),
         (1, '<compiler inertiafromgeom="true"/>'),
+        (1, TETHER),
     ],
 )
 def test_every_body_moves_as_in_the_whole_model(tmp_path, n_envs, option):
