@@ -43,7 +43,8 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
         spec = _world_model(options)
     except ConfigError as error:
         raise ConfigError(f"world.file: {error}") from None
-    painted = [texture for texture in spec.textures if not texture.file]
+    is_mjcf = options.file.suffix.lower() not in _MESH_SUFFIXES
+    named_by_user = [*spec.meshes, *spec.textures] if is_mjcf else []
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
     timestep = (options.timestep or spec.option.timestep) / options.substeps
@@ -63,7 +64,7 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan]) -> LoadedModel
     apply_physics(spec, options.physics)
     if servos:  # No other integrator keeps stiff servos on light links stable.
         spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-    _store_assets_once(spec, painted)
+    _store_assets_once(spec, named_by_user)
     try:
         model = compile_with_room(spec)
     except ValueError as error:
@@ -96,14 +97,14 @@ def world_timestep(options: WorldOptions) -> float:
     return options.timestep or _read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
 
 
-def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsTexture]) -> None:
-    """Merge equal meshes and textures. Those `kept_apart` stay, so that a program can paint each by its name."""
-    names = [texture.name for texture in kept_apart]
-    for texture in kept_apart:
-        texture.name = ""  # MuJoCo leaves alone what has no name.
+def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsMesh | mujoco.MjsTexture]) -> None:
+    """Merge equal meshes and textures. Those `kept_apart` stay, so that a program finds and edits each by its name."""
+    names = [asset.name for asset in kept_apart]
+    for asset in kept_apart:
+        asset.name = ""  # MuJoCo leaves alone what has no name.
     spec.dedup_assets()
-    for texture, name in zip(kept_apart, names, strict=True):
-        texture.name = name
+    for asset, name in zip(kept_apart, names, strict=True):
+        asset.name = name
 
 
 def _world_model(options: WorldOptions) -> mujoco.MjSpec:

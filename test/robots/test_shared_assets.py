@@ -53,6 +53,18 @@ def test_a_worlds_plain_textures_can_still_be_painted_one_by_one(tmp_path):
     assert model.material("b").texid.max() == model.texture("b").id != model.texture("a").id
 
 
+def test_a_worlds_equal_meshes_and_images_keep_their_names(tmp_path):
+    write_rock(tmp_path)
+    assets = "".join(
+        f'<mesh name="{name}" file="rock.stl"/><texture name="{name}" type="2d" file="paint.png"/>' for name in "ab"
+    )
+    geoms = "".join(f'<geom name="{name}" type="mesh" mesh="{name}"/>' for name in "ab")
+    (tmp_path / "world.xml").write_text(f"<mujoco><asset>{assets}</asset><worldbody>{geoms}</worldbody></mujoco>")
+    model = make_world({"file": tmp_path / "world.xml"}).model
+    assert model.geom("b").dataid == model.mesh("b").id != model.mesh("a").id
+    assert model.texture("b").id != model.texture("a").id
+
+
 @pytest.mark.parametrize(("count", "is_whole"), [(40, True), (200, False)])
 def test_the_scene_has_a_mesh_whole_once_however_often_it_is_placed(tmp_path, caplog, count, is_whole):
     write_rock(tmp_path)
