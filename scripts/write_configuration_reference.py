@@ -43,7 +43,7 @@ sections are left alone, and ROS's own keys (`use_sim_time`, `qos_overrides`) ar
 
 Keys may be nested or dotted, and a list of one item may be written as that item. Of several files, a later one
 overrides an earlier one. Units are SI, and only keys that end in `_deg` are degrees. An unknown key is refused with the
-nearest valid one, and so is a key that is given twice. `sensor_sim check rig.yaml` validates a file and lists its
+nearest valid one, and so is a key that is given twice. `sensor_sim check run.yaml` validates a file and lists its
 links, topics and rates.
 
 A bare `--params-file` is read by ROS, which refuses `[0, 0.5]` and does not tell the node where the file is. There,
