@@ -29,7 +29,7 @@ TURNTABLE = """
 ROVER = {"file": "package://sensor_sim/config/models/rover.urdf.xacro"}
 
 
-def write_rig(folder, model=TURNTABLE, **parameters):
+def write_parameters(folder, model=TURNTABLE, **parameters):
     """A parameter file for the turntable, or for another model."""
     (folder / "model.xml").write_text(model)
     world = {"file": "model.xml"} | ({"keyframe": "spinning"} if model is TURNTABLE else {})
