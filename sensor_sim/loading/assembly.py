@@ -10,7 +10,6 @@ from typing import NamedTuple
 import mujoco
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.base.xml_files import top_tag
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
@@ -20,7 +19,7 @@ from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.steering import discount_steered_inertia, let_push
 from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
-from sensor_sim.loading.sdf import read_world
+from sensor_sim.loading.sdf import is_sdf, read_world
 from sensor_sim.loading.servo_gains import add_servo, tune_servos
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
@@ -52,8 +51,7 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Seque
         spec = _world_model(options)
     except ConfigError as error:
         raise ConfigError(f"world.file: {error}") from None
-    is_mjcf = options.file.suffix.lower() not in _MESH_SUFFIXES
-    named_by_user = [*spec.meshes, *spec.textures] if is_mjcf else []
+    named_by_user = [*spec.meshes, *spec.textures] if _is_mjcf(options.file) else []
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
     timestep = (options.timestep or spec.option.timestep) / options.substeps
@@ -65,7 +63,7 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Seque
             for joint, settings in own_servos.items():
                 add_servo(spec, plan.frame_prefix + joint)
                 servos[plan.frame_prefix + joint] = settings
-    if _is_sdf(options.file):
+    if is_sdf(options.file):
         from sensor_sim.loading.objects.actors import plan_actors
 
         objects = [*plan_actors(read_world(options)), *objects]
@@ -114,12 +112,16 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Seque
 @warnings_logged()
 def world_timestep(options: WorldOptions) -> float:
     """[s], without compiling the model."""
-    if not options.timestep and _is_sdf(options.file):
+    if not options.timestep and is_sdf(options.file):
         from sensor_sim.loading.sdf_world import sdf_timestep
 
         return sdf_timestep(options)
-    is_mjcf = options.file.suffix.lower() not in (*MESH_SUFFIXES, *_MAP_SUFFIXES) and not is_description(options.file)
-    return options.timestep or read_mjcf(options.file if is_mjcf else SHIPPED_WORLDS["ground"]).option.timestep
+    physics_file = options.file if _is_mjcf(options.file) else SHIPPED_WORLDS["ground"]
+    return options.timestep or read_mjcf(physics_file).option.timestep
+
+
+def _is_mjcf(path: Path) -> bool:
+    return not (path.suffix.lower() in (*MESH_SUFFIXES, *_MAP_SUFFIXES) or is_sdf(path) or is_description(path))
 
 
 def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsMesh | mujoco.MjsTexture]) -> None:
@@ -147,7 +149,7 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
         return spec
     if options.map:
         raise ConfigError(f"world.map is set, but {options.file} is no map's .yaml file")
-    if _is_sdf(options.file):
+    if is_sdf(options.file):
         from sensor_sim.loading.sdf_world import sdf_world
 
         return sdf_world(options)
@@ -156,10 +158,6 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
     spec = read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
     spec.delete(spec.geom("floor"))
     return spec
-
-
-def _is_sdf(path: Path) -> bool:
-    return top_tag(path) == "sdf" or not {".sdf", ".world"}.isdisjoint(suffix.lower() for suffix in path.suffixes[-1:])
 
 
 def _rig_model(name: str) -> mujoco.MjSpec:
