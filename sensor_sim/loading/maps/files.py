@@ -49,7 +49,10 @@ class _MapKeys(Options):
     negate: Annotated[bool, BeforeValidator(lambda value: bool(value) if isinstance(value, int) else value)]
     occupied_thresh: Probability
     free_thresh: Probability
-    mode: Annotated[Literal["trinary", "scale", "raw"], BeforeValidator(lambda name: str(name).lower())] = "trinary"
+    mode: Annotated[
+        Literal["trinary", "scale", "raw"],
+        BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name),
+    ] = "trinary"
 
 
 def read_map(path: Path) -> OccupancyMap:

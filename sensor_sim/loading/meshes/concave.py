@@ -38,22 +38,27 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
 
 def scenery_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
     """The pieces of `convex_pieces` if they are few, or else fewer that stand at most 2 cm proud of the mesh."""
-    needed = triangles if covered is None else triangles[~covered]
+    needed, others = _apart(triangles, covered)
     if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
-        return _simplified_pieces(needed, TOLERANCE)
+        return _simplified_pieces(needed, others, TOLERANCE)
     if len(exact) <= _FEW_PIECES or tolerance_for(needed) > TOLERANCE:  # A building is better exact than coarse.
         return exact
-    return rough_pieces(needed, TOLERANCE, SKIN, len(exact) // 2) or exact
+    return rough_pieces(needed, others, TOLERANCE, SKIN, len(exact) // 2) or exact
 
 
 def building_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
     """The pieces of `convex_pieces` unless they are too many. Then they are simplified, with a warning."""
     if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
-        return _simplified_pieces(triangles if covered is None else triangles[~covered], 0.0)
+        return _simplified_pieces(*_apart(triangles, covered), 0.0)
     return exact
 
 
-def _simplified_pieces(triangles: Array, silent_up_to: float) -> list[Array]:
+def _apart(triangles: Array, covered: Array | None) -> tuple[Array, Array]:
+    """The triangles that need pieces, and the others."""
+    return (triangles, triangles[:0]) if covered is None else (triangles[~covered], triangles[covered])
+
+
+def _simplified_pieces(triangles: Array, others: Array, silent_up_to: float) -> list[Array]:
     """Pieces that hold the surface, with a warning if they may stand further from it than `silent_up_to` [m]."""
     exact: list[Array] = []
     rest = triangles
@@ -64,7 +69,7 @@ def _simplified_pieces(triangles: Array, silent_up_to: float) -> list[Array]:
             rest = triangles[~is_large] if exact else triangles
     tolerance = tolerance_for(rest)
     while tolerance <= _COARSEST:
-        if (pieces := rough_pieces(rest, tolerance, SKIN, MOST_PIECES - len(exact))) is not None:
+        if (pieces := rough_pieces(rest, others, tolerance, SKIN, MOST_PIECES - len(exact))) is not None:
             if tolerance > silent_up_to:
                 _log.warning(
                     "%d triangles are simplified for collisions, which reach up to %.1f cm outside them",

@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull
 
 from sensor_sim.compute.sections import polygon_edges, section, windings
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.meshes.concave import SKIN, building_pieces
+from sensor_sim.loading.meshes.concave import SKIN, building_pieces, scenery_pieces
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +23,7 @@ LEVEL = 5e-4  # m by which the heights of one level may differ
 _LEAST_FLOOR = 1.0  # m²
 _LEAST_FLOOR_TO_WARN_OF = 4.0  # m²
 _THICKEST_FLOOR = 0.5  # m
+_LARGEST_FURNITURE = 3.0  # m
 _MOST_LEVELS = 16
 _SAMPLES = 1024  # along each side of a level
 _BURIAL = 0.001  # m by which what lies under a slab is lowered, out of the wheels' reach
@@ -55,7 +56,8 @@ def ground_height(triangles: Array) -> float:
 def pieces_above_ground(triangles: Array, ground: float) -> list[Array]:
     """Convex pieces for all that stands above the ground, with one slab for each floor that one slab can be."""
     slabs, buried, covered = floor_slabs(triangles, ground)
-    return [slab for _, slab in slabs] + building_pieces(buried, covered)
+    pieces_of = scenery_pieces if np.ptp(triangles, axis=(0, 1)).max() < _LARGEST_FURNITURE else building_pieces
+    return [slab for _, slab in slabs] + pieces_of(buried, covered)
 
 
 def floor_slabs(triangles: Array, ground: float) -> tuple[list[tuple[Array, Array]], Array, Array]:

@@ -27,14 +27,16 @@ def tolerance_for(triangles: Array) -> float:
     return max(TOLERANCE, round(2 * float(np.sqrt(trimesh.triangles.area(triangles).sum() / _MOST_SAMPLES)), 3))
 
 
-def rough_pieces(triangles: Array, tolerance: float, thickness: float, most: int) -> list[Array] | None:
-    """Sets of points, whose hulls are at least `thickness` thick; None if more than `most` are needed."""
+def rough_pieces(triangles: Array, others: Array, tolerance: float, thickness: float, most: int) -> list[Array] | None:
+    """Sets of points, whose hulls are at least `thickness` thick; None if more than `most` are needed.
+
+    The `others` are the rest of the mesh. They need no piece, but a piece may lie along them.
+    """
     samples = _scattered(triangles, tolerance / 2)
     corners = triangles.reshape(-1, 3)
     landmarks = corners[trimesh.grouping.unique_rows((corners / (tolerance / 2)).round().astype(np.int64))[0]]
-    surface = KDTree(
-        np.vstack([samples, landmarks, _enclosed(triangles, tolerance)]), balanced_tree=False, compact_nodes=False
-    )
+    allowed = _scattered(others, tolerance / 2, _MOST_SAMPLES), _enclosed(np.vstack([triangles, others]), tolerance)
+    surface = KDTree(np.vstack([samples, landmarks, *allowed]), balanced_tree=False, compact_nodes=False)
     pieces: list[Array] = []
     parts = [(triangles, samples)]
     while parts:
