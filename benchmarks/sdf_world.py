@@ -1,10 +1,11 @@
 """The CPU time and the memory that it takes to load an SDF world, and how the time grows with the number of models.
 
 python benchmarks/sdf_world.py                 # 300 and 3 000 shelves
-python benchmarks/sdf_world.py house.world     # that world, with one camera
+python benchmarks/sdf_world.py house.world     # that world, with no sensor and then with one camera
 """
 
 import argparse
+import gc
 import resource
 import tempfile
 import time
@@ -37,13 +38,14 @@ def shelves(folder: Path, count: int) -> Path:
     return world
 
 
-def load(world: Path) -> float:
-    """The CPU time until the first picture [s]."""
+def load(world: Path, has_camera: bool = True) -> float:
+    """The CPU time until it is ready, and has its first picture if it has a camera [s]."""
     start = time.process_time()
     with Simulation.from_parameters(
-        {"world": {"file": world, "skip_missing": True}, "sensors": {"eye": CAMERA}}
+        {"world": {"file": world, "skip_missing": True}, "sensors": {"eye": CAMERA} if has_camera else {}}
     ) as sim:
-        sim.sensors["eye"].capture()
+        for sensor in sim.sensors.values():
+            sensor.capture()
         return time.process_time() - start
 
 
@@ -59,7 +61,9 @@ def main() -> None:
         load(shelves(Path(folder), 1))
         print(f"imports, kernels and a world of one shelf: {time.process_time():.1f} s, {peak_memory()}")
         if world:
-            print(f"{world.name}: {load(world.resolve()):.1f} s more, {peak_memory()} in all")
+            for has_camera, words in ((False, "with no sensor"), (True, "until its first picture")):
+                print(f"{world.name} {words}: {load(world.resolve(), has_camera):.1f} s more, {peak_memory()} in all")
+                gc.collect()
         else:
             few, many = (load(shelves(Path(folder), count)) for count in (300, 3000))
             print(f"300 shelves: {few:.2f} s; 3 000: {many:.2f} s, {many / few:.1f} times as long, {peak_memory()}")

@@ -20,7 +20,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, numbers_of
 
 _LEAST_FLOOR = 4.0  # m²
 _LEAST_TERRAIN = 25.0  # m²
-_MOST_TRIANGLES_OF_BLOCK = 1000
+_FEW_TRIANGLES = 1000
 _MOST_MOVING_PIECES = 256
 _MOST_MOVING_TRIANGLES = 20_000
 FAR_BELOW = -1e9  # m; the height of a ground that covers nothing
@@ -63,18 +63,24 @@ def has_floor(triangles: Array, stance: Stance) -> bool:
 def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None]) -> Solid:
     """With a stance, each floor is smooth if it can be, and a detailed terrain is a height field."""
     if stance is None:
-        return Solid(scenery_pieces(triangles))
+        # Simplifying a mesh that was drawn for collisions takes longer than its few pieces ever cost.
+        return Solid((scenery_pieces if len(triangles) > _FEW_TRIANGLES else building_pieces)(triangles))
     # One convex solid is smooth as it is. A thin slab on it would trap a robot that starts a little too low.
-    if len(triangles) <= _MOST_TRIANGLES_OF_BLOCK and (block := exact_pieces(triangles, None, 1)):
+    if len(triangles) <= _FEW_TRIANGLES and (block := exact_pieces(triangles, None, 1)):
         return Solid(block)
     upright, lift = Rotation.align_vectors((0, 0, 1), stance.up)[0], np.array([0, 0, stance.height])
     triangles, ground = triangles @ upright.as_matrix().T + lift, FAR_BELOW if stance.ground is None else stance.ground
     if stance.ground is None and len(filling := _ground_floor_filling(triangles)):
         note_no_effect("the inward corners of the ground floor's outline (nothing falls off there)")
         triangles = np.concatenate([triangles, filling])
-    # The warning of a floor in pieces advises a key that only a mesh world has.
+
+    def noted(_: logging.LogRecord) -> bool:
+        """Stands in for the warning of a floor in pieces, which advises a key that only a mesh world has."""
+        note_no_effect("the smoothing of raised floors with openings (wheels jolt)")
+        return False
+
     log = logging.getLogger(floors.__name__)
-    log.addFilter(noted := lambda _: note_no_effect("the smoothing of raised floors with openings (wheels jolt)"))
+    log.addFilter(noted)
     try:
         slabs, triangles, covered = floors.floor_slabs(triangles, ground)
     finally:
