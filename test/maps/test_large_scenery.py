@@ -9,7 +9,7 @@ from scipy.spatial import ConvexHull
 from sensor_sim import Simulation
 from sensor_sim.loading.meshes import concave, world
 from sensor_sim.loading.meshes.concave import convex_pieces, scenery_pieces
-from sensor_sim.loading.meshes.floors import pieces_above_ground
+from sensor_sim.loading.meshes.floors import floor_slabs
 from sensor_sim.loading.meshes.terrain import find_terrain
 
 ROVER = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": False}
@@ -46,10 +46,10 @@ def test_a_plain_mesh_stays_exact():
     assert np.array_equal(scenery_pieces(steps), convex_pieces(steps))
 
 
-def test_furniture_with_a_level_top_is_simplified_and_a_building_is_not():
+def test_a_piece_may_lie_along_a_top_that_a_slab_stands_for():
     knob = trimesh.creation.torus(0.05, 0.02, 16, 8).apply_translation((0, 0, 0.3))
-    table, hall = (box((0, 0, 0.7), (length, 1, 0.75)) + knob for length in (2, 5))
-    assert len(pieces_above_ground(table.triangles, 0.0)) < 20 and len(pieces_above_ground(hall.triangles, 0.0)) > 100
+    slabs, triangles, covered = floor_slabs((box((0, 0, 0.7), (2, 1, 0.75)) + knob).triangles, 0.0)
+    assert len(slabs) == 1 and len(scenery_pieces(triangles, covered)) < 20
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from scipy.spatial import ConvexHull
 
 from sensor_sim.compute.sections import polygon_edges, section, windings
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.meshes.concave import SKIN, building_pieces, scenery_pieces
+from sensor_sim.loading.meshes.concave import SKIN
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +23,6 @@ LEVEL = 5e-4  # m by which the heights of one level may differ
 _LEAST_FLOOR = 1.0  # m²
 _LEAST_FLOOR_TO_WARN_OF = 4.0  # m²
 _THICKEST_FLOOR = 0.5  # m
-_LARGEST_FURNITURE = 3.0  # m
 _MOST_LEVELS = 16
 _SAMPLES = 1024  # along each side of a level
 _BURIAL = 0.001  # m by which what lies under a slab is lowered, out of the wheels' reach
@@ -53,15 +52,11 @@ def ground_height(triangles: Array) -> float:
     return float(lowest) if has_wide_underside or would_hide or heights.max() < LEVEL else 0.0
 
 
-def pieces_above_ground(triangles: Array, ground: float) -> list[Array]:
-    """Convex pieces for all that stands above the ground, with one slab for each floor that one slab can be."""
-    slabs, buried, covered = floor_slabs(triangles, ground)
-    pieces_of = scenery_pieces if np.ptp(triangles, axis=(0, 1)).max() < _LARGEST_FURNITURE else building_pieces
-    return [slab for _, slab in slabs] + pieces_of(buried, covered)
-
-
 def floor_slabs(triangles: Array, ground: float) -> tuple[list[tuple[Array, Array]], Array, Array]:
-    """Each slab's faces and corners, the triangles with what meets a slab lowered, and which of them need no piece."""
+    """One slab for each floor above the ground that one slab can be.
+
+    Returns each slab's faces and corners, the triangles with what meets a slab lowered, and which need no piece.
+    """
     covered = triangles[..., 2].max(axis=1) < ground + LEVEL
     slabs, buried, split_floors = [], triangles.copy(), []
     for faces, outline, is_whole in _floors(triangles, ~covered):
