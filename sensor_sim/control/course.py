@@ -14,6 +14,8 @@ from sensor_sim.model.options import RobotOptions, TrajectoryOptions
 _log = logging.getLogger(__name__)
 
 _SAME_POSE = (0.01, 0.02)  # m and rad by which a loop's last row may miss its first, as with a typed 6.28
+_JUMP_TIME = 0.01  # s
+_LARGEST_MISS = 0.05  # m
 _POSES_BEYOND_A_LAP = 24  # So far from a spline's ends, it is the same in each lap.
 
 
@@ -34,8 +36,22 @@ def object_course(plan: ObjectPlan) -> Course:
         (times, positions, rotations), has_turns = read_path(options.path.file)
         waypoints = Poses(times, positions + options.xyz, rotations * Rotation.from_euler("xyz", options.rpy))
         loops = options.path.loop
+    waypoints = _with_time_for_jumps(waypoints)
     course = _loop(plan, waypoints) if loops else Course(fit_curve(None, waypoints))
+    misses = np.linalg.norm(course.sample(waypoints.times[:-1])[0][:, :3] - waypoints.positions[:-1], axis=1)
+    if misses.max() > _LARGEST_MISS:
+        message = "%r misses the row of its path at %.3f s by %.2f m, since others have almost the same time"
+        _log.warning(message, plan.name, waypoints.times[misses.argmax()], misses.max())
     return with_strides(course, waypoints, faces_ahead=not has_turns) if options.shape == "person" else course
+
+
+def _with_time_for_jumps(waypoints: Poses) -> Poses:
+    """Part each lone pair of rows that are almost at one time, of which the curve would otherwise keep only one."""
+    times, positions, rotations = waypoints
+    intervals = np.r_[np.inf, np.diff(times), np.inf]
+    is_lone = np.minimum(intervals[:-2], intervals[2:]) > 3 * _JUMP_TIME
+    is_jump = np.r_[False, (intervals[1:-1] < _JUMP_TIME) & is_lone]
+    return Poses(np.where(is_jump, np.roll(times, 1) + _JUMP_TIME, times), positions, rotations)
 
 
 def _loop(plan: ObjectPlan, waypoints: Poses) -> Course:

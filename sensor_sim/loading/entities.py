@@ -53,7 +53,7 @@ def describe_entities(
         entities[name] = Entity(
             name,
             given.kind or kind,
-            given.label or labels.get(name) or default_label(name),
+            given.label or labels.get(name.partition("/")[0]) or default_label(name),
             own[0],
             tuple(body for root in own for body in bodies[root]),
             tuple(joint for root in own for joint in joints[root]),

@@ -31,6 +31,12 @@ def slippery_contact(spec: mujoco.MjSpec, friction: float) -> dict[str, Any]:
     return {"priority": priority, "friction": (friction, 0.005, 0.0001), "condim": 1 if friction < _FRICTIONLESS else 3}
 
 
+def prepare_to_join(part: mujoco.MjSpec, whole: mujoco.MjSpec) -> None:
+    """MuJoCo refuses to attach a spec that has the same mark as the other."""
+    if whole.numeric(_HAS_SLIPPERY) is not None and (mark := part.numeric(_HAS_SLIPPERY)) is not None:
+        part.delete(mark)
+
+
 def _rank_by_friction(spec: mujoco.MjSpec) -> None:
     """A link whose own friction is lower than a slippery surface's, such as a caster, must outrank it."""
     for geom in spec.geoms:

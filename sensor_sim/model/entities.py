@@ -54,5 +54,8 @@ class Entity:
 
 
 def default_label(name: str) -> str:
-    """The name without a trailing number, so that `chair_1` and `chair2` are both a `chair`."""
-    return re.sub(r"[\s_-]*[0-9]+$", "", name) or name
+    """The name without a trailing number, so that `chair_1` and `chair2` are both a `chair`.
+
+    So is `chair_clone_3`, as an SDF population names it.
+    """
+    return re.sub(r"(_clone)?[\s_-]*[0-9]+$", "", name) or name

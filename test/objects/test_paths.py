@@ -73,3 +73,16 @@ def test_refusals(place):
         place({"cart": CRATE | {"path": path("time,x,y,heading\n0,0,0,0\n1,1,0,0\n")}})
     with pytest.raises(ConfigError, match="'cart' follows a path"):
         place({"cart": CRATE | {"path": path(SQUARE)}}).set_pose("cart", (0, 0, 0))
+
+
+@pytest.mark.parametrize("later", [4, 4.001, 4.009])
+def test_two_rows_at_one_time_are_a_jump_and_spoil_neither_leg(place, caplog, later):
+    sim = place({"cart": CRATE | {"path": path(f"time,x,y\n0,0,0\n4,4,0\n{later},4,10\n8,0,10\n")}})
+    positions = track(sim, ["cart"], 6, 2.0)[[0, 2], 0, :2]
+    np.testing.assert_allclose(positions, [(2, 0), (2, 10)], atol=0.03)
+    assert caplog.messages == []
+
+
+def test_a_row_that_is_missed_is_named(place, caplog):
+    place({"cart": CRATE | {"path": path("time,x,y\n0,0,0\n4,4,0\n4.001,4,5\n4.002,4,10\n8,0,10\n")}})
+    assert "'cart' misses the row of its path at 4.00" in caplog.text

@@ -66,3 +66,35 @@ def test_an_actor_of_links_is_those_links(place):
 def test_an_actor_with_no_script_stands(place):
     sim = actor_world(place, "<pose>1 2 1 0 0 0.5</pose><skin><filename>a.dae</filename></skin>")
     assert state(sim, "ann")[:3].tolist() == [1, 2, 0] and yaw(state(sim, "ann")) == pytest.approx(0.5)
+
+
+def test_an_actor_faces_as_each_trajectory_starts(place):
+    out, back = (trajectory((0, f"{x} 0 0 0 0 {turn}"), (2, f"{2 - x} 0 0 0 0 {turn}")) for x, turn in ((0, 0), (2, 3)))
+    sim = actor_world(place, f"<skin><filename>a.dae</filename></skin><script>{out}{back}</script>")
+    assert turn_between(yaw(track(sim, ["ann"], 3, 1.0)[[0, 2], 0]), np.array([0, 3])).max() < 0.02
+
+
+def test_an_actor_that_is_included_twice_gets_a_free_name(place):
+    write("guest.sdf", '<sdf version="1.9"><actor name="guest"><skin><filename>a.dae</filename></skin></actor></sdf>')
+    guest = "<include><uri>guest.sdf</uri></include>"
+    sim = place({}, world={"file": write("w.sdf", f'<sdf version="1.9"><world name="w">{guest * 2}</world></sdf>')})
+    assert list(sim.world.entities) == ["guest", "guest_0"]
+
+
+def test_a_slippery_object_slides_on_a_slippery_world_by_the_lesser_friction(place):
+    def solid(geometry, mu):
+        surface = f"<surface><friction><ode><mu>{mu}</mu><mu2>{mu}</mu2></ode></friction></surface>"
+        return f'<link name="l"><collision name="c">{geometry}{surface}</collision></link>'
+
+    ice = f'<model name="ice"><static>1</static>{solid("<geometry><plane/></geometry>", 0.1)}</model>'
+    world = write("w.sdf", f'<sdf version="1.9"><world name="w"><gravity>2 0 -10</gravity>{ice}</world></sdf>')
+    sim = place({"puck": {"file": write_model("puck", solid(BOX, 0.3)), "xyz": [0, 0, 0.1]}}, world={"file": world})
+    advance(sim, 1.0)
+    assert state(sim, "puck")[7] == pytest.approx(2 - 0.1 * 10, rel=0.03)
+
+
+def test_a_label_holds_for_all_of_a_models_loose_links(place):
+    file = write_model("pair", f'<link name="a">{LINK}</link><link name="b"><pose>1 0 0 0 0 0</pose>{LINK}</link>')
+    sim = place({"two": {"file": file, "label": "parcel"}, "can_clone_3": {"shape": "sphere", "radius": 0.1}})
+    labels = {name: entity.label for name, entity in sim.world.entities.items()}
+    assert labels == {"two": "parcel", "two/b": "parcel", "can_clone_3": "can"}

@@ -63,9 +63,11 @@ def _waypoints(actor: SdfPart) -> tuple[Array, Array]:
         points = {numbers_of(each, "time", 0.0)[0]: written_pose(each)[1] for each in trajectory.iterfind("waypoint")}
         start = (times[-1] if times else max(delay, 0.0)) - min(points, default=0.0)
         for time in sorted(points):
-            if not times or start + time > times[-1] + _LEAST_INTERVAL / 2:
-                times.append(start + time)
-                poses.append(compose(actor.pose, points[time]))
+            pose = compose(actor.pose, points[time])
+            # A trajectory may start somewhere else than the last one ended, or facing another way.
+            if not times or start + time > times[-1] + _LEAST_INTERVAL / 2 or not np.allclose(pose, poses[-1]):
+                times.append(max(start + time, times[-1]) if times else start + time)
+                poses.append(pose)
     if len(times) > 1 and times[0] > _LEAST_INTERVAL:
         times, poses = [0.0, *times], [poses[0], *poses]
     return np.array(times) - (times[0] if times else 0.0), np.array(poses or [actor.pose])

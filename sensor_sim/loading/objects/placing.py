@@ -14,6 +14,7 @@ from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.sdf_objects import SdfObjects
 from sensor_sim.loading.objects.solids import SolidObjects
 from sensor_sim.loading.objects.steering import let_pass_through, make_steerable
+from sensor_sim.loading.physics_settings import prepare_to_join
 from sensor_sim.loading.sdf import is_sdf
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
@@ -41,6 +42,7 @@ def add_objects(
         if is_person or plan.is_actor:
             let_pass_through(top)
     placer.sdf_objects.report()
+    prepare_to_join(placer.spec, spec)
     _attach(spec, placer.spec, "", spec.worldbody)
     return placer.pins
 

@@ -30,6 +30,7 @@ class SdfObjects:
             model = dataclasses.replace(model, links=links)
         if document not in self._builders:
             self._builders[document] = ModelBuilder(self._spec, document, f"{plan.name}/model", FAR_BELOW)
+            self._builders[document].read_looks([model])
         pose, is_rigid = pose_from_rpy(options.xyz, options.rpy), bool(options.static) or plan.is_on_path
         return self._builders[document].add(model, plan.name, pose, is_rigid)
 

@@ -1,7 +1,7 @@
 """A <model> or <world> with its includes read, and every frame in it placed by SDF's rules."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -186,6 +186,8 @@ class Scope:
                 self._files.note_no_effect("<experimental:params>")
         name = text_of(include, "name") or found.get("name") or found.tag
         placed_by = found if include.find("pose") is None else include
+        if found.tag == "actor":
+            name = free_name(name, {*self.members, *(taken for taken, each, _ in self._loose if each.tag == "actor")})
         if found.tag in ("light", "actor"):
             self._loose.append((name, found, placed_by))
         elif found.tag == "model":
@@ -264,7 +266,7 @@ class Scope:
         return compose(np.array([0, 0, 0, *turn[3:]]), np.array([*direction, *NO_OFFSET[3:]]))[:3]
 
 
-def free_name(name: str, taken: dict[str, Member] | dict[str, SdfModel]) -> str:
+def free_name(name: str, taken: Collection[str]) -> str:
     """The name, or the first of `name_0`, `name_1` and so on that is not taken, as in Gazebo Classic."""
     if name not in taken:
         return name
