@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,7 +53,7 @@ def map_command(
                 with blame_files(files):
                     simulation = Simulation(config)
                 with simulation:
-                    occupancy = _true_map(simulation.world, height, resolution, objects, collision)
+                    occupancy = _true_map(simulation.world, config.robots, height, resolution, objects, collision)
                 write_map(occupancy, partial_description, partial_image, image.name)
             undo.callback(image.unlink)
         undo.pop_all()
@@ -61,7 +62,7 @@ def map_command(
 
 
 def _true_map(
-    world: "World", height: float, resolution: float | None, objects: bool, collision: bool
+    world: "World", own_robots: Collection[str], height: float, resolution: float | None, objects: bool, collision: bool
 ) -> "OccupancyMap":
     import numpy as np
 
@@ -72,8 +73,13 @@ def _true_map(
     blueprint, bodies = world.blueprint, world.blueprint.body_poses_at(world.qpos[0])
     is_drawn = np.ones(len(blueprint.bodies), bool)
     for entity in world.entities.values():
-        is_led = blueprint.bodies.is_placed[entity.root]
-        is_drawn[list(entity.bodies)] = entity.kind == "scenery" or (entity.kind == "object" and objects and not is_led)
+        links = list(entity.bodies)
+        if blueprint.bodies.is_placed[entity.root] or entity.name in world.actuation.paths:
+            is_drawn[links] = False
+        elif entity.kind == "robot":  # In the world's file, even a wall with a camera on it is a robot.
+            is_drawn[links] = (blueprint.bodies.assembly[links] == 0) & (entity.name not in own_robots)
+        else:
+            is_drawn[links] = entity.kind == "scenery" or objects
     geoms = select_geoms(blueprint, "collision" if collision else "visual")
     edges = outlines(blueprint, geoms[is_drawn[blueprint.geoms.body[geoms]]], bodies, height)
     if not len(edges):
@@ -88,6 +94,9 @@ def _true_map(
     else:
         occupancy = _free_map(np.vstack([edges.reshape(-1, 2), starts]), resolution or _RESOLUTION)
     cells = occupancy.cells
+    ends = occupancy.in_cells(edges).reshape(-1, 2)
+    if (ends < -1).any() or (ends > np.add(cells.shape[::-1], 1)).any():
+        _log.warning("what lies beyond the edge of the world's own map is left out")
     cells[occupied_cells(occupancy.in_cells(edges), occupancy.resolution, cells.shape)] = OCCUPIED
     for robot, (column, row) in zip(robots, np.floor(occupancy.in_cells(starts)).astype(int), strict=True):
         if (
