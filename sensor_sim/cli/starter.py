@@ -17,7 +17,8 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
 from sensor_sim.loading.free_space import free_place
 from sensor_sim.loading.robot_plan import plan_robots, ros_word
-from sensor_sim.loading.sdf import is_sdf
+from sensor_sim.loading.sdf import is_sdf, read_world
+from sensor_sim.loading.sdf.scopes import free_name
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.model.blueprint import JointKind
 from sensor_sim.model.entities import Entity
@@ -43,6 +44,8 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
     world_options = validate(WorldOptions, scenery, "world")
     if is_description(world_options.file):
         raise ConfigError(f"--world is the URDF {world_options.file}: leave it out, and add that file under `robots`")
+    if is_sdf(world_options.file):
+        name = free_name(name, {model.name for model in read_world(world_options).models})
     keys, search = {"file": urdf, "arguments": arguments}, {key: scenery[key] for key in scenery if key != "file"}
     with Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
         world, robot = simulation.world, simulation.world.robots[name]

@@ -96,7 +96,7 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Seque
 
             for root in root_ids[plan.name]:
                 if model.body_dofnum[root] == 6:
-                    stand_on_ground(model, root)
+                    stand_on_ground(model, root, finds_floor=is_sdf(options.file))
     tune_servos(model, servos)
     discount_steered_inertia(model)
     names = Names(model, {each.name for each in objects if each.options.shape == "person"})

@@ -14,8 +14,10 @@ from sensor_sim import Simulation
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.map_command import map_command
+from sensor_sim.loading.free_space import free_place
 from sensor_sim.loading.maps import walls
 from sensor_sim.loading.maps.files import FREE, OCCUPIED, UNKNOWN, read_map
+from sensor_sim.model.options import WorldOptions
 
 ROVER = {"file": str(SHARE_DIRECTORY / "config/models/rover.urdf.xacro"), "gazebo_sensors": False}
 KEYS = {"resolution": 0.1, "origin": [0, 0, 0], "negate": 0, "occupied_thresh": 0.65, "free_thresh": 0.196}
@@ -208,3 +210,27 @@ def test_the_command_takes_a_name_with_no_suffix_as_nav2s_saver_does(tmp_path):
     files = [str(parameter_file(tmp_path, mjcf(tmp_path, '<geom size="1"/>')))]
     result = CliRunner().invoke(app, [*files, "--output", str(tmp_path / "floor 1.5"), "--resolution", "0.1"])
     assert result.exit_code == 0 and read_map(tmp_path / "floor 1.5.yaml").resolution == 0.1
+
+
+def test_a_wall_with_a_sensor_is_drawn_and_what_follows_a_path_is_not(tmp_path):
+    shape = '<visual name="v"><geometry><box><size>0.2 0.2 1</size></box></geometry></visual>'
+    wall = f'<static>1</static><link name="l">{shape}<sensor name="s" type="imu"/></link>'
+    (tmp_path / "w.sdf").write_text(f'<sdf version="1.9"><world name="w"><model name="m">{wall}</model></world></sdf>')
+    (tmp_path / "path.csv").write_text("time,x,y\n0,2,0\n9,4,0\n")
+    objects = {"walker": {"shape": "person", "path": {"file": "path.csv"}}}
+    map_command([parameter_file(tmp_path, tmp_path / "w.sdf", objects=objects)], tmp_path / "out.yaml")
+    assert (read_map(tmp_path / "out.yaml").cells == OCCUPIED).sum() == 16
+
+
+def test_what_lies_off_a_worlds_own_map_is_warned_of(tmp_path, caplog):
+    world, ball = save_map(tmp_path, 255 - 255 * np.eye(9)), {"shape": "sphere", "radius": 0.5, "xyz": [30, 0, 0]}
+    map_command([parameter_file(tmp_path, world, objects={"ball": ball})], tmp_path / "out.yaml")
+    assert "beyond the edge" in caplog.text
+
+
+def test_a_robot_is_started_where_the_map_is_free(tmp_path):
+    pixels = np.full((60, 60), UNKNOWN)
+    pixels[10:50, 20:50], pixels[11:49, 21:49] = 0, FREE
+    world = WorldOptions(file=save_map(tmp_path, pixels, resolution=0.1, origin=[10, 20, np.pi / 2], free_thresh=0.19))
+    x, y, z = free_place(world, radius=0.4, height=0.5)
+    assert 5.5 <= x <= 8.5 and 22.5 <= y <= 24.5 and z == pytest.approx(0)

@@ -205,3 +205,11 @@ def test_a_sweeps_worker_gets_the_models_from_wherever_they_were_found(tmp_path,
         result = worker.record("run_0")
         worker.clean_up()
     assert "metadata.yaml" in result
+
+
+def test_init_gives_the_robot_a_name_that_the_world_does_not_use(tmp_path):
+    robot, output = write_model(tmp_path / "cart", cart()), tmp_path / "cart.yaml"
+    world = write_world(tmp_path / "w.sdf", GROUND + include("cart", "<name>model</name><pose>0 0 0.05 0 0 0</pose>"))
+    cli.init(robot, output=output, world=str(world))
+    with Simulation.from_file(output) as sim:
+        assert set(sim.world.robots) == {"model", "model_0"}

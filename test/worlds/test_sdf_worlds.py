@@ -9,10 +9,8 @@ import trimesh
 from PIL import Image
 
 from sensor_sim import ConfigError
-from sensor_sim.loading.sdf import read_model
-from sensor_sim.loading.sdf_world import add_sdf_model, sources
+from sensor_sim.loading.sdf_world import sources
 from sensor_sim.loading.sdf_world.polylines import prism, trapezoids
-from sensor_sim.model.options import WorldOptions
 
 ROVER = Path(__file__).parents[2] / "config/models/rover.urdf.xacro"
 GROUND = "<include><uri>model://ground_plane</uri></include>"
@@ -289,11 +287,21 @@ def test_a_robot_that_starts_within_a_solid_floor_comes_up_onto_it(sdf_world, tm
     trimesh.creation.box((9, 9, 0.2)).export(tmp_path / "floor.stl")
     heights = []
     for geometry in ("<mesh><uri>floor.stl</uri></mesh>", "<box><size>9 9 0.2</size></box>"):
-        rover = {"file": ROVER, "gazebo_sensors": False}
+        rover = {"file": ROVER, "gazebo_sensors": False, "xyz": [0, 0, 0.06]}
         sim = sdf_world(model(geometry, pose="0 0 -0.066 0 0 0"), robots={"rover": rover})
         sim.step(1500)
         heights.append(position(sim, "imu_link")[2])
     assert heights[0] == pytest.approx(heights[1], abs=5e-4)
+
+
+@pytest.mark.parametrize("top", [-0.05, 0.034])
+def test_a_robot_with_no_xyz_starts_at_rest_on_the_floor(sdf_world, top):
+    robots = {"rover": {"file": ROVER, "gazebo_sensors": False}}
+    on_ground = position(sdf_world(GROUND, robots=robots), "imu_link")[2]
+    sim = sdf_world(model("<box><size>9 9 0.2</size></box>", pose=f"0 0 {top - 0.1} 0 0 0"), robots=robots)
+    for steps in (0, 30, 200):
+        sim.step(steps)
+        assert position(sim, "imu_link")[2] == pytest.approx(on_ground + top, abs=1e-3)
 
 
 def test_a_detailed_terrain_that_is_stored_with_y_up_collides_where_it_is_seen(sdf_world, tmp_path):
@@ -364,13 +372,3 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
 def test_bad_input_is_refused_by_name(sdf_world, content, message):
     with pytest.raises(ConfigError, match=message):
         sdf_world(content)
-
-
-def test_one_model_is_added_to_any_spec_more_than_once(tmp_path):
-    (tmp_path / "cone.sdf").write_text(f'<sdf version="1.11">{model("<cone/>", static=False)}</sdf>')
-    document, spec = read_model("cone.sdf", WorldOptions(), tmp_path), mujoco.MjSpec()
-    for name, is_static in (("loose", False), ("fixed", True)):
-        add_sdf_model(spec, document, document.models[0], name, np.array([1, 2, 3, 0, 0, 0, 1.0]), is_static)
-    compiled = spec.compile()
-    assert [compiled.body(name).dofnum[0] for name in ("loose", "fixed")] == [6, 0]
-    assert compiled.body("fixed").pos.tolist() == [1, 2, 3]

@@ -17,7 +17,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_o
 from sensor_sim.loading.sdf_world.joints import add_joint, branches
 from sensor_sim.loading.sdf_world.lights import SdfLights
 from sensor_sim.loading.sdf_world.shapes import SdfShapes
-from sensor_sim.loading.sdf_world.solids import FAR_BELOW, Stance
+from sensor_sim.loading.sdf_world.solids import Stance
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.inertia import set_inertia
 from sensor_sim.loading.urdf.joints import WORLD
@@ -27,25 +27,6 @@ _log = logging.getLogger(__name__)
 _MOST_NAMED = 5
 _WITHOUT_EFFECT = ("particle_emitter", "projector", "battery", "audio_source")
 _UNSEEN = {"type": mujoco.mjtGeom.mjGEOM_SPHERE, "size": (1e-6, 0, 0), "rgba": (0, 0, 0, 0), "mass": 0, **VISUAL}
-
-
-def add_sdf_model(
-    spec: mujoco.MjSpec,
-    document: SdfDocument,
-    model: SdfModel,
-    name: str | None = None,
-    pose: Array | None = None,
-    static: bool = False,
-) -> mujoco.MjsBody:
-    """Add one of the document's models, and return its top body. The name and the pose in the world default to its own.
-
-    With `static` all its links are fixed to that body, which then has no joint, whatever the file says.
-    """
-    builder = ModelBuilder(spec, document, f"{name or model.name}_model", FAR_BELOW)
-    builder.read_looks([model])
-    top = builder.add(model, name, pose, static)
-    builder.report()
-    return top
 
 
 @contextlib.contextmanager
@@ -75,6 +56,7 @@ class ModelBuilder:
     def add(
         self, model: SdfModel, name: str | None = None, pose: Array | None = None, static: bool = False
     ) -> mujoco.MjsBody:
+        """Returns its top body. With `static` that has no joint, and all links are fixed to it."""
         name = name or model.name
         with _errors_of("model", name):
             # MuJoCo and TF keep the name `world` for the world itself.

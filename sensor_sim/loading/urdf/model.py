@@ -10,6 +10,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.loading.floor_probe import floor_probe
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
@@ -28,6 +29,7 @@ from sensor_sim.loading.urdf.surfaces import soften_onset
 from sensor_sim.model.options import JointOptions
 
 _log = logging.getLogger(__name__)
+_FLOOR_REACH = 0.15  # m from z = 0 within which a surface is taken for the floor
 
 
 class RobotModel(NamedTuple):
@@ -143,8 +145,8 @@ def _add_bodies(
     return bodies, assemblies
 
 
-def stand_on_ground(model: mujoco.MjModel, root: int) -> None:
-    """Raise or lower a floating robot's start until its lowest solid point is at z = 0."""
+def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool) -> None:
+    """Raise or lower a floating robot's start until its lowest solid point is at z = 0, or on a floor near that."""
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     geoms = np.flatnonzero((model.body_rootid[model.geom_bodyid] == root) & (model.geom_contype != 0))
@@ -152,6 +154,11 @@ def stand_on_ground(model: mujoco.MjModel, root: int) -> None:
         (data.geom_xpos[geom, 2] - _reach(model, geom, -data.geom_xmat[geom, 6:]) for geom in geoms.tolist()),
         default=0.0,
     )
+    if finds_floor:
+        is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
+        with floor_probe(model, data, is_floor) as floor_below:
+            floor = floor_below(data.xpos[root, :2], _FLOOR_REACH)
+        lowest -= floor if abs(floor) < _FLOOR_REACH else 0.0
     height = model.jnt_qposadr[model.body_jntadr[root]] + 2
     for positions in (model.qpos0, model.qpos_spring, model.key_qpos):
         positions[..., height] -= lowest

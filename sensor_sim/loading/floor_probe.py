@@ -1,0 +1,31 @@
+"""Finding the floor below a point."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import mujoco
+import numpy as np
+
+from sensor_sim.compute.spatial import Array
+
+_ONLY_GROUP_0 = np.array([1, 0, 0, 0, 0, 0], np.uint8)
+_DOWN = np.array([0.0, 0.0, -1.0])
+
+
+@contextlib.contextmanager
+def floor_probe(
+    model: mujoco.MjModel, data: mujoco.MjData, is_floor: Array
+) -> Iterator[Callable[[Array, float], float]]:
+    """Gives a function of x and y, and a z: the height of the first of these geoms below that point, or NaN."""
+
+    def floor(place: Array, start: float) -> float:
+        distance = mujoco.mj_ray(model, data, np.array([*place, start]), _DOWN, _ONLY_GROUP_0, True, -1, None)
+        return start - distance if distance >= 0 else np.nan
+
+    # MuJoCo's rays choose by group, and pass through what is clear.
+    usual = model.geom_group.copy(), model.geom_matid.copy(), model.geom_rgba.copy()
+    model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = ~is_floor, -1, 1
+    try:
+        yield floor
+    finally:
+        model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = usual
