@@ -1,7 +1,7 @@
 """Objects and people, from a second process."""
 
 import pytest
-from stream_kit import write_rig
+from stream_kit import write_parameters
 
 
 def test_a_walker_moves_on_tf_and_a_crate_is_placed_by_its_name(peer, tmp_path):
@@ -14,7 +14,7 @@ def test_a_walker_moves_on_tf_and_a_crate_is_placed_by_its_name(peer, tmp_path):
         "crate": {"shape": "box", "size": [1, 0.5, 0.2]},
         "walker": {"shape": "person", "path": {"file": "walk.csv"}},
     }
-    peer.start("sensor_sim.cli", "run", write_rig(tmp_path, objects=objects, start_paused=True))
+    peer.start("sensor_sim.cli", "run", write_parameters(tmp_path, objects=objects, start_paused=True))
     sent = peer.collect("/tf", "tf2_msgs/msg/TFMessage")
     pose = Pose(position=Point(y=4.0))
     assert peer.call("/sensor_sim/set_pose", SetPose, body="crate", pose=pose).success

@@ -372,3 +372,11 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
 def test_bad_input_is_refused_by_name(sdf_world, content, message):
     with pytest.raises(ConfigError, match=message):
         sdf_world(content)
+
+
+def test_a_worlds_joint_holds_a_model_that_would_fall(sdf_world):
+    hook = '<joint name="hook" type="fixed"><parent>world</parent><child>held::link</child></joint>'
+    boxes = (model(BOX, name, f"{x} 0 3 0 0 0", static=False) for name, x in (("held", 0), ("loose", 5)))
+    sim = sdf_world("".join(boxes) + hook)
+    sim.step(500)
+    assert [position(sim, name)[2] for name in ("held", "loose")] == pytest.approx([3, 3 - 9.8 * 0.5**2 / 2], abs=0.01)
