@@ -35,10 +35,12 @@ class Sample:
     The same object waits in the queue, is returned by `step`, and is then held for `read`.
     """
 
-    __slots__ = (
-        *("sensor", "stamp_ns", "available_ns", "is_truth", "capture", "column"),
-        *("dropped", "discarded", "is_skipped", "lost", "_data"),
-    )
+    # These are the pipeline's own. Each mask of environments is None while it would name none.
+    dropped: EnvMask | None = None
+    discarded: EnvMask | None = None
+    lost: EnvMask | None = None
+    is_skipped = False
+    _data: Any = None
 
     def __init__(
         self, sensor: str, capture: Capture, column: int, stamp_ns: int, available_ns: int, is_truth: bool = False
@@ -51,12 +53,7 @@ class Sample:
         """When it is delivered."""
         self.is_truth: bool = is_truth
         """Whether it is free of errors, delay and loss."""
-        # The rest is the pipeline's own. Each mask of environments is None while it would name none.
-        self.capture, self.column, self.is_skipped = capture, column, False
-        self.dropped: EnvMask | None = None
-        self.discarded: EnvMask | None = None
-        self.lost: EnvMask | None = None
-        self._data: Any = None
+        self.capture, self.column = capture, column
 
     @property
     def capture_ns(self) -> int:

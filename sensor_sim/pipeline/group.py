@@ -250,7 +250,9 @@ class Group:
 
     def _allocate(self, buffers: list[_Buffer]) -> Fields:
         empty = self._gpu.empty if self._gpu else np.empty
-        arrays: Fields = {name: empty(shape, dtype) for name, shape, dtype in buffers}
+        arrays: Fields = {}
+        for name, shape, dtype in buffers:  # A comprehension is a further call in Python 3.11.
+            arrays[name] = empty(shape, dtype)
         if self._is_checking:
             hook_checks.mark_unwritten(arrays)
         return arrays
