@@ -9,6 +9,7 @@ from sensor_sim.loading.assembly import load_model
 from sensor_sim.loading.floor_probe import floor_probe
 from sensor_sim.loading.maps.files import FREE, MAP_SUFFIXES, OccupancyMap, read_map
 from sensor_sim.loading.mujoco_log import warnings_logged
+from sensor_sim.loading.objects.steering import steered_geoms
 from sensor_sim.loading.robot_plan import plan_robots
 from sensor_sim.model.options import WorldOptions
 
@@ -65,7 +66,7 @@ class _Search:
         self.model = model = compile_with_room(spec)
         self.data, self._probe, self._height = mujoco.MjData(model), probe.id, height
         mujoco.mj_kinematics(model, self.data)
-        self.collides = collides = (model.geom_contype | model.geom_conaffinity) != 0
+        self.collides = collides = ((model.geom_contype | model.geom_conaffinity) != 0) & ~steered_geoms(model)
         collides[self._probe] = False
         self._solids = np.flatnonzero(collides & (model.geom_type != _GROUNDS[0]))
         self._obstacles = np.flatnonzero(collides & ~np.isin(model.geom_type, _GROUNDS))

@@ -50,6 +50,12 @@ def let_push(spec: mujoco.MjSpec, pushers: Collection[str]) -> None:
         waiting += [(child, can_yield) for child in body.bodies]
 
 
+def steered_geoms(model: mujoco.MjModel) -> np.ndarray:
+    """Whether each geom belongs to an object on a path. The model itself does not say where that is."""
+    tops = model.body_rootid[model.dof_bodyid[model.dof_armature == _STEERED_INERTIA]]
+    return np.isin(model.body_rootid[model.geom_bodyid], tops)
+
+
 def discount_steered_inertia(model: mujoco.MjModel) -> None:
     """MuJoCo's solver stops at an error in proportion to the mean inertia, which must not count the steered joints."""
     is_steered = model.dof_armature == _STEERED_INERTIA
