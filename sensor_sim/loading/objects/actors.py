@@ -44,7 +44,8 @@ def _plan(document: SdfDocument, actor: SdfPart) -> ObjectPlan:
         top.append(model)
         links, keys = resolve(top, document.files), {"file": f"model://{actor.name}"}
     else:
-        document.note_no_effect("an actor's <skin> and <animation> (it is shown as our own person)")
+        if element.find("skin") is not None or element.find("animation") is not None:
+            document.note_no_effect("an actor's <skin> and <animation> (it is shown as our own person)")
         poses, keys = _on_its_feet(poses), {"shape": "person", "label": "person"}
     if len(times) > 1:
         script = ActorScript(times, poses, is_true(text_of(element, "script/loop") or "true"))
