@@ -52,7 +52,7 @@ _NEW_BAG = typer.Option(
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help="room, gripper, rover or handheld.")] = "room",
+    name: Annotated[str, typer.Argument(help="room, warehouse, gripper, rover or handheld.")] = "room",
     duration: Annotated[float, _DURATION] = 10.0,
     output: Annotated[Path | None, _NEW_BAG] = None,
 ) -> None:

@@ -83,7 +83,8 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
 
 
 def _relative(path: Path, folder: Path) -> str:
-    return os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+    relative = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+    return f"./{relative}" if relative in SHIPPED_WORLDS else relative
 
 
 def _start(name: str, keys: dict[str, Any], search: dict[str, Any], world: WorldOptions) -> list[float] | None:

@@ -22,7 +22,10 @@ from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.mesh_options import MeshWorldOptions
 from sensor_sim.model.trajectory_options import TrajectoryOptions
 
-SHIPPED_WORLDS = {name: SHARE_DIRECTORY / "config" / "models" / f"{name}.xml" for name in ("ground", "room")}
+SHIPPED_WORLDS = {
+    Path(file).stem: SHARE_DIRECTORY / "config" / "models" / file
+    for file in ("ground.xml", "room.xml", "warehouse.sdf")
+}
 
 
 def _shipped_or_path(name: Any) -> Path:
@@ -66,7 +69,7 @@ _UNSET_ENTITY = EntityOptions()
 class WorldOptions(Options):
     file: Annotated[Path, BeforeValidator(_shipped_or_path)] = SHIPPED_WORLDS["ground"]
     """An MJCF, SDF, URDF, xacro or mesh file, or a nav2 map's YAML file (relative to the parameter file, absolute or a
-    `package://` address), or a world that we ship: `ground`, the default, or `room`."""
+    `package://` address), or a world that we ship: `ground`, the default, `room` or `warehouse`."""
     model_paths: OneOrMany[ExistingFolder] = ()
     """Folders in which the models and meshes that SDF files name are looked for first."""
     skip_missing: bool = False
@@ -139,7 +142,8 @@ class RobotOptions(Options):
     arguments: dict[str, Annotated[Any, AfterValidator(_as_xacro_text)]] = Field(default_factory=dict)
     """Values for a xacro file's arguments."""
     xyz: Vector3 | None = None
-    """Where the root starts [m]; by default at the origin, and a floating URDF at the height where it stands on 0."""
+    """Where the root starts [m]; by default at the origin, and a floating URDF at the height where it stands on 0.
+    Of an MJCF model, it places the file's origin."""
     rpy: Vector3 = (0.0, 0.0, 0.0)
     """How the root starts turned [rad]."""
     base: Literal["fixed", "floating"] | None = None
