@@ -1,7 +1,8 @@
 """The errors that users see, and the wording they share."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 _MOST_CHOICES_LISTED = 60
 
@@ -17,6 +18,15 @@ class SimulationError(RuntimeError):
         super().__init__(*message)
         self.envs: list[int] = list(envs)
         """The environments whose physics has failed, if that is the cause. A reset of them lets the run go on."""
+
+
+@contextlib.contextmanager
+def errors_about(subject: str) -> Iterator[None]:
+    """Start the message of any ConfigError with what it is about."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{subject}: {error}") from None
 
 
 def did_you_mean(name: object, choices: Iterable[str]) -> str:

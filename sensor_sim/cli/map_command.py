@@ -38,7 +38,8 @@ def map_command(
     if resolution is not None and not 0 < resolution < math.inf:
         raise ConfigError(f"--resolution is {resolution}: give a cell's side in metres, above 0")
     from sensor_sim.config.files import blame_files, load_config
-    from sensor_sim.loading.maps.files import MAP_SUFFIXES, write_map
+    from sensor_sim.loading.maps.files import write_map
+    from sensor_sim.model.map_options import MAP_SUFFIXES
     from sensor_sim.recording.reading import new_file
     from sensor_sim.simulation import Simulation
 
@@ -68,7 +69,8 @@ def _true_map(
 
     from sensor_sim.geometry.occupancy import occupied_cells, outlines
     from sensor_sim.geometry.selection import select_geoms
-    from sensor_sim.loading.maps.files import FREE, MAP_SUFFIXES, OCCUPIED, read_map
+    from sensor_sim.loading.maps.files import FREE, OCCUPIED, read_map
+    from sensor_sim.model.map_options import MAP_SUFFIXES
 
     blueprint, bodies = world.blueprint, world.blueprint.body_poses_at(world.qpos[0])
     is_drawn = np.ones(len(blueprint.bodies), bool)

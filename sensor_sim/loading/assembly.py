@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import mujoco
 
-from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
@@ -25,12 +25,10 @@ from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.loops import pin_together
 from sensor_sim.model.entities import Entity
-from sensor_sim.model.map_options import MapOptions
+from sensor_sim.model.map_options import MAP_SUFFIXES, MapOptions
 from sensor_sim.model.names import Names
 from sensor_sim.model.object_options import MESH_SUFFIXES
 from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOptions, WorldOptions
-
-_MAP_SUFFIXES = (".yaml", ".yml")
 
 
 class LoadedModel(NamedTuple):
@@ -47,10 +45,8 @@ class LoadedModel(NamedTuple):
 
 @warnings_logged()
 def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Sequence[ObjectPlan] = ()) -> LoadedModel:
-    try:
+    with errors_about("world.file"):
         spec = _world_model(options)
-    except ConfigError as error:
-        raise ConfigError(f"world.file: {error}") from None
     named_by_user = [*spec.meshes, *spec.textures] if _is_mjcf(options.file) else []
     servos: dict[str, JointOptions] = {}
     roots: dict[str, list[mujoco.MjsBody]] = {}
@@ -121,7 +117,7 @@ def world_timestep(options: WorldOptions) -> float:
 
 
 def _is_mjcf(path: Path) -> bool:
-    return not (path.suffix.lower() in (*MESH_SUFFIXES, *_MAP_SUFFIXES) or is_sdf(path) or is_description(path))
+    return not (path.suffix.lower() in (*MESH_SUFFIXES, *MAP_SUFFIXES) or is_sdf(path) or is_description(path))
 
 
 def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsMesh | mujoco.MjsTexture]) -> None:
@@ -142,7 +138,7 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
         return spec
     if options.mesh:
         raise ConfigError(f"world.mesh is set, but {options.file} is none of {', '.join(MESH_SUFFIXES)}")
-    if options.file.suffix.lower() in _MAP_SUFFIXES:
+    if options.file.suffix.lower() in MAP_SUFFIXES:
         from sensor_sim.loading.maps import add_map_world
 
         add_map_world(spec := read_mjcf(SHIPPED_WORLDS["ground"]), options.file, options.map or MapOptions())

@@ -7,10 +7,11 @@ from sensor_sim.compute.spatial import Array, Vector
 from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.assembly import load_model
 from sensor_sim.loading.floor_probe import floor_probe
-from sensor_sim.loading.maps.files import FREE, MAP_SUFFIXES, OccupancyMap, read_map
+from sensor_sim.loading.maps.files import FREE, OccupancyMap, read_map
 from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.objects.steering import steered_geoms
 from sensor_sim.loading.robot_plan import plan_robots
+from sensor_sim.model.map_options import MAP_SUFFIXES
 from sensor_sim.model.options import WorldOptions
 
 _PLACES_ACROSS = 81

@@ -3,12 +3,12 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array, compose, pose_from_rpy
 from sensor_sim.loading.gazebo.extensions import drive_settings
@@ -65,13 +65,9 @@ def ros_word(name: str) -> str:
     return re.sub(r"^(?=\d)", "n", re.sub(r"[\W_]+", "_", name, flags=re.ASCII).strip("_")) or "unnamed"
 
 
-@contextlib.contextmanager
-def errors_of(name: str, options: RobotOptions) -> Iterator[None]:
+def errors_of(name: str, options: RobotOptions) -> contextlib.AbstractContextManager[None]:
     """Say which robot and file a ConfigError is about."""
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(f"robots.{name}{f' ({options.file})' if options.file else ''}: {error}") from None
+    return errors_about(f"robots.{name} ({options.file})" if options.file else f"robots.{name}")
 
 
 def plan_robots(

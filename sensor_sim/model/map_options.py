@@ -2,6 +2,8 @@
 
 from sensor_sim.base.options import Options, Positive
 
+MAP_SUFFIXES = (".yaml", ".yml")
+
 
 class MapOptions(Options):
     height: Positive = 2.0

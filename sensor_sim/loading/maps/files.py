@@ -10,12 +10,11 @@ import yaml
 from PIL import Image
 from pydantic import BeforeValidator
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.base.options import ExistingFile, Options, Positive, Probability, Vector3, paths_relative_to, validate
 from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.compute.spatial import Array
 
-MAP_SUFFIXES = (".yaml", ".yml")
 MOST_CELLS = 150_000_000
 FREE, OCCUPIED, UNKNOWN = 254, 0, 205
 """The shades in which nav2 saves cells."""
@@ -56,15 +55,13 @@ class _MapKeys(Options):
 
 
 def read_map(path: Path) -> OccupancyMap:
-    try:
+    with errors_about(str(path)):
         values = read_yaml(path)
         if not isinstance(values, dict) or values.keys().isdisjoint(_MapKeys.model_fields):
             raise ConfigError("it is no nav2 map, which has the keys image, resolution and origin")
         with paths_relative_to(path.parent):  # Like nav2, we pass over the keys that other programs add.
             keys = validate(_MapKeys, {key: value for key, value in values.items() if key in _MapKeys.model_fields})
         shades, is_opaque = _read_image(keys.image)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
     cells = _meanings(keys)[shades]
     if keys.mode != "raw":
         cells[~is_opaque] = UNKNOWN

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import errors_about
 from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.loading.objects.plan import ActorScript, ObjectPlan
@@ -22,10 +22,8 @@ _HIPS_ABOVE_SOLES = 1.0  # m, in Gazebo's own skins
 def plan_actors(document: SdfDocument) -> list[ObjectPlan]:
     plans = []
     for actor in document.actors:
-        try:
+        with errors_about(f"world.file: actor {actor.name!r}"):
             plans.append(_plan(document, actor))
-        except ConfigError as error:
-            raise ConfigError(f"world.file: actor {actor.name!r}: {error}") from None
     document.report()
     return plans
 

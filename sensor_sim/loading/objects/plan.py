@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.sdf import SdfDocument
 from sensor_sim.model.object_options import ObjectOptions
@@ -37,14 +37,9 @@ class ObjectPlan:
     def is_on_path(self) -> bool:
         return self.options.path is not None or self.script is not None
 
-    @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self) -> contextlib.AbstractContextManager[None]:
         """Say which object a ConfigError is about."""
-        try:
-            yield
-        except ConfigError as error:
-            where = f"world.file: actor {self.name!r}" if self.is_actor else f"objects.{self.name}"
-            raise ConfigError(f"{where}: {error}") from None
+        return errors_about(f"world.file: actor {self.name!r}" if self.is_actor else f"objects.{self.name}")
 
 
 def plan_objects(objects: Mapping[str, ObjectOptions], base_directory: Path | None = None) -> list[ObjectPlan]:

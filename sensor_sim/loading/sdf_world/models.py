@@ -1,15 +1,14 @@
 """An SDF model as a tree of bodies, whose top has the model's name."""
 
-import contextlib
 import itertools
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement
 
 import mujoco
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import errors_about
 from sensor_sim.compute.spatial import Array, compose, relative_pose, rotation_matrices
 from sensor_sim.loading.meshes.assets import VISUAL
 from sensor_sim.loading.sdf import SdfDocument, SdfLink, SdfModel
@@ -29,14 +28,6 @@ _WITHOUT_EFFECT = ("particle_emitter", "projector", "battery", "audio_source")
 _UNSEEN = {"type": mujoco.mjtGeom.mjGEOM_SPHERE, "size": (1e-6, 0, 0), "rgba": (0, 0, 0, 0), "mass": 0, **VISUAL}
 
 
-@contextlib.contextmanager
-def _errors_of(kind: str, name: str) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(f"{kind} {name!r}: {error}") from None
-
-
 class ModelBuilder:
     def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str, ground: float | None) -> None:
         """`label` starts the names of the assets, and `ground` is the height of the world's ground plane, if any."""
@@ -49,7 +40,7 @@ class ModelBuilder:
         """Of all the models that will be added, since their textures share one budget."""
         users = {part.element: model.name for model in models for link in model.links for part in link.visuals}
         for visual, name in users.items():
-            with _errors_of("model", name):
+            with errors_about(f"model {name!r}"):
                 self._shapes.read_visual(visual)
         self._shapes.fit_textures()
 
@@ -58,7 +49,7 @@ class ModelBuilder:
     ) -> mujoco.MjsBody:
         """Returns its top body. With `static` that has no joint, and all links are fixed to it."""
         name = name or model.name
-        with _errors_of("model", name):
+        with errors_about(f"model {name!r}"):
             # MuJoCo and TF keep the name `world` for the world itself.
             return self._add(
                 model, "world_model" if name == WORLD else name, model.pose if pose is None else pose, static
@@ -96,7 +87,7 @@ class ModelBuilder:
                 joint_name = f"{name}/{joint.name.replace('::', '/')}"
                 moves |= add_joint(body, branch, joint_name, relative_pose(frame, joint.pose), note)
             link_to_body = link.pose if body is top else NO_OFFSET
-            with _errors_of("link", link.name):
+            with errors_about(f"link {link.name!r}"):
                 corners = self._add_parts(body, link, link_to_body, None if moves else compose(pose, frame))
                 if moves:
                     self._set_inertia(body, link, link_to_body, corners)
