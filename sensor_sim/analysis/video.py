@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from PIL import Image, ImageOps
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES, colored, depth_range, pixels
 from sensor_sim.base.errors import ConfigError, SimulationError, unknown_name
@@ -24,17 +25,19 @@ def write_video(bag: Path, topic: str, output: Path | None = None) -> Path:
         raise ConfigError(f"--output {output}: {unknown_name('video format', output.suffix, _CODECS)}")
     topic = "/" + topic.lstrip("/")
     with open_reader(bag) as reader:
-        topics = {name: info for name, info in reader.topics.items() if info.msgtype in IMAGE_TYPES and info.msgcount}
-        if topic not in topics:
-            raise ConfigError(f"{bag}: {unknown_name('image topic', topic, topics)}")
+        of_images = [each for each in reader.connections if each.msgtype in IMAGE_TYPES and each.msgcount]
+        if not (connections := [each for each in of_images if each.topic == topic]):
+            raise ConfigError(
+                f"{bag}: {unknown_name('image topic', topic, sorted({each.topic for each in of_images}))}"
+            )
 
         def images(stride: int = 1) -> Iterator[Message]:
-            for connection, _, data in itertools.islice(reader.messages(topics[topic].connections), 0, None, stride):
+            for connection, _, data in itertools.islice(reader.messages(connections), 0, None, stride):
                 yield reader.deserialize(data, connection.msgtype)
 
         default = bag_folder(bag) / f"{topic.strip('/').replace('/', '_')}.mp4"
         with new_file(output, default) as path:
-            stride = 1 + topics[topic].msgcount // _FRAMES_FOR_DEPTH_RANGE
+            stride = 1 + sum(each.msgcount for each in connections) // _FRAMES_FOR_DEPTH_RANGE
             first = [(stamp_ns(image), pixels(image)) for image in itertools.islice(images(), 2)]
             is_depth = first[0][1].ndim == 2
             depths = depth_range(map(pixels, images(stride))) if is_depth else None
@@ -58,6 +61,8 @@ def _encode(path: Path, frames: Iterator[tuple[int, np.ndarray]], rate: Fraction
         last_tick = -1
         for time_ns, picture in itertools.chain([(start_ns, first)], frames):
             if (tick := round((time_ns - start_ns) * _TICKS_PER_S / 10**9)) > last_tick:
+                if picture.shape != first.shape:  # The camera has come back with another size.
+                    picture = np.asarray(ImageOps.pad(Image.fromarray(picture), first.shape[1::-1]))
                 even = np.pad(picture, [(0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)], "edge")
                 frame = av.VideoFrame.from_ndarray(even, "rgb24")
                 frame.pts, frame.time_base, last_tick = tick, stream.codec_context.time_base, tick

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import fcntl
+import logging
 import os
 import shlex
 import threading
@@ -21,6 +22,8 @@ from sensor_sim.base.rosbags_internals import flush, open_file
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import typestore
 from sensor_sim.stream.topics import Message, Topic
+
+_log = logging.getLogger(__name__)
 
 _WAKE_PERIOD = 0.02  # s
 _FLUSH_PERIOD = 0.4  # A killed process loses at most this many seconds.
@@ -63,7 +66,7 @@ class BagWriter:
         fcntl.flock(self._file, fcntl.LOCK_EX)  # The lock tells `repair` that the writer is alive.
         for key, value in custom_data.items():
             self._writer.set_custom_data(key, value)
-        self._connections: dict[Topic, Connection] = {}
+        self._connections: dict[tuple[str, str], Connection] = {}
         self._waiting: deque[Message] = deque()
         self._bytes_accepted = self._bytes_written = 0  # Each is changed by one thread only.
         self._failure: Exception | None = None
@@ -73,6 +76,7 @@ class BagWriter:
         atexit.register(self.close)  # A program that ends without closing still leaves a whole bag.
 
     def write(self, messages: Sequence[Message]) -> None:
+        """A topic enters the bag with its first message, whenever that comes."""
         if os.getpid() != self._process:
             raise SimulationError(f"this process was forked, and the writer of {self.path} stayed in its parent")
         self._waiting.extend(messages)
@@ -120,11 +124,19 @@ class BagWriter:
                 self._file.close()
 
     def _connection(self, topic: Topic) -> Connection:
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
+        """A topic that comes back with the same name and type goes on where it ended, with its first QoS."""
+        identity = topic.name, topic.type
+        if identity not in self._connections:
+            if any(name == topic.name for name, _ in self._connections):
+                _log.warning(
+                    "%s has come back as a %s. The bag %s keeps both types, but `ros2 bag play` cannot play that topic",
+                    *identity,
+                    self.path,
+                )
+            self._connections[identity] = self._writer.add_connection(
                 topic.name, topic.type, typestore=typestore(), offered_qos_profiles=[_offered(topic.qos)]
             )
-        return self._connections[topic]
+        return self._connections[identity]
 
 
 def _offered(qos: Qos) -> BagQos:

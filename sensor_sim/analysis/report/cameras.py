@@ -15,16 +15,18 @@ class Filmstrip(Panel):
         super().__init__(topic, start_ns)
         self._labels: list[str] = []
         self._images: list[Array] = []
+        self._formats: list[str] = []
 
     def add(self, message: Message) -> None:
         image = pixels(message)
         stride = -(-max(image.shape[:2]) // _LONGEST_SIDE)
         self._images.append(image[::stride, ::stride].copy())
         self._labels.append(f"{self.seconds(message):.3f} s")
-        self._format = f"{image.shape[1]} × {image.shape[0]}, {getattr(message, 'encoding', None) or message.format}"
+        encoding = getattr(message, "encoding", None) or message.format
+        self._formats.append(f"{image.shape[1]} × {image.shape[0]}, {encoding}")
 
     def card(self) -> Card:
         depths = depth_range(self._images)
         scale = f"; red is {depths[0]:.3g} m, blue {depths[1]:.3g} m, black invalid" if depths else ""
         pictures = [photo_address(colored(image, depths)) for image in self._images]
-        return Card(self.topic, self._format + scale, pictures, self._labels)
+        return Card(self.topic, ", then ".join(dict.fromkeys(self._formats)) + scale, pictures, self._labels)

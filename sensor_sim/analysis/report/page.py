@@ -1,8 +1,11 @@
 """One pass over the bag, which feeds each topic's panel, and then the page."""
 
+import collections
+import difflib
+import itertools
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jinja2
@@ -14,7 +17,7 @@ from sensor_sim.analysis.report.cameras import Filmstrip
 from sensor_sim.analysis.report.lidar_map import LidarMap
 from sensor_sim.analysis.report.panel import STYLE, Card, Panel
 from sensor_sim.analysis.report.plots import VECTORS, Plot
-from sensor_sim.analysis.report.timing import TopicTimes, timing_chart
+from sensor_sim.analysis.report.timing import TopicTimes, timing_charts
 from sensor_sim.analysis.report.touch import PADS, HeatMaps
 from sensor_sim.analysis.report.transforms import Transforms
 from sensor_sim.base.errors import ConfigError
@@ -29,6 +32,7 @@ _PANELS: dict[str | None, type[Panel]] = {
     **dict.fromkeys(VECTORS, Plot),
     **dict.fromkeys(PADS, HeatMaps),
 }
+_MOST_CHANGES = 50
 _HEADINGS = (Filmstrip.heading, LidarMap.heading, Plot.heading, HeatMaps.heading)
 
 
@@ -37,54 +41,66 @@ def write_report(bag: Path, output: Path | None = None) -> Path:
     with open_reader(bag) as reader, new_file(output, default := bag_folder(bag) / "report.html") as path:
         if not reader.message_count:
             raise ConfigError(f"the bag {bag} has no messages")
-        panels, times, config = read_panels(reader)
+        panels, times, configs = read_panels(reader)
         with matplotlib.rc_context(STYLE):
             sections = {heading: _cards(each for each in panels if each.heading == heading) for heading in _HEADINGS}
-            sections["Timing"] = list(filter(None, [timing_chart(times, reader.start_time)]))
+            sections["Timing"] = list(timing_charts(times, reader.start_time, reader.duration))
         template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
             name=bag_folder(bag).resolve().name,
-            start=reader.start_time / 1e9,
+            start_ns=reader.start_time,
             duration=reader.duration / 1e9,
             sections={heading: cards for heading, cards in sections.items() if cards},
             topics=times,
-            config=config,
+            configs=configs,
+            changes=list(_changes(configs)),
+            most_changes=_MOST_CHANGES,
         )
         path.write_text(page, encoding="utf-8", errors="replace")
     return output or default
 
 
-def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], str]:
-    """The panels that were given a message, every topic's times, and the configuration if the bag has it."""
-    transforms, start_ns, config = Transforms(lambda data: reader.deserialize(data, _TF)), reader.start_time, ""
-    topics = {name: info for name, info in reader.topics.items() if info.msgcount}
-    times, panels = {}, dict[str, Panel]()
+def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[tuple[int, str]]]:
+    """The panels that were given a message, every topic's times, and each configuration with its time."""
+    transforms, start_ns = Transforms(lambda data: reader.deserialize(data, _TF)), reader.start_time
+    counts = collections.Counter[tuple[str, str]]()  # By name and type, since a name can come back with another type.
+    for connection in reader.connections:
+        counts[connection.topic, connection.msgtype] += connection.msgcount
+    topics, names = sorted(+counts), {name for name, _ in +counts}
+    times, panels, configs = {}, dict[tuple[str, str], Panel](), []
     # Made for rviz2; the pad's own panel shows the same with a scale.
-    pads_pictures = {f"{name.rpartition('/')[0]}/heatmap" for name, info in topics.items() if info.msgtype in PADS}
-    for name, info in topics.items():
-        fields = list(message_fields(reader.typestore, info.msgtype or ""))
+    pads_pictures = {f"{name.rpartition('/')[0]}/heatmap" for name, type_name in topics if type_name in PADS}
+    for name, type_name in topics:
+        fields = list(message_fields(reader.typestore, type_name))
         is_stamped = bool(fields) and (fields[0].item_type, fields[0].length) == ("std_msgs/msg/Header", None)
-        times[name] = TopicTimes(name, info.msgtype or "", is_stamped, start_ns + reader.duration // 3)
-        has_cloud = not topics.keys().isdisjoint([f"{name}/points", f"{name.rpartition('/')[0]}/points"])
-        if info.msgtype == _CLOUD or (info.msgtype == _SCAN and not has_cloud):
-            panels[name] = LidarMap(name, start_ns, transforms)
-        elif info.msgtype in _PANELS and name not in pads_pictures:
-            panels[name] = _PANELS[info.msgtype](name, start_ns)
-    strides = {name: math.ceil(topics[name].msgcount / panel.most_messages) for name, panel in panels.items()}
+        times[name, type_name] = TopicTimes(name, type_name, is_stamped)
+        has_cloud = not names.isdisjoint([f"{name}/points", f"{name.rpartition('/')[0]}/points"])
+        if type_name == _CLOUD or (type_name == _SCAN and not has_cloud):
+            panels[name, type_name] = LidarMap(name, start_ns, transforms)
+        elif type_name in _PANELS and name not in pads_pictures:
+            panels[name, type_name] = _PANELS[type_name](name, start_ns)
+    strides = {topic: math.ceil(counts[topic] / panel.most_messages) for topic, panel in panels.items()}
     for connection, time_ns, data in reader.messages():
-        name = connection.topic
-        if connection.msgtype == _TF:
+        name, type_name = topic = connection.topic, connection.msgtype
+        if type_name == _TF:
             transforms.add(data, name.endswith("tf_static"))
-        elif name.endswith("/config") and connection.msgtype == "std_msgs/msg/String" and not config:
-            config = reader.deserialize(data, connection.msgtype).data  # type: ignore[attr-defined]
-        elif name in panels and times[name].count % strides[name] == 0:
+        elif name.endswith("/config") and type_name == "std_msgs/msg/String":
+            configs.append((time_ns, reader.deserialize(data, type_name).data))  # type: ignore[attr-defined]
+        elif topic in panels and times[topic].count % strides[topic] == 0:
             try:
-                panels[name].add(reader.deserialize(data, connection.msgtype))
+                panels[topic].add(reader.deserialize(data, type_name))
             except ConfigError as error:
                 _log.warning("%s is not shown: %s", name, error)
-                del panels[name]
-        times[name].add(time_ns, data)
-    return [panel for name, panel in panels.items() if times[name].count], list(times.values()), config
+                del panels[topic]
+        times[topic].add(time_ns, data)
+    return [panel for topic, panel in panels.items() if times[topic].count], list(times.values()), configs
+
+
+def _changes(configs: Sequence[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """When the configuration changed, and the lines that did."""
+    for (_, before), (time_ns, after) in itertools.pairwise(configs[: _MOST_CHANGES + 1]):
+        if lines := list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]:
+            yield time_ns, "\n".join("..." if line.startswith("@@") else line for line in lines)
 
 
 def _cards(panels: Iterable[Panel]) -> list[Card]:

@@ -6,6 +6,7 @@ import io
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
@@ -27,6 +28,7 @@ STYLE: Any = {
 }
 _LONGEST_LOSSLESS_SIDE = 64  # pixels
 _AXIS_COLORS = {"x": "#d9480f", "y": "#2b8a3e", "z": "#1c6fd6"}
+_SHORTEST_ABSENCE, _FEWEST_PERIODS_ABSENT = 0.25, 20  # seconds, and usual intervals
 _WIDTH, _DPI = 11, 150  # inches, and pixels an inch
 
 
@@ -64,11 +66,18 @@ def new_figure(height: float) -> Figure:
     return Figure((_WIDTH, height), _DPI, layout="constrained")
 
 
+def is_absence(intervals: Array) -> Array:
+    """Which of the seconds between a topic's messages are too long for dropped samples, as after a deletion."""
+    usual = np.median(intervals[intervals > 0]) if (intervals > 0).any() else 0
+    return intervals > max(_SHORTEST_ABSENCE, _FEWEST_PERIODS_ABSENT * usual)
+
+
 def plot_curves(axes: Axes, times: Array, curves: Sequence[Array], label: str) -> None:
-    """One curve, or x, y and z."""
+    """One curve, or x, y and z. No line crosses a time in which the topic was absent."""
+    breaks = 1 + np.flatnonzero(is_absence(np.diff(times)))
     axes.set(xlabel="capture time [s]", ylabel=label)
     for values, (axis, color) in zip(curves, _AXIS_COLORS.items(), strict=False):
-        axes.plot(times, values, color=color, label=axis)
+        axes.plot(np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan), color=color, label=axis)
     if len(curves) > 1:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
 

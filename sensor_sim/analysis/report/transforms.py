@@ -35,10 +35,12 @@ class Transforms:
 
     def to_root(self, frame: str, start_ns: int, offsets: Array, points: Array) -> tuple[str, Array]:
         """The top of the frame's tree, and the points in it, each from its own time: `offsets` [s] after the start."""
-        history, oldest_ns = dict(self._static), start_ns + round(offsets.min() * 1e9) - _MARGIN_NS
+        history: _History = {}
+        oldest_ns = start_ns + round(offsets.min() * 1e9) - _MARGIN_NS
         for data in reversed(self._recent):
             if _enter(self._deserialize(data), history) < oldest_ns:
                 break
+        history = self._static | history  # A frame that once was fixed can come back as one that moves.
         while frame in history:
             frame, by_stamp = history.pop(frame)
             stamps = sorted(by_stamp)
