@@ -1,0 +1,57 @@
+"""Work that the threads of services, subscriptions and browsers hand to the stepping thread."""
+
+import collections
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from sensor_sim.base.errors import ConfigError
+
+Action = Callable[[], Any]
+
+
+class Requests:
+    """Actions are done between two steps, in the order they were handed in."""
+
+    def __init__(self) -> None:
+        self._waiting = collections.deque[tuple[Action, Future[None]]]()
+        self._changed = threading.Condition()
+        self._is_closed = False
+
+    def tell(self, action: Action) -> Future[None]:
+        future = Future[None]()
+        with self._changed:
+            self._waiting.append((action, future))
+            self._changed.notify()
+            if self._is_closed:
+                self.close()
+        return future
+
+    def ask(self, action: Action) -> None:
+        """The same, and wait until it is done. Its ConfigError is raised here."""
+        self.tell(action).result()
+
+    def wait(self, timeout: float) -> bool:
+        """Whether a request has come within the time."""
+        with self._changed:
+            return bool(self._changed.wait_for(lambda: self._waiting, timeout))
+
+    def serve(self, perform: Callable[[Action], None]) -> None:
+        """Give each waiting action to `perform`. Any error but a ConfigError is the run's, and is raised here."""
+        for _ in range(len(self._waiting)):
+            action, future = self._waiting[0]  # It stays in the queue meanwhile, for `close` to answer.
+            try:
+                perform(action)
+            except ConfigError as error:
+                future.set_exception(error)
+            else:
+                future.set_result(None)
+            self._waiting.popleft()
+
+    def close(self) -> None:
+        """Refuse the requests that wait, and all later ones."""
+        with self._changed:
+            self._is_closed = True
+            while self._waiting:
+                self._waiting.popleft()[1].set_exception(ConfigError("the simulation has ended"))
