@@ -45,10 +45,11 @@
   <exec_depend>python3-rich</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-typer</exec_depend>
+  <exec_depend>python3-websockets</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <!-- docs/install.md gives the pip step, which installs the rest, and newer versions of the above where Ubuntu's
        are too old for pyproject.toml.
-       No rosdep key: av, embreex, mcap, mujoco-core, pugixml.
+       No rosdep key: av, embreex, mcap, mujoco-core, pugixml, viser.
        A key that rosdep cannot be relied on to install on Ubuntu 24.04: rosbags, torch, trimesh. -->
 
   <test_depend>ament_cmake_pytest</test_depend>

@@ -79,6 +79,10 @@ class Actuation:
         for channel, mode, values in writes:
             self._servos.goals[envs, channel, mode] = values
 
+    def position_limits(self) -> dict[str, tuple[float, float]]:
+        """Of each joint or actuator that takes a position; infinite where it has none."""
+        return self._servos.position_limits()
+
     def drive(self, envs: EnvIndices, time_ns: int, linear: Any, angular: Any, robot: str | None) -> None:
         if robot is None and len(self._drives) == 1:
             (robot,) = self._drives

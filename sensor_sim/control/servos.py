@@ -44,6 +44,10 @@ class Servos:
     def limits(self, channel: int) -> tuple[float, float]:
         return self._channels["low"][channel], self._channels["high"][channel]
 
+    def position_limits(self) -> dict[str, tuple[float, float]]:
+        """Of all that takes a position; infinite where it has none."""
+        return {name: self.limits(channel) for name, channel in self._accepting["position"].items()}
+
     def present_motion(self, env: int, channels: Array) -> tuple[Array, Array]:
         """The positions and velocities from which a new motion can take over with no jump."""
         qpos, qvel = self._state[:2]

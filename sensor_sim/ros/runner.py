@@ -12,10 +12,10 @@ from sensor_sim.messages import flat
 from sensor_sim.recording.bag import BagWriter, unused_path
 from sensor_sim.recording.recorder import open_bag
 from sensor_sim.ros.diagnostics import Diagnostics
-from sensor_sim.ros.pacer import Pacer
 from sensor_sim.ros.publishers import Publishers
-from sensor_sim.ros.requests import Action, Requests
 from sensor_sim.stream import Message, Stream
+from sensor_sim.stream.pacer import Pacer
+from sensor_sim.stream.requests import Action, Requests
 
 _SUBSCRIBER_POLL = 0.02  # s
 # A step waits this many seconds for the awaited subscribers. No other call is served meanwhile.

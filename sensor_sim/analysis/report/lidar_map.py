@@ -19,7 +19,7 @@ _STILL_FRAMES = ("world", "map", "odom")
 OBLIQUE = Rotation.from_euler("zx", (25, -52), degrees=True)
 
 
-def _timed_points(message: Message) -> tuple[Array, Array]:
+def timed_points(message: Message) -> tuple[Array, Array]:
     """Seconds after the stamp, and positions, for a LaserScan or any driver's cloud."""
     if hasattr(message, "ranges"):
         rays = np.arange(len(message.ranges))
@@ -62,7 +62,7 @@ class LidarMap(Panel):
         """The sensor's position at each scan."""
 
     def add(self, message: Message) -> None:
-        offsets, points = _timed_points(message)
+        offsets, points = timed_points(message)
         kept = np.flatnonzero(np.isfinite(points).all(axis=1) & points.any(axis=1))
         if len(kept):
             kept = np.random.default_rng(len(self.scans)).permutation(kept)[:_MOST_POINTS_A_SCAN]
