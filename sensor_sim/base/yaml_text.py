@@ -52,8 +52,8 @@ _Loader.add_implicit_resolver(
 )
 
 
-def read_yaml(path: Path) -> Any:
-    """Errors do not name the file; the caller does."""
+def read_yaml(path: Path, merges_repeats: bool = False) -> Any:
+    """Errors do not name the file; the caller does. A key that is given twice is refused, or merged as ROS does it."""
     try:
         with path.open("rb") as file:
             content = file.read(_MOST_BYTES + 1)
@@ -61,7 +61,8 @@ def read_yaml(path: Path) -> Any:
         raise ConfigError(f"cannot be read: {error.strerror}") from None
     if len(content) > _MOST_BYTES:
         raise ConfigError("it is larger than the limit of 1 MB")
-    return parse_yaml(content.replace(b"%YAML:1.0", b"", 1))  # OpenCV's first line, which is not YAML
+    content = content.replace(b"%YAML:1.0", b"", 1)  # OpenCV's first line, which is not YAML
+    return parse_yaml(content, merges_repeats=merges_repeats)
 
 
 def is_kept_as_text(name: str) -> bool:
@@ -69,13 +70,13 @@ def is_kept_as_text(name: str) -> bool:
     return _XACRO_ARGUMENT.search(name) is not None
 
 
-def parse_yaml(content: bytes | str, name: str = "") -> Any:
+def parse_yaml(content: bytes | str, name: str = "", merges_repeats: bool = False) -> Any:
     """`name` is the dotted name of the key whose values these are, if they are no whole file."""
     try:
         loader = _Loader(content)
         if (root := loader.get_single_node()) is None:
             return None
-        _check(root, name)
+        _check(root, name, merges_repeats)
         return loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
@@ -93,7 +94,7 @@ def parse_yaml(content: bytes | str, name: str = "") -> Any:
         raise ConfigError(f"not valid YAML: {error}") from None
 
 
-def _check(root: yaml.Node, root_name: str) -> None:
+def _check(root: yaml.Node, root_name: str, merges_repeats: bool) -> None:
     """Walk the document as it is once aliases are expanded, and mark what is text whatever it looks like."""
     stack, visited = [(root, 1, root_name)], 0
     while stack:
@@ -107,6 +108,8 @@ def _check(root: yaml.Node, root_name: str) -> None:
             stack += [(item, level + 1, name) for item in node.value]
         elif isinstance(node, yaml.MappingNode):
             seen = set()
+            if merges_repeats:
+                node.value = _merged(node.value)
             for index, (key, value) in enumerate(node.value):
                 line = key.start_mark.line + 1
                 if not isinstance(key, yaml.ScalarNode):
@@ -120,6 +123,18 @@ def _check(root: yaml.Node, root_name: str) -> None:
                 if is_kept_as_text(inner_name):
                     node.value[index] = key, _as_text(value)
                 stack.append((value, level + 1, inner_name))
+
+
+def _merged(pairs: list[tuple[yaml.Node, yaml.Node]]) -> list[tuple[yaml.Node, yaml.Node]]:
+    """Sections of one name become one, and of other values the last counts."""
+    merged: dict[Any, tuple[yaml.Node, yaml.Node]] = {}
+    for key, value in pairs:
+        name = key.value if isinstance(key, yaml.ScalarNode) else key
+        earlier = merged.get(name, (None, None))[1]
+        if isinstance(earlier, yaml.MappingNode) and isinstance(value, yaml.MappingNode):
+            value = yaml.MappingNode(value.tag, earlier.value + value.value)
+        merged[name] = key, value
+    return list(merged.values())
 
 
 def _as_text(node: yaml.Node) -> yaml.Node:

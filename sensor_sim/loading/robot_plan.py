@@ -11,14 +11,16 @@ from xml.etree.ElementTree import Element
 from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array, compose, pose_from_rpy
+from sensor_sim.loading.controllers_file import robot_controllers
 from sensor_sim.loading.gazebo.extensions import drive_settings
 from sensor_sim.loading.sdf import SdfDocument, SdfModel, is_robot, is_sdf, read_model, read_world
 from sensor_sim.loading.sdf.conversion import ConvertedModel, convert_model
 from sensor_sim.loading.sdf.values import NO_OFFSET, roll_pitch_yaw
 from sensor_sim.loading.urdf import description
+from sensor_sim.model.entities import Controller
 from sensor_sim.model.options import DriveOptions, JointOptions, RobotOptions, WorldOptions
 
-_KEYS_OF_ANY_ROBOT = {"namespace", "joints", "drive"}
+_KEYS_OF_ANY_ROBOT = {"namespace", "joints", "drive", "controllers"}
 _KEYS_BY_SOURCE = {
     "a rig": {"trajectory", "xyz", "rpy", "namespace", "frame_prefix"},
     "a robot in the world's file": {"root", *_KEYS_OF_ANY_ROBOT},
@@ -43,6 +45,9 @@ class RobotPlan:
     drive: DriveOptions | None
     sdf: ConvertedModel | None = None
     """The SDF model from which the URDF was made, if it was."""
+    controllers: tuple[Controller, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What its files ask for in vain. A robot is planned more than once, so they are logged with its sensors'."""
 
     @property
     def odometry_sensor(self) -> str:
@@ -101,7 +106,9 @@ def plan_robots(
     for name, options in robots.items():
         with errors_of(name, options):
             text, options, converted = _source(options, world, loose_text, residents.get(name))
-            plans.append(dataclasses.replace(_plan(name, options, text, name in set_apart), sdf=converted))
+            file = options.file or (world.file if converted or not robot_description else None)
+            plan = _plan(name, options, text, name in set_apart, file.parent if file else base_directory)
+            plans.append(dataclasses.replace(plan, sdf=converted))
     for index, plan in enumerate(plans):
         for other in plans[:index]:
             if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
@@ -187,11 +194,13 @@ def _with_sdf_settings(options: RobotOptions, converted: ConvertedModel, pose: A
     return options.model_copy(update=changes | {"base": base, "joints": joints})
 
 
-def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool) -> RobotPlan:
-    """One that `is_set_apart` has its name as its default namespace and frame prefix."""
+def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool, folder: Path | None) -> RobotPlan:
+    """One that `is_set_apart` has its name as its default namespace and frame prefix. `folder` is that of its file."""
     urdf = description.parse_description(text) if text else None
     namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_set_apart else ("", "")
     namespace = namespace if options.namespace is None else options.namespace.rstrip("/")
+    warnings: list[str] = []
+    controllers = robot_controllers(options, urdf, namespace, folder, warnings)
     settings = {} if urdf is None else drive_settings(urdf)
     if settings:
         settings["topic"] = _within(namespace, settings["topic"])
@@ -209,4 +218,6 @@ def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool
         description=text,
         urdf=urdf,
         drive=drive,
+        controllers=controllers,
+        warnings=tuple(warnings),
     )

@@ -2,6 +2,8 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.model.options import DriveOptions, EntityKind
@@ -32,6 +34,18 @@ class Drive:
 
 
 @dataclasses.dataclass(frozen=True)
+class Controller:
+    """A controller of a robot's ros2_control parameter file."""
+
+    name: str
+    """Its node's name, with no namespace."""
+    type: str
+    """Such as `joint_trajectory_controller/JointTrajectoryController`."""
+    parameters: Mapping[str, Any]
+    """By dotted name, and unchecked. Joints are named as in the URDF, with no frame prefix."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Entity:
     """A named tree of links."""
 
@@ -51,6 +65,7 @@ class Entity:
     description: str | None = None
     """Its URDF, with macros expanded and meshes named by `file://` address."""
     drive: Drive | None = None
+    controllers: tuple[Controller, ...] = ()
 
 
 def default_label(name: str) -> str:

@@ -163,3 +163,6 @@ class RobotOptions(Options):
     """Start positions and servo settings, by joint name without the prefix."""
     drive: DriveOptions | None = None
     """A differential drive; by default that of a URDF's Gazebo plug-in, whose values these override."""
+    controllers: OneOrMany[ExistingFile] | bool = True
+    """The ros2_control parameter files that describe its controllers; by default those that the URDF's gz_ros2_control
+    plug-in names. With `false`, none is read."""

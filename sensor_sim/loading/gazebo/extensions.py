@@ -26,6 +26,11 @@ def drive_plugin(robot: Element) -> Element | None:
     return None
 
 
+def control_plugins(robot: Element) -> list[Element]:
+    """The plug-ins that start ros2_control, in any generation of Gazebo."""
+    return [plugin for plugin in robot.iterfind("gazebo/plugin") if "ros2control" in plain(plugin.get("filename", ""))]
+
+
 def plain(tag: str) -> str:
     """One spelling for `leftJoint`, `left_joint` and `left-joint`."""
     return tag.lower().replace("_", "").replace("-", "")

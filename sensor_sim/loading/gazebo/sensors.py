@@ -35,6 +35,8 @@ class RobotSensor:
 
 def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
     """Warns of each <gazebo> tag that has no effect here."""
+    for warning in plan.warnings:
+        _log.warning("robot %r: %s", plan.name, warning)
     if plan.urdf is None:
         return [_odometry(plan, Tags(Element("")))] if plan.drive else []
     root_link(plan.urdf)

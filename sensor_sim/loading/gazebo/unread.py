@@ -31,6 +31,8 @@ def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugi
     for plugin in plugins:
         if any(part in plugin_file(plugin) for part in _BUILT_IN):
             plugin.accept_whole()
+        if plugin.element in gazebo.control_plugins(frames.robot):
+            plugin.accept("parameters")
         if plugin.element is gazebo.drive_plugin(frames.robot):
             plugin.accept(*gazebo.drive_limits(plugin.element)[1])
     # These are read only to mark their tags. Building the model uses them, and warns of a joint that it leaves out.
