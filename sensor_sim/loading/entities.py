@@ -65,6 +65,7 @@ def describe_entities(
                 namespace=plan.namespace,
                 frame_prefix=plan.frame_prefix,
                 description=plan.description,
+                controllers=plan.controllers,
                 drive=_measure_drive(model, entities[plan.name], plan, plan.drive) if plan.drive else None,
             )
     return entities
