@@ -78,15 +78,26 @@ def test_a_scan_with_no_echo_is_an_empty_cloud(room, published):
     assert (cloud.width, len(cloud.data)) == (0, 0)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_laser_scan_places_and_times_each_ray(room, published, sign):
+@pytest.mark.parametrize(
+    ("spin", "sign"), [({}, 1), ({"clockwise": True}, 1), ({"clockwise": True, "scan_order": "time"}, -1)]
+)
+def test_a_laser_scan_places_and_times_each_ray(room, published, spin, sign):
     keys = {"rings": 1, "columns": 4, "azimuth_deg": [-90, 180], "xyz": [0.01, 0.02, 0], "max_range": 4}
-    scan = published(room(clockwise=sign < 0, **keys), "scan")
+    scan = published(room(**spin, **keys), "scan")
     angles = scan.angle_min + scan.angle_increment * np.arange(4)
     np.testing.assert_allclose(angles, np.radians([-90, 0, 90, 180])[::sign], atol=1e-6)
     np.testing.assert_allclose(scan.ranges, [3.02, 3.99, 2.98, np.inf][::sign], atol=1e-5)
     assert (scan.angle_max, scan.time_increment, scan.scan_time) == pytest.approx((angles[-1], 0.025, 0.1), abs=1e-6)
     assert "scan" not in room(rings=2).sensors["lidar"].topics
+
+
+def test_a_clockwise_scanner_at_rest_sends_the_same_laser_scan_as_any_other(room, published):
+    keys = {"rings": 1, "columns": 9, "azimuth_deg": [-100, 60], "xyz": [0.3, 0.2, 0]}
+    clockwise, other = (published(room(clockwise=each, **keys), "scan") for each in (True, False))
+    assert len(set(other.intensities)) == len(set(other.ranges)) == 9
+    for field in ("angle_min", "angle_max", "angle_increment", "time_increment", "ranges", "intensities"):
+        np.testing.assert_allclose(getattr(clockwise, field), getattr(other, field), rtol=1e-5, err_msg=field)
+    assert clockwise.header == other.header
 
 
 @pytest.mark.parametrize("layout", DRIVERS)

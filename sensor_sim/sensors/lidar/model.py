@@ -144,12 +144,14 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             organized = options.layout == "ouster" if options.organized is None else options.organized
             times -= before_stamp_ns / 1e9
             return scan_cloud(sample.header(), options.layout, organized, pattern, scan.ranges, scan.intensities, times)
-        azimuths, steps = np.radians(column_azimuths(options)), max(1, len(times) - 1)
+        # The drivers of clockwise scanners turn the rays round, and leave the stamp and `time_increment` as they are.
+        order = slice(None, None, -1 if options.clockwise and options.scan_order == "angle" else 1)
+        azimuths, steps = np.radians(column_azimuths(options))[order], max(1, len(times) - 1)
         ring = len(scan.ranges) // 2
         in_plane = math.cos(math.asin(pattern.directions[ring, 0, 2]))  # a LaserScan cannot say that its ring is a cone
         return messages.build(
             "sensor_msgs/msg/LaserScan",
-            header=messages.header(sample.stamp_ns - before_stamp_ns, sample.frame_id),  # by definition the first ray's
+            header=messages.header(sample.stamp_ns - before_stamp_ns, sample.frame_id),  # when the first ray fired
             angle_min=azimuths[0],
             angle_max=azimuths[-1],
             angle_increment=(azimuths[-1] - azimuths[0]) / steps,
@@ -157,8 +159,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             scan_time=self.period if options.rate != 0 else 0.0,
             range_min=in_plane * options.min_range,
             range_max=in_plane * options.max_range,
-            ranges=in_plane * scan.ranges[ring],
-            intensities=scan.intensities[ring],
+            ranges=in_plane * scan.ranges[ring, order],
+            intensities=np.ascontiguousarray(scan.intensities[ring, order]),
         )
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:

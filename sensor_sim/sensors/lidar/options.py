@@ -13,6 +13,7 @@ from sensor_sim.sensors.lidar.patterns import PatternOptions, scan_shape
 
 Reach = Annotated[float, Field(ge=1e-3, le=1e6)]
 _LONGEST_OUSTER_SWEEP = 2**32 / 1e9  # s
+_SCAN_KEYS = ("middle_ring_scan", "scan_order")
 
 
 class LidarOptions(SensorOptions, PatternOptions):
@@ -34,6 +35,8 @@ class LidarOptions(SensorOptions, PatternOptions):
     """Keep a point, NaN if need be, for every ray. Default true for the `ouster` layout, else false."""
     middle_ring_scan: bool = False
     """With several rings, also publish ring `rings // 2` as a LaserScan, as Gazebo's bridge does."""
+    scan_order: Literal["angle", "time"] = "angle"
+    """A `clockwise` LaserScan's rays: by rising angle, as from real drivers, or in the order in which they fire."""
     dropout_probability: Probability = 0.0
     """The chance that one ray's echo is lost."""
     range_at_10_percent: Reach | None = None
@@ -52,7 +55,8 @@ class LidarOptions(SensorOptions, PatternOptions):
 
     def idle_keys(self) -> dict[str, str]:
         reason = "only a spherical pattern with evenly spaced columns has a LaserScan"
-        return super().idle_keys() | ({} if self.has_even_rings else {"middle_ring_scan": reason})
+        idle = {} if self.clockwise else {"scan_order": "both orders are the same unless it is `clockwise`"}
+        return super().idle_keys() | (idle if self.has_even_rings else dict.fromkeys(_SCAN_KEYS, reason))
 
     @pydantic.model_validator(mode="after")
     def _check_lidar(self) -> Self:
