@@ -16,6 +16,8 @@ class TfOptions(Options):
     """What places a robot's base: `truth` (world → base), `odometry` (odom → base, from the wheels) or `none`."""
     links: bool = True
     """Whether a robot's links below its base get frames. Turn it off beside robot_state_publisher."""
+    per_robot: bool = False
+    """Whether each robot has `tf` and `tf_static` in its namespace, and frames with no prefix, as in nav2's fleets."""
 
 
 class JointStateOptions(Options):

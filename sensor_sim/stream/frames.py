@@ -1,6 +1,7 @@
-"""The TF tree: a frame for each link and mount, under `world`."""
+"""The TF trees: a frame for each link and mount, under `world`."""
 
-from collections.abc import Iterable
+import collections
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -21,42 +22,31 @@ from sensor_sim.compute.spatial import (
     to_local,
     vector_at,
 )
+from sensor_sim.config.outputs import TfOptions
 from sensor_sim.messages import flat
+from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.simulation import Simulation
+from sensor_sim.stream.topics import Resolver, resolve_in_namespace, within
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 _ODOMETRY = "nav_msgs/msg/Odometry"
+_SHARED_TOPIC = "/tf"
 
 
-class Frames:
-    """Which frames there are follows `tf.base` and `tf.links`. A loose object is always placed in `world`."""
+class FrameTree:
+    """The frames on one topic, and on the one whose name adds `_static`."""
 
-    def __init__(self, simulation: Simulation) -> None:
-        self._simulation, world, options = simulation, simulation.world, simulation.config.tf
-        bodies = world.blueprint.bodies
-        carriers = {sensor.robot for sensor in simulation.sensors.values()}
-        robots = [each for each in world.entities.values() if each.joints or each.description or each.name in carriers]
-        robots = [each for each in robots if each.name not in simulation.config.objects]
-        is_published = np.arange(len(bodies)) > 0
-        self.odometry_sensors: dict[str, str] = {}
-        """The output that places a base, by the name of its sensor."""
-        for robot in robots:
-            if not options.links:
-                is_published[list(robot.bodies[1:])] = False
-            if options.base == "none":
-                is_published[robot.root] = False
-            elif options.base == "odometry" and robot.drive:
-                sensor = simulation.sensors[robot.drive.odometry]
-                is_published[robot.root] = False
-                outputs = (output for output, topic in sensor.topics.items() if topic.type == _ODOMETRY)
-                self.odometry_sensors[sensor.name] = next(outputs)
-        if options.base == "odometry" and not self.odometry_sensors:
-            raise ConfigError("tf.base is 'odometry', but no robot has a `drive`. Valid choices: truth, none")
-        moves = bodies.has_joint | bodies.is_placed
-        self._moving, self._fixed = np.flatnonzero(is_published & moves), np.flatnonzero(is_published & ~moves)
-        self._parents, self._links = bodies.parent, world.names.links
-        self._moving_then_parents = np.concatenate([self._moving, bodies.parent[self._moving]])
+    def __init__(
+        self, simulation: Simulation, topic: str, bodies: set[int], sensors: Mapping[str, str], links: Sequence[str]
+    ) -> None:
+        """`sensors` are those whose mounts it has, each with the prefix that they lose. `links` name all bodies."""
+        self.topic = topic
+        self._simulation, self._sensors, self._links = simulation, sensors, links
+        table, ids = simulation.world.blueprint.bodies, np.array(sorted(bodies), np.int64)
+        moves = (table.has_joint | table.is_placed)[ids]
+        self._moving, self._fixed, self._parents = ids[moves], ids[~moves], table.parent
+        self._moving_then_parents = np.concatenate([self._moving, table.parent[self._moving]])
 
     @property
     def has_moving_links(self) -> bool:
@@ -65,7 +55,11 @@ class Frames:
     def static(self, stamp_ns: int) -> bytes:
         """Every fixed link and mount, since a late subscriber gets only the last message."""
         poses = self._simulation.world.blueprint.bodies.pose[self._fixed]
-        mounts = [frame for sensor in self._simulation.sensors.values() for frame in sensor.frames]
+        mounts = [
+            (parent.removeprefix(prefix), name.removeprefix(prefix), pose)
+            for sensor, prefix in self._sensors.items()
+            for parent, name, pose in self._simulation.sensors[sensor].frames
+        ]
         return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
     def moving(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
@@ -77,7 +71,8 @@ class Frames:
         """odom → base, as the sensor's message has it. That places the mount, which may be away from the base."""
         world, sensor = self._simulation.world, self._simulation.sensors[sample.sensor]
         root = world.entities[sensor.robot].root
-        for _, data in sensor.encode(sample, [self.odometry_sensors[sample.sensor]], env):
+        output = next(output for output, topic in sensor.topics.items() if topic.type == _ODOMETRY)
+        for _, data in sensor.encoder.encode(sample, env, [output], self._sensors[sample.sensor]):
             odometry = messages.deserialize(data, _ODOMETRY)
             position, turn = odometry.pose.pose.position, odometry.pose.pose.orientation
             pose = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w])
@@ -90,6 +85,79 @@ class Frames:
     def _named(self, bodies: Array, poses: Array) -> Iterable[tuple[str, str, Array]]:
         for body, parent, pose in zip(bodies.tolist(), self._parents[bodies].tolist(), poses.tolist(), strict=True):
             yield self._links[parent], self._links[body], pose
+
+
+class Frames:
+    """Which frames there are follows `tf.base` and `tf.links`, and which topics they are on `tf.per_robot`.
+
+    A loose object is always placed in `world`. So, on `/tf`, is a robot that has a tree of its own: there it keeps its
+    prefix and all its links, for the scene's markers to hang from.
+    """
+
+    def __init__(self, simulation: Simulation, resolve: Resolver | None = None) -> None:
+        world, options, sensors = simulation.world, simulation.config.tf, simulation.sensors
+        carriers = {sensor.robot for sensor in sensors.values()}
+        robots = [each for each in world.entities.values() if each.joints or each.description or each.name in carriers]
+        robots = [each for each in robots if each.name not in simulation.config.objects]
+        if options.base == "odometry" and not any(robot.drive for robot in robots):
+            raise ConfigError("tf.base is 'odometry', but no robot has a `drive`. Valid choices: truth, none")
+        own_topics = _own_topics(robots, resolve or resolve_in_namespace("")) if options.per_robot else {}
+        self.dropped_prefixes = {
+            name: world.entities[sensor.robot].frame_prefix if sensor.robot in own_topics else ""
+            for name, sensor in sensors.items()
+        }
+        """What each sensor's messages leave out of their frames' names."""
+        left_out = {body for robot in robots for body in _unpublished(robot, options)}
+        apart = {body for name in own_topics for body in world.entities[name].bodies}
+        shared = set(range(1, len(world.names.links))) - (left_out - apart)
+        mounts: dict[str, dict[str, str]] = collections.defaultdict(dict)
+        for name, prefix in self.dropped_prefixes.items():
+            mounts[own_topics.get(sensors[name].robot, _SHARED_TOPIC)][name] = prefix
+        trees = {_SHARED_TOPIC: FrameTree(simulation, _SHARED_TOPIC, shared, mounts[_SHARED_TOPIC], world.names.links)}
+        for topic in dict.fromkeys(own_topics.values()):
+            bodies = [body for robot in robots if own_topics.get(robot.name) == topic for body in robot.bodies]
+            links = _without_prefixes(simulation, topic, bodies, mounts[topic])
+            trees[topic] = FrameTree(simulation, topic, set(bodies) - left_out, mounts[topic], links)
+        self.trees = list(trees.values())
+        """That of `/tf`, then the robots' own."""
+        self.odometry_trees = {
+            robot.drive.odometry: trees[own_topics.get(robot.name, _SHARED_TOPIC)]
+            for robot in robots
+            if robot.drive and options.base == "odometry"
+        }
+        """For each sensor that places a base, the tree that it does so in."""
+
+
+def _own_topics(robots: Sequence[Entity], resolve: Resolver) -> dict[str, str]:
+    """By robot: `tf` in its namespace, unless that is `/tf` itself."""
+    topics = {robot.name: within(robot.namespace, "tf") for robot in robots if robot.kind == "robot"}
+    return {name: topic for name, topic in topics.items() if resolve(topic) != resolve(_SHARED_TOPIC)}
+
+
+def _unpublished(robot: Entity, options: TfOptions) -> list[int]:
+    """The bodies that are not placed by their true poses."""
+    has_true_base = options.base == "truth" or (options.base == "odometry" and not robot.drive)
+    return [*(() if has_true_base else [robot.root]), *(() if options.links else robot.bodies[1:])]
+
+
+def _without_prefixes(
+    simulation: Simulation, topic: str, bodies: Sequence[int], sensors: Mapping[str, str]
+) -> list[str]:
+    """The names of all links, as a tree of these bodies and sensors has them. No two of its frames may become one."""
+    names = simulation.world.names
+    links, bare = list(names.links), {"world": "world"}
+    for body in bodies:
+        links[body] = bare[names.links[body]] = names.links[body].removeprefix(names.frame_prefixes[body])
+    for sensor, prefix in sensors.items():
+        bare |= {frame.name: frame.name.removeprefix(prefix) for frame in simulation.sensors[sensor].frames}
+    name, count = collections.Counter(bare.values()).most_common(1)[0]
+    if count > 1:
+        rivals = " and ".join(repr(frame) for frame in bare if bare[frame] == name)
+        raise ConfigError(
+            f"tf.per_robot: the frames {rivals} would both be {name!r} on {topic}."
+            " Give a sensor another frame_id, or each robot a namespace of its own"
+        )
+    return links
 
 
 @kernel

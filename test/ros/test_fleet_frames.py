@@ -1,0 +1,76 @@
+"""`tf.per_robot`: each robot of a fleet sends what it would send alone, but in its own namespace."""
+
+import dataclasses
+
+import pytest
+from stream_kit import ROVER, by_topic, run_out
+
+from sensor_sim.base.errors import ConfigError
+
+GROUND = {"file": "ground"}
+ALPHA = ROVER | {"gazebo_sensors": ["laser", "imu", "bumper"]}
+FLEET = {"a": ALPHA, "b": ALPHA | {"xyz": [0, 1, 0.06], "namespace": "fleet/b", "frame_prefix": "b_"}}
+
+
+def edges(found, topic):
+    sent = [message for name in (topic, f"{topic}_static") for _, message in found[name]]
+    return {each.child_frame_id: each.header.frame_id for message in sent for each in message.transforms}
+
+
+def frames_in(value):
+    """Every frame that a message names, however deep."""
+    if isinstance(value, list):
+        return set().union(*map(frames_in, value))
+    fields = vars(value) if dataclasses.is_dataclass(value) else {}
+    own = {text for name, text in fields.items() if name.endswith("frame_id")}
+    return own.union(*map(frames_in, fields.values()))
+
+
+def more_sensors(prefix):
+    """With every way of naming a frame."""
+    base = {"link": f"{prefix}base_link", "truth": True, "timing": True, "draw_debug": True}
+    eye = {"type": "camera", "width": 4, "height": 3, "optical_frame_id": f"{prefix}lens"}
+    return {"eye": base | eye, "vio": base | {"type": "odometry", "origin": "start", "xyz": [0, 0, 0.1]}}
+
+
+@pytest.mark.parametrize("tf", [{}, {"base": "odometry"}, {"base": "odometry", "links": False}, {"base": "none"}])
+def test_a_robot_has_the_frames_that_it_would_have_alone(open_stream, tf):
+    def run(**parameters):
+        stream = open_stream(0.11, world=GROUND, **parameters)
+        sent = stream.changes() + stream.step()
+        stream.simulation.reset()  # This also clears the markers.
+        return by_topic(sent + run_out(stream))
+
+    alone = run(robots={"a": ALPHA}, sensors=more_sensors(""), tf=tf)
+    fleet = run(robots=FLEET, sensors=more_sensors("a/"), tf=tf | {"per_robot": True})
+    topics = [name for name in alone if not name.startswith(("/clock", "/sensor_sim"))]
+    assert {"/scan", "/odom", "/eye/color/camera_info", "/vio/truth/odom", "/vio/markers", "/tf_static"} < {*topics}
+    for name in topics:
+        assert frames_in([each for _, each in fleet[f"/a{name}"]]) == frames_in([each for _, each in alone[name]]), name
+    assert edges(fleet, "/a/tf") == edges(alone, "/tf")
+    others = {child: parent for child, parent in edges(alone, "/tf").items() if child not in ("eye", "lens", "vio")}
+    assert edges(fleet, "/fleet/b/tf") == others
+
+
+def test_each_tree_places_its_own_robot_and_the_shared_one_all_of_the_scene(open_stream):
+    objects = {"crate": {"shape": "box", "size": [0.1] * 3, "mass": 1.0, "xyz": [2, 0, 0.05]}}
+    found = by_topic(run_out(open_stream(0.02, world=GROUND, robots=FLEET, objects=objects, tf={"per_robot": True})))
+    for topic, frame, y in (("/a/tf", "base_link", 0), ("/fleet/b/tf", "base_link", 1), ("/tf", "b_base_link", 1)):
+        (base,) = (each for each in found[topic][-1][1].transforms if each.child_frame_id == frame)
+        assert (base.header.frame_id, base.transform.translation.y) == ("world", pytest.approx(y, abs=1e-3))
+    assert "crate" not in edges(found, "/a/tf")
+    assert {"crate", "a/base_link"} < frames_in(found["/sensor_sim/scene"][0][1]) <= {"", "world", *edges(found, "/tf")}
+
+
+@pytest.mark.parametrize(("namespace", "topic"), [("", "/tf"), ("lab", "/lab/tf")])
+def test_a_lone_robots_tree_is_in_the_nodes_namespace(open_stream, namespace, topic):
+    tf = {"per_robot": True, "base": "odometry"}
+    found = by_topic(run_out(open_stream(0.02, namespace, world=GROUND, robots={"a": ALPHA}, tf=tf)))
+    assert edges(found, topic)["base_link"] == "odom"
+    assert {name for name in found if name.endswith("/tf")} == {"/tf", topic}
+
+
+def test_two_frames_that_would_become_one_are_refused(open_stream):
+    sensors = {"extra": {"type": "imu", "link": "a/base_link", "xyz": [0, 0, 1], "frame_id": "laser"}}
+    with pytest.raises(ConfigError, match="'a/laser' and 'laser' would both be 'laser' on a/tf"):
+        open_stream(world=GROUND, robots=FLEET, sensors=sensors, tf={"per_robot": True})
