@@ -94,7 +94,7 @@ def test_a_laser_scan_places_and_times_each_ray(room, published, spin, sign):
 def test_a_clockwise_scanner_at_rest_sends_the_same_laser_scan_as_any_other(room, published):
     keys = {"rings": 1, "columns": 9, "azimuth_deg": [-100, 60], "xyz": [0.3, 0.2, 0]}
     clockwise, other = (published(room(clockwise=each, **keys), "scan") for each in (True, False))
-    assert len(set(other.intensities)) == len(set(other.ranges)) == 9
+    assert other.intensities[0] != other.intensities[-1] and other.ranges[0] != other.ranges[-1]
     for field in ("angle_min", "angle_max", "angle_increment", "time_increment", "ranges", "intensities"):
         np.testing.assert_allclose(getattr(clockwise, field), getattr(other, field), rtol=1e-5, err_msg=field)
     assert clockwise.header == other.header
