@@ -32,6 +32,18 @@ class NamedFrames(NamedTuple):
     frames: list[Frame]
     """Those that no link provides."""
 
+    def without_prefix(self, prefix: str) -> "NamedFrames":
+        """`frame_id` and `options` for the messages of a robot that has a TF tree of its own."""
+        if not prefix:
+            return self
+        names = {key: getattr(self.options, key, None) for key in (_OPTICAL_KEY, "parent_frame_id")}
+        if getattr(self.options, "origin", None) == "start":
+            names["parent_frame_id"] = names["parent_frame_id"] or f"{prefix}odom"
+        options = self.options.model_copy(
+            update={key: name.removeprefix(prefix) for key, name in names.items() if name}
+        )
+        return self._replace(frame_id=self.frame_id.removeprefix(prefix), options=options)
+
 
 class SensorFrames:
     def __init__(self, name: str, model: SensorModel[Any], world: World) -> None:

@@ -42,7 +42,7 @@ class Encoder:
         self._model, self._world, self._column = model, world, model.names.index(name)
         options = model.options[self._column]
         self.frames = SensorFrames(name, model, world)
-        self._named_options, self._named = options, self.frames.named(options)
+        self._named_options, self._dropped_prefix, self._named = options, "", self.frames.named(options)
         self._own_outputs = model.topics(options)
         latched = {output: message.__msgtype__ for output, message in model.latched(self._column).items()}
         types = self._own_outputs | latched
@@ -65,10 +65,11 @@ class Encoder:
             self.outputs[output] = Output(topic, message_type, output in latched)
         self._marker_stride = max(1, int(np.ceil(1 / (_MARKER_RATE * model.period) - 1e-9))) if options.rate != 0 else 1
 
-    def outgoing(self, sample: Sample, env: int) -> Outgoing:
+    def outgoing(self, sample: Sample, env: int, dropped_prefix: str = "") -> Outgoing:
         capture, column = sample.capture, self._column
-        if (options := capture.options[column]) is not self._named_options:
-            self._named_options, self._named = options, self.frames.named(options)
+        if (options := capture.options[column]) is not self._named_options or dropped_prefix != self._dropped_prefix:
+            self._named_options, self._dropped_prefix = options, dropped_prefix
+            self._named = self.frames.named(options).without_prefix(dropped_prefix)
         return Outgoing(
             _own_arrays(sample, env),
             self._named.options,
@@ -80,11 +81,13 @@ class Encoder:
             sample.is_truth,
         )
 
-    def encode(self, sample: Sample, env: int, chosen: Container[str]) -> Iterator[tuple[Output, bytes]]:
-        """One environment's messages, for the chosen outputs. A lost sample has none."""
+    def encode(
+        self, sample: Sample, env: int, chosen: Container[str], dropped_prefix: str = ""
+    ) -> Iterator[tuple[Output, bytes]]:
+        """One environment's messages, for the chosen outputs and with a prefix left off their frames. None if lost."""
         if sample.lost is not None and sample.lost[env]:
             return
-        outgoing = self.outgoing(sample, env)
+        outgoing = self.outgoing(sample, env, dropped_prefix)
         for own in self._own_outputs:
             if (output := _TRUTH + own if sample.is_truth else own) in chosen:
                 try:
@@ -108,9 +111,9 @@ class Encoder:
         kept = self._model.latched(self._column)
         return [(self.outputs[output], messages.serialize(message)) for output, message in kept.items()]
 
-    def cleared_markers(self) -> list[tuple[Output, bytes]]:
+    def cleared_markers(self, dropped_prefix: str) -> list[tuple[Output, bytes]]:
         """The message that takes the sensor's markers off the screen, once the state has been set."""
-        frame_id = self.frames.named(self._model.options[self._column]).frame_id
+        frame_id = self.frames.named(self._model.options[self._column]).frame_id.removeprefix(dropped_prefix)
         return [self._markers([], self._world.time_ns, frame_id)] if "markers" in self.outputs else []
 
     def _markers(self, shapes: list[markers.Marker], time_ns: int, frame_id: str) -> tuple[Output, bytes]:

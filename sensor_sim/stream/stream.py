@@ -68,14 +68,17 @@ class Stream:
         self._outbox: list[Message] = []
         self._outputs = {name: _add_outputs(table, sensor) for name, sensor in simulation.sensors.items()}
         self._by_requested_name = {topic.requested_name: topic for topic in table.by_name.values()}
-        self.frames = Frames(simulation)
+        self.frames = Frames(simulation, resolve)
         self.clock = table.add("/clock", "rosgraph_msgs/msg/Clock", qos=Qos(depth=1000))
-        self._tf = table.add("/tf", TF_MESSAGE, config.tf.rate)
+        self._tf = {tree: table.add(tree.topic, TF_MESSAGE, config.tf.rate) for tree in self.frames.trees}
         self._state_topics: list[_StateTopic] = []
-        if self.frames.has_moving_links:
-            self._add_state_topic(self._tf, self.frames.moving)
-        self._latched: dict[Topic, Callable[[], bytes]] = {
-            table.add("/tf_static", TF_MESSAGE, qos=LATCHED): lambda: self.frames.static(world.start_ns),
+        self._latched: dict[Topic, Callable[[], bytes]] = {}
+        for tree, topic in self._tf.items():
+            if tree.has_moving_links:
+                self._add_state_topic(topic, tree.moving)
+            static = table.add(f"{tree.topic}_static", TF_MESSAGE, qos=LATCHED)
+            self._latched[static] = functools.partial(tree.static, world.start_ns)
+        self._latched |= {
             table.add("~/config", _STRING, qos=LATCHED): lambda: _string(self.describe_config()),
             table.add("~/scene", "visualization_msgs/msg/MarkerArray", qos=LATCHED): lambda: _scene(world),
         }
@@ -235,10 +238,11 @@ class Stream:
 
     def _encode(self, sample: Sample) -> list[Message]:
         time_ns, name = sample.available_ns, sample.sensor
-        encoded = self.simulation.sensors[name].encoder.encode(sample, self.env, self._selected_outputs[name])
+        encoder, prefix = self.simulation.sensors[name].encoder, self.frames.dropped_prefixes[name]
+        encoded = encoder.encode(sample, self.env, self._selected_outputs[name], prefix)
         due = [(time_ns, self._by_requested_name[topic.name], data) for topic, data in encoded]
-        if name in self.frames.odometry_sensors and not sample.is_truth:
-            due += [(time_ns, self._tf, data) for data in self.frames.from_odometry(sample, self.env)]
+        if (tree := self.frames.odometry_trees.get(name)) and not sample.is_truth:
+            due += [(time_ns, self._tf[tree], data) for data in tree.from_odometry(sample, self.env)]
         return due
 
     def _with_clock(self, due: Collection[tuple[int, Topic | None, bytes]]) -> list[Message]:
@@ -266,7 +270,7 @@ class Stream:
                 self._send_now(topic, data)
         if self._last_latched:
             for sensor in self.simulation.sensors.values():
-                for output, data in sensor.encoder.cleared_markers():
+                for output, data in sensor.encoder.cleared_markers(self.frames.dropped_prefixes[sensor.name]):
                     self._send_now(self._by_requested_name[output.name], data)
         self._last_latched = current
 
