@@ -76,7 +76,7 @@ def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection
         return _unmerged(model, f"{lost[0]} was edited")
     try:
         with caught_warnings():  # The whole model has given them already.
-            merged, bodies, geoms, sites = _compile_merged(spec.copy(), is_merged)
+            merged, bodies, geoms, sites = _compile_merged(spec.copy(), model, is_merged)
     except ValueError as error:
         return _unmerged(model, f"MuJoCo says: {str(error).strip()}")
     if not np.array_equal(bodies[merged.jnt_bodyid], model.jnt_bodyid):
@@ -137,23 +137,33 @@ def _bodies_referred_to(model: mujoco.MjModel) -> Iterable[Array]:
     yield model.actuator_trnid[model.actuator_trntype == transmissions.mjTRN_BODY.value, 0]
 
 
-def _compile_merged(spec: mujoco.MjSpec, is_merged: Mask) -> tuple[mujoco.MjModel, Ids, Ids, Ids]:
-    """Returns the model, and the ids that its bodies, geoms and sites had before. It uses up `spec`."""
+def _compile_merged(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, is_merged: Mask
+) -> tuple[mujoco.MjModel, Ids, Ids, Ids]:
+    """Returns the merged model, and the ids that its bodies, geoms and sites have in `model`. It uses up `spec`."""
+    body_ids, geom_ids, site_ids = (dict[str, int]() for _ in range(3))
     for body in spec.bodies:
         body.fuse = bool(is_merged[body.id])
-    ids = []
-    for elements in (spec.bodies, spec.geoms, spec.sites):
-        for element in elements:  # Only a name outlasts the merging, and no file can hold this one.
-            element.name = element.name or f"\x01{element.id}"
-        ids.append({element.name: element.id for element in elements})
+        if body.id and not body.explicitinertial:
+            # To work an inertia out, MuJoCo would compile every mesh and texture. The real figures are copied later.
+            body.explicitinertial, body.ipos, body.iquat = True, model.body_ipos[body.id], model.body_iquat[body.id]
+            body.mass, body.inertia = (0, (0, 0, 0)) if is_merged[body.id] else (1, (1, 1, 1))
+        # Listing a spec's geoms all at once takes a time that grows with the square of their number.
+        for ids, elements in ((body_ids, [body]), (geom_ids, body.geoms), (site_ids, body.sites)):
+            for element in elements:
+                if not element.name:  # Only a name outlasts the merging, and no file can hold this one.
+                    element.name = f"\x01{element.id}"
+                ids[element.name] = element.id
     if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:  # MuJoCo refuses it then.
         spec.discard_visual()
     spec.fuse_static()
     merged = compile_with_room(spec)
     bodies, geoms, sites = (
-        np.array([old_ids[element(index).name] for index in range(count)], np.int64)
-        for old_ids, element, count in zip(
-            ids, (merged.body, merged.geom, merged.site), (merged.nbody, merged.ngeom, merged.nsite), strict=True
+        np.array([ids[mujoco.mj_id2name(merged, kind, index)] for index in range(count)], np.int64)
+        for ids, kind, count in (
+            (body_ids, mujoco.mjtObj.mjOBJ_BODY, merged.nbody),
+            (geom_ids, mujoco.mjtObj.mjOBJ_GEOM, merged.ngeom),
+            (site_ids, mujoco.mjtObj.mjOBJ_SITE, merged.nsite),
         )
     )
     return merged, bodies, geoms, sites
