@@ -148,7 +148,7 @@ class Simulation:
                     listener.before_change()
                 try:
                     world.step(count)
-                    arrived = self._manager.advance(True if listeners else truth)
+                    arrived = self._manager.timetable.advance(True if listeners else truth)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
                     raise
@@ -165,7 +165,7 @@ class Simulation:
     def _steps_until_due(self, most: int) -> int:
         for listener in self.listeners:
             most = min(most, -((self.time_ns - listener.next_due_ns()) // self.step_ns))
-        return self._manager.steps_until_due(most)
+        return self._manager.timetable.steps_until_due(most)
 
     def _tell_listeners(self, tell: Callable[[Listener], None]) -> None:
         """Tell all of them, whatever one of them raises."""

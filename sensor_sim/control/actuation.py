@@ -59,8 +59,8 @@ class Actuation:
                 follower = Walker if each.options.shape == "person" else Follower
                 self.paths[each.name] = follower(course, physics, root, options.substeps)
         self._followers = [*self._rigs.values(), *self.paths.values()]
-        self.is_idle = not (servos.names or self._followers)
-        """Whether there is nothing that could be moved."""
+        self.is_idle = False
+        """Whether nothing has a goal, so that `apply` would leave the model's own controls as they are."""
 
     def command(self, envs: EnvIndices, **targets_by_mode: Mapping[str, Any] | None) -> None:
         """Apply all of the targets or, if one is refused, none."""
@@ -121,6 +121,8 @@ class Actuation:
         self._servos.reset(envs, time_ns)
         for part in (*self._sources, *self._followers):
             part.reset(envs, time_ns)
+        self.is_idle = not (self._script or self._followers or self._trajectories.running or self._drives)
+        self.is_idle &= bool(np.isnan(self._servos.goals).all())
 
     def snapshot(self) -> dict[str, Any]:
         """Copies of all that changes."""
@@ -147,6 +149,7 @@ class Actuation:
         return None if saved["rigs"].keys() == self._rigs.keys() else "rigs differ"
 
     def restore(self, saved: dict[str, Any]) -> None:
+        self.is_idle = False
         self._servos.restore(saved["servos"])
         if self._script:
             self._script.restore(saved["script"])
@@ -160,6 +163,7 @@ class Actuation:
 
     def _release(self, envs: EnvIndices, channels: Ids, keeping: object = None) -> None:
         """Take those joints from whatever moves them now."""
+        self.is_idle = False
         for source in self._sources:
             if source is not keeping:
                 source.release(envs, channels)

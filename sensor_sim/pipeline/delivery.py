@@ -1,4 +1,4 @@
-"""One sensor's samples after their capture: when each arrives, what became of it, and which are still held.
+"""Samples on their way: which is due next, when each arrives, what became of it, and which are still held.
 
     available_k = max(capture_k + span + delay + jitter_k, available_(k-1))
     stamp_k     = capture_k + clock_offset + clock_drift * (capture_k - start)
@@ -12,9 +12,10 @@ With `rate: 20`, `capture_offset: 0.01` and `delay: 0.02`:
 
 import collections
 import functools
+import heapq
 import itertools
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -26,7 +27,63 @@ from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.pipeline.schedule import to_ns
 from sensor_sim.world import World
 
+if TYPE_CHECKING:
+    from sensor_sim.pipeline.sensor import Sensor
+
 _FATES = ("delivered", "dropped", "discarded", "skipped")
+
+
+class Timetable:
+    """Two queues by time: of the groups' next captures, and of the sensors that have a sample on its way."""
+
+    def __init__(self, world: World, groups: Iterable[Group], sensors: Mapping[str, "Sensor"]) -> None:
+        self._world, self._ranked = world, list(sensors.values())
+        ranks = {name: rank for rank, name in enumerate(sensors)}
+        # A debug view goes last, to show the markers of its own instant.
+        groups = sorted(groups, key=lambda group: group.model.shows_markers)
+        self._members = [[(ranks[name], sensors[name]) for name in group.model.names] for group in groups]
+        self._captures = [
+            (next(ends_ns := group.schedule.ends_ns(group.next_index)), order, group, ends_ns)
+            for order, group in enumerate(groups)
+            if not group.schedule.is_on_demand
+        ]
+        self._deliveries = [
+            (sample.available_ns, rank) for rank, each in enumerate(self._ranked) for sample in each.delivery.pending
+        ]
+        heapq.heapify(self._captures)
+        heapq.heapify(self._deliveries)
+
+    def steps_until_due(self, most: int) -> int:
+        """How many steps physics can take by itself before a capture ends or a sample arrives; from 1 to `most`."""
+        world = self._world
+        for queue in (self._captures, self._deliveries):
+            if queue:
+                most = min(most, -((world.time_ns - queue[0][0]) // world.step_ns))
+        return max(most, 1)
+
+    def advance(self, with_truth: bool) -> list["Sample"]:
+        """After physics has stepped: start the captures that have ended, and return the samples that have arrived."""
+        now_ns, captures, deliveries = self._world.time_ns, self._captures, self._deliveries
+        samples = []
+        while captures and captures[0][0] <= now_ns:
+            end_ns, order, group, later_ends_ns = captures[0]
+            members = self._members[order]
+            # A debug camera may be reading the markers of a sensor that nobody else wants.
+            wanted = [each.wanted or each.options.draw_debug for _, each in members] if group.model.skippable else ()
+            capture = group.capture_next(end_ns - group.schedule.span_ns, wanted)
+            heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
+            for column, (rank, sensor) in enumerate(members):
+                available_ns, truth = sensor.delivery.accept(capture, not wanted[column] if wanted else False)
+                heapq.heappush(deliveries, (available_ns, rank))
+                if with_truth and truth is not None and sensor.delivery.options.truth:
+                    samples.append(truth)
+        has_truth = bool(samples)
+        while deliveries and deliveries[0][0] <= now_ns:
+            if (sample := self._ranked[heapq.heappop(deliveries)[1]].delivery.deliver()) is not None:
+                samples.append(sample)
+        if has_truth:
+            samples.sort(key=lambda sample: sample.available_ns)
+        return samples
 
 
 class Sample:

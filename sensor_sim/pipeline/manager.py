@@ -1,7 +1,6 @@
-"""All of a simulation's sensors: which capture is due, and which sample."""
+"""All of a simulation's sensors: adding them, changing their options, and starting them over."""
 
 import contextlib
-import heapq
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
 from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
-from sensor_sim.pipeline.delivery import Sample
+from sensor_sim.pipeline.delivery import Timetable
 from sensor_sim.pipeline.group import Group
 from sensor_sim.pipeline.guard import Guard
 from sensor_sim.pipeline.sensor import Sensor
@@ -42,54 +41,9 @@ class Manager:
     def _has_threads(self) -> bool:
         return self._world.physics.has_threads or any(group.has_used_thread for group in self.groups.values())
 
-    def steps_until_due(self, most: int) -> int:
-        """How many steps physics can take by itself before a capture ends or a sample arrives; from 1 to `most`."""
-        world = self._world
-        for queue in (self._captures, self._deliveries):
-            if queue:
-                most = min(most, -((world.time_ns - queue[0][0]) // world.step_ns))
-        return max(most, 1)
-
-    def advance(self, with_truth: bool) -> list[Sample]:
-        """After physics has stepped: start the captures that have ended, and return the samples that have arrived."""
-        now_ns, captures, deliveries = self._world.time_ns, self._captures, self._deliveries
-        samples = []
-        while captures and captures[0][0] <= now_ns:
-            end_ns, order, group, later_ends_ns = captures[0]
-            members = self._members[order]
-            wanted = [_is_wanted(sensor) for _, sensor in members] if group.model.skippable else ()
-            capture = group.capture_next(end_ns - group.schedule.span_ns, wanted)
-            heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
-            for column, (rank, sensor) in enumerate(members):
-                available_ns, truth = sensor.delivery.accept(capture, not wanted[column] if wanted else False)
-                heapq.heappush(deliveries, (available_ns, rank))
-                if with_truth and truth is not None and sensor.delivery.options.truth:
-                    samples.append(truth)
-        has_truth = bool(samples)
-        while deliveries and deliveries[0][0] <= now_ns:
-            if (sample := self._ranked[heapq.heappop(deliveries)[1]].delivery.deliver()) is not None:
-                samples.append(sample)
-        if has_truth:
-            samples.sort(key=lambda sample: sample.available_ns)
-        return samples
-
     def requeue(self) -> None:
-        """Rebuild the two queues from the groups' and the sensors' own progress."""
-        ranks = {name: rank for rank, name in enumerate(self.sensors)}
-        self._ranked = list(self.sensors.values())
-        # A debug view goes last, to show the markers of its own instant.
-        groups = sorted(self.groups.values(), key=lambda group: group.model.shows_markers)
-        self._members = [[(ranks[name], self.sensors[name]) for name in group.model.names] for group in groups]
-        self._captures = [
-            (next(ends_ns := group.schedule.ends_ns(group.next_index)), order, group, ends_ns)
-            for order, group in enumerate(groups)
-            if not group.schedule.is_on_demand
-        ]
-        self._deliveries = [
-            (sample.available_ns, rank) for rank, each in enumerate(self._ranked) for sample in each.delivery.pending
-        ]
-        heapq.heapify(self._captures)
-        heapq.heapify(self._deliveries)
+        """Make the timetable anew, from the groups' and the sensors' own progress."""
+        self.timetable = Timetable(self._world, self.groups.values(), self.sensors)
 
     def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Add all of these sensors or, if one is refused, none."""
@@ -246,10 +200,6 @@ def _close(parts: Iterable[Group | Contexts]) -> None:
     with contextlib.ExitStack() as stack:
         for part in parts:
             stack.callback(part.close)
-
-
-def _is_wanted(sensor: Sensor) -> bool:
-    return sensor.wanted or sensor.options.draw_debug  # a debug camera may be reading its markers
 
 
 @contextlib.contextmanager

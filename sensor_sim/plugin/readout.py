@@ -10,7 +10,14 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
-from sensor_sim.compute.keyed_random import coarse_normal, coarse_quantiles, fill_coarse_normal, fill_normal, normal
+from sensor_sim.compute.keyed_random import (
+    coarse_normal,
+    coarse_quantiles,
+    derive,
+    fill_coarse_normal,
+    fill_normal,
+    normal,
+)
 from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin.layout import Fields, Layout, Record, Shape, on_host
 from sensor_sim.plugin.memory import Memory
@@ -84,7 +91,7 @@ class Readout:
         """Take the random walks' step, which a skipped capture must too."""
         for name, field in self._fields.items():
             if field.walk.size:
-                _walk(field.walk, field.settings, state.random.seeds(f"walk {name}"), math.sqrt(state.dt))
+                _walk(field.walk, field.settings, *state.seed_parts(f"walk {name}"), math.sqrt(state.dt))
 
     def apply(self, state: State, value: Any) -> None:
         """Add the errors to what a hook was handed, in place."""
@@ -93,15 +100,16 @@ class Readout:
         for name, (settings, walk, drawn_bias, bounds) in self._fields.items():
             values = arrays[name].reshape(*drawn_bias.shape, -1)
             low, high = bounds or (-math.inf, math.inf)
-            arguments = values, settings, walk, drawn_bias, state.random.seeds(f"noise {name}"), low, high
+            arguments, stage = (values, settings, walk, drawn_bias), f"noise {name}"
             if self.gpu:
-                self.gpu.launch(_read_out_element, values.numel(), *arguments)
+                self.gpu.launch(_read_out_element, values.numel(), *arguments, state.random.seeds(stage), low, high)
             elif values.shape[2] >= _RUN and settings.shape[1] == 1 and not settings[..., [_WALK, _BIAS_SIGMA]].any():
                 runs = math.prod(drawn_bias.shape) * -(-values.shape[2] // _RUN)
-                task = functools.partial(_read_out_runs, values, settings, *arguments[-3:], coarse_quantiles(), runs)
+                seeds = state.random.seeds(stage)
+                task = functools.partial(_read_out_runs, values, settings, seeds, low, high, coarse_quantiles(), runs)
                 state.parallel(task, -(-runs // _RUNS_A_TASK))
             else:
-                _read_out(*arguments)
+                _read_out(*arguments, *state.seed_parts(stage), low, high)
 
     def _arrays_of(self, value: Any) -> Fields:
         """The arrays behind a Record, a named tuple of tensors, or a lone tensor or array."""
@@ -148,12 +156,13 @@ def _settings(errors_by_key: Mapping[str, ErrorOptions], shape: Shape, period: f
 
 
 @kernel(_nrt=False)
-def _walk(walk: Array, settings: Array, seeds: Array, root_dt: float) -> None:
+def _walk(walk: Array, settings: Array, seeds: Array, stage: np.uint64, counter: int, root_dt: float) -> None:
     for env in range(walk.shape[0]):
         for sensor in range(walk.shape[1]):
+            seed = derive(derive(seeds[env, sensor], stage), counter)
             for element in range(walk.shape[2]):
                 growth = settings[sensor, element % settings.shape[1], _WALK]
-                walk[env, sensor, element] += growth * root_dt * normal(seeds[env, sensor], element)
+                walk[env, sensor, element] += growth * root_dt * normal(seed, element)
 
 
 @kernel
@@ -174,13 +183,21 @@ def _write_bias(out: Array, settings: Array, walk: Array, bias_seeds: Array) -> 
 
 @kernel(_nrt=False)
 def _read_out(
-    values: Array, settings: Array, walk: Array, bias_seeds: Array, noise_seeds: Array, low: float, high: float
+    values: Array,
+    settings: Array,
+    walk: Array,
+    bias_seeds: Array,
+    sensor_seeds: Array,
+    stage: np.uint64,
+    counter: int,
+    low: float,
+    high: float,
 ) -> None:
     """`low` and `high` are finite for an integer dtype alone."""
     channels = settings.shape[1]
     for env in range(values.shape[0]):
         for sensor in range(values.shape[1]):
-            seeds = bias_seeds[env, sensor], noise_seeds[env, sensor]
+            seeds = bias_seeds[env, sensor], derive(derive(sensor_seeds[env, sensor], stage), counter)
             for channel in range(channels):
                 errors, has_walk = _errors_of(settings[sensor, channel]), settings[sensor, channel, _WALK] > 0
                 for element in range(channel, values.shape[2], channels):

@@ -102,6 +102,7 @@ class State:
         """(envs,): when each environment's state was last set, which may be within the span."""
         self._reset_ns: Array = world.reset_ns
         self._last_jump_ns = world.last_jump_ns
+        self._occasion, self._counter = ("on demand", time_ns) if index is None else ("sample", index)
         self.index = index
         """The sample's number in the schedule; None on demand."""
         self.time_ns = time_ns
@@ -250,8 +251,11 @@ class State:
     @cached_property
     def random(self) -> Random:
         """This capture's random numbers."""
-        occasion, counter = ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
-        return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._dtype)
+        return Random(self._seeds, self._occasion, np.full(len(self.mounts), self._counter), self._dtype)
+
+    def seed_parts(self, stage: str) -> tuple[Seeds, np.uint64, int]:
+        """What `random.seeds(stage)` is made of, for the error keys' kernels to join, which saves a call."""
+        return self._seeds, keyed_random.text_seed(self._occasion, stage), self._counter
 
     def shared(self, context_type: type[Context]) -> Any:
         """What the context's `update` returned for this instant."""

@@ -142,7 +142,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
             _respond(arrays[field], matrices, bandwidths, state.dt, self._filtered, int(branch.is_truth), quantity)
 
     def readout(self, state: State, value: Any) -> None:
-        super().readout(state, value)
+        self.errors.apply(state, value)
         arrays = vars(value)
         for field, bias in _BIASES.items():
             self.errors.write_bias(field, arrays[bias])

@@ -45,8 +45,11 @@ class _StateTopic:
     encode: Callable[[int, int, int], bytes]
     """Makes a message from the time to show, the stamp to give it, and the environment."""
     schedule: Schedule
-    next_index: int = 0
     last_stamp_ns: int = -1
+
+    def start_at(self, index: int) -> None:
+        self.later_ns = self.schedule.ends_ns(index)
+        self.next_ns = next(self.later_ns)
 
 
 class Stream:
@@ -117,13 +120,12 @@ class Stream:
         world, self._clock_ns = self.simulation.world, -1
         self._next_tick_ns = world.start_ns
         for source in self._state_topics:
-            source.next_index, source.last_stamp_ns = 0, -1
+            source.start_at(source.schedule.count_until(world.time_ns) if world.steps else 0)
+            source.last_stamp_ns = -1
         if world.steps:
             # The schedules stay those of the whole run, and the present state is shown as if it had just been set.
             self._jumps = None
             self._next_tick_ns += ((world.time_ns - world.start_ns) // _CLOCK_TICK_NS + 1) * _CLOCK_TICK_NS
-            for source in self._state_topics:
-                source.next_index = source.schedule.count_until(world.time_ns)
 
     def robot_description(self, robot: Entity) -> str:
         """The text of `robot_description`."""
@@ -214,7 +216,7 @@ class Stream:
     @property
     def next_due_ns(self) -> int:
         """When the clock, TF or the joint states are next published."""
-        return min([self._next_tick_ns, *(each.schedule.capture_ns(each.next_index) for each in self._state_topics)])
+        return min([self._next_tick_ns, *(each.next_ns for each in self._state_topics)])
 
     def after_steps(self, samples: Iterable[Sample]) -> list[Message]:
         """The messages of the steps just taken, from the samples that those gave, truth included."""
@@ -225,8 +227,8 @@ class Stream:
             due.append((self._next_tick_ns, None, b""))
             self._next_tick_ns += _CLOCK_TICK_NS
         for source in self._state_topics:
-            while (time_ns := source.schedule.capture_ns(source.next_index)) <= now_ns:
-                source.next_index += 1
+            while (time_ns := source.next_ns) <= now_ns:
+                source.next_ns = next(source.later_ns)
                 if has_state and source.topic in self._selected and time_ns > source.last_stamp_ns:
                     source.last_stamp_ns = time_ns
                     due.append((time_ns, source.topic, source.encode(time_ns, time_ns, self.env)))

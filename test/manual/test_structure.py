@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from sensor_sim import Simulation
+from sensor_sim.stream import Stream
+
 PACKAGE = Path(__file__).parents[2] / "sensor_sim"
 LAYERS = ["base", "compute", "model", "loading", "physics", "control", "world", "geometry", "render", "messages"]
 LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "simulation", "stream", "recording", "analysis"]
@@ -87,3 +90,27 @@ def test_no_two_classes_share_a_name():
 def test_no_loop_stands_for_an_if():
     loops = source_nodes(ast.For)
     assert [f"{path}:{node.lineno}" for path, node in loops if isinstance(node.body[-1], ast.Raise)] == []
+
+
+def test_an_imu_sample_passes_few_files_and_the_architecture_page_names_each(tmp_path):
+    """From the step of physics to the bytes, with noise, on a link that swings."""
+    arm = '<body name="arm"><joint axis="0 1 0"/><geom size=".1" pos=".2 0 0"/></body>'
+    (tmp_path / "arm.xml").write_text(f"<mujoco><worldbody>{arm}</worldbody></mujoco>")
+    imu = {"type": "imu", "link": "arm", "accelerometer": {"noise": 0.1, "random_walk": 0.01}}
+    parameters, passed = {"world": {"file": tmp_path / "arm.xml"}, "sensors": {"imu": imu}}, set()
+    with Simulation.from_parameters(parameters) as sim:
+        stream = Stream(sim)
+        stream.select([topic for topic in stream.topics if topic.name == "/imu/data"])
+        for _ in range(6):
+            stream.step()
+        sys.setprofile(lambda frame, *_: passed.add(Path(frame.f_code.co_filename)))
+        try:
+            messages = stream.step()
+        finally:
+            sys.setprofile(None)
+    assert [topic.name for _, topic, _ in messages] == ["/clock", "/imu/data"]
+    files = {str(path.relative_to(PACKAGE)) for path in passed if path.is_relative_to(PACKAGE)}
+    page = (PACKAGE.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+    account = page.partition("## One IMU sample")[2].partition("\n## ")[0]
+    assert "sensors/imu.py" in files and len(files) <= 13
+    assert [name for name in files if f"`{name}`" not in account] == []
