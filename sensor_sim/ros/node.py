@@ -3,31 +3,29 @@
 import contextlib
 import functools
 import gc
-import itertools
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.process import stop_signal
-from sensor_sim.base.yaml_text import is_kept_as_text
 from sensor_sim.compute.scheduling import wake_promptly
-from sensor_sim.config import config_from_parameters, read_parameters
+from sensor_sim.config import config_from_parameters
 from sensor_sim.config.files import NODE_NAME, blame_files
 from sensor_sim.recording.bag import refuse_existing
 from sensor_sim.ros.control import subscribe_to_commands
+from sensor_sim.ros.given_parameters import GivenParameters
 from sensor_sim.ros.heap import reserve_heap
+from sensor_sim.ros.notices import log_start, warn_of_other_clocks
 from sensor_sim.ros.parameters import serve_parameters
 from sensor_sim.ros.runner import Runner
 from sensor_sim.ros.services import serve_own_services
-from sensor_sim.ros.session import parameter_overrides, ros_session
+from sensor_sim.ros.session import ros_session
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
 
@@ -43,15 +41,13 @@ def open_node(
     """A node that is ready to `run`. Parameters among the ROS arguments override the files'."""
     if bag_path is not None:
         refuse_existing(bag_path)
-    with ros_session(ros_arguments), contextlib.ExitStack() as stack:
+    given = GivenParameters(files, ros_arguments)
+    with ros_session(given.ros_arguments), contextlib.ExitStack() as stack:
         # This node makes the clock, and would only spend time on listening to it.
         node = Node(NODE_NAME, parameter_overrides=[Parameter("use_sim_time", value=False)])
         stack.callback(node.destroy_node)
-        parameters = read_parameters(files, node.get_name(), node.get_namespace()) | _overrides(node, ros_arguments)
-        if not parameters:
-            raise ConfigError(f"{node.get_name()} got no parameters: give a file with a `/**` section")
-        given_to_ros = [path for flag, path in itertools.pairwise(ros_arguments) if flag == "--params-file"]
-        with blame_files([*files, *given_to_ros] or "parameters"):
+        parameters = given.gather(node)
+        with blame_files(given.files or "parameters"):
             simulation = stack.enter_context(Simulation(config_from_parameters(parameters)))
             stream = Stream(simulation, duration, node.resolve_topic_name)
             message_sizes = stream.warm_up()
@@ -63,26 +59,14 @@ def open_node(
 
             StandardServices(node, runner)
         subscribe_to_commands(node, runner)
+        warn_of_other_clocks(node, stream.clock.name)
+        log_start(node, given.files, simulation.config)
         reserve_heap(message_sizes)  # This comes after all that is made to last, which would take the room.
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # A full collection of torch's and Numba's objects would stop the clock for a tenth of a second.
         with stop_signal.deferred(), _spinning(node, runner):
             wake_promptly()
             yield runner
-
-
-def _overrides(node: Node, ros_arguments: Sequence[str]) -> dict[str, Any]:
-    """The parameters among the ROS arguments. ROS turns xacro arguments into numbers, so those are read again."""
-    overrides, as_typed = parameter_overrides(node), dict[str, Any]()
-    if converted := [name for name, value in overrides.items() if is_kept_as_text(name) and not isinstance(value, str)]:
-        for flag, word in itertools.pairwise(ros_arguments):
-            if flag in ("-p", "--param"):
-                name, _, text = word.partition(":=")
-                as_typed[name.rpartition(":")[2]] = text
-            elif flag == "--params-file":
-                with contextlib.suppress(ConfigError):  # ROS's launch writes tags that only ROS's parser takes.
-                    as_typed |= read_parameters(word, node.get_name(), node.get_namespace())
-    return overrides | {name: as_typed[name] for name in converted if name in as_typed}
 
 
 @contextlib.contextmanager

@@ -12,6 +12,8 @@ from sensor_sim.messages import flat
 from sensor_sim.recording.bag import BagWriter, unused_path
 from sensor_sim.recording.recorder import open_bag
 from sensor_sim.ros.diagnostics import Diagnostics
+from sensor_sim.ros.interruptions import Interruptions
+from sensor_sim.ros.notices import RefusalLog
 from sensor_sim.ros.publishers import Publishers
 from sensor_sim.stream import Message, Stream
 from sensor_sim.stream.pacer import Pacer
@@ -29,7 +31,9 @@ class Runner:
     def __init__(self, node: Node, stream: Stream, bag_path: Path | None) -> None:
         self.stream, self.simulation, config = stream, stream.simulation, stream.simulation.config
         self.is_paused, self.is_quitting = config.start_paused, False
-        self.pacer, self.requests = Pacer(config.real_time_factor), Requests()
+        self.interruptions, self._refusals = Interruptions(node), RefusalLog(node)
+        self.requests = Requests(self.interruptions.listen)
+        self.pacer = Pacer(config.real_time_factor, self.requests.is_pressing)
         self._logger, self._bag_path = node.get_logger(), bag_path
         self._bag: BagWriter | None = None
         by_name = {topic.name: topic for topic in stream.topics}
@@ -53,17 +57,22 @@ class Runner:
                 else:
                     self._advance()
                 self.requests.serve(self._perform)
+                self._refusals.log_repeats()
         finally:
+            self._refusals.log_repeats(is_last=True)
             self._close_bag()
         self._publishers.flush()
 
     def step(self, count: int) -> None:
         self.prepare_to_step()
         self._resume()
-        for done in range(count):
+        done = 0
+        while done < count:
             if self._must_stop():
                 raise ConfigError(f"the run ended after {done} of {count} steps")
-            self._advance()
+            if self.requests.is_pressing():
+                raise ConfigError(f"another call stopped the stepping after {done} of {count} steps")
+            done += self._advance()
 
     def prepare_to_step(self) -> None:
         """A controller's call can arrive before its subscriptions have been discovered."""
@@ -106,7 +115,7 @@ class Runner:
         try:
             action()
         except ConfigError as error:
-            self._logger.warning(f"refused: {error}", throttle_duration_sec=1.0)
+            self._refusals.add(str(error))
             raise
         self._deliver(self.stream.changes())
 
@@ -121,7 +130,8 @@ class Runner:
         self._next_poll = 0.0
         self.pacer.restart()
 
-    def _advance(self) -> None:
+    def _advance(self) -> bool:
+        """Take a step, unless a request or a stop signal comes before its time. Returns whether it did."""
         if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + _SUBSCRIBER_POLL
             if self._bag is None:
@@ -130,8 +140,9 @@ class Runner:
                     [each for each in topics if each.is_latched or self._publishers.has_subscriber(each)]
                 )
             self._diagnostics.update(None if self.is_paused else self.pacer.real_time_factor)
-        self.pacer.wait_until(self.simulation.time_ns)
-        self._deliver(self.stream.step(), is_paced=True)
+        if is_due := self.pacer.wait_until(self.simulation.time_ns):
+            self._deliver(self.stream.step(), is_paced=True)
+        return is_due
 
     def _deliver(self, messages: Sequence[Message], is_paced: bool = False) -> None:
         for time_ns, topic, data in messages:

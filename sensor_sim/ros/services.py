@@ -27,9 +27,9 @@ def serve_own_services(node: Node, runner: Runner) -> None:
         ("reset", Reset, lambda request: runner.reset(request.rewind)),
         ("set_pose", SetPose, lambda request: place(runner.simulation, request.body, request.pose)),
     ):
-        node.create_service(
-            service_type, f"~/{name}", functools.partial(_answer, runner, action), qos_profile=SERVICE_QOS
-        )
+        answer = functools.partial(_answer, runner, action)
+        group = runner.interruptions.group if name == "pause" else None
+        node.create_service(service_type, f"~/{name}", answer, qos_profile=SERVICE_QOS, callback_group=group)
 
 
 def _answer(runner: Runner, action: Callable[[Any], None], request: Any, response: Any) -> Any:

@@ -49,7 +49,9 @@ class StandardServices:
             ("get_entity_state", srv.GetEntityState, self._get_entity),
             ("set_entity_state", srv.SetEntityState, self._set_entity),
         ):
-            node.create_service(service_type, name, functools.partial(self._answer, action), qos_profile=SERVICE_QOS)
+            answer = functools.partial(self._answer, action)
+            group = runner.interruptions.group if name == "set_simulation_state" else None
+            node.create_service(service_type, name, answer, qos_profile=SERVICE_QOS, callback_group=group)
 
     def _answer(self, action: Callable[[Any, Any], None], request: Any, response: Any) -> Any:
         try:
