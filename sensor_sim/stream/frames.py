@@ -128,6 +128,12 @@ class Frames:
         """For each sensor that places a base, the tree that it does so in."""
 
 
+def tree_namespace(topic: str, tf_topics: Iterable[str]) -> str:
+    """The namespace of the TF topics that have this topic's frames: the nearest around it, or else the outermost."""
+    namespaces = sorted({name.rpartition("/")[0] for name in tf_topics}, key=lambda name: (len(name), name)) or [""]
+    return next((name for name in reversed(namespaces) if topic.startswith(f"{name}/")), namespaces[0])
+
+
 def _own_topics(robots: Sequence[Entity], resolve: Resolver) -> dict[str, str]:
     """By robot: `tf` in its namespace, unless that is `/tf` itself."""
     topics = {robot.name: within(robot.namespace, "tf") for robot in robots if robot.kind == "robot"}

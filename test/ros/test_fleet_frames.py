@@ -3,9 +3,14 @@
 import dataclasses
 
 import pytest
+import yaml
 from stream_kit import ROVER, by_topic, run_out
 
+from sensor_sim.analysis.report.page import read_panels
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.recording.reading import open_reader
+from sensor_sim.recording.recorder import record
+from sensor_sim.viewing.rviz import layout
 
 GROUND = {"file": "ground"}
 ALPHA = ROVER | {"gazebo_sensors": ["laser", "imu", "bumper"]}
@@ -74,3 +79,18 @@ def test_two_frames_that_would_become_one_are_refused(open_stream):
     sensors = {"extra": {"type": "imu", "link": "a/base_link", "xyz": [0, 0, 1], "frame_id": "laser"}}
     with pytest.raises(ConfigError, match="'a/laser' and 'laser' would both be 'laser' on a/tf"):
         open_stream(world=GROUND, robots=FLEET, sensors=sensors, tf={"per_robot": True})
+
+
+def test_a_report_places_each_robots_scans_by_its_own_tree(open_stream, tmp_path):
+    record(open_stream(0.11, world={"file": "room"}, robots=FLEET, tf={"per_robot": True}), tmp_path / "bag")
+    with open_reader(tmp_path / "bag") as reader:
+        panels = {panel.topic: panel for panel in read_panels(reader)[0]}
+    assert [panels[f"/{name}/scan/points"].path[-1][1] for name in ("a", "fleet/b")] == pytest.approx([0, 1], abs=0.01)
+
+
+def test_rviz2_is_given_only_what_it_can_place_by_the_shared_tree(open_stream):
+    stream = open_stream(world=GROUND, robots=FLEET, tf={"per_robot": True, "base": "odometry"})
+    manager = yaml.safe_load(layout(stream.topics, stream.opening()))["Visualization Manager"]
+    names = {display["Name"] for display in manager["Displays"]}
+    assert manager["Global Options"]["Fixed Frame"] == "world"
+    assert "/sensor_sim/scene" in names and not any(name.startswith("/a/") for name in names)
