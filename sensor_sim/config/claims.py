@@ -22,7 +22,7 @@ _COMMAND_TOPICS = ("joint_commands", "joint_trajectory")
 
 class TopicClaims:
     def __init__(self, plans: Sequence[RobotPlan]) -> None:
-        self._taken = {_absolute(None, topic) for topic in _NODE_TOPICS}
+        self._taken = {absolute_topic(None, topic) for topic in _NODE_TOPICS}
         for plan in plans:
             topics = [
                 "robot_description",
@@ -31,7 +31,7 @@ class TopicClaims:
                 *([plan.drive.topic] if plan.drive else []),
             ]
             topics += [f"applied/{command}" for command in (*_COMMAND_TOPICS, "cmd_vel")]
-            self._taken.update(_absolute(plan, topic) for topic in topics)
+            self._taken.update(absolute_topic(plan, topic) for topic in topics)
 
     def reserve(self, carrier: RobotPlan | None, name: str, options: SensorOptions, with_defaults: bool) -> None:
         """The topics that the parameter file names or switches on and, `with_defaults`, all of the sensor's others."""
@@ -39,7 +39,7 @@ class TopicClaims:
         defaults = outputs * with_defaults + [f"truth/{output}" for output in outputs] * options.truth
         defaults += ["timing"] * options.timing + ["markers"] * options.draw_debug
         topics = {output: f"{name}/{output}" for output in defaults} | options.topics
-        self._taken.update(_absolute(carrier, topic) for topic in topics.values())
+        self._taken.update(absolute_topic(carrier, topic) for topic in topics.values())
 
     def settle(self, plan: RobotPlan, sensor: RobotSensor, options: SensorOptions) -> dict[str, str]:
         """For each output: the parameter file's name, else the URDF's, else one that starts with the sensor's."""
@@ -51,8 +51,8 @@ class TopicClaims:
             asked = plan.within_namespace(sensor.keys["topics"].get(output, "")) or default
             numbered = (f"{sensor.name}_{number}/{output}" for number in itertools.count(2))
             choices = itertools.chain([asked] * _is_topic_name(asked), [default], numbered)
-            topic = topics[output] = next(each for each in choices if _absolute(plan, each) not in self._taken)
-            self._taken.add(_absolute(plan, topic))
+            topic = topics[output] = next(each for each in choices if absolute_topic(plan, each) not in self._taken)
+            self._taken.add(absolute_topic(plan, topic))
             if topic != asked:
                 _log.warning("robot %r: the topic %r is taken or forbidden, so %r serves", plan.name, asked, topic)
         return topics | options.topics
@@ -95,7 +95,7 @@ class FrameClaims:
         return {frame_id, *further} - self._links
 
 
-def _absolute(robot: RobotPlan | None, topic: str) -> str:
+def absolute_topic(robot: RobotPlan | None, topic: str) -> str:
     return Output(topic if robot is None or topic[0] in "/~" else f"{robot.namespace}/{topic}", "").absolute_name
 
 

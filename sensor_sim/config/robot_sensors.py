@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.config.claims import FRAME_KEYS, FrameClaims, TopicClaims
+from sensor_sim.config.bridge import Bridge
+from sensor_sim.config.claims import FRAME_KEYS, FrameClaims, TopicClaims, absolute_topic
 from sensor_sim.loading.assembly import world_timestep
 from sensor_sim.loading.gazebo.sensors import RobotSensor, robot_sensors, warn_left_out
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.loading.sdf import is_sdf, read_world
 from sensor_sim.loading.sdf.earth import sensor_defaults
 from sensor_sim.model.options import WorldOptions
+from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.presets import find_preset, merge_keys
 
@@ -24,6 +26,7 @@ _MOUNT_KEYS = {"link", "xyz", "rpy"}
 _KEYS_UNDER_A_PRESET = {"type", *FRAME_KEYS, *_MOUNT_KEYS}
 
 Validator = Callable[[str, Any], SensorOptions]
+Imported = dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]]
 
 
 def with_robot_sensors(
@@ -37,8 +40,16 @@ def with_robot_sensors(
         if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
             raise ConfigError(f"sensors.{name} has no `type`, and is an {unknown_name('sensor', name, imported)}")
     own = {name: validated(name, keys) for name, keys in given.items() if name not in imported}
-    if not imported:
-        return own
+    sensors = _with_free_names(imported, own, given, plans) | own if imported else own
+    if any(plan.options.bridge for plan in plans):
+        _warn_of_unbridged(sensors, {name: plan for name, (plan, _, _) in imported.items()}, plans)
+    return sensors
+
+
+def _with_free_names(
+    imported: Imported, own: Mapping[str, SensorOptions], given: Mapping[str, Any], plans: Sequence[RobotPlan]
+) -> dict[str, SensorOptions]:
+    """The imported sensors, with topics and frames that nothing else has."""
     topics, frames = TopicClaims(plans), FrameClaims(plans)
     for name, options in own.items():
         carrier = _carrier(options.link, plans)
@@ -52,7 +63,20 @@ def with_robot_sensors(
     for name, (plan, sensor, options) in imported.items():
         options = frames.settle(plan, name, options, chosen_frames[name])
         sensors[name] = options.model_copy(update={"topics": topics.settle(plan, sensor, options)})
-    return sensors | own
+    return sensors
+
+
+def _warn_of_unbridged(
+    sensors: Mapping[str, SensorOptions], carriers: Mapping[str, RobotPlan], plans: Sequence[RobotPlan]
+) -> None:
+    types = {}
+    for name, options in sensors.items():
+        carrier = carriers.get(name) or _carrier(options.link, plans)
+        for output, message_type in registry.find_for(options).topics(options).items():
+            types[absolute_topic(carrier, options.topics.get(output, f"{name}/{output}"))] = message_type
+    commands = [absolute_topic(plan, plan.drive.topic) for plan in plans if plan.drive]
+    for plan in plans:
+        Bridge(plan).warn_of_missing(types, commands)
 
 
 def _with_defaults(
@@ -67,9 +91,9 @@ def _with_defaults(
 
 def _imported(
     given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
-) -> dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]]:
+) -> Imported:
     """The sensors that the parameter file does not replace, with its keys over their own."""
-    imported: dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]] = {}
+    imported: Imported = {}
     fastest = 1 / world_timestep(world) if plans else 0.0
     for plan, sensor in sorted(_of_all(plans), key=lambda pair: pair[1].gives_way):
         name = plan.sensor_name(sensor.name)
@@ -92,7 +116,7 @@ def _of_all(plans: Sequence[RobotPlan]) -> Iterator[tuple[RobotPlan, RobotSensor
     for plan in plans:
         with errors_of(plan.name, plan.options):
             sensors = robot_sensors(plan)
-        yield from ((plan, sensor) for sensor in sensors)
+        yield from ((plan, sensor) for sensor in map(Bridge(plan).renamed, sensors))
 
 
 def _replaces(section: Any, sensor: RobotSensor) -> bool:
