@@ -19,6 +19,7 @@ from sensor_sim.base.options import (
     paths_relative_to,
     validate,
 )
+from sensor_sim.config.bridge import Bridge
 from sensor_sim.config.names import nest
 from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
 from sensor_sim.config.robot_sensors import with_robot_sensors
@@ -69,7 +70,8 @@ class Config(Options):
     """By name."""
 
     def plan_robots(self) -> list[RobotPlan]:
-        return plan_robots(self.world, self.robots, self.robot_description, self.base_directory)
+        plans = plan_robots(self.world, self.robots, self.robot_description, self.base_directory)
+        return [Bridge(plan).with_command_topic() for plan in plans]
 
     def parameters(self) -> dict[str, Any]:
         """Every setting, defaults too, as plain nested values that give this configuration again."""

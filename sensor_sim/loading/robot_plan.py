@@ -26,10 +26,22 @@ _KEYS_BY_SOURCE = {
     "a robot in the world's file": {"root", *_KEYS_OF_ANY_ROBOT},
     "an MJCF file": {"file", "xyz", "rpy", "frame_prefix", *_KEYS_OF_ANY_ROBOT},
     "a URDF": RobotOptions.model_fields.keys() - {"root", "trajectory"},
-    "an SDF model": RobotOptions.model_fields.keys() - {"root", "trajectory", "gltf_up"},
+    "an SDF model": RobotOptions.model_fields.keys() - {"root", "trajectory", "gltf_up", "description"},
     "a robot in an SDF world": RobotOptions.model_fields.keys()
-    - {"root", "trajectory", "gltf_up", "file", "arguments"},
+    - {"root", "trajectory", "gltf_up", "description", "file", "arguments"},
 }
+
+
+class NoModelError(ConfigError):
+    """Robots name no model. `namespaces` says, by robot, where a `robot_description` topic would have it."""
+
+    def __init__(self, namespaces: Mapping[str, str]) -> None:
+        name, namespace = next(iter(namespaces.items()))
+        super().__init__(
+            f"robots.{name}: give one of file, description, root and trajectory."
+            f" Only the node can wait for {namespace}/robot_description"
+        )
+        self.namespaces = namespaces
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +98,7 @@ def plan_robots(
     robots = dict(robots)
     document = _sdf_world(world)
     residents = {model.name: (model, document) for model in document.models if is_robot(model)} if document else {}
-    has_model = {name for name, robot in robots.items() if robot.file or robot.root or robot.trajectory}
+    has_model = {name for name, each in robots.items() if each.file or each.description or each.root or each.trajectory}
     if taken := has_model & residents.keys():
         raise ConfigError(f"robots.{min(taken)} has the name of another robot, in the world's file: rename it")
     without_model = [name for name in robots if name not in has_model and name not in residents]
@@ -94,18 +106,21 @@ def plan_robots(
         name = description.root_link(description.parse_description(loose_text))
         if name in residents or robots.setdefault(name, unconfigured := RobotOptions()) is not unconfigured:
             raise ConfigError(f"robots.{name} has the name of the URDF's root link, but is another robot: rename it")
-    elif len(without_model) > bool(loose_text):
-        raise ConfigError(f"robots.{without_model[-1]}: give one of file, root and trajectory")
+    elif loose_text and len(without_model) > 1:
+        raise ConfigError(f"robots.{without_model[-1]}: give one of file, description, root and trajectory")
     # A world's robots that the parameter file does not name leave the plain names to those that it does.
     bystanders = residents.keys() - robots.keys() if robots else set()
     robots |= {name: RobotOptions() for name in residents if name not in robots}
     added = {name for name, robot in robots.items() if not robot.root}
     props = bystanders | {name for name in added if world.entity(name).kind not in (None, "robot")}
     set_apart = added if len(added - props) > 1 else props
+    if without_model and not loose_text:
+        raise NoModelError({name: _namespace(name, robots[name], name in set_apart) for name in without_model})
     plans = []
     for name, options in robots.items():
         with errors_of(name, options):
-            text, options, converted = _source(options, world, loose_text, residents.get(name))
+            own_text = options.description and description.with_absolute_addresses(options.description, base_directory)
+            text, options, converted = _source(options, world, own_text or loose_text, residents.get(name))
             file = options.file or (world.file if converted or not robot_description else None)
             plan = _plan(name, options, text, name in set_apart, file.parent if file else base_directory)
             plans.append(dataclasses.replace(plan, sdf=converted))
@@ -151,6 +166,8 @@ def _source(
         source = "a robot in an SDF world"
     elif options.trajectory or options.root:
         source = "a rig" if options.trajectory else "a robot in the world's file"
+    elif options.file and options.description:
+        raise ConfigError("file and description each give a model: give only one")
     elif options.file and is_sdf(options.file):
         document = read_model(options.file, world, options.file.parent, options.arguments)
         source, sdf = "an SDF model", (dataclasses.replace(document.models[0], pose=NO_OFFSET), document)
@@ -194,11 +211,15 @@ def _with_sdf_settings(options: RobotOptions, converted: ConvertedModel, pose: A
     return options.model_copy(update=changes | {"base": base, "joints": joints})
 
 
+def _namespace(name: str, options: RobotOptions, is_set_apart: bool) -> str:
+    default = f"/{ros_word(name)}" if is_set_apart else ""
+    return default if options.namespace is None else options.namespace.rstrip("/")
+
+
 def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool, folder: Path | None) -> RobotPlan:
     """One that `is_set_apart` has its name as its default namespace and frame prefix. `folder` is that of its file."""
     urdf = description.parse_description(text) if text else None
-    namespace, prefix = (f"/{ros_word(name)}", f"{name}/") if is_set_apart else ("", "")
-    namespace = namespace if options.namespace is None else options.namespace.rstrip("/")
+    namespace, prefix = _namespace(name, options, is_set_apart), f"{name}/" if is_set_apart else ""
     warnings: list[str] = []
     controllers = robot_controllers(options, urdf, namespace, folder, warnings)
     settings = {} if urdf is None else drive_settings(urdf)

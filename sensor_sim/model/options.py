@@ -134,7 +134,9 @@ class DriveOptions(Options):
 
 class RobotOptions(Options):
     file: ExistingFile | None = None
-    """The URDF, SDF, xacro or MJCF model; by default the `robot_description` parameter."""
+    """The URDF, SDF, xacro or MJCF model; by default the `robot_description` parameter or, in the node, that topic."""
+    description: Annotated[str, Field(min_length=1)] | None = None
+    """In place of `file`: a URDF's text."""
     root: str | None = None
     """In place of `file`: the top link of a robot that the world's MJCF file already holds."""
     trajectory: TrajectoryOptions | None = None
@@ -154,6 +156,8 @@ class RobotOptions(Options):
     """Which axis of a URDF's glTF meshes becomes the link's z."""
     gazebo_sensors: bool | OneOrMany[str] = True
     """Whether the sensors in a URDF's <gazebo> tags are imported, or the names of those that are."""
+    bridge: ExistingFile | None = None
+    """A ros_gz_bridge YAML file, which gives the topics of its <gazebo> tags their names in ROS."""
     namespace: Literal["", "/"] | Annotated[TopicName, AfterValidator(_as_namespace)] | None = None
     """Goes before the robot's topics; by default nothing for a lone robot, and its name for one of several."""
     frame_prefix: Annotated[str, Field(pattern=r"^([^/\s]\S*)?$")] | None = None

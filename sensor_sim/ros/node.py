@@ -15,10 +15,10 @@ from rclpy.parameter import Parameter
 
 from sensor_sim.base.process import stop_signal
 from sensor_sim.compute.scheduling import wake_promptly
-from sensor_sim.config import config_from_parameters
 from sensor_sim.config.files import NODE_NAME, blame_files
 from sensor_sim.recording.bag import refuse_existing
 from sensor_sim.ros.control import subscribe_to_commands
+from sensor_sim.ros.descriptions import config_with_descriptions
 from sensor_sim.ros.given_parameters import GivenParameters
 from sensor_sim.ros.heap import reserve_heap
 from sensor_sim.ros.notices import log_start, warn_of_other_clocks
@@ -48,7 +48,7 @@ def open_node(
         stack.callback(node.destroy_node)
         parameters = given.gather(node)
         with blame_files(given.files or "parameters"):
-            simulation = stack.enter_context(Simulation(config_from_parameters(parameters)))
+            simulation = stack.enter_context(Simulation(config_with_descriptions(node, parameters)))
             stream = Stream(simulation, duration, node.resolve_topic_name)
             message_sizes = stream.warm_up()
             runner = Runner(node, stream, bag_path)

@@ -14,7 +14,7 @@ from sensor_sim import messages
 from sensor_sim.config.outputs import Qos
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.stream import Message, Topic
-from sensor_sim.stream.frames import TF_MESSAGE
+from sensor_sim.stream.frames import TF_MESSAGE, tree_namespace
 
 _IMAGE, _MARKERS = "sensor_msgs/msg/Image", "visualization_msgs/msg/MarkerArray"
 _POINTS = {"Style": "Points", "Size (Pixels)": 2}
@@ -38,7 +38,8 @@ def layout(topics: Sequence[Topic], opening: Iterable[Message]) -> str:
     """The text of a .rviz file. A sensor whose messages rviz2 cannot draw is shown by its axes."""
     first: dict[Topic, messages.Message] = {}
     transforms: dict[str, messages.Message] = {}
-    for _, topic, data in opening:
+    topics = _in_outermost_tree(topics)
+    for _, topic, data in (message for message in opening if message[1] in topics):
         if topic.type == TF_MESSAGE:
             transforms |= {each.child_frame_id: each for each in messages.deserialize(data, TF_MESSAGE).transforms}
         elif topic not in first and topic.type in messages.typestore().types:
@@ -64,6 +65,18 @@ def layout(topics: Sequence[Topic], opening: Iterable[Message]) -> str:
         "Window Geometry": {"Width": 1400, "Height": 900},
     }
     return yaml.safe_dump(document, allow_unicode=True)
+
+
+def _in_outermost_tree(topics: Sequence[Topic]) -> list[Topic]:
+    """rviz2 reads one TF tree, so of a robot with a tree of its own it can show only the images and the scene."""
+    trees = [topic.name for topic in topics if topic.type == TF_MESSAGE]
+    return [
+        topic
+        for topic in topics
+        if tree_namespace(topic.name, trees) == tree_namespace("", trees)
+        or topic.type == _IMAGE
+        or (topic.type == _MARKERS and topic.is_latched)
+    ]
 
 
 def bag_layout(bag: Path) -> str:

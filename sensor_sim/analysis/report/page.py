@@ -23,6 +23,7 @@ from sensor_sim.analysis.report.transforms import Transforms
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.rosbags_internals import message_fields
 from sensor_sim.recording.reading import bag_folder, new_file, open_reader
+from sensor_sim.stream.frames import tree_namespace
 
 _log = logging.getLogger(__name__)
 
@@ -62,11 +63,15 @@ def write_report(bag: Path, output: Path | None = None) -> Path:
 
 def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[tuple[int, str]]]:
     """The panels that were given a message, every topic's times, and each configuration with its time."""
-    transforms, start_ns = Transforms(lambda data: reader.deserialize(data, _TF)), reader.start_time
+    start_ns = reader.start_time
     counts = collections.Counter[tuple[str, str]]()  # By name and type, since a name can come back with another type.
     for connection in reader.connections:
         counts[connection.topic, connection.msgtype] += connection.msgcount
     topics, names = sorted(+counts), {name for name, _ in +counts}
+    # In a fleet each robot may have a tree of its own, with the same names of frames as the others.
+    tf_topics = [name for name, type_name in topics if type_name == _TF]
+    trees = collections.defaultdict[str, Transforms](lambda: Transforms(lambda data: reader.deserialize(data, _TF)))
+    transforms = {name: trees[tree_namespace(name, tf_topics)] for name in names}
     times, panels, configs = {}, dict[tuple[str, str], Panel](), []
     # Made for rviz2; the pad's own panel shows the same with a scale.
     pads_pictures = {f"{name.rpartition('/')[0]}/heatmap" for name, type_name in topics if type_name in PADS}
@@ -76,14 +81,14 @@ def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[
         times[name, type_name] = TopicTimes(name, type_name, is_stamped)
         has_cloud = not names.isdisjoint([f"{name}/points", f"{name.rpartition('/')[0]}/points"])
         if type_name == _CLOUD or (type_name == _SCAN and not has_cloud):
-            panels[name, type_name] = LidarMap(name, start_ns, transforms)
+            panels[name, type_name] = LidarMap(name, start_ns, transforms[name])
         elif type_name in _PANELS and name not in pads_pictures:
             panels[name, type_name] = _PANELS[type_name](name, start_ns)
     strides = {topic: math.ceil(counts[topic] / panel.most_messages) for topic, panel in panels.items()}
     for connection, time_ns, data in reader.messages():
         name, type_name = topic = connection.topic, connection.msgtype
         if type_name == _TF:
-            transforms.add(data, name.endswith("tf_static"))
+            transforms[name].add(data, name.endswith("tf_static"))
         elif name.endswith("/config") and type_name == "std_msgs/msg/String":
             configs.append((time_ns, reader.deserialize(data, type_name).data))  # type: ignore[attr-defined]
         elif topic in panels and times[topic].count % strides[topic] == 0:
