@@ -39,7 +39,7 @@ def prepare_to_join(part: mujoco.MjSpec, whole: mujoco.MjSpec) -> None:
 
 def _rank_by_friction(spec: mujoco.MjSpec) -> None:
     """A link whose own friction is lower than a slippery surface's, such as a caster, must outrank it."""
-    for geom in spec.geoms:
+    for geom in (each for body in spec.bodies for each in body.geoms):  # `spec.geoms` takes quadratic time.
         if geom.priority > 0 and (friction := 0.0 if geom.condim == 1 else geom.friction[0]) < 1:
             geom.priority = slippery_contact(spec, friction)["priority"]
 

@@ -79,7 +79,7 @@ class Assets:
         thinnest = np.linalg.eigh(np.cov(points.T))[1][:, 0]
         if np.ptp(points @ thinnest) < _THINNEST_HULL:  # A flat shape has no hull.
             triangles = np.concatenate([triangles, triangles[:, ::-1] - _THINNEST_HULL * thinnest])
-        return self._mesh(triangles).name
+        return self._mesh(triangles)[0].name
 
     def convex_hull(self, points: Array) -> str:
         # MuJoCo holds vertices in single precision, so they are given from one of their own.
@@ -103,27 +103,29 @@ class Assets:
         self._named_unshown |= {(part.path, words) for words in ("", *new)}
 
     def _visual_mesh(self, part: MeshPart) -> str:
-        mesh = self._mesh(part.triangles)
-        faces = np.reshape(mesh.userface, (-1, 3))
-        corners = np.arange(faces.size)
-        mesh.usernormal, mesh.userfacenormal = _corner_normals(part.triangles, faces).ravel(), corners
+        # MuJoCo's bindings take lists several times as quickly as arrays.
+        mesh, faces = self._mesh(part.triangles)
+        corners = list(range(faces.size))
+        mesh.usernormal, mesh.userfacenormal = _corner_normals(part.triangles, faces).ravel().tolist(), corners
         if part.uv is not None:
-            mesh.usertexcoord, mesh.userfacetexcoord = (part.uv * (1, -1) + (0, 1)).ravel(), corners
+            mesh.usertexcoord, mesh.userfacetexcoord = (part.uv * (1, -1) + (0, 1)).ravel().tolist(), corners
         return mesh.name
 
-    def _mesh(self, triangles: Array) -> mujoco.MjsMesh:
+    def _mesh(self, triangles: Array) -> tuple[mujoco.MjsMesh, Array]:
+        """The mesh, and each face's vertices in it."""
         points = triangles.reshape(-1, 3)
         first, corners = trimesh.grouping.unique_rows(points, digits=7)
         vertices = points[first]
         if len(vertices) < 4:  # MuJoCo accepts no fewer.
             vertices = np.resize(vertices, (4, 3))
-        return self._spec.add_mesh(
+        mesh = self._spec.add_mesh(
             name=self._new_name(),
-            uservert=(vertices - vertices[0]).ravel(),
+            uservert=(vertices - vertices[0]).ravel().tolist(),
             refpos=-vertices[0],
-            userface=corners,
+            userface=corners.tolist(),
             inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
         )
+        return mesh, corners.reshape(-1, 3)
 
     def _texture(self, image: Image.Image, wraps: bool) -> str:
         if (id(image), wraps) not in self._textures:
@@ -153,5 +155,5 @@ def _corner_normals(triangles: Array, faces: Array) -> Array:
     faces = np.where(is_hub, faces.max() + is_hub.cumsum().reshape(-1, 3), faces)
     faces_at_vertex = scipy.sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), own_face)))
     neighbors = faces_at_vertex[faces.ravel()].tocoo()
-    neighbors.data *= np.einsum("ij,ij->i", unit[own_face[neighbors.row]], unit[neighbors.col]) > _SMOOTH_COSINE
+    neighbors.data *= np.einsum("ij,ij->i", unit.take(neighbors.row // 3, 0), unit.take(neighbors.col, 0)) > _SMOOTH_COSINE
     return trimesh.unitize(neighbors @ (weighted / np.abs(weighted).max()))

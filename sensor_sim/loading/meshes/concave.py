@@ -5,6 +5,7 @@ arguments and simplify such a mesh: `scenery_pieces` for furniture, and `buildin
 """
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 import trimesh
@@ -19,7 +20,7 @@ _log = logging.getLogger(__name__)
 SKIN = 0.005  # m behind each face
 MOST_PIECES = 20_000
 _FEW_PIECES = 100  # of one mesh among the many of a world
-_LARGE_FACE = 0.1  # m²
+LARGE_FACE = 0.1  # m²
 _COARSEST = 0.1  # m
 _FLATNESS = 1e-5  # m
 _ROUNDING = 1e-4  # m by which a file's digits may dent a solid, and less for one smaller than a metre
@@ -39,9 +40,15 @@ def convex_pieces(triangles: Array, covered: Array | None = None) -> list[Array]
 def scenery_pieces(triangles: Array, covered: Array | None = None) -> list[Array]:
     """The pieces of `convex_pieces` if they are few, or else fewer that stand at most 2 cm proud of the mesh."""
     needed, others = _apart(triangles, covered)
-    if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+    fewest, make_exact = _plan_pieces(triangles, covered)
+    can_be_rough = tolerance_for(needed) <= TOLERANCE  # A building is better exact than coarse.
+    # Making thousands of exact pieces, only to count them, takes longer than simplifying does.
+    is_tried = can_be_rough and _FEW_PIECES < fewest <= MOST_PIECES
+    if is_tried and (rough := rough_pieces(needed, others, TOLERANCE, SKIN, fewest // 2)):
+        return rough
+    if (exact := make_exact(MOST_PIECES)) is None:
         return _simplified_pieces(needed, others, TOLERANCE)
-    if len(exact) <= _FEW_PIECES or tolerance_for(needed) > TOLERANCE:  # A building is better exact than coarse.
+    if len(exact) <= _FEW_PIECES or not can_be_rough or (is_tried and len(exact) == fewest):
         return exact
     return rough_pieces(needed, others, TOLERANCE, SKIN, len(exact) // 2) or exact
 
@@ -63,7 +70,7 @@ def _simplified_pieces(triangles: Array, others: Array, silent_up_to: float) -> 
     exact: list[Array] = []
     rest = triangles
     if tolerance_for(triangles) > TOLERANCE:  # A building's walls and floors stay exact, and leave less to sample.
-        is_large = trimesh.triangles.area(triangles) > _LARGE_FACE
+        is_large = trimesh.triangles.area(triangles) > LARGE_FACE
         if is_large.any() and not is_large.all():
             exact = exact_pieces(triangles[is_large], None, MOST_PIECES // 2) or []
             rest = triangles[~is_large] if exact else triangles
@@ -90,8 +97,13 @@ def _too_detailed(triangles: Array) -> ConfigError:
 
 def exact_pieces(triangles: Array, covered: Array | None, most: int) -> list[Array] | None:
     """Those of `convex_pieces`, or None if they are more than `most`."""
+    return _plan_pieces(triangles, covered)[1](most)
+
+
+def _plan_pieces(triangles: Array, covered: Array | None) -> tuple[int, Callable[[int], list[Array] | None]]:
+    """The fewest exact pieces that there can be, and a function, to be called once, that makes up to so many."""
     if covered is not None and covered.all():
-        return []
+        return 0, lambda _: []
     # trimesh hashes the whole mesh at each look at one of its properties, so no loop below looks at one.
     mesh, shell_of = _with_shells_apart(triangles)
     vertices, faces, normals, areas = map(np.array, (mesh.vertices, mesh.faces, mesh.face_normals, mesh.area_faces))
@@ -105,20 +117,25 @@ def exact_pieces(triangles: Array, covered: Array | None, most: int) -> list[Arr
 
     flats = [flat for flat in mesh.facets if is_single[flat].all()]
     fewest = len(pieces) + np.count_nonzero(is_single) - sum(len(flat) - 1 for flat in flats)
-    for flat in flats:
-        if fewest > most:
-            break
-        normal = normals[flat[areas[flat].argmax()]]
-        outline = _convex_outline(vertices[np.unique(faces[flat])], normal, areas[flat].sum())
-        if outline is None:
-            fewest += len(flat) - 1
-        else:
-            pieces.append(np.concatenate([outline, outline - SKIN * normal]))
-            is_single[flat] = False
-    if fewest > most:
-        return None
-    corners = triangles[is_single]
-    return pieces + list(np.concatenate([corners, corners - SKIN * normals[is_single, None]], axis=1))
+
+    def make(most: int) -> list[Array] | None:
+        count = fewest
+        for flat in flats:
+            if count > most:
+                break
+            normal = normals[flat[areas[flat].argmax()]]
+            outline = _convex_outline(vertices[np.unique(faces[flat])], normal, areas[flat].sum())
+            if outline is None:
+                count += len(flat) - 1
+            else:
+                pieces.append(np.concatenate([outline, outline - SKIN * normal]))
+                is_single[flat] = False
+        if count > most:
+            return None
+        corners = triangles[is_single]
+        return pieces + list(np.concatenate([corners, corners - SKIN * normals[is_single, None]], axis=1))
+
+    return int(fewest), make
 
 
 def _with_shells_apart(triangles: Array) -> tuple[trimesh.Trimesh, Array]:

@@ -15,7 +15,8 @@ _TRIANGLES_PER_CELL = 2
 def split(corners: Array, axis: int, at: Array | float) -> tuple[Array, Array, Array]:
     """Cut along u or v = `at`. Returns the new triangles, the one that each came from, and whether it lies below."""
     offsets = corners[..., _U + axis] - np.reshape(at, (-1, 1))
-    is_cut = (offsets.min(axis=1) < 0) & (offsets.max(axis=1) > 0)
+    lowest, highest = (extreme.reduce(offsets.T.copy()) for extreme in (np.minimum, np.maximum))
+    is_cut = (lowest < 0) & (highest > 0)
     whole, cut = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
     # Start each triangle at the corner that is alone on its side.
     below = offsets[cut] < 0
@@ -27,7 +28,7 @@ def split(corners: Array, axis: int, at: Array | float) -> tuple[Array, Array, A
     return (
         np.concatenate([corners[whole], *pieces]),
         np.concatenate([whole, cut, cut, cut]),
-        np.concatenate([offsets[whole].min(axis=1) < 0, alone_is_below, ~alone_is_below, ~alone_is_below]),
+        np.concatenate([lowest[whole] < 0, alone_is_below, ~alone_is_below, ~alone_is_below]),
     )
 
 

@@ -1,5 +1,6 @@
 """The triangles of a mesh file that share one material."""
 
+import collections
 import dataclasses
 from pathlib import Path
 
@@ -39,3 +40,28 @@ class MeshPart:
         """This part under a 4x4 transform. A mirrored triangle is turned over, so that it still faces out."""
         moved = dataclasses.replace(self, triangles=self.triangles @ matrix[:3, :3].T + matrix[:3, 3])
         return moved.indexed(np.s_[:, ::-1]) if np.linalg.det(matrix) < 0 else moved
+
+
+def joined_by_look(parts: list[MeshPart]) -> list[MeshPart]:
+    """One part for all that look alike. Those with a cut-out stay apart, since each has its own budget for it."""
+    alike = collections.defaultdict(list)
+    for part in parts:
+        channels = None if part.colors is None else part.colors.shape[2]
+        alike[id(part.look if part.look.mask is None else part), part.uv is None, channels].append(part)
+    return [
+        dataclasses.replace(
+            group[0],
+            **{
+                name: np.concatenate([getattr(part, name) for part in group])
+                for name in ("triangles", "uv", "colors")
+                if getattr(group[0], name) is not None
+            },
+        )
+        for group in alike.values()
+    ]
+
+
+def bounding_box(points: Array) -> tuple[Array, Array]:
+    """The lowest and highest corner of (..., 3) points. NumPy is ten times as quick along rows as across them."""
+    by_axis = np.ascontiguousarray(points.reshape(-1, 3).T)
+    return by_axis.min(axis=1), by_axis.max(axis=1)

@@ -12,6 +12,7 @@ from scipy.spatial import ConvexHull, KDTree
 from sensor_sim.compute.sections import spans
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.cutting import split
+from sensor_sim.loading.meshes.part import bounding_box
 
 TOLERANCE = 0.02  # m
 _MOST_SAMPLES = 2_000_000
@@ -19,6 +20,7 @@ _WIDEST_FILLED = 1.0  # m; a wider hull may be a closed room
 _MOST_CELLS = 4_000_000
 _FIRST_PROBES = 256
 _SAMPLES_FOR_A_CUT = 1000
+_UNRELATED = np.array([1.0, np.e, np.pi])  # Only equal points have equal sums with these weights.
 _STEPS = np.array([0.7548776662, 0.5698402910])  # Their multiples spread evenly, and never repeat.
 
 
@@ -44,8 +46,9 @@ def rough_pieces(triangles: Array, others: Array, tolerance: float, thickness: f
             return None
         part, own_samples = parts.pop()
         points, width = _thickened(part, thickness)
-        low, high = part.min(axis=(0, 1)), part.max(axis=(0, 1))
+        low, high = bounding_box(part)
         if width < _WIDEST_FILLED:
+            points = points[_first_of_each(points)]
             hull = ConvexHull(points - low, qhull_options="QJ")
             if (high - low).max() < tolerance or _is_near(points[hull.simplices], surface, tolerance):
                 pieces.append(points[hull.vertices])
@@ -56,6 +59,11 @@ def rough_pieces(triangles: Array, others: Array, tolerance: float, thickness: f
             if len(half := halves[is_below == side, :, :3]):
                 parts.append((half, own_samples[(own_samples[:, axis] < at) == side]))
     return pieces
+
+
+def _first_of_each(points: Array) -> Array:
+    """Most corners are there six times, and each would cost the hull as much as another point."""
+    return np.unique(points @ _UNRELATED, return_index=True)[1]
 
 
 def _scattered(triangles: Array, spacing: float, most: float = np.inf) -> Array:
@@ -71,8 +79,9 @@ def _scattered(triangles: Array, spacing: float, most: float = np.inf) -> Array:
 
 def _enclosed(triangles: Array, cell: float) -> Array:
     """Points within the mesh's narrow solids, through which a hull may pass freely. They save hulls."""
-    low = triangles.min(axis=(0, 1)) - 1.5 * cell
-    shape = ((triangles.max(axis=(0, 1)) - low) / cell).astype(int) + 2
+    lowest, high = bounding_box(triangles)
+    low = lowest - 1.5 * cell
+    shape = ((high - low) / cell).astype(int) + 2
     spacing = cell / 4  # No cell of the surface may be missed, or the outside leaks in.
     if shape.prod(dtype=float) > _MOST_CELLS or trimesh.triangles.area(triangles).sum() > _MOST_SAMPLES * spacing**2:
         return np.empty((0, 3))
@@ -100,7 +109,7 @@ def _thickened(triangles: Array, thickness: float) -> tuple[Array, float]:
     """The corners, with copies behind the faces where they are too flat for a hull, and their least width."""
     points = triangles.reshape(-1, 3)
     axes = np.linalg.eigh(np.cov(points.T))[1].T
-    widths = np.ptp(points @ axes.T, axis=0)
+    widths = np.ptp(axes @ points.T, axis=1)
     for axis in axes[widths < thickness / 2]:
         faces_along = trimesh.triangles.cross(triangles).sum(axis=0) @ axis > 0
         points = np.vstack([points, points + (-thickness if faces_along else thickness) * axis])

@@ -13,7 +13,7 @@ import numpy as np
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.look import Look
-from sensor_sim.loading.meshes.part import MeshPart
+from sensor_sim.loading.meshes.part import MeshPart, bounding_box
 from sensor_sim.loading.sdf import SdfDocument
 from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world import solids
@@ -224,4 +224,4 @@ class SdfShapes:
 
 
 def _box_around(triangles: Array) -> Array:
-    return np.where(_CORNERS > 0, triangles.max(axis=(0, 1)), triangles.min(axis=(0, 1)))
+    return np.where(_CORNERS < 0, *bounding_box(triangles))

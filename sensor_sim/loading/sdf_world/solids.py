@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes import floors
-from sensor_sim.loading.meshes.concave import MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
+from sensor_sim.loading.meshes.concave import LARGE_FACE, MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
 from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
 from sensor_sim.loading.physics_settings import slippery_contact
 from sensor_sim.loading.sdf.values import NO_OFFSET, numbers_of
@@ -86,7 +86,12 @@ def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callabl
     finally:
         log.removeFilter(noted)
     terrain, origin = None, lift
-    if (pieces := exact_pieces(triangles, covered, MOST_PIECES)) is None:
+    is_small = trimesh.triangles.cross(triangles)[:, 2].clip(0).sum() / 2 < _LEAST_TERRAIN
+    if is_small and len(triangles) > _FEW_TRIANGLES:
+        pieces = _furniture_pieces(triangles, covered)
+    elif (exact := exact_pieces(triangles, covered, MOST_PIECES)) is not None:
+        pieces = exact
+    else:
         if terrain := find_terrain(triangles, max(ground, triangles[..., 2].min() - 2 * floors.LEVEL)):
             note_no_effect(f"a terrain's details of up to {100 * terrain.error:.1f} cm on what drives there")
             covered, origin = (
@@ -96,6 +101,12 @@ def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callabl
         pieces = building_pieces(triangles, covered)
     pose = np.concatenate([upright.inv().apply(origin - lift), upright.inv().as_quat()])
     return Solid([points - origin for points in [*(slab for _, slab in slabs), *pieces]], terrain, pose)
+
+
+def _furniture_pieces(triangles: Array, covered: Array) -> list[Array]:
+    """For what is as wide as a floor but may be a sofa: only its large faces, such as a ramp's, stay exact."""
+    is_large = trimesh.triangles.area(triangles) > LARGE_FACE
+    return building_pieces(triangles, covered | ~is_large) + scenery_pieces(triangles, covered | is_large)
 
 
 def _ground_floor_filling(triangles: Array) -> Array:

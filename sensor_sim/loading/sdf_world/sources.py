@@ -15,12 +15,13 @@ from PIL import Image
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look, read_texture
-from sensor_sim.loading.meshes.part import MeshPart
+from sensor_sim.loading.meshes.part import MeshPart, joined_by_look
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 
 MOST_TRIANGLES = 10_000_000
 MOST_TEXELS = 1_000_000_000
 MOST_STORED_TEXELS = 16_000_000
+_MOST_PARTS = 32  # of one file; some exporters write one for each face, and each would be a mesh and a geom
 
 MeshChoice = tuple[Path, tuple[float, ...], str, bool]
 """A file, its scale, the name of a submesh or nothing, and whether that is centred."""
@@ -68,6 +69,8 @@ class Sources:
             if name and not (parts := [part for part in parts if part.name == name]):
                 names = {part.name for part in self._meshes[path, is_seen]}
                 raise ConfigError(f"{path}: {unknown_name('submesh', name, names)}")
+            if len(parts) > _MOST_PARTS:
+                parts = joined_by_look(parts)
             self.count_triangles(sum(len(part.triangles) for part in parts))
             if is_centred:
                 corners = np.concatenate([part.triangles for part in parts])
