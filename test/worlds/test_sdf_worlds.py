@@ -112,6 +112,30 @@ def test_a_height_map_has_its_top_row_at_the_greatest_y_and_blends_its_textures(
     assert color[[4, 28], 16] == pytest.approx(IN_FULL_AMBIENT * np.array([(0, 0, 255), (255, 0, 0)]), abs=2)
 
 
+@pytest.mark.parametrize(("kind", "missing"), [(np.float32, "nan"), (np.int32, "-32768"), (np.float32, None)])
+def test_a_dem_stands_at_its_elevation_and_is_made_square(sdf_world, tmp_path, kind, missing):
+    metres = np.array([[-20, 20, 60], [20, float(missing or -9999), 0]], kind)
+    Image.fromarray(metres).save(tmp_path / "bay.tif", tiffinfo={42113: missing} if missing else {})
+    sim = sdf_world(model("<heightmap><uri>bay.tif</uri><size>100 100 40</size><pos>0 0 5</pos></heightmap>"))
+    for x, y, height in ((49.99, 49.99, 25), (-49.99, 0, 5), (0, 0, -15), (49.99, 0, -5), (30, -49.99, -15)):
+        assert [top_at(sim, x, y, group) for group in (2, 3)] == pytest.approx([height] * 2, abs=0.02)
+    with pytest.raises(ConfigError, match="needs a <size>"):
+        sdf_world(model("<heightmap><uri>bay.tif</uri></heightmap>"))
+
+
+def test_a_files_many_parts_are_joined_and_a_wide_sofa_is_no_building(sdf_world, tmp_path):
+    scene = trimesh.Scene(trimesh.creation.box(bounds=[(0, 0, 0), (2.5, 2, 0.4)]))
+    for index in range(40):
+        ring = trimesh.creation.torus(0.03, 0.005, 8, 4)
+        scene.add_geometry(ring.apply_translation((0.1 + 0.3 * (index % 8), 0.2 + 0.3 * (index // 8), 0.6)))
+    scene.export(tmp_path / "sofa.glb")
+    sim = sdf_world(model("<mesh><uri>sofa.glb</uri></mesh>"))
+    assert sim.world.blueprint.geoms.is_seen.sum() == 1
+    assert sim.world.model.ngeom < 300  # Its 2 560 small triangles make 1 280 exact pieces.
+    for x, y, height in ((0.25, 0.35, 0.4), (0.129, 0.2, 0.604), (2.229, 1.4, 0.604)):
+        assert [top_at(sim, x, y, group) for group in (2, 3)] == pytest.approx([height] * 2, abs=0.005)
+
+
 def test_a_submesh_is_chosen_centred_and_scaled(sdf_world, tmp_path):
     scene = trimesh.Scene()
     for name, x, height in (("low", 0, 1), ("high", 5, 3)):
@@ -267,6 +291,32 @@ def test_an_inertia_keeps_its_frame_and_an_impossible_one_is_mended(sdf_world, c
     assert caplog.messages == ["mended the missing or impossible inertia of bad"]
 
 
+def test_an_automatic_inertia_is_exact_for_a_simple_shape(sdf_world):
+    ball = model("<sphere><radius>0.1</radius></sphere>", static=False, link='<inertial auto="true"/>')
+    body, mass = sdf_world(ball).world.model.body("thing"), 1000 * 4 / 3 * np.pi * 0.1**3
+    assert [*body.mass, *body.inertia] == pytest.approx([mass, *[0.4 * mass * 0.1**2] * 3])
+
+
+def test_a_joint_swings_alike_in_scenery_in_an_object_and_in_a_robot(sdf_world, tmp_path):
+    """The object is in an MJCF world, whose angles are degrees."""
+    gate = """<model name="gate"><link name="leaf"><pose>0 0 1 0 0 0</pose></link>
+      <joint name="hinge" type="revolute"><parent>world</parent><child>leaf</child><axis><xyz>0 0 1</xyz>
+        <limit><lower>-inf</lower><upper>1.5</upper></limit><dynamics><damping>0.4</damping>
+        <spring_stiffness>4</spring_stiffness><spring_reference>0.5</spring_reference></dynamics></axis></joint></model>"""
+    (file := tmp_path / "gate.sdf").write_text(f'<sdf version="1.9">{gate}</sdf>')
+    ground = {"file": "ground", "timestep": 0.001}
+    frequency = np.sqrt(4 - 0.2**2)
+    expected = 0.5 - 0.5 * np.exp(-0.2) * (np.cos(frequency) + 0.2 / frequency * np.sin(frequency))
+    for sim, joint in (
+        (sdf_world(gate), "gate/hinge"),
+        (sdf_world("", world=ground, objects={"gate": {"file": file}}), "gate/hinge"),
+        (sdf_world("", robots={"gate": {"file": file}}), "hinge"),
+    ):
+        sim.step(1000)
+        assert float(sim.joint_state(joint)[0][0]) == pytest.approx(expected, abs=0.003)
+        assert sim.world.model.joint(joint).range[1] == pytest.approx(1.5)
+
+
 def test_a_floor_with_an_inward_corner_is_smooth_under_wheels(sdf_world, tmp_path):
     corners = [(-1, -2), (0.5, -2), (5, -2), (5, 2), (0.5, 2), (0.5, 1), (-1, 1)]
     faces = [(0, 1, 5), (0, 5, 6), (1, 2, 5), (2, 3, 5), (3, 4, 5)]
@@ -329,7 +379,10 @@ def test_files_are_read_and_stored_once_and_what_has_no_effect_is_named_once(sdf
     )
     shapes = ["<mesh><uri>ball.stl</uri></mesh>", BOX] * 10
     sim = sdf_world(
-        "".join(model(shape, f"m{index}", visual=look, link="<battery/>") for index, shape in enumerate(shapes))
+        "".join(
+            model(shape, f"m{i}", f"{3 * i} 0 0 0 0 0", visual=look, link="<battery/>")
+            for i, shape in enumerate(shapes)
+        )
     )
     assert sorted(reads) == ["ball.stl", "red.png"]
     assert (sim.world.model.nmesh, sim.world.model.ntex) == (2, 2)  # seen and colliding; the sky and the image
@@ -348,7 +401,11 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
         )
     monkeypatch.setattr(sources, "MOST_STORED_TEXELS", 1500)
     assert sdf_world(content).world.model.tex_width[1:].tolist() == [32, 16]
+    (robot := tmp_path / "robot.sdf").write_text(f'<sdf version="1.9"><model name="r">{content}</model></sdf>')
+    assert sdf_world("", robots={"r": {"file": robot}}).world.model.tex_width[1:].tolist() == [32, 16]
     monkeypatch.setattr(sources, "MOST_TEXELS", 4200)
+    with pytest.raises(ConfigError, match="more than 4200 texels"):
+        sdf_world("", robots={"r": {"file": robot}})
     with pytest.raises(ConfigError, match="more than 4200 texels"):
         sdf_world(content)
     trimesh.creation.box().export(tmp_path / "box.stl")

@@ -155,5 +155,7 @@ def _corner_normals(triangles: Array, faces: Array) -> Array:
     faces = np.where(is_hub, faces.max() + is_hub.cumsum().reshape(-1, 3), faces)
     faces_at_vertex = scipy.sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), own_face)))
     neighbors = faces_at_vertex[faces.ravel()].tocoo()
-    neighbors.data *= np.einsum("ij,ij->i", unit.take(neighbors.row // 3, 0), unit.take(neighbors.col, 0)) > _SMOOTH_COSINE
+    neighbors.data *= (
+        np.einsum("ij,ij->i", unit.take(neighbors.row // 3, 0), unit.take(neighbors.col, 0)) > _SMOOTH_COSINE
+    )
     return trimesh.unitize(neighbors @ (weighted / np.abs(weighted).max()))

@@ -126,12 +126,12 @@ def _read_scene(path: Path) -> list[MeshPart]:
         scene: Any = trimesh.load(file, kind, force="scene", process=False, resolver=resolver, split_objects=True)
     describe = header.look if header else functools.partial(_simple_look, folder=path.parent)
     looks: dict[int, Look] = {}
-    parts = []
+    parts, plain = [], Look()
     for node in sorted(scene.graph.nodes_geometry, key=lambda node: scene.graph[node][1]):
         transform, name = scene.graph[node]
         mesh = scene.geometry[name]
         if isinstance(mesh, trimesh.Trimesh) and len(mesh.faces):
-            part = MeshPart(np.array(mesh.triangles), _uv(mesh, bool(header)), _colors(mesh), name=str(node))
+            part = MeshPart(np.array(mesh.triangles), _uv(mesh, bool(header)), _colors(mesh), plain, name=str(node))
             if (material := getattr(mesh.visual, "material", None)) is not None:
                 if id(material) not in looks:
                     looks[id(material)] = _look(path, material, describe)

@@ -25,7 +25,7 @@ _LEAST_FLOOR_TO_WARN_OF = 4.0  # m²
 _THICKEST_FLOOR = 0.5  # m
 _MOST_LEVELS = 16
 _SAMPLES = 1024  # along each side of a level
-_BURIAL = 0.001  # m by which what lies under a slab is lowered, out of the wheels' reach
+BURIAL = 0.001  # m by which what lies under a slab is lowered, out of the wheels' reach
 
 
 def ground_height(triangles: Array) -> float:
@@ -59,12 +59,12 @@ def floor_slabs(triangles: Array, ground: float) -> tuple[list[tuple[Array, Arra
     """
     covered = triangles[..., 2].max(axis=1) < ground + LEVEL
     slabs, buried, split_floors = [], triangles.copy(), []
-    for faces, outline, is_whole in _floors(triangles, ~covered):
+    for faces, outline, is_whole in level_floors(triangles, ~covered):
         height = float(np.median(triangles[faces, :, 2]))
         if is_whole:
             slabs.append((faces, np.array([(*corner, z) for z in (height, height - SKIN) for corner in outline])))
             covered[faces] = True
-            buried[..., 2] -= _BURIAL * _is_corner_of(triangles, triangles[faces])
+            buried[..., 2] -= BURIAL * _is_corner_of(triangles, triangles[faces])
         elif _areas_from_above(triangles[faces]).sum() > _LEAST_FLOOR_TO_WARN_OF:
             split_floors.append(height)
     # Any higher one is as likely to be a roof.
@@ -99,7 +99,7 @@ def _levels(triangles: Array, candidates: Array) -> list[Array]:
     return sorted(levels, key=lambda level: -areas[level].sum())[:_MOST_LEVELS]
 
 
-def _floors(triangles: Array, candidates: Array) -> Iterator[tuple[Array, Array, bool]]:
+def level_floors(triangles: Array, candidates: Array) -> Iterator[tuple[Array, Array, bool]]:
     """For each connected floor: its faces, its convex outline, and whether floor and walls fill all of that."""
     for level in _levels(triangles, candidates):
         corners, areas = triangles[level, :, :2], _areas_from_above(triangles[level])

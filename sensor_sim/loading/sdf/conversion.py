@@ -3,7 +3,6 @@
 A URDF's link has the frame of the joint that carries it, so that becomes the link's frame, as in ROS's sdformat_urdf.
 """
 
-import collections
 import copy
 import dataclasses
 from typing import NamedTuple
@@ -15,14 +14,12 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array, compose, relative_pose
 from sensor_sim.loading.gazebo.extensions import plain
 from sensor_sim.loading.sdf.document import SdfDocument, SdfJoint, SdfLink, SdfModel, SdfPart
+from sensor_sim.loading.sdf.joints import TWO_AXES, read_axis, spanning_trees
 from sensor_sim.loading.sdf.links import add_inertial, add_origin, urdf_link, words
 from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, roll_pitch_yaw, text_of
 
 _WORLD = "world"
-_NO_LIMIT = 1e16
-_ENDLESS = 1e9  # rad; files write many large numbers for no limit
-_TWO_AXES = ("universal", "revolute2")
-_TYPES = ("fixed", "revolute", "continuous", "prismatic", "ball", "screw", *_TWO_AXES)
+_TYPES = ("fixed", "revolute", "continuous", "prismatic", "ball", "screw", *TWO_AXES)
 _CROSS_MASS, _CROSS_MOMENT = 1e-6, 1e-10  # kg and kg m², of the piece between the two axes of a joint
 
 
@@ -93,34 +90,20 @@ class _Conversion:
 
     def _tree(self, joints: list[SdfJoint]) -> tuple[list[tuple[SdfJoint, str, str]], list[str]]:
         """The joints that span the links, each with its upper and lower link, and the links at the top."""
-        by_link, parents = collections.defaultdict(list), dict[str, str]()
-        for joint in joints:
-            by_link[joint.parent].append(joint)
-            by_link[joint.child].append(joint)
-            parents.setdefault(joint.child, joint.parent)
-        tree, roots, reached = [], [], set[str]()
+        parents = {joint.child: joint.parent for joint in reversed(joints)}
+
+        def topmost(link: str) -> str:
+            passed = set()
+            while link != _WORLD and link in parents and link not in passed:
+                passed.add(link)
+                link = parents[link]
+            return link
+
+        is_held = any(_WORLD in (joint.parent, joint.child) for joint in joints)
         statics = [name for name, link in self._links.items() if link.static]
-        for root in [*[_WORLD] * (_WORLD in by_link), *statics, *self._links]:
-            if root in reached:
-                continue
-            while root != _WORLD and root in parents:
-                root = parents.pop(root)
-            roots.append(root)
-            reached.add(root)
-            waiting = collections.deque((root, joint) for joint in by_link[root])
-            backward: list[tuple[str, SdfJoint]] = []
-            # A joint is turned round only for a link that nothing else leads to.
-            while waiting or backward:
-                is_forward = bool(waiting)
-                upper, joint = waiting.popleft() if waiting else backward.pop(0)
-                lower = joint.child if is_forward else joint.parent
-                if is_forward and upper != joint.parent:
-                    backward.append((upper, joint))
-                elif lower not in reached:
-                    tree.append((joint, upper, lower))
-                    reached.add(lower)
-                    waiting.extend((lower, each) for each in by_link[lower])
-        return tree, roots
+        found = list(spanning_trees(joints, map(topmost, [*[_WORLD] * is_held, *statics, *self._links])))
+        tree = [(joint, upper, link) for link, joint, upper in found if joint and upper is not None]
+        return tree, [branch.link for branch in found if not branch.joint]
 
     def _add_link(self, link: SdfLink) -> None:
         offset = relative_pose(self._frames[link.name], link.pose)
@@ -172,8 +155,8 @@ class _Conversion:
         elif kind == "ball":
             added = self._add_joint(joint.name, "floating", upper, lower)
             added.set("turns_only", "true")
-            _add_dynamics(added, joint.element, "axis")
-        elif kind in _TWO_AXES:
+            added.append(read_axis(joint, 0, sign).dynamics)
+        elif kind in TWO_AXES:
             cross = f"{joint.name}_cross"
             self._frames[cross] = joint.pose
             add_inertial(SubElement(self._urdf, "link", name=cross), _CROSS_MASS, _CROSS_MOMENT * np.eye(3), NO_OFFSET)
@@ -190,34 +173,27 @@ class _Conversion:
             SubElement(self._urdf, "gazebo", reference=lower).extend(sensors)
 
     def _add_axis(self, joint: SdfJoint, number: int, sign: int, upper: str, lower: str) -> None:
-        given, tag, name = joint.element, ("axis", "axis2")[number], joint.name + ("", "_2")[number]
-        kind = "prismatic" if given.get("type") == "prismatic" else "revolute"
-        limits = {
-            key: float(np.clip(_limit(given, f"{tag}/limit/{key}", default), -_NO_LIMIT, _NO_LIMIT))
-            for key, default in (("lower", -_NO_LIMIT), ("upper", _NO_LIMIT), ("effort", 0), ("velocity", 0))
-        }
-        limits |= {key: limits[key] if 0 < limits[key] < _NO_LIMIT else 0 for key in ("effort", "velocity")}
-        is_endless = limits["lower"] < -_ENDLESS and limits["upper"] > _ENDLESS
-        if given.get("type") == "continuous" or (kind == "revolute" and is_endless):
-            kind, limits = "continuous", {key: limits[key] for key in ("effort", "velocity")}
-        elif limits["lower"] == limits["upper"] == 0:  # This is how a joint was fixed before SDF had the type.
+        axis = read_axis(joint, number, sign)
+        name, mimic = axis.name, axis.mimic
+        # This is how a joint was fixed before SDF had the type.
+        if axis.limits.get("lower") == axis.limits.get("upper") == 0:
             self._add_joint(name, "fixed", upper, lower)
             return
-        added = self._add_joint(name, kind, upper, lower)
-        SubElement(added, "axis", xyz=words(sign * joint.axes[number]))
-        SubElement(added, "limit", {key: words([value]) for key, value in limits.items()})
-        _add_dynamics(added, given, tag)
-        if numbers_of(given, f"{tag}/dynamics/spring_stiffness", 0)[0]:
+        added = self._add_joint(name, axis.kind, upper, lower)
+        SubElement(added, "axis", xyz=words(axis.direction))
+        SubElement(added, "limit", {key: words([value]) for key, value in axis.limits.items()})
+        added.append(axis.dynamics)
+        if axis.stiffness:
             extension = SubElement(self._urdf, "gazebo", reference=name)
-            for key in ("spring_stiffness", "spring_reference"):
-                SubElement(extension, key).text = words(numbers_of(given, f"{tag}/dynamics/{key}", 0))
-        if (mimic := given.find(f"{tag}/mimic")) is None:
+            for key, value in (("spring_stiffness", axis.stiffness), ("spring_reference", axis.slack_at)):
+                SubElement(extension, key).text = words([value])
+        if mimic is None:
             self._movable.append(name)
             return
         factor, offset, reference = (
             numbers_of(mimic, key, default)[0] for key, default in (("multiplier", 1), ("offset", 0), ("reference", 0))
         )
-        leader = joint.name.removesuffix(given.get("name", "")) + mimic.get("joint", "")
+        leader = joint.name.removesuffix(joint.element.get("name", "")) + mimic.get("joint", "")
         leader += "_2" * (mimic.get("axis") == "axis2")
         SubElement(
             added, "mimic", joint=leader, multiplier=words([factor]), offset=words([offset - factor * reference])
@@ -244,16 +220,6 @@ class _Conversion:
             if "controller" in file or "drive" in file or "steering" in file:
                 driven |= {(tag.text or "").strip() for tag in plugin if "joint" in plain(tag.tag)}
         return {name: name not in driven for name in self._movable}
-
-
-def _limit(joint: Element, path: str, default: float) -> float:
-    text = text_of(joint, path).lower()
-    return float(text) if text in ("inf", "+inf", "-inf") else numbers_of(joint, path, default)[0]
-
-
-def _add_dynamics(added: Element, joint: Element, tag: str) -> None:
-    values = {key: words(numbers_of(joint, f"{tag}/dynamics/{key}", 0)) for key in ("damping", "friction")}
-    SubElement(added, "dynamics", values)
 
 
 def _with_pose(element: Element, pose: Array) -> Element:

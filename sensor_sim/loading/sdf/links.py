@@ -40,7 +40,7 @@ def add_inertial(link: Element, mass: float, tensor: Array, pose: Array) -> None
 
 def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: list[SdfPart]) -> Element:
     """`offset` is the pose of SDF's frame of the link in URDF's. `originals` gains the parts that it points to."""
-    element, solids = Element("link", name=link.name), []
+    element = Element("link", name=link.name)
     for role, parts in (("visual", link.visuals), ("collision", link.collisions)):
         for part in parts:
             shape, pose = _shape(part, document), compose(offset, part.pose)
@@ -50,27 +50,35 @@ def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: li
                 _add_color(added, part, f"{link.name}::{part.name}")
             else:
                 _add_friction(added, part)
-                solids.append((Element("other") if shape is None else shape, pose, part))
             is_filtered = any(each.tag.startswith("collide_") for each in part.element.iterfind("surface/contact/*"))
             if role == "visual" or shape is None or is_filtered:
                 added.set(SDF_PART, str(len(originals)))
                 originals.append(SdfPart(part.name, part.element, pose))
     if link.collisions and not link.visuals:  # Sensors would see the collisions of a link that has no visual.
         SubElement(SubElement(SubElement(element, "visual"), "geometry"), "sphere", radius="0")
-    inertial = link.element.find("inertial")
-    if inertial is not None and is_true(inertial.get("auto")):
-        _add_inertial_of_solids(element, inertial, solids)
+    add_link_inertial(element, link, offset)
+    return element
+
+
+def has_automatic_inertia(link: SdfLink) -> bool:
+    return any(is_true(each.get("auto")) for each in link.element.iterfind("inertial"))
+
+
+def add_link_inertial(element: Element, link: SdfLink, offset: Array) -> None:
+    """Give a URDF's <link> the inertia of an SDF's, whose frame is at `offset` in it."""
+    if has_automatic_inertia(link):
+        solids = [(_plain_shape(part), compose(offset, part.pose), part) for part in link.collisions]
+        _add_inertial_of_solids(element, link.element.findall("inertial")[0], solids)
     else:
         tensor = np.eye(3)
         for name, index in _MOMENTS.items():
             tensor[index] = numbers_of(link.element, f"inertial/inertia/{name}", tensor[index])[0]
         mass = numbers_of(link.element, "inertial/mass", 1)[0]
         add_inertial(element, mass, tensor, compose(offset, link.inertial_pose))
-    return element
 
 
-def _shape(part: SdfPart, document: SdfDocument) -> Element | None:
-    """None if URDF has no such shape."""
+def _plain_shape(part: SdfPart) -> Element:
+    """A box, sphere, cylinder or capsule as URDF writes it, and any other shape as it is."""
     shape = next(part.element.iterfind("geometry/*"), Element("empty"))
     if shape.tag == "box":
         return Element("box", size=words(numbers_of(shape, "size", 1, 1, 1)))
@@ -79,6 +87,13 @@ def _shape(part: SdfPart, document: SdfDocument) -> Element | None:
         if shape.tag != "sphere":
             sizes["length"] = words(numbers_of(shape, "length", 1))
         return Element(shape.tag, sizes)
+    return shape
+
+
+def _shape(part: SdfPart, document: SdfDocument) -> Element | None:
+    """None if URDF has no such shape."""
+    if (shape := _plain_shape(part)).tag in _PLAIN_SHAPES:
+        return shape
     is_whole_mesh = shape.tag == "mesh" and not text_of(shape, "submesh/name")
     if is_whole_mesh and (path := document.files.find(text_of(shape, "uri"), document.files.directory(shape))):
         return Element("mesh", filename=path.as_uri(), scale=words(numbers_of(shape, "scale", 1, 1, 1)))

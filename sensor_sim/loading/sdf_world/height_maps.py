@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 from PIL import Image
+from PIL.TiffImagePlugin import TiffImageFile
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
@@ -15,24 +17,50 @@ from sensor_sim.loading.sdf_world.materials import SdfMaterials
 
 _MOST_SAMPLES = 2049  # along a side
 _BLENDED_SIDE = 1024  # texels
+_NO_DATA_TAG, _USUAL_NO_DATA = 42113, -9999  # GDAL's
 
 
-def read_heights(path: Path) -> Array:
-    """From 0 to 1, with the row of least y first. As in Gazebo, the brightest pixel is 1, however dark it is."""
+class HeightMap(NamedTuple):
+    levels: Array
+    """From 0 to 1, with the row of least y first."""
+    elevation: float | None = None
+    """The height of level 0, if the file is a DEM, which holds metres."""
+
+
+def read_heights(path: Path) -> HeightMap:
+    """As in Gazebo, an image's brightest pixel has level 1, however dark it is."""
     try:
-        with Image.open(path, formats=("PNG", "JPEG", "BMP", "PPM")) as image:
+        with Image.open(path, formats=("PNG", "JPEG", "BMP", "PPM", "TIFF")) as image:
             if not 2 <= min(image.size) <= max(image.size) <= _MOST_SAMPLES:
                 raise ValueError(
                     f"it has {image.width} × {image.height} pixels, but a side may have 2 to {_MOST_SAMPLES}"
                 )
+            if isinstance(image, TiffImageFile):
+                return _read_dem(image)
             levels = np.asarray(
                 image if image.mode.startswith("I") else image.convert("RGB").getchannel("R"), np.float32
             )
     except Image.UnidentifiedImageError:
-        raise ConfigError(f"the height map {path} is no PNG or JPEG image. Convert a DEM to a 16-bit PNG") from None
+        raise ConfigError(
+            f"the height map {path} is no PNG or JPEG image, and no GeoTIFF of up to 32 bits. "
+            "Convert a DEM with `gdal_translate -ot Float32 IN OUT.tif`"
+        ) from None
     except Exception as error:  # The decoders raise anything at all on a damaged file.
         raise ConfigError(f"cannot read the height map {path}: {error}") from None
-    return levels[::-1] / max(levels.max(), 1)
+    return HeightMap(levels[::-1] / max(levels.max(), 1))
+
+
+def _read_dem(image: TiffImageFile) -> HeightMap:
+    """As in Gazebo, it is made square to the east or south, and is at its lowest there and where it has no data."""
+    if len(image.getbands()) > 1:
+        raise ValueError(f"it has {len(image.getbands())} bands, but a DEM has one")
+    metres = np.asarray(image, np.float32)
+    no_data = np.float32(image.tag_v2.get(_NO_DATA_TAG, _USUAL_NO_DATA))
+    if not (is_known := np.isfinite(metres) & (metres != no_data)).any():
+        raise ValueError("all of its heights are marked as missing")
+    lowest = float(metres[is_known].min())
+    rises = np.pad(np.where(is_known, metres - lowest, 0), [(0, max(metres.shape) - side) for side in metres.shape])
+    return HeightMap(rises[::-1] / (rises.max() or 1), lowest)
 
 
 def terrain_look(shape: Element, heights: Array, size: Sequence[float], materials: SdfMaterials) -> Look:

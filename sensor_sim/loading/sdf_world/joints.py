@@ -1,29 +1,20 @@
-"""An SDF model's links as trees, and the joints along them."""
+"""The links of a world's model as trees, and MuJoCo's joints along them, which are made as a URDF's are."""
 
-import collections
 from collections.abc import Callable
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.loading.gazebo.physics import PhysicsTags
 from sensor_sim.loading.sdf import SdfJoint, SdfLink, SdfModel
-from sensor_sim.loading.sdf.values import numbers_of
-from sensor_sim.loading.urdf.joints import RIGID, WORLD
+from sensor_sim.loading.sdf.joints import TWO_AXES, SdfAxis, read_axis, spanning_trees
+from sensor_sim.loading.urdf.joints import WORLD, Joint
 
-_HINGE, _SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
-_AXES = {
-    "fixed": (),
-    "revolute": (_HINGE,),
-    "continuous": (_HINGE,),
-    "prismatic": (_SLIDE,),
-    "universal": (_HINGE, _HINGE),
-    "revolute2": (_HINGE, _HINGE),
-}
-_NO_LIMIT = 1e16
-_LOCK_PLAY = 1e-7  # rad or m, since MuJoCo refuses an empty range
+_ONE_AXIS = ("revolute", "continuous", "prismatic")
 
 
 class TreeLink(NamedTuple):
@@ -34,27 +25,13 @@ class TreeLink(NamedTuple):
 
 
 def branches(model: SdfModel, is_static: bool, note_no_effect: Callable[[str], None]) -> list[TreeLink]:
-    """Every link, after the one from which it hangs. SDF's joints need not point away from the root."""
+    """Every link, after the one from which it hangs."""
     links = {link.name: link for link in model.links}
     found = {name: TreeLink(link, WORLD, None) for name, link in links.items() if is_static or link.static}
     joints = [each for each in model.joints if not {each.parent, each.child} <= {WORLD, *found}]
-    joined = collections.defaultdict(list)
-    for joint in joints:
-        joined[joint.parent].append((joint.child, joint))
-        joined[joint.child].append((joint.parent, joint))
-
-    def grow(names: list[str]) -> None:
-        for name in names:
-            for other, joint in joined[name]:
-                if other in links and other not in found:
-                    found[other] = TreeLink(links[other], name, joint)
-                    names.append(other)
-
-    grow([WORLD, *found])
-    for name, link in links.items():
-        if name not in found:
-            found[name] = TreeLink(link, None, None)
-            grow([name])
+    for name, joint, upper in spanning_trees(joints, [WORLD, *found, *links], apart=set(found)):
+        if name in links:
+            found.setdefault(name, TreeLink(links[name], upper, joint))
     if len(joints) > sum(branch.joint is not None for branch in found.values()):
         note_no_effect("joints that close a loop")
     if len(links) < len(model.links):
@@ -67,39 +44,36 @@ def add_joint(
 ) -> bool:
     """Add the branch's joint, at a pose in the body, and say whether it can move."""
     assert branch.joint is not None
-    element, kind = branch.joint.element, branch.joint.element.get("type", "")
+    kind, sign = branch.joint.element.get("type", ""), 1 if branch.joint.child == branch.link.name else -1
     if kind == "ball":
-        body.add_joint(name=name, type=mujoco.mjtJoint.mjJNT_BALL, pos=pose[:3])
+        ball = body.add_joint(name=name, type=mujoco.mjtJoint.mjJNT_BALL, pos=pose[:3])
+        _as_urdf(read_axis(branch.joint, 0, sign), name, pose).set_dynamics(ball)
         return True
-    if kind not in _AXES:
-        note_no_effect(f"the motion of {kind} joints")
+    if kind not in (*_ONE_AXIS, *TWO_AXES):
+        if kind != "fixed":
+            note_no_effect(f"the motion of {kind} joints")
         return False
-    order = 1 if branch.joint.child == branch.link.name else -1
-    for joint_type, tag, axis in list(zip(_AXES[kind], ("axis", "axis2"), branch.joint.axes, strict=False))[::order]:
-        if not axis.any():
-            raise ConfigError(f"the <{tag}> of joint {branch.joint.name!r} is all zeros")
-        direction = order * rotation_matrices(pose[3:]) @ axis
-        joint = body.add_joint(name=name + "_2" * (tag == "axis2"), type=joint_type, pos=pose[:3], axis=direction)
-        joint.damping[0], joint.frictionloss, joint.stiffness[0] = (
-            max(numbers_of(element, f"{tag}/dynamics/{each}", 0)[0], 0.0)
-            for each in ("damping", "friction", "spring_stiffness")
-        )
-        # MuJoCo's own unit of angles is the degree, unless the spec says otherwise.
-        unit = np.degrees(1) if joint_type == _HINGE and joint.compiler.degree else 1.0
-        joint.springref = unit * numbers_of(element, f"{tag}/dynamics/spring_reference", 0)[0]
-        joint.solref_limit = joint.solref_friction = RIGID["solref"]
-        joint.solimp_limit = joint.solimp_friction = RIGID["solimp"]
-        lower, upper = sorted(
-            _limit(branch.joint, f"{tag}/limit/{end}", sign) for end, sign in (("lower", -1), ("upper", 1))
-        )
-        if kind != "continuous" and min(-lower, upper) < _NO_LIMIT:
-            joint.range = unit * np.array([lower, max(upper, lower + _LOCK_PLAY)])
-        if element.find(f"{tag}/mimic") is not None:
+    for number in range(1 + (kind in TWO_AXES))[::sign]:
+        axis = read_axis(branch.joint, number, sign)
+        if not axis.direction.any():
+            raise ConfigError(f"the axis of joint {axis.name!r} is all zeros")
+        joint = _as_urdf(axis, name + "_2" * number, pose)
+        stiffness, slack_at = {joint.name: max(axis.stiffness, 0.0)}, {joint.name: axis.slack_at}
+        joint.add_to(body, PhysicsTags(spring_stiffness=stiffness, spring_reference=slack_at))
+        added = body.joints[-1]
+        added.pos = pose[:3]
+        if axis.kind != "prismatic" and added.compiler.degree:  # An object may be added to an MJCF world.
+            added.range = np.degrees(added.range)
+            added.ref, added.springref = np.degrees([added.ref, added.springref])
+        if axis.mimic is not None:
             note_no_effect("<mimic> in what is no robot")
-    return kind != "fixed"
+    return True
 
 
-def _limit(joint: SdfJoint, path: str, sign: int) -> float:
-    if "inf" in joint.element.findtext(path, "").lower():
-        return sign * _NO_LIMIT
-    return float(np.clip(numbers_of(joint.element, path, sign * _NO_LIMIT)[0], -_NO_LIMIT, _NO_LIMIT))
+def _as_urdf(axis: SdfAxis, name: str, pose: Array) -> Joint:
+    (element := Element("joint")).append(axis.dynamics)
+    joint = Joint(name, axis.kind, "", "", element, rotation_matrices(pose[3:]) @ axis.direction)
+    if axis.kind != "continuous":
+        lower, upper = sorted((axis.limits["lower"], axis.limits["upper"]))
+        joint.limits, joint.start = (lower, upper), lower if lower == upper else 0.0
+    return joint

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Iterable
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
@@ -12,9 +12,12 @@ from sensor_sim.base.errors import errors_about
 from sensor_sim.compute.spatial import Array, compose, relative_pose, rotation_matrices
 from sensor_sim.loading.meshes.assets import VISUAL
 from sensor_sim.loading.sdf import SdfDocument, SdfLink, SdfModel
-from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of
+from sensor_sim.loading.sdf.links import add_link_inertial, has_automatic_inertia
+from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, text_of
 from sensor_sim.loading.sdf_world.joints import add_joint, branches
+from sensor_sim.loading.sdf_world.layers import Layers
 from sensor_sim.loading.sdf_world.lights import SdfLights
+from sensor_sim.loading.sdf_world.seams import Seams
 from sensor_sim.loading.sdf_world.shapes import SdfShapes
 from sensor_sim.loading.sdf_world.solids import Stance
 from sensor_sim.loading.urdf.elements import placement
@@ -34,6 +37,7 @@ class ModelBuilder:
         self._spec, self._document, self._ground = spec, document, ground
         self._shapes = SdfShapes(spec, document, label)
         self.lights = SdfLights(document)
+        self.seams, self._layers = Seams(ground), Layers()
         self._mended: list[str] = []
 
     def read_looks(self, models: Iterable[SdfModel]) -> None:
@@ -56,7 +60,8 @@ class ModelBuilder:
             )
 
     def report(self) -> None:
-        """After the last model: warn of what had no effect or was mended, and free what was read."""
+        """After the last model: set visuals apart, warn of what had no effect or was mended, and free what was read."""
+        self._layers.set_apart()
         self._shapes.close()
         self._document.report()
         if mended := self._mended:
@@ -121,17 +126,20 @@ class ModelBuilder:
                     shape = self._shapes.collision(part.element, stance)
                 pose = compose(pose, shape.pose)
                 placed = placement(pose)
-                if fixed_at is None:
+                in_world = None if fixed_at is None else compose(fixed_at, pose)
+                if in_world is None:
                     corners.append(shape.corners @ rotation_matrices(pose[3:]).T + pose[:3])
-                if (
-                    role == "visual"
-                    and fixed_at is not None
-                    and self.lights.is_lamp(shape.corners, compose(fixed_at, pose))
-                ):
+                elif role == "visual" and self.lights.is_lamp(shape.corners, in_world):
                     shape = shape._replace(geoms=[geom | {"castshadow": False} for geom in shape.geoms])
-                for piece, geom in enumerate(shape.geoms):
-                    label = f"{place}.{piece}" if piece else place
-                    body.add_geom(name=f"{name}_{role}_{label}", mass=0, **placed, **geom)
+                geoms = [
+                    body.add_geom(name=f"{name}_{role}_{place}" + f".{piece}" * bool(piece), mass=0, **placed, **geom)
+                    for piece, geom in enumerate(shape.geoms)
+                ]
+                if fixed_at is not None and in_world is not None:
+                    for geom, points in zip(geoms, shape.slabs, strict=False):
+                        self.seams.add(geom, body, fixed_at, in_world, points)
+                    for geom, flats in zip(geoms, shape.flats, strict=False):
+                        self._layers.add(geom, fixed_at, in_world, flats)
         if link.collisions and not seen:
             body.add_geom(**_UNSEEN)  # Sensors would see the colliding shapes of a body that has no visual one.
         for light in link.lights:
@@ -142,32 +150,15 @@ class ModelBuilder:
         return np.concatenate(corners)
 
     def _set_inertia(self, body: mujoco.MjsBody, link: SdfLink, link_to_body: Array, corners: Array) -> None:
-        """SDF's defaults are 1 kg and 1 kg m². An inertia that is to be worked out is that of the shapes' box."""
-        element = link.element
-        is_automatic = any(is_true(each.get("auto")) for each in element.iterfind("inertial"))
-        (mass,) = numbers_of(element, "inertial/mass", 0 if is_automatic else 1)
-        centre = compose(link_to_body, link.inertial_pose)
-        bounds = np.quantile(corners, [0, 1], axis=0) if len(corners) else None
-        if is_automatic:
-            self._document.note_no_effect('all of <inertial auto="true"> but its mass')
-            centre = NO_OFFSET if bounds is None else np.concatenate([bounds.mean(axis=0), NO_OFFSET[3:]])
-        moments = {
-            f"i{axes}": str(
-                0 if is_automatic else numbers_of(element, f"inertial/inertia/i{axes}", axes[0] == axes[1])[0] + 0.0
-            )
-            for axes in ("xx", "xy", "xz", "yy", "yz", "zz")
-        }
-        as_urdf = Element("link")
-        inertial = SubElement(as_urdf, "inertial")
-        SubElement(inertial, "mass", value=str(mass))
-        SubElement(inertial, "inertia", moments)
-        # A link with no mass gets one about its shapes' centre, which the bounds then give in the frame of the inertia.
-        if bounds is not None:
-            bounds = np.quantile((corners - centre[:3]) @ rotation_matrices(centre[3:]), [0, 1], axis=0)
-        if set_inertia(body, as_urdf, bounds, needs_mass=True) and not is_automatic:
-            self._mended.append(body.name)
-        placed = placement(compose(centre, np.concatenate([body.ipos, np.roll(body.iquat, -1)])))
-        body.ipos, body.iquat = placed["pos"], placed["quat"]
+        """An inertia that is to be worked out, but not of simple shapes, is that of the shapes' box."""
+        element, bounds = link.element, np.quantile(corners, [0, 1], axis=0) if len(corners) else None
+        add_link_inertial(as_urdf := Element("link"), link, link_to_body)
+        if set_inertia(body, as_urdf, bounds, needs_mass=True):
+            if not has_automatic_inertia(link):
+                self._mended.append(body.name)
+            elif bounds is not None:
+                self._document.note_no_effect('the true shape of a mesh on <inertial auto="true">')
+                body.ipos = bounds.mean(axis=0)
         body.gravcomp = float(not is_true(text_of(element, "gravity") or "true"))
         if is_true(text_of(element, "kinematic")):
             self._document.note_no_effect("<kinematic>")

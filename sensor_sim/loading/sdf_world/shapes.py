@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
@@ -10,6 +11,7 @@ from xml.etree.ElementTree import Element, tostring
 import mujoco
 import numpy as np
 
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.look import Look
@@ -19,6 +21,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_o
 from sensor_sim.loading.sdf_world import solids
 from sensor_sim.loading.sdf_world.geometry import PRIMITIVES, convex_solids, lengths, plane_turn, primitive
 from sensor_sim.loading.sdf_world.height_maps import read_heights, terrain_look
+from sensor_sim.loading.sdf_world.layers import Flat, both_sides, flats_of, primitive_flats
 from sensor_sim.loading.sdf_world.materials import SdfMaterials
 from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choice
 
@@ -35,6 +38,10 @@ class SdfShape(NamedTuple):
     """Of the box around them all."""
     pose: Array = NO_OFFSET
     """Of them all, in the visual or collision."""
+    slabs: Sequence[Array] = ()
+    """For each of the first geoms, if they collide and may be a floor, the points whose hull it is."""
+    flats: Sequence[list[Flat]] = ()
+    """Those of each geom, if it is seen and fixed."""
 
 
 _NOTHING = SdfShape([], np.empty((0, 3)))
@@ -47,6 +54,7 @@ class SdfShapes:
         self._materials = SdfMaterials(document, self._sources.image)
         self._looks: dict[tuple[bytes, Path | None], Look | None] = {}
         self._repainted: dict[tuple[int, int], MeshPart] = {}
+        self._flats: dict[int, list[Flat]] = {}
         self.visual, self._collision = functools.cache(self._visual), functools.cache(self._new_collision)
         self._hulls, self._has_floor = functools.cache(self._new_hulls), functools.cache(self._find_floor)
         self._heights, self._field = functools.cache(read_heights), functools.cache(self._new_field)
@@ -79,14 +87,15 @@ class SdfShapes:
         if shape.tag in PRIMITIVES:
             found = self._primitive(shape, can_move)
             found.geoms[0]["material"] = self._material(look or Look())
+            found = found._replace(flats=[] if can_move else [primitive_flats(shape.tag, tuple(found.corners[-1]))])
         elif shape.tag == "heightmap":
             found = self._terrain(shape, is_seen=True)
         elif choice := self._choice(shape):
-            found = self._seen_parts(self._sources.parts(choice, is_seen=True), look)
+            found = self._seen_parts(self._sources.parts(choice, is_seen=True), look, can_move)
         elif shape.tag in ("cone", "polyline"):
             triangles = np.concatenate(convex_solids(geometry))
             from_above = (triangles[..., :2] - triangles.min(axis=(0, 1))[:2]) / np.ptp(triangles, axis=(0, 1))[:2]
-            found = self._seen_parts([MeshPart(triangles, from_above)], look)
+            found = self._seen_parts([MeshPart(triangles, from_above)], look, can_move)
         else:
             return _NOTHING
         (transparency,) = numbers_of(element, "transparency", 0)
@@ -94,6 +103,8 @@ class SdfShapes:
             geom |= VISUAL | {"castshadow": is_true(text_of(element, "cast_shadows") or "true")}
             if transparency > 0:
                 geom["rgba"] = self._spec.material(geom["material"]).rgba * (1, 1, 1, max(1 - transparency, 0))
+        if transparency > 0 or (look and look.rgba and look.rgba[3] < 1):  # Its far faces show too.
+            return found._replace(flats=[both_sides(flats) for flats in found.flats])
         return found
 
     def _new_collision(self, element: Element, can_move: bool, stance: solids.Stance | None) -> SdfShape:
@@ -104,6 +115,7 @@ class SdfShapes:
             return _NOTHING
         if shape.tag in PRIMITIVES:
             found = self._primitive(shape, can_move)
+            found = found._replace(slabs=[found.corners] * (shape.tag in ("box", "plane")))
         elif shape.tag == "heightmap":
             found = self._terrain(shape, is_seen=False)
         elif choice := self._choice(shape):
@@ -111,7 +123,9 @@ class SdfShapes:
         elif shape.tag in ("cone", "polyline"):
             pieces = convex_solids(geometry)
             geoms = [{"type": _MESH, "meshname": self._assets.collision_mesh(piece)} for piece in pieces]
-            found = SdfShape(geoms, _box_around(np.concatenate(pieces)))
+            found = SdfShape(
+                geoms, _box_around(np.concatenate(pieces)), slabs=[piece.reshape(-1, 3) for piece in pieces]
+            )
         else:
             return _NOTHING
         self._note_surface(element)
@@ -162,7 +176,7 @@ class SdfShapes:
             self._document.note_no_effect(words)
         return self._assets.material(look.rgba, look.texture, finish=look.finish)
 
-    def _seen_parts(self, parts: list[MeshPart], look: Look | None) -> SdfShape:
+    def _seen_parts(self, parts: list[MeshPart], look: Look | None, can_move: bool) -> SdfShape:
         """As in Gazebo, the visual's material comes before the file's own."""
         if look:
             for part in parts:
@@ -170,7 +184,11 @@ class SdfShapes:
                 self._repainted.setdefault((id(part.triangles), id(look)), painted)
             parts = [self._repainted[id(part.triangles), id(look)] for part in parts]
         geoms = [self._assets.visual_geom(part) for part in parts]
-        return SdfShape(geoms, _box_around(np.concatenate([part.triangles for part in parts])))
+        for part in parts:
+            if not can_move and id(part.triangles) not in self._flats:
+                self._flats[id(part.triangles)] = flats_of(part.triangles)  # The assets keep the part, and so its id.
+        flats = [] if can_move else [self._flats[id(part.triangles)] for part in parts]
+        return SdfShape(geoms, _box_around(np.concatenate([part.triangles for part in parts])), flats=flats)
 
     def _triangles(self, choice: MeshChoice) -> Array:
         return np.concatenate([part.triangles for part in self._sources.parts(choice, is_seen=False)])
@@ -191,9 +209,8 @@ class SdfShapes:
         if solid.terrain:
             geoms.append(solid.terrain.geom(self._spec, self._field_name()))
             del geoms[-1]["pos"]  # The solid's pose holds it.
-        return SdfShape(
-            geoms, _box_around((triangles - solid.pose[:3]) @ rotation_matrices(solid.pose[3:])), solid.pose
-        )
+        corners = _box_around((triangles - solid.pose[:3]) @ rotation_matrices(solid.pose[3:]))
+        return SdfShape(geoms, corners, solid.pose, solid.pieces[: 1 if len(geoms) == 1 else solid.slab_count])
 
     def _field_name(self) -> str:
         return f"{self._label}_terrain_{len(self._spec.hfields)}"
@@ -201,25 +218,27 @@ class SdfShapes:
     def _terrain(self, shape: Element, is_seen: bool) -> SdfShape:
         if (path := self._file(shape)) is None:
             return _NOTHING
-        size = lengths(shape, "size", 1, 1, 1)
-        heights = self._heights(path) * size[2]
+        size, (levels, elevation) = lengths(shape, "size", 1, 1, 1), self._heights(path)
+        if elevation is not None and not text_of(shape, "size"):
+            raise ConfigError(f"the DEM {path} needs a <size>: its width, its length and the range of its heights")
+        heights = levels * size[2]
         name = self._field(path, tuple(size), _TERRAIN_BASE if is_seen else _SOLID_TERRAIN_BASE)
         geom = {"type": mujoco.mjtGeom.mjGEOM_HFIELD, "hfieldname": name}
         if is_seen:
             self._sources.count_triangles(2 * heights.size)
             geom["material"] = self._material(terrain_look(shape, heights, size.tolist(), self._materials))
-        position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, heights.min()))
+        position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, heights.min() + (elevation or 0)))
         return SdfShape([geom], np.add(_CORNERS, (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))
 
     def _new_field(self, path: Path, size: tuple[float, ...], base: float) -> str:
         """MuJoCo puts the lowest sample at 0, and the highest at the field's height."""
-        heights = self._heights(path)
+        heights = self._heights(path).levels
         return self._spec.add_hfield(
             name=self._field_name(),
             nrow=heights.shape[0],
             ncol=heights.shape[1],
             size=(size[0] / 2, size[1] / 2, max(np.ptp(heights) * size[2], _TERRAIN_BASE), base),
-            userdata=heights.ravel(),
+            userdata=heights.ravel().tolist(),
         ).name
 
 

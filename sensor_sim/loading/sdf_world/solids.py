@@ -49,6 +49,8 @@ class Solid(NamedTuple):
     terrain: Terrain | None = None
     pose: Array = NO_OFFSET
     """Of the pieces and the terrain's geom, in the mesh's frame."""
+    slab_count: int = 0
+    """So many of the first pieces are whole floors."""
 
 
 def has_floor(triangles: Array, stance: Stance) -> bool:
@@ -100,7 +102,7 @@ def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callabl
             )
         pieces = building_pieces(triangles, covered)
     pose = np.concatenate([upright.inv().apply(origin - lift), upright.inv().as_quat()])
-    return Solid([points - origin for points in [*(slab for _, slab in slabs), *pieces]], terrain, pose)
+    return Solid([points - origin for points in [*(slab for _, slab in slabs), *pieces]], terrain, pose, len(slabs))
 
 
 def _furniture_pieces(triangles: Array, covered: Array) -> list[Array]:

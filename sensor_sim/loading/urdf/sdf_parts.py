@@ -14,6 +14,10 @@ from sensor_sim.loading.sdf_world.shapes import SdfShape, SdfShapes
 class SdfParts:
     def __init__(self, spec: mujoco.MjSpec, model: ConvertedModel, robot_name: str) -> None:
         self._model, self._shapes = model, SdfShapes(spec, model.document, f"{robot_name}_sdf")
+        for part in model.parts:
+            if part.element.tag == "visual":
+                self._shapes.read_visual(part.element)
+        self._shapes.fit_textures()
 
     def shape(self, element: Element) -> SdfShape | None:
         """Of a URDF's <visual> or <collision>, with its pose in the link; None where the URDF says it all."""
@@ -29,4 +33,5 @@ class SdfParts:
             lights = SdfLights(self._model.document)
             for link, light in self._model.lights:
                 lights.add(bodies[link], light.element, light.pose)
+        self._shapes.close()
         self._model.document.report()

@@ -50,7 +50,7 @@ class Shapes:
             for place, element in enumerate(link.iterfind(f"{role}[geometry]")):
                 pose, shape = origin(element), next(iter(child(element, "geometry")), Element("nothing"))
                 if self._sdf and (original := self._sdf.shape(element)):
-                    geoms, points, pose = original
+                    geoms, points, pose = original.geoms, original.corners, original.pose
                 elif shape.tag == "mesh":
                     use = shape.attrib["filename"], shape.get("scale")
                     parts = self._parts[use] = self._parts.get(use) or self._mesh_parts(shape)

@@ -1,0 +1,101 @@
+"""Where an SDF world's fixed models meet: floors without seams, and visuals without speckles."""
+
+import itertools
+
+import numpy as np
+import pytest
+import trimesh
+from test_sdf_worlds import FULL_AMBIENT, GROUND, ROVER, friction, model, picture, polyline, position, top_at
+
+from sensor_sim.loading.sdf_world.neighbours import touching_pairs
+
+
+def slab(name, x, y=0, top=0.0, size=(3, 4), yaw=0.0, **more):
+    return model(f"<box><size>{size[0]} {size[1]} 0.2</size></box>", name, f"{x} {y} {top - 0.1} 0 0 {yaw}", **more)
+
+
+def paint(color):
+    return f"<material><diffuse>{color}</diffuse></material>"
+
+
+FLOORS = {
+    "two boxes": slab("a", -0.9) + slab("b", 2.1),
+    "a gap of 1 mm above the ground": GROUND + slab("a", -0.9, top=0.1) + slab("b", 2.101, top=0.1),
+    "a box that is flush with the ground": GROUND + slab("b", 2.1, yaw=0.1),
+    "a box and a mesh with y up": slab("a", -0.9)
+    + model("<mesh><uri>floor.stl</uri></mesh>", pose=f"2.1 0 -0.1 {np.pi / 2} 0 0"),
+    "the pieces of an outline": model(
+        polyline([(-2, -2), (0.6, -2.5), (4, -2), (4, 2), (0.6, 2.5), (-2, 2), (-2.2, 0.1)], 0.1), pose="0 0 -0.1 0 0 0"
+    ),
+}
+
+
+@pytest.mark.parametrize("floor", FLOORS)
+def test_a_wheel_rolls_smoothly_from_one_floor_onto_the_next(sdf_world, tmp_path, caplog, floor):
+    trimesh.creation.box((3, 0.2, 4)).export(tmp_path / "floor.stl")
+    imu = {"type": "imu", "link": "imu_link", "rate": 1000}
+    rover = {"file": ROVER, "gazebo_sensors": False, "drive": {"timeout": 0}}
+    sim = sdf_world(FLOORS[floor], {"imu": imu}, robots={"rover": rover})
+    sim.drive(0.5)
+    sim.step(700)
+    assert position(sim, "imu_link")[0] < 0.4
+    upwards = [float(sample.data.linear_acceleration[0, 2]) for sample in sim.step(1600) if sample.sensor == "imu"]
+    assert position(sim, "imu_link")[0] > 1
+    assert upwards == pytest.approx([9.8] * 1600, abs=0.05)
+    assert "contacts name the largest" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("other", "probe", "height"),
+    [
+        (slab("b", 3, 2), (4, -1), None),
+        (slab("b", 3, collision=friction(0.1)), (3, 0), 0),
+    ],
+)
+def test_floors_that_one_slab_would_falsify_stay_as_they_are(sdf_world, caplog, other, probe, height):
+    sim = sdf_world(slab("a", 0) + other)
+    assert sim.world.blueprint.geoms.collides.sum() == 2
+    assert [top_at(sim, *place, 3) for place in ((0, 0), probe)] == pytest.approx([0, height], abs=1e-9)
+    assert "wheels jolt" in caplog.text
+
+
+def test_tables_walls_and_floors_that_do_not_touch_are_left_alone(sdf_world, caplog):
+    tables = slab("a", 0, top=0.8, size=(2, 2)) + slab("b", 2, top=0.8, size=(2, 2))
+    kerbs = slab("c", 0, 9, 0.2, (30, 0.2)) + slab("d", 0, 9, 0.2, (30, 0.2), yaw=0.5)
+    sim = sdf_world(GROUND + tables + kerbs + slab("e", 0, -9, 0.1) + slab("f", 3.05, -9, 0.1))
+    assert [top_at(sim, *place, 3) for place in ((2, 0), (5, 9), (3, -9), (1.52, -9))] == pytest.approx(
+        [0.8, 0.2, 0.1, 0], abs=1e-9
+    )
+    assert not caplog.text
+
+
+def test_the_smallest_of_visuals_in_one_plane_is_seen(sdf_world, tmp_path):
+    corners = [(-0.4, -0.4, 0), (0.4, -0.4, 0), (0.4, 0.4, 0), (-0.4, 0.4, 0)]
+    trimesh.Trimesh(corners, [(0, 2, 1), (0, 3, 2)]).export(tmp_path / "facing_down.stl")
+    tilt = "0 0 0 0.3 0.2 0"
+    mat = model("<mesh><uri>facing_down.stl</uri></mesh>", "mat", tilt, visual=paint("0 0 1"))
+    rug = model("<plane><size>2 2</size></plane>", "rug", tilt, visual=paint("0 1 0"))
+    floor = model("<plane><size>9 9</size></plane>", "floor", tilt, visual=paint("1 0 0"))
+    color, heights = picture(sdf_world, FULL_AMBIENT + mat + floor + rug)
+    seen = color.argmax(axis=2)
+    assert (seen[14:19, 14:19] == 2).all()
+    assert (seen[10:23, 9:12] == 1).all()
+    assert (seen[:, :5] == 0).all()
+    assert heights[16, 16] == pytest.approx(0, abs=5e-4)
+
+
+def test_visuals_that_only_abut_or_rest_on_each_other_do_not_move(sdf_world):
+    halves = [[(0, 0), (4, 0), (4, 4)], [(0, 0), (4, 4), (0, 4)]]
+    content = "".join(model(polyline(half), f"m{i}", visual=paint(f"{i} 1 0")) for i, half in enumerate(halves))
+    sim = sdf_world(GROUND + content + slab("crate", -5, top=0.2, visual=paint("0 0 1")))
+    assert [top_at(sim, *place, 2) for place in ((3, 1), (1, 3), (-5, 0))] == pytest.approx([1, 1, 0.2], abs=1e-6)
+
+
+def test_touching_pairs_are_those_that_trying_all_gives():
+    random = np.random.default_rng(0)
+    low = random.integers(0, 12, (80, 3)).astype(float)
+    high = low + random.integers(0, 4, (80, 3))
+    expected = [
+        (a, b) for a, b in itertools.combinations(range(80), 2) if (low[[a, b]].max(0) <= high[[a, b]].min(0)).all()
+    ]
+    assert sorted(map(tuple, np.sort(touching_pairs(low, high)).tolist())) == expected
