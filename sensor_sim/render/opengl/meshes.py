@@ -8,20 +8,17 @@ from typing import Any
 import numpy as np
 import pyrender
 
-from sensor_sim.compute.kernel import kernel
-from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
-from sensor_sim.geometry.affine import row_at
+from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.scene import Part
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
-from sensor_sim.geometry.tessellation import PLANE, Mesh, tessellate
+from sensor_sim.geometry.tessellation import PLANE, Mesh
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.frames import matrix_of
-from sensor_sim.render.mapping import place_on_shape
-from sensor_sim.render.materials import CUBE, NO_TEXTURE, PER_VERTEX
+from sensor_sim.render.materials import CUBE, NO_TEXTURE
 from sensor_sim.render.textures import texture_images
+from sensor_sim.render.unwrapping import tiled_surface, unwrap
 
 GAMMA = 2.2  # of pyrender's output
-_PLANE_MARKS = 4.0 ** np.arange(8)  # m from its middle
 _LOOK = ["color", "opacity", "emission", "metallic", "roughness", "specular"]
 _NO_IMAGE = (-1, 0)
 
@@ -38,7 +35,7 @@ class Meshes:
     def of_part(self, part: Part) -> Any:
         """One mesh, in the part's frame."""
         whole_copies = {copy.geom: copy.rows for copy in part.copies if not len(copy.left_out)}
-        meshes = {geom: self._triangles(geom) for geom in part.geoms if geom not in whole_copies}
+        meshes = {geom: tiled_surface(self._blueprint, geom) for geom in part.geoms if geom not in whole_copies}
         for geom in np.unique(self._geometry.geoms_of(part.left_out)).tolist():
             mesh, kept = meshes[geom], ~np.isin(self._geometry.primitives_of([geom]), part.left_out)
             texcoords = None if mesh.texcoords is None else mesh.texcoords[kept]
@@ -57,20 +54,6 @@ class Meshes:
         posed = {geom: mesh._replace(vertices=vertices, normals=normals[mesh.faces]) for geom, mesh in meshes.items()}
         return _mesh_of(self._merged(posed))
 
-    def _triangles(self, geom: int) -> Mesh:
-        """A plane is cut into tiles that grow outward, since a huge triangle has imprecise texture coordinates."""
-        mesh = tessellate(self._blueprint, geom)
-        if self._blueprint.geoms.kind[geom] != PLANE:
-            return mesh
-        x, y = (np.unique(np.clip([-_PLANE_MARKS, _PLANE_MARKS], -half, half)) for half in mesh.vertices[2, :2])
-        tiles = [
-            np.where(mesh.vertices > 0, (right, top, 0), (left, bottom, 0))
-            for left, right in itertools.pairwise(x)
-            for bottom, top in itertools.pairwise(y)
-        ]
-        faces = np.vstack([mesh.faces + 4 * tile for tile in range(len(tiles))])
-        return Mesh(np.vstack(tiles), faces, np.tile(mesh.normals, (len(tiles), 1, 1)))
-
     def _merged(self, meshes: dict[int, Mesh]) -> list[Any]:
         """A primitive for each look, since pyrender spends a millisecond on every one."""
         by_look = collections.defaultdict(list)
@@ -82,7 +65,7 @@ class Meshes:
     def _instanced(self, copies: list[int]) -> list[Any]:
         """The primitives that draw copies of one mesh and one material, with its triangles stored once."""
         by_look, geom = collections.defaultdict(list), copies[0]
-        for image, patch in self._patches(geom, self._triangles(geom), np.eye(4, 3)):
+        for image, patch in self._patches(geom, tiled_surface(self._blueprint, geom), np.eye(4, 3)):
             by_look[self._look(self._materials[geom], image)].append(patch)
         poses = np.array([matrix_of(frame) for frame in self._geometry.shapes["frame"][copies]])
         return [_primitive(patches, look, poses) for look, patches in by_look.items()]
@@ -90,11 +73,7 @@ class Meshes:
     def _patches(self, geom: int, mesh: Mesh, frame: Array) -> Iterator[tuple[tuple[int, int], _Patch]]:
         """A geom's triangles, placed at `frame`, by the texture and the face of it that they show."""
         material, shape, corners = self._materials[geom], self._geometry.shapes[geom], mesh.vertices[mesh.faces]
-        faces, coordinates = np.zeros(len(corners), int), np.zeros((len(corners), 3, 2))
-        if material["mapping"] == PER_VERTEX:
-            coordinates = mesh.texcoords * material["repeat"]
-        elif material["mapping"] != NO_TEXTURE:
-            _lay_texture(material, shape, corners, faces, coordinates)
+        faces, coordinates = unwrap(material, shape, mesh)
         corners, normals = corners @ frame[:3] + frame[3], mesh.normals @ frame[:3]
         coordinates = coordinates * (1, -1) + (0, 1)  # OpenGL counts rows from the bottom
         for face in np.unique(faces).tolist():
@@ -137,16 +116,3 @@ def _primitive(patches: list[_Patch], look: Any, poses: Array | None = None) -> 
 def _mesh_of(primitives: list[Any]) -> Any:
     """The opaque ones are drawn first."""
     return pyrender.Mesh(sorted(primitives, key=lambda primitive: -primitive.material.baseColorFactor[3]))
-
-
-@kernel
-def _lay_texture(material: Any, shape: Any, corners: Array, faces: Array, coordinates: Array) -> None:
-    """Carry the mapping at the middle of each triangle out to its corners, so that none straddles a seam."""
-    for triangle in range(len(corners)):
-        a, b, c = row_at(corners[triangle], 0), row_at(corners[triangle], 1), row_at(corners[triangle], 2)
-        middle, area = scale(add(add(a, b), c), 1 / 3), cross(subtract(b, a), subtract(c, a))
-        faces[triangle], (u, v, along_u, along_v) = place_on_shape(material, shape, middle, scale(area, 1 / norm(area)))
-        for corner in range(3):
-            offset = subtract(row_at(corners[triangle], corner), middle)
-            coordinates[triangle, corner, 0] = u + dot(along_u, offset)
-            coordinates[triangle, corner, 1] = v + dot(along_v, offset)

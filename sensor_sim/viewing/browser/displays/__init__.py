@@ -1,0 +1,1 @@
+"""What the page draws of each kind of message."""

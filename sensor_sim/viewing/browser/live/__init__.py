@@ -1,0 +1,1 @@
+"""A running simulation as a source: its messages, its figures, and commands to it."""

@@ -1,0 +1,1 @@
+"""The controls and tables beside the 3D view."""

@@ -1,0 +1,1 @@
+"""The shapes of the world in the 3D view."""

@@ -1,0 +1,124 @@
+"""Headless Chromium, driven as a user would through its DevTools protocol."""
+
+import base64
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from websockets.sync.client import connect
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+FLAGS = """--headless --no-first-run --disable-quic --disable-background-networking --disable-component-update
+--disable-sync --disable-extensions --use-angle=swiftshader --enable-unsafe-swiftshader --hide-scrollbars
+--no-proxy-server --remote-debugging-port=0""".split()  # noqa: SIM905
+PATIENCE = 240.0  # s; only a failing test waits that long
+
+
+def wait_for(read, what):
+    """The first true value of `read()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := read()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.1)
+    return value
+
+
+@contextlib.contextmanager
+def open_chromium(width, height):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        process = subprocess.Popen([CHROMIUM, *flags, "about:blank"], start_new_session=True, **quiet)
+        try:
+            file = Path(profile, "DevToolsActivePort")
+            wait_for(lambda: file.exists() and len(file.read_text().split()) == 2, "Chromium to start")
+            port, path = file.read_text().split()
+            with connect(f"ws://127.0.0.1:{port}{path}", max_size=None, ping_interval=None, proxy=None) as socket:
+                yield Tab(socket, width, height)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+class Tab:
+    def __init__(self, socket, width, height):
+        self._socket, self._numbers, self._session, self.errors = socket, itertools.count(1), {}, []
+        target = self.call("Target.createTarget", url="about:blank")["targetId"]
+        self._session = {"sessionId": self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]}
+        self.call("Runtime.enable")
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+
+    def call(self, method, **parameters):
+        number = next(self._numbers)
+        self._socket.send(json.dumps({"id": number, "method": method, "params": parameters, **self._session}))
+        while (answer := json.loads(self._socket.recv(PATIENCE))).get("id") != number:
+            if answer.get("method") == "Runtime.exceptionThrown":
+                self.errors.append(answer["params"]["exceptionDetails"])
+        assert "error" not in answer, answer
+        return answer["result"]
+
+    def evaluate(self, script):
+        answer = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
+        assert "exceptionDetails" not in answer, answer
+        return answer["result"].get("value")
+
+    def until(self, script):
+        return wait_for(lambda: self.evaluate(script), script)
+
+    def visit(self, address):
+        self.call("Page.navigate", url=address)
+
+    def open_view(self, address, sharpness=1.0):
+        """viser warns that this browser draws with no graphics card. That notice is closed."""
+        self.visit(f"{address}/?fixedDpr={sharpness}")
+        self.until("document.querySelector('.clock')?.textContent")
+        self.evaluate("document.querySelectorAll('[role=alert] button').forEach((button) => button.click())")
+
+    def text(self, selector="body"):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)})?.innerText ?? ''")
+
+    def seconds(self):
+        return float(self.text(".clock b").removesuffix(" s"))
+
+    def box(self, element):
+        """Its left, top, width and height, once it is there and has been scrolled to."""
+        measure = "e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), [r.x, r.y, r.width, r.height]"
+        return self.until(f"((e, r) => e && ({measure}))({element})")
+
+    def mouse(self, kind, x, y, **more):
+        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, button="left", clickCount=1, **more)
+
+    def click(self, element, share_across=0.5):
+        left, top, width, height = self.box(element)
+        for kind in ("Pressed", "Released"):
+            self.mouse(kind, left + share_across * width, top + height / 2)
+
+    def press(self, label):
+        self.click(with_text("button", label))
+
+    def key(self, kind, name):
+        self.call("Input.dispatchKeyEvent", type=f"key{kind}", key=name, code=name)
+
+    def fill(self, label, text):
+        self.until(f"((e) => e && (e.focus(), e.select(), true))({field(label)})")
+        self.call("Input.insertText", text=text)
+        self.evaluate("document.activeElement.blur()")
+
+    def screenshot(self):
+        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+
+
+def with_text(selector, text):
+    return f"[...document.querySelectorAll('{selector}')].find((each) => each.textContent === {json.dumps(text)})"
+
+
+def field(label):
+    return f"document.getElementById({with_text('label', label)}?.htmlFor)"
