@@ -8,7 +8,7 @@ BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.
 .PHONY: demo test quick lint bench setup
 
 demo: $(READY)
-	$(BIN)/sensor_sim demo
+	$(BIN)/sensor_sim demo --view
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup

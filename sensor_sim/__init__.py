@@ -41,11 +41,13 @@ if TYPE_CHECKING:
     from sensor_sim.plugin.state import State as State
     from sensor_sim.recording.listener import Recording as Recording
     from sensor_sim.simulation import Simulation as Simulation
+    from sensor_sim.viewing.browser.live.python_view import BrowserView as BrowserView
 
     Streams = Random
 else:
     _MODULES = {
         "Branch": "plugin.branch",
+        "BrowserView": "viewing.browser.live.python_view",
         "Change": "plugin.model",
         "Config": "config.schema",
         "ConfigError": "base.errors",

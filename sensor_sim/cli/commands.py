@@ -22,9 +22,19 @@ from sensor_sim.base.process import as_program, run_child, stop_signal
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.map_command import map_command
+from sensor_sim.cli.view_command import (
+    ShowsView,
+    ViewHost,
+    ViewPort,
+    open_view,
+    record_in_view,
+    replaying,
+    view_command,
+)
 
 if TYPE_CHECKING:
     from sensor_sim.stream import Stream
+    from sensor_sim.viewing.browser.page import BrowserPage
 
 _LONGEST_DURATION = 2e9  # This is in seconds. A ROS stamp ends at 2**31 s.
 
@@ -55,6 +65,9 @@ def demo(
     name: Annotated[str, typer.Argument(help="room, warehouse, gripper, rover or handheld.")] = "room",
     duration: Annotated[float, _DURATION] = 10.0,
     output: Annotated[Path | None, _NEW_BAG] = None,
+    view: ShowsView = False,
+    view_host: ViewHost = None,
+    view_port: ViewPort = None,
 ) -> None:
     """Run a demo on this machine's ROS topics, and leave a bag and a report."""
     demos = {path.stem: path for path in (SHARE_DIRECTORY / "config").glob("*.yaml")}
@@ -65,19 +78,21 @@ def demo(
     from sensor_sim.recording.bag import unused_path
 
     bag = output or unused_path(Path("runs", f"{name}_{time.strftime('%Y%m%d_%H%M%S')}"))
-    if find_spec("rclpy"):
-        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        os.environ.pop("ROS_STATIC_PEERS", None)
-        _run_node([demos[name]], [], duration, bag, shows_table=True)
-    else:
-        print("ROS is not installed, so the demo is recorded with no live topics.")
-        record([demos[name]], duration, bag)
-    quoted = shlex.quote(str(bag))
-    print(f"\nThe bag is in {bag}. Open its .mcap file in Foxglove or, for rviz2, build sensor_sim in a ROS 2")
-    print("workspace (docs/install.md) and run")
-    print(f"  ros2 launch sensor_sim replay.launch.py bag:={quoted}")
-    if not stop_signal.received:
-        report(bag)
+    with open_view(view, view_host, view_port) as page:
+        if find_spec("rclpy"):
+            os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+            os.environ.pop("ROS_STATIC_PEERS", None)
+            _run_node([demos[name]], [], duration, bag, shows_table=True, page=page)
+        else:
+            print("ROS is not installed, so the demo is recorded with no live topics.")
+            _record([demos[name]], duration, bag, page)
+        quoted = shlex.quote(str(bag))
+        print(f"\nThe bag is in {bag}. Open its .mcap file in Foxglove or, for rviz2, build sensor_sim in a ROS 2")
+        print("workspace (docs/install.md) and run")
+        print(f"  ros2 launch sensor_sim replay.launch.py bag:={quoted}")
+        if not stop_signal.received:
+            with replaying(page, bag):
+                report(bag)
 
 
 @app.command()
@@ -86,14 +101,22 @@ def run(
     files: Files,
     duration: Annotated[float | None, _DURATION] = None,
     record: Annotated[Path | None, _NEW_BAG] = None,
+    view: ShowsView = False,
+    view_host: ViewHost = None,
+    view_port: ViewPort = None,
 ) -> None:
     """Run the ROS node, with a live status table. It also takes --ros-args."""
-    _run_node(files, context.obj, duration, record, shows_table=True)
+    with open_view(view, view_host, view_port) as page:
+        _run_node(files, context.obj, duration, record, shows_table=True, page=page)
 
 
 @app.command()
 def record(files: Files, duration: Annotated[float, _DURATION], output: Annotated[Path, _NEW_BAG]) -> None:
     """Record a bag as fast as possible. Needs no ROS."""
+    _record(files, duration, output, None)
+
+
+def _record(files: Sequence[Path], duration: float, output: Path, page: "BrowserPage | None") -> None:
     _load_simulator()
     from sensor_sim.cli.tables import live_status
     from sensor_sim.recording import recorder
@@ -101,7 +124,10 @@ def record(files: Files, duration: Annotated[float, _DURATION], output: Annotate
 
     refuse_existing(output)
     with _open_stream(files, duration) as stream, live_status(stream):
-        recorder.record(stream, output)
+        if page is None:
+            recorder.record(stream, output)
+        else:
+            record_in_view(stream, output, page)
 
 
 @app.command()
@@ -169,6 +195,7 @@ def init(
 
 app.command("fetch")(fetch_command)
 app.command("map")(map_command)
+app.command("view")(view_command)
 
 
 @app.command()
@@ -257,7 +284,12 @@ def _open_stream(files: Sequence[Path], duration: float | None = None, namespace
 
 
 def _run_node(
-    files: Sequence[Path], ros_arguments: Sequence[str], duration: float | None, bag: Path | None, shows_table: bool
+    files: Sequence[Path],
+    ros_arguments: Sequence[str],
+    duration: float | None,
+    bag: Path | None,
+    shows_table: bool,
+    page: "BrowserPage | None",
 ) -> None:
     if not find_spec("rclpy"):
         raise ConfigError("the node needs rclpy: source ROS 2, or install the `ros` extra. `record` needs no ROS")
@@ -269,6 +301,10 @@ def _run_node(
         open_node(files, ros_arguments, duration, bag) as runner,
         live_status(runner.stream) if shows_table else contextlib.nullcontext(),
     ):
+        if page is not None:
+            from sensor_sim.ros.view import show_in_browser
+
+            show_in_browser(runner, page)
         runner.run()
 
 
@@ -277,9 +313,13 @@ def _sim_node(
     files: Annotated[list[Path] | None, typer.Argument(help="Parameter files, which the node reads itself.")] = None,
     duration: Annotated[float | None, _DURATION] = None,
     record: Annotated[Path | None, _NEW_BAG] = None,
+    view: ShowsView = False,
+    view_host: ViewHost = None,
+    view_port: ViewPort = None,
 ) -> None:
     """The simulator's ROS node. Parameters after --ros-args override the files'."""
-    _run_node(files or [], context.obj, duration, record, shows_table=False)
+    with open_view(view, view_host, view_port) as page:
+        _run_node(files or [], context.obj, duration, record, shows_table=False, page=page)
 
 
 def _execute(program: typer.Typer, takes_ros_arguments: bool) -> None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rclpy.node import Node
 
@@ -15,9 +16,12 @@ from sensor_sim.ros.diagnostics import Diagnostics
 from sensor_sim.ros.interruptions import Interruptions
 from sensor_sim.ros.notices import RefusalLog
 from sensor_sim.ros.publishers import Publishers
-from sensor_sim.stream import Message, Stream
+from sensor_sim.stream import Message, Stream, Topic
 from sensor_sim.stream.pacer import Pacer
 from sensor_sim.stream.requests import Action, Requests
+
+if TYPE_CHECKING:
+    from sensor_sim.viewing.browser.live.feed import LiveFeed
 
 _SUBSCRIBER_POLL = 0.02  # s
 # A step waits this many seconds for the awaited subscribers. No other call is served meanwhile.
@@ -36,6 +40,9 @@ class Runner:
         self.pacer = Pacer(config.real_time_factor, self.requests.is_pressing)
         self._logger, self._bag_path = node.get_logger(), bag_path
         self._bag: BagWriter | None = None
+        self.node = node
+        self.feed: LiveFeed | None = None
+        """What passes the messages on to a browser, which counts as a subscriber."""
         by_name = {topic.name: topic for topic in stream.topics}
         awaited = [node.resolve_topic_name(name) for name in config.wait_for_subscribers]
         if unknown := set(awaited) - by_name.keys():
@@ -135,14 +142,14 @@ class Runner:
         if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + _SUBSCRIBER_POLL
             if self._bag is None:
-                topics = self.stream.topics
-                self.stream.select(
-                    [each for each in topics if each.is_latched or self._publishers.has_subscriber(each)]
-                )
+                self.stream.select([each for each in self.stream.topics if self._is_read(each)])
             self._diagnostics.update(None if self.is_paused else self.pacer.real_time_factor)
         if is_due := self.pacer.wait_until(self.simulation.time_ns):
             self._deliver(self.stream.step(), is_paced=True)
         return is_due
+
+    def _is_read(self, topic: Topic) -> bool:
+        return topic.is_latched or self._publishers.has_subscriber(topic) or bool(self.feed and self.feed.wants(topic))
 
     def _deliver(self, messages: Sequence[Message], is_paced: bool = False) -> None:
         for time_ns, topic, data in messages:
@@ -151,3 +158,5 @@ class Runner:
             self._publishers.publish(topic, data)
         if self._bag is not None:
             self._bag.write(messages)
+        if self.feed is not None:
+            self.feed.add(messages)
