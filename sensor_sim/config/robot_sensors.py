@@ -29,12 +29,18 @@ Validator = Callable[[str, Any], SensorOptions]
 Imported = dict[str, tuple[RobotPlan, RobotSensor, SensorOptions]]
 
 
+def with_world_defaults(validated: Validator, world: WorldOptions) -> Validator:
+    """`validated`, with an SDF world's place on Earth and its magnetic field for the keys that a sensor leaves out."""
+    if not is_sdf(world.file):
+        return validated
+    return functools.partial(_with_defaults, validated, sensor_defaults(read_world(world)))
+
+
 def with_robot_sensors(
     given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
 ) -> dict[str, SensorOptions]:
     """The robots' sensors, then the others. The parameter file has the first choice of names, topics and frames."""
-    if is_sdf(world.file):
-        validated = functools.partial(_with_defaults, validated, sensor_defaults(read_world(world)))
+    validated = with_world_defaults(validated, world)
     imported = _imported(given, plans, world, validated)
     for name, keys in given.items():
         if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
@@ -84,8 +90,11 @@ def _with_defaults(
 ) -> SensorOptions:
     """`defaults` are the world's keys for each type of sensor."""
     options = validated(name, keys)
-    if isinstance(keys, Mapping) and str(options.type) in defaults:
-        return validated(name, {**defaults[str(options.type)], **keys})
+    for kind, values in defaults.items():
+        if isinstance(options, registry.find_by_name(kind).options_type):
+            checked = validated(name, {"type": kind, **values})
+            unset = values.keys() - options.model_fields_set
+            return options.model_copy(update={key: getattr(checked, key) for key in unset})
     return options
 
 

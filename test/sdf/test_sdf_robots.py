@@ -7,6 +7,7 @@ from sdf_kit import GROUND, ball, box, cart, fixture, include, inertial, joint, 
 
 from sensor_sim import ConfigError, Simulation
 from sensor_sim.cli import commands as cli
+from sensor_sim.sensors.gnss import GnssOptions
 from sensor_sim.stream import Stream
 from sensor_sim.sweep.plan import make_plan
 from sensor_sim.sweep.worker import Worker
@@ -154,7 +155,10 @@ def test_the_worlds_place_and_field_are_the_sensors_defaults(start):
     world = f"<spherical_coordinates>{place}</spherical_coordinates><magnetic_field>1e-5 0 0</magnetic_field>"
     sensors = {"fix": {"type": "gnss"}, "own": {"type": "gnss", "latitude_deg": 10}}
     sim = start(world=world + fixture("post", "0 0 0 0 0 0", IMU), sensors=sensors)
+    later = [sim.add_sensor("later", {"type": "gnss", "altitude": 3}), sim.add_sensor("typed", GnssOptions(altitude=3))]
     sim.step(500)
+    for data in (sensor.read().data for sensor in later):
+        assert (data.latitude_deg, data.longitude_deg, data.altitude) == pytest.approx((55, -3, 3))
     fix, own, imu = (sim.sensors[name].read().data for name in ("fix", "own", "imu"))
     assert (fix.latitude_deg, fix.altitude, own.latitude_deg, own.longitude_deg) == pytest.approx((55, 20, 10, -3))
     assert imu.magnetic_field[0].tolist() == pytest.approx([1e-5, 0, 0])
