@@ -17,6 +17,7 @@ from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.gpu import open_gpu
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
+from sensor_sim.config.robot_sensors import with_world_defaults
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
 from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.model.names import Envs, env_indices
@@ -92,6 +93,7 @@ class Simulation:
         objects = plan_objects(config.objects, config.base_directory)
         self.world: World = World(config.world, n_envs, start_ns, self._workers.threads, config.plan_robots(), objects)
         """The physics. Its `model` is MuJoCo's, in which `names.body(link)` and `names.joint(name)` give ids."""
+        self._sensor_options = with_world_defaults(sensor_options, config.world)
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)
         self.sensors: Mapping[str, Sensor] = types.MappingProxyType(self._manager.sensors)
         """Its sensors, by name."""
@@ -228,7 +230,7 @@ class Simulation:
         if self.listeners:
             raise ConfigError(f"cannot add the sensor {name!r} while recording: add it before the recording starts")
         with self._guard:
-            self._manager.add({name: sensor_options(name, options)})
+            self._manager.add({name: self._sensor_options(name, options)})
         return self.sensors[name]
 
     def configure_sensors(self, changes: Mapping[str, Parameters]) -> None:
