@@ -8,12 +8,13 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Ids
+from sensor_sim.compute.spatial import Array
 from sensor_sim.control.course import object_course, rig_course
 from sensor_sim.control.drive import DriveController
 from sensor_sim.control.joint_trajectory import JointTrajectories
 from sensor_sim.control.rig import Follower, Walker
 from sensor_sim.control.script import ScriptPlayer
-from sensor_sim.control.servo_law import MODES
+from sensor_sim.control.servo_law import MODES, POSITION
 from sensor_sim.control.servos import Servos
 from sensor_sim.loading.assembly import LoadedModel
 from sensor_sim.loading.robot_plan import RobotPlan
@@ -78,6 +79,14 @@ class Actuation:
         self._release(envs, np.array([channel for channel, _, _ in writes], np.int64))
         for channel, mode, values in writes:
             self._servos.goals[envs, channel, mode] = values
+
+    def position_targets(self, env: int, joints: Sequence[str]) -> Array:
+        """Where the joints were last told to be; NaN for one that follows no position."""
+        return self._servos.goals[env, [self._servos.channel("position", joint) for joint in joints], POSITION]
+
+    def limit(self, joint: str, max_effort: float, max_velocity: float) -> None:
+        """Keep a joint's servo below these as well as its own limits. No snapshot or reset knows of it."""
+        self._servos.limit(joint, max_effort, max_velocity)
 
     def position_limits(self) -> dict[str, tuple[float, float]]:
         """Of each joint or actuator that takes a position; infinite where it has none."""

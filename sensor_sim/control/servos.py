@@ -25,6 +25,7 @@ class Servos:
         self._channels["has_motor"] = self._has_input("effort")
         has_no_set_point = ~self._has_input("position")
         self._channels["low"][has_no_set_point], self._channels["high"][has_no_set_point] = -math.inf, math.inf
+        self._own_limits = self._channels.copy()
         self._accepting = {mode: self._find_accepting(mode) for mode in MODES}
         self._held = np.flatnonzero([name in added and not added[name].passive for name in self.names])
         self._passive = np.flatnonzero([name in added and bool(added[name].passive) for name in self.names])
@@ -43,6 +44,16 @@ class Servos:
 
     def limits(self, channel: int) -> tuple[float, float]:
         return self._channels["low"][channel], self._channels["high"][channel]
+
+    def limit(self, name: str, max_effort: float, max_velocity: float) -> None:
+        index = self.channel("position", name)
+        channel, own = self._channels[index], self._own_limits[index]
+        if own["stiffness"]:
+            channel["max_effort"] = min(own["max_effort"], max_effort)
+            channel["max_velocity"] = min(own["max_velocity"], max_velocity)
+            channel["braking"] = channel["max_effort"] / self._model.dof_M0[own["dof"]]
+        elif math.isfinite(min(max_effort, max_velocity)):
+            raise ConfigError(f"{name!r} has an actuator of its own, whose limits are set in the MJCF file")
 
     def position_limits(self) -> dict[str, tuple[float, float]]:
         """Of all that takes a position; infinite where it has none."""

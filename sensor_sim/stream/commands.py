@@ -9,13 +9,12 @@ from typing import Any
 
 from sensor_sim import messages
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.base.xml_files import parse_xml
 from sensor_sim.model.entities import OBJECTS_NAMESPACE, Entity
 from sensor_sim.simulation import Simulation
-from sensor_sim.stream.joints import JOINT_STATE, joints_by_public_name
+from sensor_sim.stream.hardware import LiveInterface, commanded, hardware_joints
+from sensor_sim.stream.joints import JOINT_FIELDS, JOINT_STATE, joints_by_public_name
 from sensor_sim.stream.topics import Topic, TopicTable, within
 
-_MODES = ("position", "velocity", "effort")
 _TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 _TWIST = "geometry_msgs/msg/TwistStamped"
 _FARTHEST_START_NS = 86_400 * 10**9  # Any later stamp is from the wall clock.
@@ -36,7 +35,8 @@ class Commands:
         """The robot that takes `cmd_vel`."""
         self._simulation, self._echo = simulation, echo
         self._joints = joints_by_public_name(robots)
-        self._interfaces = {mode: _commanded_by_ros2_control(robots, mode) for mode in _MODES}
+        self.hardware = hardware_joints(robots)
+        self._live = {joint: LiveInterface() for joint, each in self.hardware.items() if each.topics}
         types = {"joint_commands": JOINT_STATE, "joint_trajectory": _TRAJECTORY}
         types |= {"cmd_vel": _TWIST} if self.driven else {}
         self._echoes = {
@@ -46,22 +46,30 @@ class Commands:
     def joints(self, command: Any, others: Sequence[Entity] = ()) -> None:
         """A JointState. A joint takes the first of position, velocity and effort that is given and is not NaN.
 
-        It may also name the joints of `others`.
+        A joint of topic-based hardware takes the one that changed last. It may also name the joints of `others`.
         """
         names = list(command.name)
         known = joints_by_public_name([*self.robots, *others]) | self._joints if others else self._joints
         if len(set(names)) < len(names):
             raise ConfigError(f"a joint is named twice in {names}")
-        given = {mode: self._values_by_joint(names, mode, list(getattr(command, mode))) for mode in _MODES}
-        targets: dict[str, dict[str, float]] = {mode: {} for mode in _MODES}
-        for name in names:
-            joint = _joint(name, known)
-            if modes := [mode for mode in _MODES if name in given[mode]]:
-                mode = next((mode for mode in modes if not math.isnan(given[mode][name])), modes[0])
-                targets[mode][joint] = given[mode][name]
+        joints = [_joint(name, known) for name in names]
+        given = {mode: self._values_by_joint(joints, mode, list(getattr(command, mode))) for mode in JOINT_FIELDS}
+        targets: dict[str, dict[str, float]] = {mode: {} for mode in JOINT_FIELDS}
+        live = {}
+        for joint in joints:
+            values = commanded({mode: given[mode][joint] for mode in JOINT_FIELDS if joint in given[mode]})
+            if joint in self._live:
+                live[joint] = self._live[joint].hearing(values)
+            if mode := live[joint].mode if joint in live else next(iter(values), None):
+                targets[mode][joint] = values[mode]
         self._simulation.command(position=targets["position"], velocity=targets["velocity"], effort=targets["effort"])
-        columns = {mode: [targets[mode].get(known[name], math.nan) for name in names] for mode in _MODES}
+        self._live |= live
+        columns = {mode: [targets[mode].get(joint, math.nan) for joint in joints] for mode in JOINT_FIELDS}
         self._applied(JOINT_STATE, None, name=names, **columns)
+
+    def note_reset(self) -> None:
+        """Topic-based hardware knows of no reset, and goes on sending what it sent before."""
+        self._live = {joint: each.after_reset() for joint, each in self._live.items()}
 
     def twist(self, twist: Any) -> None:
         """A Twist, of which a differential drive takes the forward speed and the turn rate."""
@@ -74,13 +82,7 @@ class Commands:
     def trajectory(self, trajectory: Any) -> None:
         """A JointTrajectory, which starts at its stamp, or now if that is zero."""
         names, points = list(trajectory.joint_names), trajectory.points
-        stamp, now_ns = trajectory.header.stamp, self._simulation.time_ns
-        start_ns = stamp.sec * 10**9 + stamp.nanosec or now_ns
-        if not 0 <= start_ns <= now_ns + _FARTHEST_START_NS:
-            raise ConfigError(
-                f"a trajectory is stamped {start_ns / 1e9:.3f} s, but the simulated time is {now_ns / 1e9:.3f} s:"
-                " give its sender use_sim_time, or leave the stamp zero"
-            )
+        start_ns = trajectory_start_ns(trajectory, self._simulation.time_ns)
         fields = {
             field: [list(getattr(point, field)) for point in points]
             for field in ("positions", "velocities", "accelerations")
@@ -104,12 +106,16 @@ class Commands:
         ]
         self._applied(_TRAJECTORY, start_ns, joint_names=names, points=echoed)
 
-    def _values_by_joint(self, names: list[str], mode: str, values: list[float]) -> dict[str, float]:
+    def _values_by_joint(self, joints: list[str], mode: str, values: list[float]) -> dict[str, float]:
         """Topic-based ros2_control names every joint, but fills each array only for those with that interface."""
-        owners = names if len(values) == len(names) else [name for name in names if name in self._interfaces[mode]]
+        owners = joints
+        if len(values) != len(joints):
+            owners = [
+                each for each in joints if each in self.hardware and mode in self.hardware[each].command_interfaces
+            ]
         if values and len(values) != len(owners):
             raise ConfigError(
-                f"{len(values)} values of {mode} for {len(names)} joints, of which the URDF's <ros2_control> gives"
+                f"{len(values)} values of {mode} for {len(joints)} joints, of which the URDF's <ros2_control> gives"
                 f" {len(owners)} that command interface"
             )
         return dict(zip(owners, values, strict=False))
@@ -118,6 +124,18 @@ class Commands:
         header = messages.header(start_ns or self._simulation.time_ns, "")
         message = messages.build(type_name, header=header, **fields)
         self._echo(self._echoes[type_name], messages.serialize(message))
+
+
+def trajectory_start_ns(trajectory: Any, now_ns: int) -> int:
+    """A JointTrajectory's stamp, or now if that is zero."""
+    stamp = trajectory.header.stamp
+    start_ns = stamp.sec * 10**9 + stamp.nanosec or now_ns
+    if not 0 <= start_ns <= now_ns + _FARTHEST_START_NS:
+        raise ConfigError(
+            f"a trajectory is stamped {start_ns / 1e9:.3f} s, but the simulated time is {now_ns / 1e9:.3f} s:"
+            " give its sender use_sim_time, or leave the stamp zero"
+        )
+    return start_ns
 
 
 def apply_robot_command(namespaces: Sequence[Commands], command: Any) -> None:
@@ -144,9 +162,3 @@ def _joint(name: str, known: Mapping[str, str]) -> str:
     if name not in known:
         raise ConfigError(unknown_name("joint", name, known))
     return known[name]
-
-
-def _commanded_by_ros2_control(robots: Sequence[Entity], mode: str) -> set[str | None]:
-    descriptions = (parse_xml(robot.description) for robot in robots if robot.description)
-    path = f"ros2_control/joint/command_interface[@name='{mode}']/.."
-    return {joint.get("name") for description in descriptions for joint in description.iterfind(path)}
