@@ -39,6 +39,7 @@ SOURCED_PREFIXES = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH
 ROS_IS_SOURCED = any((prefix / "share/rosidl_default_generators").is_dir() for prefix in SOURCED_PREFIXES)
 USES_ROS_WHEELS = not ROS_IS_SOURCED and (sys.platform, platform.machine()) == ("linux", "x86_64")
 GENERATES_INTERFACES = ROS_IS_SOURCED or USES_ROS_WHEELS
+MISSING_FROM_WHEELS = ("control_msgs", "tf2_msgs")
 LOAD_LIBRARIES = "from sensor_sim.base.interface_libraries import load as _load\n_load(__file__)\n"
 
 
@@ -69,7 +70,8 @@ class BuildInterfaces(build_ext):
         stage = work / "stage"
         self.install_with_cmake(".", work / "sensor_sim", stage)
         if USES_ROS_WHEELS:
-            self.install_with_cmake("compat/tf2_msgs", work / "tf2_msgs", stage)
+            for package in MISSING_FROM_WHEELS:
+                self.install_with_cmake(f"compat/{package}", work / package, stage)
         else:
             for kind in ("msg", "srv"):
                 module = stage / "python/sensor_sim" / kind / "__init__.py"
@@ -79,7 +81,7 @@ class BuildInterfaces(build_ext):
         destination = Path(self.build_lib)
         if self.editable_mode:
             destination = stage / os.path.relpath(sysconfig.get_path("purelib"), sys.prefix)
-        for package in ("sensor_sim/msg", "sensor_sim/srv", "tf2_msgs"):
+        for package in ("sensor_sim/msg", "sensor_sim/srv", *MISSING_FROM_WHEELS):
             if (stage / "python" / package).is_dir():
                 shutil.copytree(
                     stage / "python" / package,

@@ -17,6 +17,7 @@ from sensor_sim.base.process import stop_signal
 from sensor_sim.compute.scheduling import wake_promptly
 from sensor_sim.config.files import NODE_NAME, blame_files
 from sensor_sim.recording.bag import refuse_existing
+from sensor_sim.ros.actions import RobotActions
 from sensor_sim.ros.control import subscribe_to_commands
 from sensor_sim.ros.descriptions import config_with_descriptions
 from sensor_sim.ros.given_parameters import GivenParameters
@@ -61,10 +62,13 @@ def open_node(
         subscribe_to_commands(node, runner)
         warn_of_other_clocks(node, stream.clock.name)
         log_start(node, given.files, simulation.config)
+        actions = [RobotActions(node, runner, commands) for commands in stream.commands]
         reserve_heap(message_sizes)  # This comes after all that is made to last, which would take the room.
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # A full collection of torch's and Numba's objects would stop the clock for a tenth of a second.
-        with stop_signal.deferred(), _spinning(node, runner):
+        with stop_signal.deferred(), _spinning(node, runner), contextlib.ExitStack() as last:
+            for each in actions:
+                last.callback(each.shut_down)
             wake_promptly()
             yield runner
 

@@ -1,7 +1,7 @@
 """The node's loop: serve requests, step, wait for each message's time, publish."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +51,8 @@ class Runner:
         self._publishers = Publishers(node, stream.topics)
         self._diagnostics = Diagnostics(node, self.simulation)
         self._next_poll = 0.0
+        self.watchers: list[Callable[[], None]] = []
+        """Each is called after every step and every request, once their messages are out."""
 
     def run(self) -> None:
         """Until the stream is over or a stop signal arrives. The bag is whole however it ends."""
@@ -160,3 +162,5 @@ class Runner:
             self._bag.write(messages)
         if self.feed is not None:
             self.feed.add(messages)
+        for watch in self.watchers:
+            watch()
