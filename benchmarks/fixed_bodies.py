@@ -14,10 +14,10 @@ from typing import Any
 
 import trimesh
 
-from sensor_sim import Simulation, messages
+from sensor_sim import Simulation
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream
-from sensor_sim.stream.scene import scene_markers
+from sensor_sim.stream.scene import scene_message
 
 _ROVER = "package://sensor_sim/config/models/rover.urdf.xacro"
 _MANY_BODIES, _MANY_PLACES, _SECONDS, _TRIES = 3000, 500, 2.0, 5
@@ -88,7 +88,7 @@ def sizes_with_boulders(folder: Path, count: int) -> str:
     robots = {f"boulder_{index}": {"file": file, "xyz": place(index)} for index in range(count)}
     start = time.process_time()
     with Simulation.from_parameters({"robots": robots}) as simulation:
-        seconds, scene = time.process_time() - start, messages.serialize(scene_markers(simulation.world))
+        seconds, scene = time.process_time() - start, scene_message(simulation.world)
         return f"{seconds:.2f} s | {simulation.world.model.nbuffer / 1e6:.1f} MB | {len(scene) / 1e6:.1f} MB"
 
 

@@ -59,12 +59,12 @@ def load_appearance(_geometry: SceneGeometry, blueprint: Blueprint) -> Appearanc
     as_glossy = (2 / (materials["shininess"] + 2)) ** 0.25  # the microfacet roughness with a like highlight
     materials["roughness"] = np.where(materials["roughness"] < 0, as_glossy, materials["roughness"])
     for geom in np.flatnonzero(ids >= 0).tolist():
-        _lay_texture(blueprint, geom, ids[geom], materials[geom])
+        lay_texture(blueprint, geom, ids[geom], materials[geom])
     sky = next((index for index, texture in enumerate(blueprint.textures) if texture.kind == "sky"), NO_SKY)
     return Appearance(materials, load_textures(blueprint), sky)
 
 
-def _lay_texture(blueprint: Blueprint, geom: int, material_id: int, material: np.void) -> None:
+def lay_texture(blueprint: Blueprint, geom: int, material_id: int, material: np.void) -> None:
     """Fill in the mapping that MuJoCo's own renderer uses."""
     texture = blueprint.materials.texture[material_id]
     if texture < 0:

@@ -1,95 +1,121 @@
-"""The model's visible geoms as markers, each locked to its link's frame, so that one message lasts a whole run."""
+"""The model's visible geoms as markers, each locked to its link's frame, so that one message lasts until it changes."""
 
 import collections
+import hashlib
 import logging
+import weakref
+from typing import Any
 
 import numpy as np
 
-from sensor_sim import messages
 from sensor_sim.compute.arrays import Ids
 from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry import tessellation
 from sensor_sim.geometry.selection import select_geoms
 from sensor_sim.loading.meshes.coarse import coarsened
+from sensor_sim.messages import shapes
+from sensor_sim.messages.shapes import Kind, Shape
 from sensor_sim.model.blueprint import Blueprint, GeomKind
+from sensor_sim.stream.scene_textures import Thumbnail, texture_coordinates, thumbnails
 from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
 
-_MARKER = "visualization_msgs/msg/Marker"
-_SHAPES = {
-    GeomKind.BOX: "CUBE",
-    GeomKind.PLANE: "CUBE",
-    GeomKind.SPHERE: "SPHERE",
-    GeomKind.ELLIPSOID: "SPHERE",
-    GeomKind.CYLINDER: "CYLINDER",
+_KINDS = {
+    GeomKind.BOX: Kind.CUBE,
+    GeomKind.PLANE: Kind.CUBE,
+    GeomKind.SPHERE: Kind.SPHERE,
+    GeomKind.ELLIPSOID: Kind.SPHERE,
+    GeomKind.CYLINDER: Kind.CYLINDER,
 }
 _LARGEST_PLANE, _PLANE_THICKNESS = 100.0, 1e-3  # m
 _CAPSULE_SEGMENTS = 16
 # The further copies of a mesh share as many triangles as this many whole ones have, or the number below if it is more.
 _WHOLE_COPIES, _TRIANGLES_FOR_COPIES = 7, 50_000
+_MESSAGES = weakref.WeakKeyDictionary[Blueprint, bytes]()
+_LAST_COARSE_FACES: dict[tuple[bytes, int], Array] = {}
+"""Those of the last scene, by mesh and number of copies, since the scene after a spawn needs nearly the same."""
 
 
-def scene_markers(world: World) -> messages.Message:
-    """A MarkerArray with a namespace for each entity. Its stamp of zero tells tf2 to use the latest transforms."""
+def scene_message(world: World) -> bytes:
+    """A MarkerArray that replaces all earlier markers, with a namespace for each entity.
+
+    The streams of a batch share one message, for as long as the blueprint stays.
+    """
+    if world.blueprint not in _MESSAGES:
+        _MESSAGES[world.blueprint] = shapes.pack(_shapes(world))
+    return _MESSAGES[world.blueprint]
+
+
+def _shapes(world: World) -> list[Shape]:
     blueprint, geoms = world.blueprint, world.blueprint.geoms
-    seen, tints, markers = select_geoms(blueprint, "visual"), _mean_texture_colors(blueprint), []
-    corners = _triangle_corners(blueprint, seen)
-    for geom in seen.tolist():
-        rgba = geoms.color[geom] * (*tints[geoms.material[geom]], 1.0)
-        marker = messages.build(
-            _MARKER,
-            header=messages.header(0, world.names.links[geoms.body[geom]]),
-            ns=world.names.robots[geoms.body[geom]],
+    seen = select_geoms(blueprint, "visual")
+    triangles, coarse = _triangles(blueprint, seen)
+    by_material = thumbnails(blueprint, geoms.material[seen])
+    return [
+        Shape(
+            frame=world.names.links[geoms.body[geom]],
+            namespace=world.names.robots[geoms.body[geom]],
             id=geom,
-            pose=messages.pose(geoms.pose[geom]),
-            color=messages.build("std_msgs/msg/ColorRGBA", **dict(zip("rgba", rgba.tolist(), strict=True))),
-            frame_locked=True,
+            pose=geoms.pose[geom],
+            **_looks(blueprint, geom, triangles.get(geom), by_material.get(geoms.material[geom]), geom in coarse),
         )
-        if geom in corners:
-            marker.type, marker.points = marker.TRIANGLE_LIST, corners[geom]
-            marker.scale = messages.vector((1.0, 1.0, 1.0))
-        else:
-            size = 2 * tessellation.geom_half_sizes(blueprint, geom)
-            if (kind := GeomKind(geoms.kind[geom])) == GeomKind.PLANE:
-                size = size.clip(_PLANE_THICKNESS, _LARGEST_PLANE)
-            marker.type, marker.scale = getattr(marker, _SHAPES[kind]), messages.vector(size)
-        markers.append(marker)
-    return messages.build("visualization_msgs/msg/MarkerArray", markers=markers)
+        for geom in seen.tolist()
+    ]
 
 
-def _triangle_corners(blueprint: Blueprint, seen: Ids) -> dict[int, list[messages.Message]]:
-    """The points of each geom that a marker has no shape for. They travel in the message, so a bag needs no files.
+def _looks(
+    blueprint: Blueprint, geom: int, triangles: Array | None, thumbnail: Thumbnail | None, is_coarse: bool
+) -> dict[str, Any]:
+    """The fields of a shape that say what it looks like."""
+    kind = GeomKind(blueprint.geoms.kind[geom])
+    looks: dict[str, Any] = {"color": blueprint.geoms.color[geom] * (*(thumbnail.mean if thumbnail else (1, 1, 1)), 1)}
+    if triangles is not None:
+        looks |= {"kind": Kind.TRIANGLE_LIST, "triangles": triangles}
+    else:
+        size = 2 * tessellation.geom_half_sizes(blueprint, geom)
+        looks |= {"kind": _KINDS[kind], "scale": size}
+        if kind == GeomKind.PLANE:
+            looks["scale"] = size.clip(_PLANE_THICKNESS, _LARGEST_PLANE)
+        if thumbnail and _KINDS[kind] == Kind.CUBE:
+            triangles = _corners(tessellation.tessellate(blueprint, geom)).clip(-looks["scale"] / 2, looks["scale"] / 2)
+    if thumbnail and thumbnail.jpeg and triangles is not None and not is_coarse:
+        texcoords = texture_coordinates(blueprint, geom, triangles)
+        if texcoords is not None:
+            looks |= {"triangles": triangles, "texcoords": texcoords, "image": thumbnail.jpeg}
+    return looks
 
-    rviz2 can share a mesh between markers only by reading it from a file: it ignores a marker's `mesh_file`. So a mesh
-    that is placed very often is whole in its first place, and coarser in the others.
+
+def _triangles(blueprint: Blueprint, seen: Ids) -> tuple[dict[int, Array], set[int]]:
+    """Those of each geom that a marker has no shape for, and the geoms that are shown coarser than they are.
+
+    The triangles travel in the message, so a bag needs no files. But markers cannot share them, so a mesh that is
+    placed very often is whole in its first place, and coarser in the others.
     """
     geoms, alike = blueprint.geoms, collections.defaultdict(list)
     for geom in seen.tolist():
-        if (kind := int(geoms.kind[geom])) not in _SHAPES:
+        if (kind := int(geoms.kind[geom])) not in _KINDS:
             alike[kind, geoms.asset[geom], *geoms.size[geom]].append(geom)
-    corners, coarse_count = {}, 0
-    for (kind, *_), (first, *copies) in alike.items():
-        mesh = tessellation.tessellate(blueprint, first, _CAPSULE_SEGMENTS)
-        vertices = [messages.point(vertex) for vertex in mesh.vertices.tolist()]
-        corners[first] = in_copies = [vertices[index] for index in mesh.faces.ravel().tolist()]
+    triangles, coarse, coarse_faces = {}, set[int](), {}
+    for (kind, asset, *_), (first, *copies) in alike.items():
+        is_mesh = kind == GeomKind.MESH
+        mesh: Any = blueprint.meshes[asset] if is_mesh else tessellation.tessellate(blueprint, first, _CAPSULE_SEGMENTS)
+        triangles |= dict.fromkeys([first, *copies], _corners(mesh))
         allowed = max(_WHOLE_COPIES * len(mesh.faces), _TRIANGLES_FOR_COPIES)
-        if kind == GeomKind.MESH and len(copies) * len(mesh.faces) > allowed:
-            faces = coarsened(mesh.vertices, mesh.faces, allowed // len(copies))
+        if is_mesh and len(copies) * len(mesh.faces) > allowed:
+            key = hashlib.sha256(mesh.vertices.tobytes() + mesh.faces.tobytes()).digest(), len(copies)
+            if (faces := _LAST_COARSE_FACES.get(key)) is None:
+                faces = coarsened(mesh.vertices.astype(np.float64), mesh.faces, allowed // len(copies))
+            coarse_faces[key] = faces
             if 0 < len(faces) < len(mesh.faces):
-                in_copies = [vertices[index] for index in faces.ravel().tolist()]
-                coarse_count += len(copies)
-        corners |= dict.fromkeys(copies, in_copies)
-    if coarse_count:
-        _log.warning("~/scene shows %d copies of meshes with fewer triangles. Sensors see them whole", coarse_count)
-    return corners
+                triangles |= dict.fromkeys(copies, mesh.vertices[faces].astype(np.float64))
+                coarse.update(copies)
+    if coarse and not (blueprint.revision and _LAST_COARSE_FACES):  # A spawn does not repeat the warning.
+        _log.warning("~/scene shows %d copies of meshes with fewer triangles. Sensors see them whole", len(coarse))
+    _LAST_COARSE_FACES.clear()
+    _LAST_COARSE_FACES.update(coarse_faces)
+    return triangles, coarse
 
 
-def _mean_texture_colors(blueprint: Blueprint) -> Array:
-    """(materials + 1, 3). The last row is white, and serves a geom with no material, whose index is -1."""
-    used = blueprint.materials.opaque_texture.tolist()
-    means = {-1: np.ones(3)}
-    for texture in set(used) - {-1}:
-        pixels = blueprint.textures[texture].pixels
-        means[texture] = np.resize(pixels.reshape(-1, pixels.shape[-1]).mean(axis=0) / 255, 3)
-    return np.array([means[texture] for texture in [*used, -1]])
+def _corners(mesh: Any) -> Array:
+    return mesh.vertices.astype(np.float64).take(mesh.faces, axis=0)

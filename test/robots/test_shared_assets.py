@@ -5,7 +5,8 @@ from PIL import Image
 from robot_kit import joint, link, make_world, mesh_points, shape, write_urdf
 
 from sensor_sim.loading.meshes.coarse import coarsened
-from sensor_sim.stream.scene import scene_markers
+from sensor_sim.messages.shapes import unpack
+from sensor_sim.stream.scene import scene_message
 
 ROCK = '<mesh filename="rock.stl"/>'
 PAINT = '<material name="paint"><texture filename="paint.png"/></material>'
@@ -71,11 +72,10 @@ def test_the_scene_has_a_mesh_whole_once_however_often_it_is_placed(tmp_path, ca
     parts = [link(f"rock{index}", shape(ROCK)) + joint(f"{index}", "field", f"rock{index}") for index in range(count)]
     world = make_world(field={"file": write_urdf(tmp_path / "field.urdf", link("field"), *parts)})
     assert world.model.nmesh == 1
-    first, *copies = [marker.points for marker in scene_markers(world).markers if marker.ns == "field"]
-    assert len(first) == 3 * 1280 and len(copies) == count - 1 and sum(map(len, copies)) <= 3 * 50_000
+    first, *copies = [each.triangles for each in unpack(scene_message(world)) if each.namespace == "field"]
+    assert len(first) == 1280 and len(copies) == count - 1 and sum(map(len, copies)) <= 50_000
     assert (len(copies[-1]) == len(first)) == is_whole == ("fewer triangles" not in caplog.text)
-    corners = np.reshape([(point.x, point.y, point.z) for point in copies[-1]], (-1, 3, 3))
-    assert np.linalg.det(corners).sum() / 6 == pytest.approx(4 / 3 * np.pi * 0.2**3, rel=0.15)
+    assert np.linalg.det(copies[-1]).sum() / 6 == pytest.approx(4 / 3 * np.pi * 0.2**3, rel=0.15)
 
 
 def test_a_flat_mesh_is_coarsened_to_its_corners():

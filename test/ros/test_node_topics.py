@@ -1,6 +1,7 @@
 """The node in a process of its own, as its subscribers see it."""
 
 import bisect
+import itertools
 import select
 import signal
 import subprocess
@@ -66,6 +67,10 @@ def test_the_demo_arrives_whole_on_time_and_as_in_the_bag(peer, tmp_path):
     bag = read_bag(tmp_path / "bag")
     ticks = [(info["source_timestamp"], tick_ns(data)) for data, info in received["/clock"]]
     assert sorted({time_ns for _, time_ns in ticks}) == [time_ns for time_ns, name, _ in bag if name == "/clock"]
+    # Each pause repeats the frames last sent. Of the first, which also comes before any step, the last copy counts.
+    copies = [list(same) for _, same in itertools.groupby(received["/tf"], key=lambda each: each[0])]
+    assert len(copies[0]) > 1
+    received["/tf"] = [copies[0][-1], *(same[0] for same in copies[1:])]
     for name in types.keys() - {"/clock"}:
         logged = [(time_ns, data) for time_ns, topic, data in bag if topic == name]
         assert logged and len(received[name]) == len(logged), name
