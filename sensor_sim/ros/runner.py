@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _SUBSCRIBER_POLL = 0.02  # s
 # A step waits this many seconds for the awaited subscribers. No other call is served meanwhile.
 _DISCOVERY_PATIENCE = 3.0
-_IDLE_WAIT = 0.1  # A standing clock is repeated this often [s], for nodes that start meanwhile.
+_IDLE_WAIT = 0.1  # A standing clock and its frames are repeated this often [s], for nodes that start meanwhile.
 
 
 class Runner:
@@ -131,6 +131,8 @@ class Runner:
     def _idle(self) -> None:
         if not self.requests.wait(_IDLE_WAIT):
             self._publishers.publish(self.stream.clock, flat.clock(self.simulation.time_ns))
+            for _, topic, data in self.stream.standing_frames():
+                self._publishers.publish(topic, data)
         self._diagnostics.update(None)
         self._resume()
 

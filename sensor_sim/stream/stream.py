@@ -5,7 +5,6 @@ import contextlib
 import dataclasses
 import functools
 import json
-import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator
 from fractions import Fraction
 from operator import itemgetter
@@ -17,7 +16,7 @@ from sensor_sim import __version__, messages
 from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.messages.shapes import MARKER_ARRAY
 from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
@@ -26,15 +25,13 @@ from sensor_sim.simulation import Simulation
 from sensor_sim.stream.commands import Commands
 from sensor_sim.stream.frames import TF_MESSAGE, Frames
 from sensor_sim.stream.joints import JOINT_STATE, JointStates
-from sensor_sim.stream.scene import scene_markers
+from sensor_sim.stream.scene import scene_message
 from sensor_sim.stream.topics import LATCHED, Message, Resolver, Topic, TopicTable, resolve_in_namespace, within
-from sensor_sim.world import World
 
 _CLOCK_TICK_NS = 10_000_000
 _LONGEST_OPENING_NS = 250_000_000
 _LAST_STAMP_NS = 2**31 * NS_PER_S - 1
 _STRING = "std_msgs/msg/String"
-_SCENES = weakref.WeakKeyDictionary[Blueprint, bytes]()
 
 
 @dataclasses.dataclass
@@ -83,7 +80,7 @@ class Stream:
             self._latched[static] = functools.partial(tree.static, world.start_ns)
         self._latched |= {
             table.add("~/config", _STRING, qos=LATCHED): lambda: _string(self.describe_config()),
-            table.add("~/scene", "visualization_msgs/msg/MarkerArray", qos=LATCHED): lambda: _scene(world),
+            table.add("~/scene", MARKER_ARRAY, qos=LATCHED): lambda: scene_message(simulation.world),
         }
         self.commands: list[Commands] = []
         for namespace in dict.fromkeys(robot.namespace for robot in world.robots.values()):
@@ -209,6 +206,21 @@ class Stream:
         waiting, self._outbox = self._outbox, []
         return self._with_clock(waiting)
 
+    def standing_frames(self) -> list[Message]:
+        """The frames that move, as they are now, for a node to repeat while the clock stands. This leaves no trace."""
+        now_ns = self.simulation.time_ns
+        if self.env in self.simulation.world.failures:
+            return []
+        frames = [
+            (now_ns, source.topic, source.encode(now_ns, max(now_ns, source.last_stamp_ns), self.env))
+            for source in self._state_topics
+            if source.topic.type == TF_MESSAGE
+        ]
+        for name, tree in self.frames.odometry_trees.items():
+            if (sample := self.simulation.sensors[name].delivery.standing_sample(self.env)) is not None:
+                frames += [(now_ns, self._tf[tree], data) for data in tree.from_odometry(sample, self.env)]
+        return frames
+
     def step(self) -> list[Message]:
         """Take a step of physics, and return the messages that became available up to its end."""
         return self.changes() + self.after_steps(self.simulation.step(truth=True))
@@ -282,13 +294,6 @@ class Stream:
         for source in self._state_topics:
             source.last_stamp_ns = max(now_ns, source.last_stamp_ns + 1)
             self._send_now(source.topic, source.encode(now_ns, source.last_stamp_ns, self.env))
-
-
-def _scene(world: World) -> bytes:
-    """It is slow to encode, so the streams of a batch share one message until a refresh replaces the blueprint."""
-    if world.blueprint not in _SCENES:
-        _SCENES[world.blueprint] = messages.serialize(scene_markers(world))
-    return _SCENES[world.blueprint]
 
 
 def _string(text: str) -> bytes:
