@@ -1,6 +1,6 @@
 """The scene's MarkerArray, to and from NumPy arrays. An object for each corner would take seconds in a furnished house.
 
-A marker's `texture` holds its image, under a name in that image's `frame_id`. Only the first marker with that name has
+A marker's `texture` holds its image, and its `text` a name for that image. Only the first marker with a name has
 the image's bytes. `texture_resource` stays empty, or rviz2 would decode a frame-locked marker's image on every frame.
 """
 
@@ -76,11 +76,11 @@ def pack(shapes: Iterable[Shape], deleted: Iterable[tuple[str, int]] | None = No
         out.sequence(shape.triangles, np.float64, 3)
         out.numbers("I", 0)  # Its corners have no colours of their own.
         out.text("")
-        out.header(image_names.get(shape.image, ""))
+        out.header("")
         out.text("jpeg" if shape.image else "")
         out.sequence(np.frombuffer(shape.image if is_new_image else b"", np.uint8), np.uint8, 1)
         out.sequence(shape.texcoords, np.float32, 2)
-        for text in ("", shape.mesh_resource, ""):  # These are `text`, `mesh_resource` and the name of `mesh_file`.
+        for text in (image_names.get(shape.image, ""), shape.mesh_resource, ""):  # The last names a `mesh_file`.
             out.text(text)
         out.numbers("I", 0)
         out.numbers("?", shape.uses_mesh_materials)
@@ -99,11 +99,12 @@ def unpack(data: bytes) -> list[Shape]:
         triangles = source.sequence("d", 3).reshape(-1, 3, 3)
         source.sequence("f", 4)
         source.text()
-        image_name = source.header()
+        source.header()
         source.text()
-        image = images.setdefault(image_name, source.sequence("B", 1).tobytes())
+        image = source.sequence("B", 1).tobytes()
         texcoords = source.sequence("f", 2).reshape(-1, 3, 2)
-        _, resource, _ = source.text(), source.text(), source.text()
+        image_name, resource, _ = source.text(), source.text(), source.text()
+        image = images.setdefault(image_name, image)
         source.sequence("B", 1)
         (uses_materials,) = source.numbers("?")
         if action == _ADD:

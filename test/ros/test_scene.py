@@ -42,7 +42,7 @@ def test_an_outside_reader_finds_a_clearing_marker_and_each_image_once(painted):
     clear, wedge, box = array.markers
     assert (clear.action, clear.ns, wedge.action) == (clear.DELETEALL, "", clear.ADD)
     assert (wedge.type, box.type, len(wedge.points), len(wedge.uv_coordinates)) == (box.TRIANGLE_LIST, box.CUBE, 12, 12)
-    assert wedge.texture.header.frame_id == box.texture.header.frame_id and not len(box.texture.data)
+    assert wedge.text == box.text and not len(box.texture.data)
     assert not wedge.texture_resource and (box.color.r, box.color.g) == pytest.approx((0.5, 0.5))
     assert [each.image for each in shapes.unpack(data)] == [wedge.texture.data.tobytes()] * 2
 
