@@ -15,10 +15,11 @@ _SHORT_SLICE_NS = 300_000
 
 def background_pool(threads: int, name: str) -> ThreadPoolExecutor:
     """Its threads get their usual share of the cores, but do not take the core of the thread that gives them a job."""
-    return ThreadPoolExecutor(threads, name, initializer=_stop_preempting)
+    return ThreadPoolExecutor(threads, name, initializer=stop_preempting)
 
 
-def _stop_preempting() -> None:
+def stop_preempting() -> None:
+    """Make the calling thread one of that kind."""
     with contextlib.suppress(OSError):  # a sandbox may refuse
         if _has_default_policy():
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

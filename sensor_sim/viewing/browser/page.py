@@ -1,5 +1,6 @@
 """The page, and the thread that draws its frames. With no browser connected, that thread sleeps."""
 
+import atexit
 import contextlib
 import logging
 import threading
@@ -8,7 +9,7 @@ from typing import Self
 
 import viser
 
-from sensor_sim.compute.scheduling import background_pool
+from sensor_sim.compute.scheduling import stop_preempting
 from sensor_sim.stream.frames import TF_MESSAGE
 from sensor_sim.viewing.browser.displays.display import Easel
 from sensor_sim.viewing.browser.displays.gallery import Gallery
@@ -23,7 +24,8 @@ _log = logging.getLogger(__name__)
 _SHORTEST_FRAME = 1 / 30  # s
 _REST_PER_WORK = 4  # Drawing takes at most a fifth of a core, and of Python's lock, away from the run.
 _LONGEST_REST = 0.5  # s
-_TILES_WIDTH, _SIDE_WIDTH = 400, 300  # pixels
+_LONGEST_SILENCE = 5.0  # If no browser has asked for a frame in this many seconds, no message is made for one.
+_TILES_WIDTH, _SIDE_WIDTH = 400, 310  # pixels
 
 
 class BrowserPage:
@@ -42,7 +44,7 @@ class BrowserPage:
         server.gui.main_panel.set_width(_SIDE_WIDTH)
         panel = server.gui.add_panel()
         with panel.add_tab("Sensors, as delivered") as tiles:
-            server.gui.add_html(markup.columns("tiles"))
+            self._columns = server.gui.add_html("", order=-1)
         panel.dock_left()
         panel.set_width(_TILES_WIDTH)
         self._notes = server.gui.add_html(
@@ -52,9 +54,11 @@ class BrowserPage:
         self._gallery = Gallery(Easel(self._stage, server.gui, tiles, self._decode))
         self._switches = Switches(server.gui, self._stage, self._gallery)
         self._controls: Controls | None = None
-        server.on_client_connect(self._ask_for_frames)
-        self._painter = background_pool(1, "view")
-        self._painter.submit(self._paint_until_closed)
+        server.on_client_connect(self._greet)
+        # Its threads are daemons, so that a program which never closes its view still ends.
+        self._painter = threading.Thread(target=self._paint_until_closed, name="view", daemon=True)
+        self._painter.start()
+        atexit.register(self.close)
 
     def show(self, source: Source) -> None:
         self._source = source
@@ -64,7 +68,8 @@ class BrowserPage:
         if not self._is_closed.is_set():
             self._is_closed.set()
             self._is_asked_for.set()
-            self._painter.shutdown()
+            atexit.unregister(self.close)
+            self._painter.join()
             self._server.stop()
 
     def __enter__(self) -> Self:
@@ -76,19 +81,26 @@ class BrowserPage:
     def _decode(self, data: bytes, type_name: str) -> object:
         return self._shown and self._shown.decode(data, type_name)
 
+    def _greet(self, client: viser.ClientHandle) -> None:
+        threading.Thread(target=self._ask_for_frames, args=[client], name="view's browser", daemon=True).start()
+
     def _ask_for_frames(self, client: viser.ClientHandle) -> None:
         """A page answers a question only when it has drawn what came before, so a slow one gets fewer frames."""
-        with contextlib.suppress(RuntimeError):  # It has gone, or is not allowed to answer.
-            while not self._is_closed.wait(_SHORTEST_FRAME / 2):
-                self._is_asked_for.set()
-                with contextlib.suppress(TimeoutError):
-                    client.local_storage.get_item("frame", timeout=5.0)
-        while client.client_id in self._server.get_clients() and not self._is_closed.wait(0.1):
+        confirmed = -1
+        while client.client_id in self._server.get_clients() and not self._is_closed.wait(_SHORTEST_FRAME / 2):
             self._is_asked_for.set()
+            if (sent := self._server.messages_sent) != confirmed:  # A page that is asked nothing can rest.
+                confirmed = sent
+                with contextlib.suppress(RuntimeError):  # It has gone, or has answered that it stores nothing.
+                    client.local_storage.get_item("frame")
         self._is_asked_for.set()
 
     def _paint_until_closed(self) -> None:
-        while self._is_asked_for.wait() and not self._is_closed.is_set():
+        stop_preempting()
+        while not self._is_closed.is_set():
+            if not self._is_asked_for.wait(_LONGEST_SILENCE if self._wanted else None):
+                self._watch(frozenset())
+                continue
             self._is_asked_for.clear()
             started, used = time.monotonic(), time.thread_time()
             try:
@@ -109,13 +121,13 @@ class BrowserPage:
 
     def _paint(self) -> None:
         source, stage, gallery = self._source, self._stage, self._gallery
-        if source is None or not self._server.get_clients():
+        if source is None or self._is_closed.is_set() or not self._server.get_clients():
             return self._watch(None)
         if source is not self._shown:
             self._take_up(source)
         offer = source.poll()
         if offer is not self._offer:
-            self._offer, stage.poses.rest = offer, offer.world.rest
+            self._offer = offer
             gallery.set_topics(offer.topics)
         transforms = [topic for topic in offer.topics if topic.type == TF_MESSAGE]
         self._watch(wanted := frozenset(gallery.wanted | {topic.name for topic in transforms}))
@@ -134,9 +146,8 @@ class BrowserPage:
             if self._controls:
                 self._controls.update(mail)
             self._switches.truth.disabled = not any(topic.truth for topic in offer.topics)
-            self._notes.content = "".join(
-                markup.note(text, True) for text in (*offer.warnings, *gallery.failures.values())
-            )
+            self._columns.content = markup.columns("tiles" if gallery.shows_truth else "tiles with-lead")
+            self._notes.content = "".join(markup.note(text, True) for text in (*offer.warnings, *gallery.warnings))
 
     def _take_up(self, source: Source) -> None:
         self._watch(None)

@@ -2,13 +2,13 @@
 
 import bisect
 import collections
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from operator import itemgetter
 
 import numpy as np
 
 from sensor_sim.compute.arrays import Pose
-from sensor_sim.compute.spatial import compose, relative_pose
+from sensor_sim.compute.spatial import compose
 from sensor_sim.messages import Message
 from sensor_sim.recording.reading import stamp_ns
 
@@ -26,13 +26,15 @@ class PoseTree:
     def __init__(self) -> None:
         self.rest: Mapping[str, Placement] = {}
         """Where the links are for which no message has come."""
-        self._origins: dict[str, Placement] = {}
+        self.still: Collection[str] = ()
+        """Those of them that cannot move, whatever an earlier link of the same name did."""
         self.clear()
 
     def clear(self) -> None:
         self._fixed: dict[str, Placement] = {}
         self._moving: dict[str, collections.deque[tuple[int, str, Pose]]] = {}
         self._on_shared_topic: set[str] = set()
+        self._parents = {WORLD}
 
     def add(self, message: Message, prefix: str, is_static: bool) -> None:
         """A frame that is both on `/tf` and in a robot's own tree follows `/tf`, which has its true pose."""
@@ -44,26 +46,21 @@ class PoseTree:
                 continue
             shift, turn = each.transform.translation, each.transform.rotation
             pose = np.array([shift.x, shift.y, shift.z, turn.x, turn.y, turn.z, turn.w])
+            self._parents.add(parent)
             if is_static:
                 self._fixed[child] = parent, pose
                 continue
             if child not in self._moving:
                 self._moving[child] = collections.deque(maxlen=_MOST_KEPT)
-                self._note_origin(parent, child, pose)
             self._moving[child].append((stamp_ns(each), parent, pose))
 
-    def _note_origin(self, parent: str, child: str, pose: Pose) -> None:
-        """Nothing says where `odom` is in the world, except that the robot starts where its file puts it."""
-        if parent != WORLD and parent not in self.rest and child in self.rest:
-            self._origins.setdefault(parent, (WORLD, compose(self.rest[child][1], relative_pose(pose, IDENTITY))))
-
     def pose(self, frame: str, time_ns: int | None = None, prefix: str = "") -> Pose | None:
-        """At that time, or the newest. A tree that is not joined to the world stands at its origin."""
-        if self._placement(_named(frame, prefix), None):
+        """At that time, or the newest; None if unknown. A tree that is not joined to the world stands at its origin."""
+        if prefix and (self._placement(_named(frame, prefix), None) or _named(frame, prefix) in self._parents):
             frame = _named(frame, prefix)
         steps = [pose for _, pose in self._upward(frame, time_ns)]
         if not steps:
-            return IDENTITY if frame == WORLD or not self.rest else None
+            return IDENTITY if frame in self._parents else None
         pose = steps[0]
         for outer in steps[1:]:
             pose = compose(outer, pose)
@@ -95,8 +92,8 @@ class PoseTree:
             frame = placement[0]
 
     def _placement(self, frame: str, time_ns: int | None) -> Placement | None:
-        if not (history := self._moving.get(frame)):
-            return self._fixed.get(frame) or self.rest.get(frame) or self._origins.get(frame)
+        if frame in self.still or not (history := self._moving.get(frame)):
+            return self._fixed.get(frame) or self.rest.get(frame)
         after = len(history) if time_ns is None else bisect.bisect(history, time_ns, key=itemgetter(0))
         if time_ns is None or after in (0, len(history)):
             return history[max(after - 1, 0)][1:]

@@ -44,6 +44,11 @@ class GuardedServer(viser.ViserServer):
             listener.close()
             raise RuntimeError(f"viser {viser.__version__} starts its server in a way that the view cannot guard")
 
+    @property
+    def messages_sent(self) -> int:
+        """To all browsers alike."""
+        return self._websock_server._broadcast_buffer.message_counter  # noqa: SLF001
+
     def request_share_url(self, verbose: bool = True) -> None:
         """Never, since that would open the controls to the internet."""
 

@@ -21,8 +21,8 @@ WINDOW_NS = 4_000_000_000
 _CELL_NS = 10_000_000  # Of the messages within one such time, the last is plotted.
 _COLORS = ("#ff6b6b", "#51cf66", "#4dabf7", "#fcc419", "#cc5de8", "#22b8cf")
 _AXES = (
-    {"size": 22, "space": 45, "gap": 0, "ticks": {"size": 4}},
-    {"size": 38, "space": 22, "gap": 2, "ticks": {"size": 0}},
+    {"size": 18, "space": 30, "gap": 0, "ticks": {"size": 4}},
+    {"size": 40, "space": 22, "gap": 2, "ticks": {"size": 0}},
 )
 
 _Charts = dict[str, Callable[[Message], Any]]
@@ -40,8 +40,8 @@ def _pad_summary(message: Message) -> float:
 
 _CHARTS: dict[str, _Charts] = {
     **{kind: {title: _vector(field) for field, title in fields.items()} for kind, fields in VECTORS.items()},
-    **{kind: {f"[{reading.unit}]": _pad_summary} for kind, reading in PAD_READINGS.items()},
-    "sensor_msgs/msg/MagneticField": {"[µT]": lambda field: 1e6 * np.array(_vector("magnetic_field")(field))},
+    **{kind: {f"{reading.summary.__name__} [{reading.unit}]": _pad_summary} for kind, reading in PAD_READINGS.items()},
+    "sensor_msgs/msg/MagneticField": {"field [µT]": lambda field: 1e6 * np.array(_vector("magnetic_field")(field))},
     "sensor_msgs/msg/JointState": {"effort": operator.attrgetter("effort")},
     "sensor_msgs/msg/Range": {"[m]": operator.attrgetter("range")},
     "sensor_msgs/msg/NavSatFix": {name: operator.attrgetter(name) for name in ("latitude", "longitude", "altitude")},
@@ -99,19 +99,22 @@ class CurvePlots(Display):
         for index, (title, width) in enumerate(zip(self._charts, self._widths, strict=True)):
             if curves := [values[:, index, column] for values in held for column in range(width)]:
                 add = functools.partial(self._add_chart, f"{self._title} · {title}".strip(" ·"), index)
-                series = _series(width, len(branches))
-                self._put(title, False, add, data=(cells * (_CELL_NS / 1e9), *curves), series=series)
+                changing: dict[str, Any] = {"data": ((cells - last) * (_CELL_NS / 1e9), *curves)}
+                chart = self._handles.get((title, False))
+                if chart is None or len(chart.series) != 1 + len(curves):  # Setting them has the page build it anew.
+                    changing["series"] = _series(width, len(branches))
+                self._put(title, False, add, **changing)
 
     def _add_chart(self, title: str, index: int, **changing: Any) -> Any:
         axes: Any = tuple(axis | {"font": "10px sans-serif"} for axis in _AXES)
         with self._easel.tiles:
             return self._easel.gui.add_uplot(
                 title=title,
-                scales={"x": {"time": False}},
+                scales={"x": {"time": False, "range": (-WINDOW_NS / 1e9, 0)}},
                 axes=axes,
                 legend={"show": False},
                 cursor={"show": False},
-                height=112,
+                height=104,
                 padding=(6, 8, 0, 0),
                 order=self._order + index,
                 **changing,

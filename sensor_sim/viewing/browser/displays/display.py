@@ -11,6 +11,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 from sensor_sim.recording.reading import stamp_ns
 from sensor_sim.viewing.browser.inbox import Arrival
+from sensor_sim.viewing.browser.poses import IDENTITY
 from sensor_sim.viewing.browser.source import OfferedTopic
 from sensor_sim.viewing.browser.world.stage import Stage
 
@@ -34,6 +35,8 @@ class Display:
     """Tiles are sorted by this, and then by their topics' order."""
     is_in_scene: ClassVar[bool] = False
     """Whether it is part of the 3D view, from which it goes when its topic falls silent."""
+    unknown_frame: str | None = None
+    """That of its last message, if that could not be placed."""
 
     def __init__(self, topic: OfferedTopic, easel: Easel, place: int) -> None:
         self.topic, self._easel, self._order = topic, easel, 1e6 * self.rank + 100 * place
@@ -67,7 +70,12 @@ class Display:
 
     def _pose_at_stamp(self, message: Message, offset_s: float = 0.0) -> Pose | None:
         time_ns = stamp_ns(message) + round(offset_s * 1e9)
-        return self._easel.stage.poses.pose(message.header.frame_id, time_ns, self.topic.frame_prefix)
+        poses, frame = self._easel.stage.poses, message.header.frame_id
+        pose = poses.pose(frame, time_ns, self.topic.frame_prefix)
+        if pose is None and not (poses.frames or poses.rest):  # A bag may have one sensor's topics, and nothing else.
+            pose = IDENTITY
+        self.unknown_frame = frame if pose is None else None
+        return pose
 
     def _put(self, part: str, is_truth: bool, add: Callable[..., Any], **changing: Any) -> Any:
         """Have `add` make the part with those properties if it is new, and else set them."""

@@ -52,12 +52,23 @@ class Gallery:
             if topic not in self._displays:
                 kinds = _DISPLAYS.get(topic.type, (CurvePlots,))
                 self._displays[topic] = [kind(topic, self._easel, place) for kind in kinds]
-        self.is_on = is_on
+        self.is_on, self.failures = is_on, {name: why for name, why in self.failures.items() if name in is_on}
 
     @property
     def wanted(self) -> set[str]:
         chosen = [each for each in self._displays if self.is_on[each.name] and each.name not in self.failures]
         return {each.name for each in chosen} | {each.truth for each in chosen if each.truth and self.shows_truth}
+
+    @property
+    def warnings(self) -> list[str]:
+        chosen = [
+            display for topic, displays in self._displays.items() if self.is_on[topic.name] for display in displays
+        ]
+        return [*self.failures.values()] + [
+            f"{display.topic.name} is not in the 3D view, since TF has no frame {display.unknown_frame!r}"
+            for display in chosen
+            if display.unknown_frame is not None
+        ]
 
     def draw(self, mail: Mail, wanted: Collection[str]) -> None:
         if mail.follows_jump:

@@ -16,6 +16,7 @@ from sensor_sim.viewing.browser.world.stage import place
 
 _WIDTH, _HEIGHT, _BACKGROUND = 320, 240, (16, 17, 20)
 _NOISE_MARGIN = 8  # The full scale is at least this many times the deepest reading below zero, which is all noise.
+_KEPT_OF_PEAK = 0.3  # It is also at least this share of the highest reading so far, so that letting go looks fainter.
 
 
 class PadReading(NamedTuple):
@@ -48,8 +49,10 @@ class PadMap(Display):
         reading, positions = PAD_READINGS[self.topic.type], message.positions.reshape(-1, 3)
         values = np.nan_to_num(reading.values(message), posinf=0.0, neginf=0.0)
         self._low, self._high = min(self._low, values.min()), max(self._high, values.max())
-        bottom, noise = (0.0, -_NOISE_MARGIN * self._low) if reading.is_from_zero else (self._low, 0.0)
-        levels = ((values - bottom) / max(self._high - bottom, noise, reading.least_full_scale)).clip(0, 1)
+        bottom, top = self._low, self._high
+        if reading.is_from_zero:
+            bottom, top = 0.0, max(values.max(), _KEPT_OF_PEAK * self._high, -_NOISE_MARGIN * self._low)
+        levels = ((values - bottom) / max(top - bottom, reading.least_full_scale)).clip(0, 1)
         colors, (flat, pitch) = heat_colors(levels), _layout(positions.astype(np.float32).tobytes())
         caption = f"{round(float(reading.summary(values)), 1) + 0.0:g} {reading.unit}"
         self._put_tile(_heat_map(flat, pitch, levels, colors), caption, is_truth, is_photo=False)

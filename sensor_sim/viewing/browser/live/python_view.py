@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import math
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Self
 
@@ -47,7 +46,6 @@ class BrowserView:
             self._follower.step_in()
         self.address: str = self._page.address
         """Where a browser finds it."""
-        weakref.finalize(self, self._page.close)
 
     @property
     def env(self) -> int:

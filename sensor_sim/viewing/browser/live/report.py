@@ -79,9 +79,12 @@ class Reporter:
         for name, limits in world.actuation.position_limits().items():
             if name in world.names.joints and name not in wheels:
                 joint = world.names.joint(name)
+                position = float(np.nan_to_num(world.qpos[env, joints.position_column[joint]]))
+                # A joint with no limits gets a range about where it is.
                 reach = math.pi if joints.kind[joint] == JointKind.HINGE else 1.0
-                low, high = np.nan_to_num(limits, neginf=-reach, posinf=reach).tolist()
-                sliders[name] = JointFigures(float(world.qpos[env, joints.position_column[joint]]), low, high)
+                middle = reach * round(position / reach)
+                low, high = np.nan_to_num(limits, neginf=middle - reach, posinf=middle + reach).tolist()
+                sliders[name] = JointFigures(position, low, high)
         sensors = {name: self._figures(sensor, env) for name, sensor in simulation.sensors.items()}
         return RunReport(run.is_paused, run.pacer.real_time_factor, self._factor, env, sensors, sliders, tuple(drives))
 

@@ -36,6 +36,8 @@ class JointSliders:
                     slider = self._gui.add_slider(joint, low, high, 10.0**-_DIGITS, low, marks=())
                 slider.on_update(functools.partial(self._move, joint))
                 self._sliders[joint] = slider
-            is_free = time.monotonic() > self._moved_at.get(joint, -_LEFT_ALONE) + _LEFT_ALONE
-            if joint in self._sliders and is_free and self._sliders[joint].value != position:
-                self._sliders[joint].value = position
+            if joint in self._sliders and time.monotonic() > self._moved_at.get(joint, -_LEFT_ALONE) + _LEFT_ALONE:
+                slider = self._sliders[joint]
+                slider.min, slider.max = low, high
+                if slider.value != position:
+                    slider.value = position

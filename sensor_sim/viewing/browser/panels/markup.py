@@ -22,6 +22,6 @@ def _row(tag: str, cells: Sequence[str]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def columns(kind: Literal["tiles", "buttons", "pad"]) -> str:
+def columns(kind: Literal["tiles", "tiles with-lead", "buttons", "pad"]) -> str:
     """A marker that lays out the elements beside it, by the rules in head.html."""
     return f'<i class="columns {kind}"></i>'

@@ -33,8 +33,6 @@ class ReplayControls:
             self._speed = gui.add_number("Speed", 1.0, min=0.0, step=0.05)
             gui.add_html(markup.note(caption))
             self._table = gui.add_html("")
-            hint = "Draw the world from the shapes in the bag, and not from the files that it names"
-            self.recorded_shapes = gui.add_checkbox("Bag's shapes", False, hint=hint)
         self._play.on_click(lambda _: playhead.play(not playhead.is_playing))
         self._slider.on_update(self._scrub)
 

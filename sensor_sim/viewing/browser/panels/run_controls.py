@@ -95,5 +95,5 @@ def _row(name: str, figures: SensorFigures) -> tuple[str, ...]:
         f"{figures.rate:.4g} Hz" if figures.rate else "–",
         "–" if figures.delay_ns is None else f"{figures.delay_ns / 1e6:.1f} ms",
         str(figures.dropped),
-        "–" if figures.cost is None else f"{figures.cost:.1%}",
+        "–" if figures.cost is None else f"{figures.cost:.0%}" if figures.cost >= 0.1 else f"{figures.cost:.1%}",
     )

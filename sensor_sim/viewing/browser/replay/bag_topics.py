@@ -7,9 +7,8 @@ from sensor_sim.stream import Topic
 from sensor_sim.stream.frames import TF_MESSAGE, tree_namespace
 from sensor_sim.viewing.browser.source import OfferedTopic
 
-CONFIG, SCENE = "config", "scene"
+SCENE = "scene"
 _ROLES = {
-    ("config", "std_msgs/msg/String"): CONFIG,
     ("scene", "visualization_msgs/msg/MarkerArray"): SCENE,
     ("tf_static", TF_MESSAGE): TF_MESSAGE,
 }
@@ -20,10 +19,7 @@ def latched_role(topic: Topic) -> str | None:
     return _ROLES.get((topic.name.rpartition("/")[2], topic.type))
 
 
-def offered_topics(
-    topics: Sequence[Topic], rates: Mapping[str, float], prefixes: Mapping[str, str]
-) -> tuple[OfferedTopic, ...]:
-    """`prefixes` are the robots' frame prefixes by their namespaces, where those are known."""
+def offered_topics(topics: Sequence[Topic], rates: Mapping[str, float]) -> tuple[OfferedTopic, ...]:
     names = {topic.name for topic in topics}
     truths = {own: name for name in names if (own := "/".join(name.rsplit("/truth/", 1))) in names - {name}}
     trees = [topic.name for topic in topics if topic.type == TF_MESSAGE]
@@ -31,7 +27,7 @@ def offered_topics(
         OfferedTopic(
             topic.name,
             topic.type,
-            _prefix(tree_namespace(topic.name, trees), trees, prefixes),
+            _prefix(tree_namespace(topic.name, trees), trees),
             truths.get(topic.name),
             1 / rates[topic.name],
         )
@@ -42,9 +38,6 @@ def offered_topics(
     )
 
 
-def _prefix(space: str, trees: Sequence[str], prefixes: Mapping[str, str]) -> str:
+def _prefix(space: str, trees: Sequence[str]) -> str:
     """Beside the outermost tree, any other is a robot's own, whose frames have lost their prefix."""
-    if space == tree_namespace("", trees):
-        return ""
-    known = (prefix for namespace, prefix in prefixes.items() if namespace and space.endswith(namespace))
-    return next(known, f"{space.rpartition('/')[2]}/")
+    return "" if space == tree_namespace("", trees) else f"{space.rpartition('/')[2]}/"

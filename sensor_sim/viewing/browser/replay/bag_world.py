@@ -1,66 +1,34 @@
-"""The world of a bag: with its textures from the files that the bag names, or else from the bag's own markers."""
+"""The world of a bag, from its scene's markers and its frames."""
 
-import functools
-import json
-import logging
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import collections
+import struct
 
-from sensor_sim.base.errors import ConfigError, SimulationError
-from sensor_sim.base.yaml_text import parse_yaml
-from sensor_sim.config.schema import config_from_parameters
-from sensor_sim.messages import Message
-from sensor_sim.simulation import Simulation
+from sensor_sim.messages.shapes import unpack
 from sensor_sim.viewing.browser.poses import WORLD, PoseTree
 from sensor_sim.viewing.browser.world.from_markers import shapes_of_markers
-from sensor_sim.viewing.browser.world.from_model import look_of_world
 from sensor_sim.viewing.browser.world.look import WorldLook
 
-_log = logging.getLogger(__name__)
 
-# Sensors are not among these, so a bag cannot have a plug-in imported.
-_KEYS_OF_WORLD = ("base_directory", "world", "robots", "objects", "robot_description")
-
-
-class BagWorld(NamedTuple):
-    look: WorldLook
-    warnings: tuple[str, ...] = ()
-    prefixes: Mapping[str, str] = {}
-    """The robots' frame prefixes, by their namespaces."""
-
-
-def world_from_files(config: str) -> BagWorld | str:
-    """From the text of `~/config`. If that cannot be done, the reason."""
+def look_of_bag(scene: bytes | None, frames: PoseTree) -> tuple[WorldLook, tuple[str, ...]]:
+    """`frames` has the bag's TF messages from about the time of the scene. Also returns what is not as it should be."""
     try:
-        parameters = parse_yaml(config)["/**"]["ros__parameters"]
-        links = sorted(sensor["link"] for sensor in parameters.get("sensors", {}).values())
-        chosen = json.dumps({key: parameters[key] for key in _KEYS_OF_WORLD if key in parameters})
-    except (ConfigError, AttributeError, KeyError, TypeError):
-        return "the bag's configuration is not that of sensor_sim"
-    return _load(chosen, tuple(links))
-
-
-@functools.lru_cache(4)
-def _load(parameters: str, sensor_links: Sequence[str]) -> BagWorld | str:
-    values: dict[str, Any] = json.loads(parameters)
-    try:
-        with Simulation(config_from_parameters(values).model_copy(update={"sensors": {}})) as simulation:
-            world, names = simulation.world, simulation.world.names
-            carriers = {names.robots[names.body(link)] for link in sensor_links}
-            prefixes = {robot.namespace: robot.frame_prefix for robot in world.robots.values()}
-            return BagWorld(look_of_world(world, 0, carriers), (), prefixes)
-    except (ConfigError, SimulationError) as error:
-        _log.warning("the world is drawn from the bag alone, with no textures, since: %s", error)
-        return str(error)
-
-
-def world_from_markers(scene: Message | None, frames: PoseTree, reason: str | None) -> BagWorld:
-    """`frames` has the bag's TF messages from about the time of the scene."""
-    shapes, left_out = shapes_of_markers(scene.markers if scene else (), frames)
-    warnings = [f"The world is drawn from the bag alone, with no textures, since {reason}"] if reason else []
-    warnings += [f"{left_out} of the scene's markers cannot be drawn."] if left_out else []
-    # The top links are those that hang from the world or from a frame such as `odom`. A robot's has most below it.
-    lines = [frames.ancestors(frame) for frame in frames.frames]
-    tops = [line[-2] for line in lines if frames.carrier(line[-2])[0] != WORLD]
-    subjects = sorted(dict.fromkeys(tops), key=lambda top: -tops.count(top))
-    return BagWorld(WorldLook(lambda: shapes, subjects), tuple(warnings))
+        shapes, left_out = shapes_of_markers(unpack(scene) if scene else (), frames)
+        warnings = [f"{left_out} of the scene's markers cannot be drawn."] if left_out else []
+    except (struct.error, ValueError, OSError) as error:
+        shapes, warnings = [], [f"The scene is not shown, since it cannot be read: {error}"]
+    carriers = {shape.frame for shape in shapes}
+    if unknown := sorted(frame for frame in carriers if frames.pose(frame) is None):
+        warnings.append(f"The bag's TF lacks {len(unknown)} of the links, such as {unknown[0]!r}. They are not shown.")
+    if loose := sorted({frames.ancestors(frame)[-1] for frame in carriers.difference(unknown)} - {WORLD}):
+        warnings.append(f"The bag does not say where {loose[0]!r} is in the world, so it is drawn at the origin.")
+    # A top link hangs from the world or from a frame such as `odom`. A robot's has the most frames and shapes below it.
+    weights, moving = collections.Counter[str](), set[str]()
+    for frame in (*frames.frames, *carriers):
+        line = frames.ancestors(frame)
+        top = line[-1] if line[-1] in carriers - {WORLD} or len(line) == 1 else line[-2]
+        weights[top] += 1
+        if frames.carrier(frame)[0] != WORLD:
+            moving.add(top)
+    subjects = [top for top, _ in weights.most_common() if top in moving and top not in unknown]
+    roaming = frozenset(top for top in subjects[:1] if frames.carrier(top)[0] != WORLD)
+    return WorldLook(lambda: shapes, subjects, roaming=roaming), tuple(warnings)

@@ -4,10 +4,9 @@ import bisect
 import collections
 import contextlib
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 import viser
 from rosbags.highlevel import AnyReader
@@ -22,8 +21,8 @@ from sensor_sim.viewing.browser.displays.curves import WINDOW_NS
 from sensor_sim.viewing.browser.inbox import Inbox
 from sensor_sim.viewing.browser.panels.replay_controls import ReplayControls
 from sensor_sim.viewing.browser.poses import PoseTree
-from sensor_sim.viewing.browser.replay.bag_topics import CONFIG, SCENE, latched_role, offered_topics
-from sensor_sim.viewing.browser.replay.bag_world import BagWorld, world_from_files, world_from_markers
+from sensor_sim.viewing.browser.replay.bag_topics import SCENE, latched_role, offered_topics
+from sensor_sim.viewing.browser.replay.bag_world import look_of_bag
 from sensor_sim.viewing.browser.replay.playhead import Playhead
 from sensor_sim.viewing.browser.source import Offer
 from sensor_sim.viewing.browser.world.stage import Stage
@@ -60,8 +59,9 @@ class BagPlayer:
         self._shown_ns, self._jumped_at = reader.start_time, None
         self._ahead: Iterator[Message] = iter(())
         self._next: Message | None = None
-        self._controls: ReplayControls | None = None
-        self._offer_key: tuple[Any, ...] = ()
+        self._offered = offered_topics(list(self._topics.values()), self._rates)
+        self._scene: Message | None = None
+        self._present: Offer | None = None
 
     def _read(self, names: Collection[str], after_ns: int | None, until_ns: int | None) -> Iterator[Message]:
         if connections := [each for name in names for each in self._infos[name].connections]:
@@ -116,41 +116,22 @@ class BagPlayer:
                 with contextlib.suppress(Exception):  # It has no stamp, or is damaged, which its display reports.
                     self._delays_ns[topic.name] = time_ns - stamp_ns(self.decode(data, topic.type))
 
-    def _in_force(self, role: str) -> Message | None:
-        """The last up to now. Before the first of them, that one."""
-        found = self._latched[role]
-        return found[max(bisect.bisect(found, self._shown_ns, key=itemgetter(0)) - 1, 0)] if found else None
-
     def _offer(self) -> Offer:
-        config, scene = self._in_force(CONFIG), self._in_force(SCENE)
-        wants_shapes = self._controls is not None and self._controls.recorded_shapes.value
-        if (key := (id(config), id(scene), wants_shapes)) != self._offer_key:
-            world = (
-                None if wants_shapes or not config else world_from_files(self.decode(config[2], config[1].type).data)
-            )
-            if not isinstance(world, BagWorld):
-                shapes = scene and self.decode(scene[2], scene[1].type)
-                world = world_from_markers(shapes, self._frames_at((scene or [self.playhead.start_ns])[0]), world)
-            self._offer_key = key
-            self._present = Offer(self._offered(world.prefixes), world.look, world.warnings)
+        """With the last scene up to now or, before the first of them, that one."""
+        scenes = self._latched[SCENE]
+        scene = scenes[max(bisect.bisect(scenes, self._shown_ns, key=itemgetter(0)) - 1, 0)] if scenes else None
+        if self._present is None or scene is not self._scene:
+            time_ns, data = (scene[0], scene[2]) if scene else (self.playhead.start_ns, None)
+            self._scene, self._present = scene, Offer(self._offered, *look_of_bag(data, self._frames_at(time_ns)))
         return self._present
 
-    def _offered(self, prefixes: Mapping[str, str]) -> tuple[Any, ...]:
-        return offered_topics(list(self._topics.values()), self._rates, prefixes)
-
     def _frames_at(self, time_ns: int) -> PoseTree:
-        frames, prefixes = (
-            PoseTree(),
-            {each.name: each.frame_prefix for each in self._offered({}) if each.type == TF_MESSAGE},
-        )
-        fixed = [message for message in self._latched[TF_MESSAGE] if message[0] <= time_ns + _GLANCE_NS]
-        for _, topic, data in (
-            *fixed,
-            *self._read(prefixes.keys() - self._roles.keys(), time_ns, time_ns + _GLANCE_NS),
-        ):
+        frames, until_ns = PoseTree(), time_ns + _GLANCE_NS
+        prefixes = {topic.name: topic.frame_prefix for topic in self._offered if topic.type == TF_MESSAGE}
+        fixed = [message for message in self._latched[TF_MESSAGE] if message[0] <= until_ns]
+        for _, topic, data in (*fixed, *self._read(prefixes.keys() - self._roles.keys(), time_ns - 1, until_ns)):
             frames.add(self.decode(data, TF_MESSAGE), prefixes[topic.name], topic.name in self._roles)
         return frames
 
     def add_controls(self, gui: viser.GuiApi, stage: Stage) -> ReplayControls:
-        self._controls = ReplayControls(gui, self.playhead, self._caption, self._rates, self._delays_ns)
-        return self._controls
+        return ReplayControls(gui, self.playhead, self._caption, self._rates, self._delays_ns)

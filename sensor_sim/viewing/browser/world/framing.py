@@ -12,12 +12,13 @@ from sensor_sim.viewing.browser.world.cutaway import Boxes
 from sensor_sim.viewing.browser.world.look import RigidShape
 
 FIELD_OF_VIEW = np.radians(50)
-_DISTANCE_IN_RADII = 4.6
+_DISTANCE_IN_RADII = 5.0
 _BARE_RADIUS = 0.7  # What has no shape, such as a rig, is framed as if it had this radius [m].
 _LARGEST_RADIUS = 4.0  # m
 _LEAST_RADIUS_OF_MOBILE = 0.6  # A robot that drives about is shown with some of its surroundings [m].
 # These are in degrees, the best first. An azimuth of 0 is straight ahead of the robot.
 _ELEVATIONS, _AZIMUTHS = (27, 45, 70), (-50, 50, -130, 130, -90, 90, 0, 180)
+_SIDEWAYS = np.linspace(-0.7, 0.7, 15)  # These are tangents of angles across the picture.
 
 
 class Shot(NamedTuple):
@@ -50,7 +51,14 @@ def frame_subject(subject: str | None, shapes: Sequence[RigidShape], poses: Pose
         for elevation, azimuth in itertools.product(np.radians(_ELEVATIONS), np.radians(_AZIMUTHS))
     ]
     obstacles = Boxes.around([shape for shape in shapes if shape.frame == WORLD])
-    return Shot(target, min(eyes, key=lambda eye: obstacles.between(eye, target).sum()), radius)
+    return Shot(target, min(eyes, key=lambda eye: _obstruction(obstacles, eye, target)), radius)
+
+
+def _obstruction(obstacles: Boxes, eye: Array, target: Array) -> tuple[int, int]:
+    """How many of them hide the target, and how many lines of sight beside it end close to the camera."""
+    sight = target - eye
+    ends = (eye + (sight + share * np.cross(sight, (0, 0, 1))) / 2 for share in _SIDEWAYS)
+    return obstacles.between(eye, target).sum(), sum(obstacles.between(eye, end).any() for end in ends)
 
 
 def _direction(azimuth: float, elevation: float) -> Array:

@@ -45,6 +45,7 @@ def look_of_world(world: World, env: int = 0, carriers: Collection[str] = ()) ->
         shapes=functools.partial(_shapes, blueprint, links),
         subjects=[links[each.root] for each in subjects],
         rest=rest,
+        still=frozenset(links[body] for body in np.flatnonzero(~(bodies.has_joint | bodies.is_placed))),
         roaming=frozenset(links[each.root] for each in subjects if each.kind == "robot" and is_loose[each.root]),
         draggable=frozenset(
             links[each.root] for each in objects if is_loose[each.root] and each.name not in world.actuation.paths

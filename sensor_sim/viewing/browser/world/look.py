@@ -66,6 +66,8 @@ class WorldLook:
     subjects: Sequence[str]
     """The top frames of what the camera may follow, the likeliest first."""
     rest: Mapping[str, Placement] = dataclasses.field(default_factory=dict)
+    still: frozenset[str] = frozenset()
+    """Those of the links in `rest` that are fixed to their parents."""
     roaming: frozenset[str] = frozenset()
     """Those of the subjects that are robots free to move about."""
     draggable: frozenset[str] = frozenset()

@@ -18,6 +18,7 @@ from sensor_sim.viewing.browser.world.look import Cloth, RigidShape, WorldLook
 from sensor_sim.viewing.browser.world.packing import pack_shapes
 
 _ROOT = "/world"
+_BACKDROP = (74, 96, 128), (24, 27, 33)  # These are its colours at the top and at the bottom.
 _SLACK_IN_HEIGHT = 0.3  # The camera does not follow a bump of up to this many metres.
 
 
@@ -44,6 +45,7 @@ class Stage:
         self._origin, self._target_in_subject = np.zeros(3), np.zeros(3)
         self.scene.configure_default_lights(False)
         self.scene.configure_environment_map(None)
+        self.scene.set_background_image(np.linspace(*_BACKDROP, 256).astype(np.uint8)[:, None], "png")
         self.scene.add_light_hemisphere("/sky", ground_color=(170, 160, 150), intensity=2.0, position=(0, 0, 1))
         self.sun = self.scene.add_light_directional("/sun", intensity=1.7, cast_shadow=True, position=(0.5, -0.35, 1))
 
@@ -54,6 +56,7 @@ class Stage:
     def set_look(self, look: WorldLook) -> None:
         """Only the parts that have changed are sent again, so that a new object does not reload its world."""
         self.look, self._shapes = look, look.shapes()
+        self.poses.rest, self.poses.still = look.rest, look.still
         if self._shot is None or self.followed not in (None, *look.subjects):
             self.follow(next(iter(look.subjects), None))
         by_frame = collections.defaultdict(list)
