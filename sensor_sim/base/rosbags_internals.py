@@ -1,14 +1,10 @@
 """Every use of what rosbags does not document. pyproject.toml bounds its version."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 from rosbags.interfaces import Nodetype, Qos
 from rosbags.typesys.store import Typestore
-
-if TYPE_CHECKING:  # The part of rosbags that writes is slow to import, and building a message does not need it.
-    from rosbags.rosbag2 import Writer
-    from rosbags.rosbag2.storage_mcap import McapWriter
 
 
 class MessageField(NamedTuple):
@@ -30,25 +26,15 @@ def message_fields(store: Typestore, type_name: str) -> Iterator[MessageField]:
         yield MessageField(name, detail if node == Nodetype.NAME else detail[0], length)
 
 
-def open_file(writer: "Writer") -> BinaryIO:
-    """The MCAP file of a writer that is open."""
-    return cast("McapWriter", writer.storage).bio
-
-
-def flush(writer: "Writer") -> None:
-    """Hand everything to the operating system. rosbags would hold back up to a megabyte for any length of time."""
-    storage = cast("McapWriter", writer.storage)
-    if storage.chunk.msgs:
-        storage.close_chunk()
-    storage.bio.flush()
-
-
-def messages_written(writer: "Writer") -> int:
-    return sum(writer.counts.values())
-
-
 def parse_qos(text: str) -> list[Qos]:
     """The profiles in the `offered_qos_profiles` of an MCAP channel."""
-    from rosbags.rosbag2 import metadata
+    from rosbags.rosbag2 import metadata  # It is slow to import, and building a message does not need it.
 
     return metadata.parse_qos(text)
+
+
+def dump_qos(profiles: Sequence[Qos], version: int) -> str | list[Any]:
+    """As a bag's metadata has them: before version 9 as text, with numbers for the policies."""
+    from rosbags.rosbag2 import metadata
+
+    return (metadata.dump_qos_v9 if version >= 9 else metadata.dump_qos_v8)(list(profiles))

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import fcntl
 import logging
 import os
 import shlex
@@ -13,14 +12,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from rosbags.interfaces import Connection, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.interfaces import Qos as BagQos
-from rosbags.rosbag2 import StoragePlugin, Writer, WriterError
+from rosbags.interfaces import QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 
 from sensor_sim.base.errors import ConfigError, SimulationError
-from sensor_sim.base.rosbags_internals import flush, open_file
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import typestore
+from sensor_sim.recording.bag_files import LATEST_VERSION, BagFiles, BagTopic
 from sensor_sim.stream.topics import Message, Topic
 
 _log = logging.getLogger(__name__)
@@ -45,28 +43,14 @@ def unused_path(path: Path) -> Path:
     return candidate
 
 
-def open_writer(path: Path) -> Writer:
-    """A new bag in the format that ROS 2 Jazzy records."""
-    refuse_existing(path)
-    try:
-        writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
-        writer.open()
-    except (OSError, WriterError) as error:
-        raise ConfigError(f"cannot create the bag {path}: {error}") from None
-    return writer
-
-
 class BagWriter:
     """Writes on a thread of its own, so that a slow disk does not delay a delivery. Log time is availability time."""
 
-    def __init__(self, path: Path, custom_data: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, custom_data: Mapping[str, str], version: int = LATEST_VERSION) -> None:
+        refuse_existing(path)
         self.path, self._process = path, os.getpid()
-        self._writer = open_writer(path)
-        self._file = open_file(self._writer)
-        fcntl.flock(self._file, fcntl.LOCK_EX)  # The lock tells `repair` that the writer is alive.
-        for key, value in custom_data.items():
-            self._writer.set_custom_data(key, value)
-        self._connections: dict[tuple[str, str], Connection] = {}
+        self._files = BagFiles(path, custom_data, version)
+        self._channels: dict[tuple[str, str], int] = {}
         self._waiting: deque[Message] = deque()
         self._bytes_accepted = self._bytes_written = 0  # Each is changed by one thread only.
         self._failure: Exception | None = None
@@ -110,33 +94,33 @@ class BagWriter:
                 is_last_round = self._closing.wait(_WAKE_PERIOD)
                 for _ in range(len(self._waiting)):
                     time_ns, topic, data = self._waiting.popleft()
-                    self._writer.write(self._connection(topic), time_ns, data)
+                    self._files.write(self._channel(topic), time_ns, data)
                     self._bytes_written += len(data)
                 if is_last_round:
-                    self._writer.close()
+                    self._files.close()
                     return
                 if time.monotonic() - flushed_at > _FLUSH_PERIOD:
-                    flush(self._writer)
+                    self._files.flush()
                     flushed_at = time.monotonic()
         except Exception as error:
             self._failure = error
             with contextlib.suppress(OSError):
-                self._file.close()
+                self._files.abandon()
 
-    def _connection(self, topic: Topic) -> Connection:
+    def _channel(self, topic: Topic) -> int:
         """A topic that comes back with the same name and type goes on where it ended, with its first QoS."""
         identity = topic.name, topic.type
-        if identity not in self._connections:
-            if any(name == topic.name for name, _ in self._connections):
+        if identity not in self._channels:
+            if any(name == topic.name for name, _ in self._channels):
                 _log.warning(
                     "%s has come back as a %s. The bag %s keeps both types, but `ros2 bag play` cannot play that topic",
                     *identity,
                     self.path,
                 )
-            self._connections[identity] = self._writer.add_connection(
-                topic.name, topic.type, typestore=typestore(), offered_qos_profiles=[_offered(topic.qos)]
-            )
-        return self._connections[identity]
+            definition = typestore().generate_msgdef(topic.type, ros_version=2)[0].encode()
+            described = BagTopic(*identity, definition, typestore().hash_rihs01(topic.type), [_offered(topic.qos)])
+            self._channels[identity] = self._files.add_topic(described)
+        return self._channels[identity]
 
 
 def _offered(qos: Qos) -> BagQos:

@@ -1,47 +1,42 @@
 """Every use of what the mcap library does not document. pyproject.toml bounds its version.
 
-Its own reader cannot tell a record that is cut short from one that is damaged within, so `repair` parses the records
-one by one with the reader's parts.
+Its own reader stops at the first damage, so `repair` parses the records one by one with the reader's parts.
 """
 
 import io
-import struct
-from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any
 
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
-from mcap.records import Channel, Chunk, McapRecord, Message, Schema
-from mcap.stream_reader import breakup_chunk
+from mcap.records import Attachment, Channel, Chunk, Header, MessageIndex, Metadata, Schema
+from mcap.stream_reader import get_chunk_data_stream
 from mcap.writer import MCAP0_MAGIC
 
-_RECORD_HEAD = struct.Struct("<BQ")  # A record starts with its opcode and its length.
-_LONGEST_RECORD = 1 << 32
+__all__ = ["MCAP0_MAGIC", "PARSED", "Opcode", "chunk_content", "parse"]
+
+PARSED: dict[int, Any] = {
+    Opcode.HEADER: Header,
+    Opcode.SCHEMA: Schema,
+    Opcode.CHANNEL: Channel,
+    Opcode.CHUNK: Chunk,
+    Opcode.MESSAGE_INDEX: MessageIndex,
+    Opcode.ATTACHMENT: Attachment,
+    Opcode.METADATA: Metadata,
+}
 
 
-def has_ending(file: BinaryIO) -> bool:
-    """Whether the file ends with the bytes that a writer puts last."""
-    file.seek(max(file.seek(0, io.SEEK_END) - len(MCAP0_MAGIC), 0))
-    return file.read() == MCAP0_MAGIC
+def parse(opcode: int, content: bytes) -> Any:
+    """The record whose fields are exactly these bytes. On others, this raises anything at all."""
+    stream = ReadDataStream(io.BytesIO(content))
+    record = PARSED[opcode].read(stream)
+    if stream.count != len(content):
+        raise ValueError("a record that holds more than it says")
+    return record
 
 
-def whole_records(file: BinaryIO) -> Iterator[McapRecord]:
-    """A file's schemas, channels and messages, up to where it is cut short. Any other damage raises an exception."""
-    file.seek(len(MCAP0_MAGIC))
-    while len(head := file.read(_RECORD_HEAD.size)) == _RECORD_HEAD.size:
-        code, length = _RECORD_HEAD.unpack(head)
-        opcode = Opcode(code)
-        if length > _LONGEST_RECORD:
-            raise ValueError(f"a record of {length} bytes")
-        if len(content := file.read(length)) < length or opcode == Opcode.DATA_END:
-            return
-        stream = ReadDataStream(io.BytesIO(content))
-        if opcode == Opcode.CHUNK:
-            chunk = Chunk.read(stream)
-            if stream.count < length:
-                raise ValueError("a chunk that holds more than it says")
-            yield from breakup_chunk(chunk)
-        elif opcode == Opcode.MESSAGE:
-            yield Message.read(stream, length)
-        elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-            yield (Schema if opcode == Opcode.SCHEMA else Channel).read(stream)
+def chunk_content(chunk: Chunk) -> bytes:
+    """Its records, decompressed. Raises an exception if they do not have its checksum."""
+    stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+    if size != chunk.uncompressed_size:
+        raise ValueError("a chunk of another size than it says")
+    return stream.read(size)

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+import yaml
 from rosbags.highlevel import AnyReader, AnyReaderError
 from rosbags.rosbag2 import ReaderError
 from rosbags.serde import SerdeError
@@ -14,6 +15,8 @@ from rosbags.serde import SerdeError
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.whole_file import whole_file
 from sensor_sim.messages import Message, typestore
+from sensor_sim.recording.bag_files import METADATA_FILE
+from sensor_sim.recording.open_files import refuse_open
 
 
 def bag_folder(bag: Path) -> Path:
@@ -21,19 +24,42 @@ def bag_folder(bag: Path) -> Path:
     return bag.parent if bag.suffix in (".mcap", ".db3") and bag.is_file() else bag
 
 
+def refuse_unfinished(folder: Path) -> None:
+    """Raises ConfigError for a bag that is still being recorded. A recorder writes metadata.yaml last."""
+    if not (folder / METADATA_FILE).is_file():
+        refuse_open([*folder.glob("*.mcap"), *folder.glob("*.db3")])
+
+
+@contextlib.contextmanager
+def _reading(bag: Path) -> Iterator[Path]:
+    """The bag's folder. Damage that is met while reading it is reported as bad input."""
+    folder = bag_folder(bag)
+    refuse_unfinished(folder)
+    repair = f"If it was cut short or is damaged, run `sensor_sim repair {shlex.quote(str(folder))}`"
+    if not (folder / METADATA_FILE).is_file():
+        hint = f". {repair}" if any(folder.glob("*.mcap")) else ""
+        raise ConfigError(f"{bag} is not a bag: there is no {folder / METADATA_FILE}{hint}")
+    try:
+        yield folder
+    except (AnyReaderError, ReaderError, SerdeError, struct.error, OverflowError, UnicodeError) as error:
+        raise ConfigError(f"cannot read the bag {bag}: {str(error).rstrip('.')}. {repair}") from None
+
+
 @contextlib.contextmanager
 def open_reader(bag: Path) -> Iterator[AnyReader]:
-    """Damage that is met while reading is reported as bad input too."""
-    folder = bag_folder(bag)
-    repair = f"If its recording was cut short, run `sensor_sim repair {shlex.quote(str(folder))}`"
-    if not (folder / "metadata.yaml").is_file():
-        hint = f". {repair}" if folder.is_dir() and any(folder.glob("*.mcap")) else ""
-        raise ConfigError(f"{bag} is not a bag: there is no {folder / 'metadata.yaml'}{hint}")
-    try:
-        with AnyReader([folder], default_typestore=typestore()) as reader:
-            yield reader
-    except (AnyReaderError, ReaderError, SerdeError, struct.error, OverflowError, UnicodeError) as error:
-        raise ConfigError(f"cannot read the bag {bag}: {error}. {repair}") from None
+    with _reading(bag) as folder, AnyReader([folder], default_typestore=typestore()) as reader:
+        yield reader
+
+
+def bag_topics(bag: Path) -> set[str]:
+    """The topics that have messages. Only metadata.yaml is read, so the bag may be of any format and compression."""
+    with _reading(bag) as folder:
+        try:
+            metadata = yaml.safe_load((folder / METADATA_FILE).read_bytes())["rosbag2_bagfile_information"]
+            entries = metadata["topics_with_message_count"]
+            return {entry["topic_metadata"]["name"] for entry in entries if entry["message_count"]}
+        except (OSError, yaml.YAMLError, KeyError, TypeError):
+            raise ReaderError(f"its {METADATA_FILE} lists no topics") from None
 
 
 @contextlib.contextmanager

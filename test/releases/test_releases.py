@@ -77,6 +77,16 @@ def test_the_bag_opens_in_every_command(release, tmp_path, capsys):
 
 
 @each_release
+def test_the_bag_is_repaired_after_a_kill(release, tmp_path):
+    (original,) = (release / "bag").glob("*.mcap")
+    (tmp_path / original.name).write_bytes(original.read_bytes()[:-500])
+    command("repair", tmp_path)
+    with AnyReader([release / "bag"]) as then, AnyReader([tmp_path]) as now:
+        before, after = ([(each.topic, each.digest, *rest) for each, *rest in bag.messages()] for bag in (then, now))
+    assert sorted(after) == sorted(before)
+
+
+@each_release
 def test_the_snapshot_delivers_its_pending_samples_and_goes_on_as_it_did(release):
     snapshot, expected = Snapshot.load(release / "snapshot.npz"), np.load(release / "continuation.npz")
     with Simulation.from_file(release / "rig.yaml", n_envs=2) as sim:

@@ -6,21 +6,22 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import yaml
 from mcap.records import Channel, Message, Schema
 from mcap.writer import CompressionType, Writer
 
 from sensor_sim import messages
 from sensor_sim.base import rosbags_internals
-from sensor_sim.recording import mcap_internals
-from sensor_sim.recording.bag import open_writer
+from sensor_sim.recording.salvage import has_ending, salvage
 
 
-@pytest.mark.parametrize("library", ["mcap", "numba", "rosbags", "ros-jazzy-rclpy", "xacro", "mujoco-core"])
+@pytest.mark.parametrize(
+    "library", ["mcap", "numba", "rosbags", "ros-jazzy-rclpy", "ros-kilted-rclpy", "xacro", "mujoco-core"]
+)
 def test_a_library_whose_private_parts_are_used_has_an_upper_bound(library):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    requirements = [
-        each.partition(";")[0] for each in project["dependencies"] + project["optional-dependencies"]["ros"]
-    ]
+    extras = project["optional-dependencies"]
+    requirements = [each.partition(";")[0] for each in project["dependencies"] + extras["ros"] + extras["kilted"]]
     (requirement,) = (each for each in requirements if each.startswith(library))
     assert re.search("<|==|~=", requirement)
 
@@ -36,17 +37,6 @@ def test_rosbags_describes_the_fields_of_a_type():
     ]
 
 
-def test_rosbags_hands_over_what_it_holds_back(tmp_path):
-    writer = open_writer(tmp_path / "bag")
-    writer.write(writer.add_connection("/text", "std_msgs/msg/String", typestore=messages.typestore()), 5, b"payload")
-    file = next((tmp_path / "bag").glob("*.mcap"))
-    assert Path(rosbags_internals.open_file(writer).name) == file and b"payload" not in file.read_bytes()
-    rosbags_internals.flush(writer)
-    assert b"payload" in file.read_bytes()
-    writer.close()
-    assert rosbags_internals.messages_written(writer) == 1
-
-
 def test_rosbags_parses_a_profile():
     forever = "{sec: 9223372036, nsec: 854775807}"
     text = f"""[{{history: keep_last, depth: 7, reliability: best_effort, durability: volatile, deadline: {forever},
@@ -54,6 +44,8 @@ def test_rosbags_parses_a_profile():
         avoid_ros_namespace_conventions: false}}]"""
     (profile,) = rosbags_internals.parse_qos(text)
     assert (profile.depth, profile.reliability.name) == (7, "BEST_EFFORT")
+    assert rosbags_internals.dump_qos([profile], 9) == yaml.safe_load(text)
+    assert rosbags_internals.parse_qos(rosbags_internals.dump_qos([profile], 8)) == [profile]
 
 
 @pytest.mark.parametrize("in_chunks", [True, False])
@@ -65,10 +57,12 @@ def test_mcap_reads_the_records_before_a_cut(in_chunks):
     for payload in (b"first", b"second"):
         writer.add_message(channel, 1, payload, 1)
     writer.finish()
-    cut = io.BytesIO(file.getvalue().partition(b"second")[0])
-    assert mcap_internals.has_ending(file) and not mcap_internals.has_ending(cut)
-    records = list(mcap_internals.whole_records(cut))
+    cut = file.getvalue().partition(b"second")[0]
+    assert has_ending(file.getvalue()) and not has_ending(cut)
+    *found, damage = salvage(cut)
+    records = [each.record for each in found[1:4]]
     assert [type(record) for record in records] == [Schema, Channel, Message] and records[-1].data == b"first"
+    assert damage.is_cut
 
 
 def test_rclpy_shows_the_parameters_that_are_not_declared(rclpy, peer):

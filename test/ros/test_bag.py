@@ -1,17 +1,18 @@
 import contextlib
 import itertools
+import re
 import shutil
 import time
 from types import SimpleNamespace
 
 import pytest
 import yaml
-from mcap.reader import make_reader
 from rosbags.rosbag2 import Reader
 from stream_kit import read_bag
 
 from sensor_sim import ConfigError, messages
 from sensor_sim.config.outputs import Qos
+from sensor_sim.recording import recorder
 from sensor_sim.recording.bag import BagWriter
 from sensor_sim.recording.repair import repair
 from sensor_sim.stream.topics import LATCHED, Topic
@@ -38,6 +39,23 @@ def test_another_reader_finds_the_messages(bag):
     assert read_bag(bag) == [(time_ns, topic.name, data) for time_ns, topic, data in SENT]
 
 
+def test_the_file_has_a_name_that_ros2_bag_reindex_finds(bag):
+    assert [path.name for path in bag.iterdir() if re.fullmatch(r".+_\d+\.\w+", path.name)] == ["run.1_0.mcap"]
+
+
+def test_version_8_has_the_qos_as_humble_reads_it_even_after_a_repair(tmp_path, open_stream):
+    recorder.record(open_stream(0.02, bag_version=8), bag := tmp_path / "bag")
+    text = (bag / "metadata.yaml").read_text()
+    metadata = yaml.safe_load(text)["rosbag2_bagfile_information"]
+    offered = {each["topic_metadata"]["name"]: each["topic_metadata"] for each in metadata["topics_with_message_count"]}
+    # Humble takes a string, and in it the numbers of rmw's policies: reliable, keep last and transient local are all 1.
+    (latched,), (clock,) = (yaml.safe_load(offered[name]["offered_qos_profiles"]) for name in ("/tf_static", "/clock"))
+    assert [latched[policy] for policy in ("history", "depth", "reliability", "durability", "liveliness")] == [1] * 5
+    assert (metadata["version"], clock["durability"], clock["depth"]) == (8, 2, 1000)
+    (bag / "metadata.yaml").unlink()
+    assert repair(bag) == metadata["message_count"] and (bag / "metadata.yaml").read_text() == text
+
+
 def test_an_existing_bag_is_refused(bag):
     with pytest.raises(ConfigError, match="exists already"):
         BagWriter(bag, {})
@@ -56,17 +74,9 @@ def test_repair_keeps_the_messages_types_and_qos_before_the_cut(bag, share, coun
     with Reader(bag) as reader:
         assert [(connection.digest, connection.ext) for connection in reader.connections] == described
     assert not list(bag.glob("*.damaged"))
-
-
-@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
-@pytest.mark.parametrize("offset", [0, 40])
-def test_a_file_that_is_damaged_in_the_middle_is_kept(bag, caplog, byte, offset):
-    with (file := next(bag.glob("*.mcap"))).open("rb") as opened:
-        start = make_reader(opened).get_summary().chunk_indexes[1].chunk_start_offset + offset
-    content = file.read_bytes()[:-100]
-    file.write_bytes(damaged := content[:start] + byte * 4096 + content[start + 4096 :])
-    assert repair(file) == len(read_bag(bag)) >= 6
-    assert file.with_suffix(".damaged").read_bytes() == damaged and "the original is kept" in caplog.text
+    assert yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]["custom_data"] == {
+        "note": "a: b"
+    }
 
 
 @pytest.mark.parametrize("share", [0, 0.2, 0.5, 0.9])

@@ -51,7 +51,7 @@ def start_recording(folder, **options):
     process = start(
         "record", write_parameters(folder, sensors=IMU), "--duration=1e6", "--output", folder / "bag", **options
     )
-    file = folder / "bag/bag.mcap"
+    file = folder / "bag/bag_0.mcap"
     while process.poll() is None and not (file.exists() and file.stat().st_size > 1_200_000):
         time.sleep(0.02)
     return process
@@ -153,7 +153,7 @@ def test_a_killed_recording_is_repaired(tmp_path):
 
 def test_a_full_disk_stops_the_run_and_keeps_what_was_recorded(tmp_path):
     process = start_recording(tmp_path)
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "bag/bag.mcap").stat().st_size + 100_000,) * 2)
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, ((tmp_path / "bag/bag_0.mcap").stat().st_size + 10**5,) * 2)
     errors = process.communicate()[1]
     assert process.returncode == 1 and "cannot write the bag" in errors and "Traceback" not in errors
     invoke("repair", tmp_path / "bag")
