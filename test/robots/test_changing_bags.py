@@ -1,4 +1,4 @@
-"""Bags whose topics come and go, as when robots are spawned and deleted."""
+"""Bags whose topics come and go, as when robots are spawned and deleted, and bags that were logged in wall time."""
 
 import av
 import numpy as np
@@ -11,6 +11,7 @@ from sensor_sim.analysis.report.page import read_panels
 from sensor_sim.analysis.report.timing import timing_charts
 from sensor_sim.cli import commands as cli
 from sensor_sim.config.outputs import Qos
+from sensor_sim.messages import flat
 from sensor_sim.recording.bag import BagWriter
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.stream.topics import LATCHED, Topic
@@ -84,3 +85,19 @@ def test_a_video_waits_for_a_camera_to_come_back_and_keeps_its_new_shape(bag, tm
     assert [frame.time for frame in frames] == pytest.approx([0, 0.1, 0.2, 2.0, 2.1])
     is_white = frames[-1].to_ndarray(format="gray") > 128
     assert np.array_equal(np.flatnonzero(is_white.all(axis=0)), range(8, 24))
+
+
+@pytest.mark.parametrize("has_clock", [True, False])
+def test_a_bag_in_wall_time_is_reported_by_its_own_clock_or_with_no_delays(tmp_path, has_clock):
+    wall_ns, clock = 1_800_000_000 * 10**9, Topic("/clock", "rosgraph_msgs/msg/Clock", Qos())
+    sent = [(ms * MS, clock, flat.clock(ms * MS)) for ms in range(7000, 8000) if has_clock]
+    sent = sorted(sent + stay("/imu", IMU, range(7100, 7900, 10)), key=lambda each: each[0])
+    with BagWriter(tmp_path / "bag", {}) as writer:  # The run was at half speed.
+        writer.write([(wall_ns + 2 * time_ns, topic, data) for time_ns, topic, data in sent])
+    with open_reader(writer.path) as reader:
+        (plot,), (*_, imu), _ = read_panels(reader)
+    assert imu.rate == pytest.approx(100) and imu.delays == ([5, 5, 5] if has_clock else [])
+    assert plot.start_ns == (7000 if has_clock else 7100) * MS
+    cli.report(writer.path)
+    page = (writer.path / "report.html").read_text(encoding="utf-8")
+    assert ("recorded in wall time" in page, "stamped by another clock" in page) == (has_clock, not has_clock)

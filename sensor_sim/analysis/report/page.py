@@ -14,6 +14,7 @@ from rosbags.highlevel import AnyReader
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES
 from sensor_sim.analysis.report.cameras import Filmstrip
+from sensor_sim.analysis.report.clock import BagClock, is_on_another_clock
 from sensor_sim.analysis.report.lidar_map import LidarMap
 from sensor_sim.analysis.report.panel import STYLE, Card, Panel
 from sensor_sim.analysis.report.plots import VECTORS, Plot
@@ -22,7 +23,7 @@ from sensor_sim.analysis.report.touch import PADS, HeatMaps
 from sensor_sim.analysis.report.transforms import Transforms
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.rosbags_internals import message_fields
-from sensor_sim.recording.reading import bag_folder, new_file, open_reader
+from sensor_sim.recording.reading import bag_folder, new_file, open_reader, stamp_ns
 from sensor_sim.stream.frames import tree_namespace
 
 _log = logging.getLogger(__name__)
@@ -42,15 +43,17 @@ def write_report(bag: Path, output: Path | None = None) -> Path:
     with open_reader(bag) as reader, new_file(output, default := bag_folder(bag) / "report.html") as path:
         if not reader.message_count:
             raise ConfigError(f"the bag {bag} has no messages")
-        panels, times, configs = read_panels(reader)
+        clock = BagClock(reader)
+        panels, times, configs = read_panels(reader, clock)
         with matplotlib.rc_context(STYLE):
             sections = {heading: _cards(each for each in panels if each.heading == heading) for heading in _HEADINGS}
-            sections["Timing"] = list(timing_charts(times, reader.start_time, reader.duration))
+            sections["Timing"] = list(timing_charts(times, clock.start_ns, clock.duration_ns))
         template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
             name=bag_folder(bag).resolve().name,
-            start_ns=reader.start_time,
-            duration=reader.duration / 1e9,
+            start_ns=clock.start_ns,
+            duration=clock.duration_ns / 1e9,
+            is_converted=clock.is_converted,
             sections={heading: cards for heading, cards in sections.items() if cards},
             topics=times,
             configs=configs,
@@ -61,9 +64,12 @@ def write_report(bag: Path, output: Path | None = None) -> Path:
     return output or default
 
 
-def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[tuple[int, str]]]:
+def read_panels(
+    reader: AnyReader, clock: BagClock | None = None
+) -> tuple[list[Panel], list[TopicTimes], list[tuple[int, str]]]:
     """The panels that were given a message, every topic's times, and each configuration with its time."""
-    start_ns = reader.start_time
+    clock = clock or BagClock(reader)
+    start_ns = clock.start_ns
     counts = collections.Counter[tuple[str, str]]()  # By name and type, since a name can come back with another type.
     for connection in reader.connections:
         counts[connection.topic, connection.msgtype] += connection.msgcount
@@ -85,7 +91,8 @@ def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[
         elif type_name in _PANELS and name not in pads_pictures:
             panels[name, type_name] = _PANELS[type_name](name, start_ns)
     strides = {topic: math.ceil(counts[topic] / panel.most_messages) for topic, panel in panels.items()}
-    for connection, time_ns, data in reader.messages():
+    for connection, logged_ns, data in reader.messages():
+        time_ns = clock.time_ns(logged_ns)
         name, type_name = topic = connection.topic, connection.msgtype
         if type_name == _TF:
             transforms[name].add(data, name.endswith("tf_static"))
@@ -93,7 +100,10 @@ def read_panels(reader: AnyReader) -> tuple[list[Panel], list[TopicTimes], list[
             configs.append((time_ns, reader.deserialize(data, type_name).data))  # type: ignore[attr-defined]
         elif topic in panels and times[topic].count % strides[topic] == 0:
             try:
-                panels[topic].add(reader.deserialize(data, type_name))
+                message = reader.deserialize(data, type_name)
+                if not times[topic].count and is_on_another_clock(delay_ns := time_ns - stamp_ns(message)):
+                    panels[topic].start_ns -= delay_ns
+                panels[topic].add(message)
             except ConfigError as error:
                 _log.warning("%s is not shown: %s", name, error)
                 del panels[topic]

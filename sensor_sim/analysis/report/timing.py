@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from sensor_sim.analysis.report.clock import is_on_another_clock
 from sensor_sim.analysis.report.panel import Card, figure_address, is_absence, new_figure
 from sensor_sim.compute.spatial import Array
 
@@ -42,10 +43,15 @@ class TopicTimes:
         return len(intervals) / intervals.sum() if intervals.sum() > 0 else None
 
     @property
+    def has_other_clock(self) -> bool:
+        """Whether its stamps are on another clock than its times in the bag, so that its delay is unknown."""
+        return self.is_stamped and is_on_another_clock(np.abs(np.diff(self.pairs_ns)).max(initial=0))
+
+    @property
     def delays(self) -> list[float]:
-        """The least, the mean and the most [ms]; none without stamps."""
+        """The least, the mean and the most [ms], if they are known."""
         delays = np.diff(self.pairs_ns) / 1e6
-        return [delays.min(), delays.mean(), delays.max()] if len(delays) else []
+        return [delays.min(), delays.mean(), delays.max()] if len(delays) and not self.has_other_clock else []
 
     def window(self, start_ns: int) -> Array:
         """The pairs that a chart from that time shows."""
@@ -55,7 +61,7 @@ class TopicTimes:
 
 def timing_charts(topics: Sequence[TopicTimes], start_ns: int, duration_ns: int) -> Iterator[Card]:
     """The first is a third of the way into the bag. Further ones show the topics that had no message then."""
-    left = [topic for topic in topics if topic.rate and topic.type != "sensor_msgs/msg/CameraInfo"]
+    left = [topic for topic in topics if topic.rate and topic.delays and topic.type != "sensor_msgs/msg/CameraInfo"]
     window_ns = start_ns + duration_ns // 3
     for _ in range(_MOST_CHARTS):
         if shown := [topic for topic in left if len(topic.window(window_ns))]:
