@@ -7,6 +7,7 @@ from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+from launch_ros.substitutions import ExecutableInPackage
 
 
 def generate_launch_description():
@@ -14,8 +15,8 @@ def generate_launch_description():
         [
             DeclareLaunchArgument("bag", description="The bag's folder"),
             DeclareLaunchArgument("rate", default_value="1.0", description="Simulated seconds per second"),
-            DeclareLaunchArgument("rviz", default_value="true", description="Open rviz2 with a generated layout"),
-            DeclareLaunchArgument("delay", default_value="3.0", description="Seconds for rviz2 to start in"),
+            DeclareLaunchArgument("rviz", default_value="true", description="Open rviz2, and wait until it is ready"),
+            DeclareLaunchArgument("delay", default_value="3.0", description="Seconds for subscribers to connect in"),
             OpaqueFunction(function=_start),
         ]
     )
@@ -24,16 +25,11 @@ def generate_launch_description():
 def _start(context):
     given = context.launch_configurations
     bag = str(Path(given["bag"]).expanduser().absolute())
+    play = [ExecutableInPackage("sensor_sim", "sensor_sim"), "play", bag]
+    play += [f"--rate={given['rate']}", f"--delay={given['delay']}"]
+    if not IfCondition(LaunchConfiguration("rviz")).evaluate(context):
+        return [ExecuteProcess(cmd=play, name="play", output="screen")]
     return [
-        Node(
-            package="sensor_sim",
-            executable="sensor_sim",
-            arguments=["rviz", bag],
-            output="screen",
-            condition=IfCondition(LaunchConfiguration("rviz")),
-        ),
-        ExecuteProcess(
-            cmd=["ros2", "bag", "play", bag, "--clock", "100", "--rate", given["rate"], "--delay", given["delay"]],
-            output="screen",
-        ),
+        Node(package="sensor_sim", executable="sensor_sim", arguments=["rviz", bag], output="screen"),
+        ExecuteProcess(cmd=[*play, "--wait-for-rviz"], name="play", output="screen"),
     ]

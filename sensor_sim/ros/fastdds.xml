@@ -1,5 +1,6 @@
 <?xml version="1.0"?>
-<!-- Fast DDS's default shared memory is smaller than one image, so best-effort subscribers lose most of them. -->
+<!-- Fast DDS's default shared memory is smaller than one image, so best-effort subscribers lose most of them.
+     The segment is 64 MiB. In a container with Docker's default 64 MB of /dev/shm, make it 16777216. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
