@@ -17,6 +17,8 @@ def pytest_collection_modifyitems(items):
     """Run in parallel, a folder's tests share a process, so that no two processes compile the same kernels at once."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+        if "rclpy" in item.fixturenames:
+            item.add_marker("rclpy")
 
 
 @pytest.fixture

@@ -9,12 +9,10 @@ from sensor_sim import __version__
 ROOT = Path(__file__).parents[2]
 MANIFEST = (ROOT / "package.xml").read_text()
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-ROSDEP_NAMES = {"pillow": "pil", "pycollada": "collada", "pyyaml": "yaml"}
 
 
-def test_it_names_every_python_dependency():
-    names = {ROSDEP_NAMES.get(name, name) for name in (Requirement(line).name for line in PROJECT["dependencies"])}
-    assert names - set(re.findall(r"[\w-]+", MANIFEST.replace("python3-", ""))) == set()
+def test_rosdep_installs_what_make_setup_needs_and_nothing_that_pip_replaces():
+    assert set(re.findall(r">python3-([\w-]+)<", MANIFEST)) == {"dev", "numpy", "venv"}
 
 
 def test_it_names_every_ros_package_that_is_imported_or_whose_messages_are_sent():
@@ -25,7 +23,10 @@ def test_it_names_every_ros_package_that_is_imported_or_whose_messages_are_sent(
 
 def test_the_lock_holds_every_dependency_at_an_allowed_version():
     locked = dict(re.findall(r"^(\S+)==(\S+)", (ROOT / "requirements.lock").read_text().lower(), re.MULTILINE))
-    extras = (line for name, lines in PROJECT["optional-dependencies"].items() if name != "cuda" for line in lines)
+    unlocked = ("cuda", "kilted")  # Kilted's wheels have the names of Jazzy's.
+    extras = (
+        line for name, lines in PROJECT["optional-dependencies"].items() if name not in unlocked for line in lines
+    )
     for requirement in map(Requirement, [*PROJECT["dependencies"], *extras]):
         if requirement.name != "setuptools":  # a new environment comes with its own
             assert locked[requirement.name.lower()] in requirement.specifier
