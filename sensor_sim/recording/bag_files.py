@@ -81,10 +81,9 @@ class BagFiles:
             self.flush()
             metadata = self._describe()
             self._writer.finish()
-            self._file.flush()
-            partial = self.mcap_path.with_name(f"{METADATA_FILE}.tmp")
-            partial.write_text(_dump({"rosbag2_bagfile_information": metadata}), encoding="utf-8")
-            partial.replace(partial.with_name(METADATA_FILE))
+        partial = self.mcap_path.with_name(f"{METADATA_FILE}.tmp")
+        partial.write_text(_dump({"rosbag2_bagfile_information": metadata}), encoding="utf-8")
+        partial.replace(partial.with_name(METADATA_FILE))
 
     def abandon(self) -> None:
         self._file.close()
