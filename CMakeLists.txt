@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(sensor_sim)
+include(cmake/interpreter.cmake)
 include(cmake/ros_wheels.cmake)
 
 set(interface_dependencies builtin_interfaces geometry_msgs sensor_msgs std_msgs)
@@ -15,8 +16,6 @@ install(DIRECTORY sensor_sim/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} 
 install(DIRECTORY msg/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}/messages/definitions)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
 
-# The programs start with the interpreter of the build, which has the dependencies, whatever shell runs them.
-set(SENSOR_SIM_INTERPRETER ${Python3_EXECUTABLE} CACHE STRING "What follows #! in the installed programs")
 function(install_program name module function)
   configure_file(scripts/program.in programs/${name} @ONLY
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -5,13 +5,17 @@ READY := .venv/ready
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.lock \
 	msg srv $(wildcard msg/*.msg srv/*.srv launch/*.py scripts/* cmake/*)
 
-.PHONY: demo test quick lint bench setup
+.PHONY: demo test test-kilted quick lint bench setup
 
 demo: $(READY)
 	$(BIN)/sensor_sim demo --view
 
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup
+
+# The tests that talk through DDS, with ROS 2 Kilted's libraries in place of Jazzy's.
+test-kilted: .venv-kilted/ready
+	.venv-kilted/bin/python -m pytest -m rclpy test/ros
 
 # The cheapest tests, by what each cost in earlier runs: see test/quick_tests.py.
 quick: $(READY)
@@ -35,4 +39,8 @@ setup: $(READY)
 
 $(READY): $(BUILD_INPUTS)
 	PYTHON=$(PYTHON) scripts/set_up_environment
+	touch $@
+
+.venv-kilted/ready: $(READY)
+	scripts/set_up_kilted .venv .venv-kilted
 	touch $@

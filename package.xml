@@ -36,27 +36,13 @@
   <exec_depend>visualization_msgs</exec_depend>
   <exec_depend>xacro</exec_depend>
 
-  <exec_depend>python3-collada</exec_depend>
-  <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
-  <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-pil</exec_depend>
-  <exec_depend>python3-pydantic</exec_depend>
-  <exec_depend>python3-rich</exec_depend>
-  <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-typer</exec_depend>
-  <exec_depend>python3-websockets</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
-  <!-- docs/install.md gives the pip step, which installs the rest, and newer versions of the above where Ubuntu's
-       are too old for pyproject.toml.
-       No rosdep key: av, embreex, mcap, mujoco-core, pugixml, viser.
-       A key that rosdep cannot be relied on to install on Ubuntu 24.04: rosbags, torch, trimesh. -->
+  <!-- `make setup` needs these. It then installs all other Python packages with pip, at the versions in
+       requirements.lock, so rosdep's would go unused. Only NumPy stays the system's, as ROS's messages need it. -->
+  <depend>python3-dev</depend>
+  <depend>python3-numpy</depend>
+  <depend>python3-venv</depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
-  <test_depend>python3-hypothesis</test_depend>
-  <test_depend>python3-opencv</test_depend>
-  <test_depend>python3-pytest</test_depend>
   <test_depend>sensor_msgs_py</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>

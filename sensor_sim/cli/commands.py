@@ -22,6 +22,7 @@ from sensor_sim.base.process import as_program, run_child, stop_signal
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.map_command import map_command
+from sensor_sim.cli.play_command import play_command
 from sensor_sim.cli.view_command import (
     ShowsView,
     ViewHost,
@@ -196,6 +197,7 @@ def init(
 app.command("fetch")(fetch_command)
 app.command("map")(map_command)
 app.command("view")(view_command)
+app.command("play")(play_command)
 
 
 @app.command()
@@ -225,7 +227,7 @@ def video(
 
 @app.command()
 def repair(bag: Bag) -> None:
-    """Recover a bag whose recording was killed or ran out of disk."""
+    """Check a bag, and recover one that is damaged, or whose recording was killed or ran out of disk."""
     from sensor_sim.recording.repair import repair as repair_bag
 
     with stop_signal.deferred():

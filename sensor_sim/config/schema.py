@@ -52,6 +52,8 @@ class Config(Options):
     """Whether the node waits to be resumed or stepped."""
     wait_for_subscribers: OneOrMany[TopicName] = ()
     """Topics that must each have a subscriber before the node takes its first step."""
+    bag_version: Literal[8, 9] = 9
+    """The version of a recorded bag's metadata. ROS 2 Humble reads only 8; Jazzy and later read both."""
     world: WorldOptions = Field(default_factory=WorldOptions)
     """The scene and its physics."""
     robots: dict[str, RobotOptions] = {}  # noqa: RUF012 (pydantic copies it)

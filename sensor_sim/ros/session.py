@@ -2,10 +2,8 @@
 
 import array
 import contextlib
-import os
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -16,25 +14,22 @@ from rclpy.signals import SignalHandlerOptions
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import ROS_KEYS
+from sensor_sim.ros.dds_profile import dds_profile
 from sensor_sim.ros.rclpy_internals import undeclared_overrides
-
-_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 @contextlib.contextmanager
 def ros_session(arguments: Sequence[str]) -> Iterator[None]:
     """Initialise rclpy with a command line's `--ros-args`. Signals stay ours, so nothing publishes after shutdown."""
-    has_own_profile = any(map(os.environ.get, _PROFILE_VARIABLES)) or Path("DEFAULT_FASTRTPS_PROFILES.xml").exists()
-    if not has_own_profile:
-        os.environ[_PROFILE_VARIABLES[0]] = str(Path(__file__).with_name("fastdds.xml"))
-    try:
-        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        raise ConfigError(f"ROS refuses the arguments: {str(error).partition(', at ')[0]}") from None
-    try:
-        yield
-    finally:
-        rclpy.shutdown()
+    with dds_profile():
+        try:
+            rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:
+            raise ConfigError(f"ROS refuses the arguments: {str(error).partition(', at ')[0]}") from None
+        try:
+            yield
+        finally:
+            rclpy.shutdown()
 
 
 def message_class(type_name: str) -> Any:

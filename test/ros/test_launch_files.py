@@ -90,8 +90,14 @@ def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
 
 
 @needs_launch
-def test_a_bag_is_replayed_on_its_own_clock_into_rviz(tmp_path, open_stream, started_by):
+def test_a_bag_is_replayed_into_rviz(tmp_path, open_stream, started_by):
     recorder.record(open_stream(sensors=IMU), bag := tmp_path / ODD_NAME)
-    rviz, player = started_by(launch("replay.launch.py", f"bag:={bag}", "rate:=0.5"), "rviz2", "ros2")
+    (rviz,) = started_by(launch("replay.launch.py", f"bag:={bag}"), "rviz2")
     assert {"/imu/data", "/sensor_sim/scene"} <= displays_of(rviz)
-    assert player["arguments"] == ["bag", "play", str(bag), "--clock", "100", "--rate", "0.5", "--delay", "3.0"]
+
+
+@needs_launch
+def test_a_bag_is_replayed_on_its_own_clock_with_no_delay(tmp_path, open_stream, started_by):
+    recorder.record(open_stream(sensors=IMU), bag := tmp_path / ODD_NAME)
+    (player,) = started_by(launch("replay.launch.py", f"bag:={bag}", "rate:=0.5", "delay:=0", "rviz:=false"), "ros2")
+    assert player["arguments"] == ["bag", "play", str(bag), "--rate", "0.5"]

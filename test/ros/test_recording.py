@@ -26,8 +26,8 @@ def on(bag, topic, type_name):
 
 
 def metadata(bag):
-    found = yaml.safe_load((bag / "metadata.yaml").read_text().replace(f"{bag.name}_0.mcap", f"{bag.name}.mcap"))
-    return yaml.safe_load(yaml.safe_dump(found).replace(f"{bag.name}.mcap", "bag.mcap"))["rosbag2_bagfile_information"]
+    text = (bag / "metadata.yaml").read_text().replace(f"{bag.name}_0.mcap", "bag_0.mcap")
+    return yaml.safe_load(text)["rosbag2_bagfile_information"]
 
 
 def test_the_bag_is_that_of_the_record_command_however_the_steps_are_grouped(tmp_path):
