@@ -15,6 +15,7 @@ import yaml
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
+from sensor_sim.cli.starter_drive import starter_drive
 from sensor_sim.loading.free_space import free_place
 from sensor_sim.loading.robot_plan import plan_robots, ros_word
 from sensor_sim.loading.sdf import is_sdf, read_world
@@ -54,6 +55,7 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
         reach = np.linalg.norm(geoms.rest_positions[is_own, :2], axis=1) + geoms.radius[is_own]
         links = [world.names.links[body] for body in robot.bodies]
         imported = {name: str(options.type) for name, options in simulation.config.sensors.items()}
+        guess = starter_drive(world, name, keys, search)
         values: dict[str, Any] = {
             "name": name,
             "file": _relative(urdf, folder),
@@ -64,7 +66,8 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
             "start": None,
             "floats": _floats(world, robot),
             "drive": robot.drive,
-            "wheels": None if robot.drive else _wheels(world, robot),
+            "wheels": guess.keys,
+            "doubt": guess.doubt,
             "links": links,
             "joints": robot.joints,
             "servos": _servo_joints(world, robot),
@@ -113,22 +116,6 @@ def _floats(world: World, robot: Entity) -> bool:
 
 def _servo_joints(world: World, robot: Entity) -> list[str]:
     return [name for name in robot.joints if world.blueprint.joints.is_actuated[world.names.joint(name)]]
-
-
-def _wheels(world: World, robot: Entity) -> dict[str, list[str]] | None:
-    """The left and right wheels, if it looks like a differential drive: endless joints on the base, about its y."""
-    bodies, joints, geoms = world.blueprint.bodies, world.blueprint.joints, world.blueprint.geoms
-    sides = {"left": list[str](), "right": list[str]()}
-    for name in sorted(_servo_joints(world, robot)):
-        joint = world.names.joint(name)
-        body = joints.body[joint]
-        is_endless = joints.kind[joint] == JointKind.HINGE and not joints.is_limited[joint]
-        is_on_base = bodies.assembly[bodies.parent[body]] == bodies.assembly[robot.root]
-        has_tyre = geoms.collides[bodies.assembly[geoms.body] == body].any()
-        offset = joints.rest_anchor[joint, 1]
-        if is_endless and is_on_base and has_tyre and abs(joints.rest_axis[joint, 1]) > 0.99 and abs(offset) > 1e-3:
-            sides["left" if offset > 0 else "right"].append(name)
-    return sides if len(sides["left"]) == len(sides["right"]) > 0 else None
 
 
 def _offers(links: list[str], imported: Mapping[str, str]) -> dict[str, dict[str, Any]]:

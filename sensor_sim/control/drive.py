@@ -1,34 +1,62 @@
-"""A differential drive's controller: a forward speed and a turn rate in, wheel velocities out."""
+"""A drive's controller: a twist in, and the wheels' velocities and the steering's angles out."""
+
+import abc
+import logging
 
 import numpy as np
 
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.servo_law import VELOCITY
+from sensor_sim.control.servo_law import POSITION, VELOCITY
 from sensor_sim.control.servos import Servos
-from sensor_sim.model.entities import Drive
+from sensor_sim.model.drive import Drive, Steering
+
+_log = logging.getLogger(__name__)
 
 _NEVER = np.iinfo(np.int64).max
+_PIVOTING_ANGLE = 1.5  # rad; steering that goes this far can turn the robot on the spot
+_SPEED, _ANGLE = range(2)
 
 
-class DriveController:
-    def __init__(self, drive: Drive, servos: Servos, step_ns: int) -> None:
-        self._drive, self._servos = drive, servos
-        self.channels = np.array([servos.channel("velocity", wheel) for wheel in drive.wheels])
-        self._largest_change = drive.options.max_acceleration / drive.wheel_radius * step_ns / 1e9
-        self._fastest_twist = np.array(
-            [drive.options.max_linear_velocity or np.inf, drive.options.max_angular_velocity or np.inf]
+def drive_controller(robot: str, drive: Drive, servos: Servos, step_ns: int) -> "DriveController":
+    if drive.steering:
+        return _Steered(robot, drive, drive.steering, servos, step_ns)
+    return _Unsteered(robot, drive, servos, step_ns)
+
+
+class DriveController(abc.ABC):
+    """Ramps a few set points toward those that the last twist asks for."""
+
+    def __init__(self, robot: str, drive: Drive, servos: Servos, set_point_count: int) -> None:
+        self._robot, self._drive, self._servos = robot, drive, servos
+        self.channels = self._wheels = np.array([servos.channel("velocity", wheel) for wheel in drive.wheels])
+        options = drive.options
+        forward, backward, sideways, turn = (
+            np.inf if limit is None else limit
+            for limit in (
+                options.max_linear_velocity,
+                options.max_linear_velocity if options.max_reverse_velocity is None else options.max_reverse_velocity,
+                options.max_linear_velocity if options.max_lateral_velocity is None else options.max_lateral_velocity,
+                None if options.angular_is_steering_angle else options.max_angular_velocity,
+            )
         )
+        self._twist_limits = -np.array([backward, sideways, turn]), np.array([forward, sideways, turn])
         n_envs = len(servos.goals)
         self._is_engaged = np.zeros(n_envs, np.bool_)
         self._deadline_ns = np.full(n_envs, _NEVER)
-        self._wanted, self._ramped = np.zeros((2, n_envs, len(self.channels)))
+        self._wanted, self._ramped = np.zeros((2, n_envs, set_point_count))
         self._idle_until_ns = 0
+        self._warns_of_lateral = not options.is_holonomic
 
     def command(self, envs: Array, time_ns: int, twist: Array) -> None:
+        """`twist` has the forward, lateral and angular velocity for each of `envs`."""
+        if self._warns_of_lateral and twist[:, 1].any():
+            self._warns_of_lateral = False
+            warning = "robot %r cannot move sideways with its %s drive: lateral velocities are ignored"
+            _log.warning(warning, self._robot, self._drive.options.type)
         for env in envs[~self._is_engaged[envs]]:
-            self._ramped[env] = self._servos.present_motion(env, self.channels)[1]
+            self._ramped[env] = self._present(env)
         self._is_engaged[envs] = True
-        self._wanted[envs] = twist.clip(-self._fastest_twist, self._fastest_twist) @ self._drive.twist_to_wheels.T
+        self._wanted[envs] = self._set_points(twist.clip(*self._twist_limits), self._ramped[envs])
         timeout = self._drive.options.timeout
         self._deadline_ns[envs] = time_ns + round(timeout * 1e9) if timeout else _NEVER
         self._idle_until_ns = 0
@@ -36,22 +64,22 @@ class DriveController:
     def apply(self, time_ns: int, step_ns: int) -> None:
         if time_ns < self._idle_until_ns:
             return
-        has_expired = self._deadline_ns <= time_ns
-        self._wanted[has_expired], self._deadline_ns[has_expired] = 0.0, _NEVER
+        if len(expired := np.flatnonzero(self._deadline_ns <= time_ns)):
+            self._wanted[expired] = self._set_points(np.zeros((len(expired), 3)), self._ramped[expired])
+            self._deadline_ns[expired] = _NEVER
         change = self._wanted - self._ramped
-        # One factor for all wheels, so that the robot keeps to its curve while it speeds up.
-        steps_left = np.abs(change).max(axis=1, keepdims=True) / self._largest_change
+        steps_left = self._steps_for(change)
         self._ramped[:] = np.where(steps_left > 1, self._ramped + change / np.maximum(steps_left, 1), self._wanted)
         envs = np.flatnonzero(self._is_engaged)
-        self._servos.goals[envs[:, None], self.channels, VELOCITY] = self._ramped[envs]
+        self._set_goals(envs[:, None], self._ramped[envs])
         if (steps_left <= 1).all():
             self._idle_until_ns = int(self._deadline_ns.min())
 
     def release(self, envs: Array, channels: Array) -> None:
-        """A command for one wheel ends the twist, and the other wheels stop."""
+        """A command for one of its joints ends the twist, and the other wheels stop."""
         if not set(self.channels).isdisjoint(channels):
             engaged = envs[self._is_engaged[envs]]
-            self._servos.goals[engaged[:, None], self.channels, VELOCITY] = 0.0
+            self._servos.goals[engaged[:, None], self._wheels, VELOCITY] = 0.0
             self._is_engaged[envs] = False
 
     def reset(self, envs: Array, time_ns: int) -> None:
@@ -72,3 +100,91 @@ class DriveController:
             "wanted": self._wanted,
             "ramped": self._ramped,
         }
+
+    @abc.abstractmethod
+    def _present(self, env: int) -> Array:
+        """The set points that take over from the joints' motion with no jump."""
+
+    @abc.abstractmethod
+    def _set_points(self, twist: Array, present: Array) -> Array: ...
+
+    @abc.abstractmethod
+    def _steps_for(self, change: Array) -> Array:
+        """How many steps that change of the set points must take."""
+
+    @abc.abstractmethod
+    def _set_goals(self, rows: Array, set_points: Array) -> None: ...
+
+
+class _Unsteered(DriveController):
+    """The set points are the wheels' velocities."""
+
+    def __init__(self, robot: str, drive: Drive, servos: Servos, step_ns: int) -> None:
+        super().__init__(robot, drive, servos, len(drive.wheels))
+        options, self._twist_to_wheels = drive.options, drive.motion_to_wheels
+        self._largest_change = options.max_acceleration / drive.wheel_radius * step_ns / 1e9
+        largest_change_of_turn = (options.max_angular_acceleration or np.inf) * step_ns / 1e9
+        self._steps_of_turn = np.linalg.pinv(self._twist_to_wheels)[2] / largest_change_of_turn
+
+    def _present(self, env: int) -> Array:
+        return self._servos.present_motion(env, self._wheels)[1]
+
+    def _set_points(self, twist: Array, present: Array) -> Array:
+        return (twist[:, None] * self._twist_to_wheels).sum(axis=2)
+
+    def _steps_for(self, change: Array) -> Array:
+        """One number for all wheels, so that the robot keeps to its curve while it speeds up."""
+        steps = np.abs(change).max(axis=1, keepdims=True) / self._largest_change
+        if self._drive.options.max_angular_acceleration:
+            return np.maximum(steps, np.abs((change * self._steps_of_turn).sum(axis=1, keepdims=True)))
+        return steps
+
+    def _set_goals(self, rows: Array, set_points: Array) -> None:
+        self._servos.goals[rows, self._wheels, VELOCITY] = set_points
+
+
+class _Steered(DriveController):
+    """The set points are the speed and the angle of `Steering`, so the wheels agree at every moment of a ramp."""
+
+    def __init__(self, robot: str, drive: Drive, steering: Steering, servos: Servos, step_ns: int) -> None:
+        super().__init__(robot, drive, servos, 2)
+        self._steering = steering
+        self._steered = np.array([servos.channel("position", joint) for joint in steering.joints])
+        self.channels = np.concatenate([self._wheels, self._steered])
+        self._largest_change = np.array([drive.options.max_acceleration, steering.max_rate]) * step_ns / 1e9
+
+    def _present(self, env: int) -> Array:
+        angle = self._steering.angles(self._servos.present_motion(env, self._steered)[0]).mean(keepdims=True)
+        (per_speed,) = self._steering.wheel_velocities(angle)
+        velocities = self._servos.present_motion(env, self._wheels)[1]
+        return np.array([per_speed @ velocities / (per_speed @ per_speed), angle[0]])
+
+    def _set_points(self, twist: Array, present: Array) -> Array:
+        steering, forward, turn = self._steering, twist[:, 0], twist[:, 2]
+        direction = np.where(forward < 0, -1.0, 1.0)
+        if self._drive.options.angular_is_steering_angle:
+            angle = turn * np.sign(steering.kingpins[0, 0])
+        else:
+            angle = np.arctan2(direction * turn * steering.wheelbase, np.abs(forward))
+        # A robot that is told to stop brakes along its curve.
+        angle = np.where((forward == 0) & (turn == 0), present[:, _ANGLE], angle)
+        angle = angle.clip(-steering.max_angle, steering.max_angle)
+        if steering.max_angle < _PIVOTING_ANGLE:  # Of a curve that is too tight, the speed is kept.
+            speed = forward / np.cos(angle)
+        elif self._drive.options.angular_is_steering_angle:
+            speed = forward
+        else:
+            speed = direction * np.hypot(forward, turn * steering.wheelbase)
+        return np.column_stack([speed, angle])
+
+    def _steps_for(self, change: Array) -> Array:
+        """The speed rises no sooner than the steering arrives, or a tricycle would lunge before it pivots."""
+        steps = np.abs(change) / self._largest_change
+        speeds_up = np.abs(self._wanted[:, _SPEED]) > np.abs(self._ramped[:, _SPEED])
+        steps[speeds_up, _SPEED] = steps[speeds_up].max(axis=1, initial=0.0)
+        return steps
+
+    def _set_goals(self, rows: Array, set_points: Array) -> None:
+        speed, angle = set_points.T
+        self._servos.goals[rows, self._wheels, VELOCITY] = speed[:, None] * self._steering.wheel_velocities(angle)
+        self._servos.goals[rows, self._steered, POSITION] = self._steering.joint_angles(angle)

@@ -9,16 +9,16 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError, errors_about
-from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array, compose, pose_from_rpy
 from sensor_sim.loading.controllers_file import robot_controllers
-from sensor_sim.loading.gazebo.extensions import drive_settings
+from sensor_sim.loading.drives.settings import plan_drive
 from sensor_sim.loading.sdf import SdfDocument, SdfModel, is_robot, is_sdf, read_model, read_world
 from sensor_sim.loading.sdf.conversion import ConvertedModel, convert_model
 from sensor_sim.loading.sdf.values import NO_OFFSET, roll_pitch_yaw
 from sensor_sim.loading.urdf import description
+from sensor_sim.model.drive import DriveOptions
 from sensor_sim.model.entities import Controller
-from sensor_sim.model.options import DriveOptions, JointOptions, RobotOptions, WorldOptions
+from sensor_sim.model.options import JointOptions, RobotOptions, WorldOptions
 
 _KEYS_OF_ANY_ROBOT = {"namespace", "joints", "drive", "controllers"}
 _KEYS_BY_SOURCE = {
@@ -202,7 +202,7 @@ def _with_sdf_settings(options: RobotOptions, converted: ConvertedModel, pose: A
     base = options.base or ("floating" if converted.floats else "fixed")
     is_lowered = stands and options.xyz is None and converted.floats and base == "floating"
     joints = dict(options.joints)
-    wheels = (*options.drive.left, *options.drive.right) if options.drive else ()
+    wheels = options.drive.joints if options.drive else ()
     for name, is_passive in converted.is_passive.items():
         settings = joints.get(name, JointOptions())
         if settings.passive is None and name not in wheels:
@@ -222,15 +222,9 @@ def _plan(name: str, options: RobotOptions, text: str | None, is_set_apart: bool
     namespace, prefix = _namespace(name, options, is_set_apart), f"{name}/" if is_set_apart else ""
     warnings: list[str] = []
     controllers = robot_controllers(options, urdf, namespace, folder, warnings)
-    settings = {} if urdf is None else drive_settings(urdf)
-    if settings:
-        settings["topic"] = _within(namespace, settings["topic"])
-    drive = None
-    if settings or options.drive:
-        overrides = options.drive.model_dump(exclude_unset=True) if options.drive else {}
-        drive = validate(DriveOptions, settings | overrides, "drive")
-        if not (drive.left and drive.right) or set(drive.left) & set(drive.right):
-            raise ConfigError("drive: left and right must each name the wheel joints of their own side")
+    drive = plan_drive(options.drive, urdf, controllers, warnings)
+    if drive and not (options.drive and "topic" in options.drive.model_fields_set):
+        drive = drive.model_copy(update={"topic": _within(namespace, drive.topic)})
     return RobotPlan(
         name=name,
         options=options,

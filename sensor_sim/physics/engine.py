@@ -16,6 +16,7 @@ from mujoco.batch import SimulationError as BatchError
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.drive import ROLLER_GROUP
 from sensor_sim.physics.merging import SteppedModel
 
 _WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
@@ -52,6 +53,7 @@ class Physics(abc.ABC):
         self.failures: dict[int, str] = {}
         """MuJoCo's error in each environment that has had one. The others have done all that was asked."""
         self.has_threads = False
+        self._rollers = model.jnt_qposadr[model.jnt_group == ROLLER_GROUP]
 
     @abc.abstractmethod
     def bind(self, field: str) -> Array:
@@ -89,9 +91,17 @@ class Physics(abc.ABC):
     def reset(self, envs: EnvIndices, keyframe: int) -> None:
         """To a keyframe, or with -1 to the model's initial state."""
 
-    @abc.abstractmethod
     def step(self, envs: EnvIndices | None, count: int) -> None:
         """Leaves the poses, contacts and forces of the last step's start."""
+        if not len(self._rollers):
+            self._step(envs, count)
+            return
+        for _ in range(count):  # Each step brings a fresh roller to the floor: see `loading/drives/rollers.py`.
+            self._step(envs, 1)
+            self.bind("qpos")[:, self._rollers] = 0.0
+
+    @abc.abstractmethod
+    def _step(self, envs: EnvIndices | None, count: int) -> None: ...
 
     @abc.abstractmethod
     def forward(self, envs: EnvIndices | None) -> None:
@@ -151,14 +161,17 @@ class _Batched(Physics):
     def reset(self, envs: EnvIndices, keyframe: int) -> None:
         self._batch.reset(envs, keyframe, mujoco.mjtStage.mjSTAGE_NONE.value)
 
-    def step(self, envs: EnvIndices | None, count: int) -> None:
+    def _step(self, envs: EnvIndices | None, count: int) -> None:
         self._run(self._batch.step, envs, count)
 
     def forward(self, envs: EnvIndices | None) -> None:
         self._run(self._batch.forward, envs, _POSES_AND_VELOCITIES)
 
     def step_forward(self, envs: EnvIndices | None, count: int) -> None:
-        self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)  # One call wakes the threads once.
+        if len(self._rollers):
+            super().step_forward(envs, count)
+        else:  # One call wakes the threads once.
+            self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)
 
     def _run(self, call: Callable[..., None], *arguments: object) -> None:
         try:
@@ -200,7 +213,7 @@ class _InPlace(Physics):
             self._forwarded = None
             mujoco.mj_resetDataKeyframe(self._model, self._data, keyframe)
 
-    def step(self, envs: EnvIndices | None, count: int) -> None:
+    def _step(self, envs: EnvIndices | None, count: int) -> None:
         carries_on, self._forwarded = self._forwarded == self._qpos.tobytes() + self._qvel.tobytes(), None
         try:
             if carries_on:

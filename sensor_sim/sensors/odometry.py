@@ -18,6 +18,7 @@ from sensor_sim.compute.spatial import (
     Array,
     add,
     conjugate,
+    cross,
     from_rotation_vector,
     multiply,
     normalized,
@@ -36,6 +37,8 @@ from sensor_sim.plugin import ErrorOptions, Outgoing, Random, SensorModel, Senso
 
 _IDENTITY = (0, 0, 0, 0, 0, 0, 1.0)
 _ZERO = (0.0, 0.0, 0.0)
+LASTING_ERRORS = 2
+"""How many errors of a twist the covariances follow that are not drawn anew for each sample."""
 _TWIST = ("linear_velocity", "angular_velocity")
 
 
@@ -59,6 +62,7 @@ class DeadReckoning(SensorModel[_OptionsT]):
     dtype = torch.float64
     error_sections = {quantity: quantity for quantity in _TWIST}  # noqa: RUF012
     checks_every_capture = False
+    least_covariance = np.zeros((6, 6))
 
     @classmethod
     def shape(cls, options: OdometryOptions) -> Any:
@@ -68,6 +72,10 @@ class DeadReckoning(SensorModel[_OptionsT]):
         self._origins = self.memory("origin", (POSE_SIZE,), _IDENTITY).numpy()
         # The pose of the true frame in the one that the sensor believes in.
         self._drift = self.memory("drift", (POSE_SIZE,), _IDENTITY).numpy()
+        # The covariance of the pose's error, and what each lasting error has added up to. Both are of small motions
+        # about the origin, which a pose does not have to carry along as it moves.
+        self._spread = self.memory("spread", (6, 6)).numpy()
+        self._lasting = self.memory("lasting", (LASTING_ERRORS, 6)).numpy()
 
     def reset(self, envs: EnvIndices, random: Random) -> None:
         is_relative = np.array([options.origin == "start" for options in self.options])
@@ -87,11 +95,23 @@ class DeadReckoning(SensorModel[_OptionsT]):
 
     def readout(self, state: State, value: Any) -> None:
         arrays = value.numpy()
-        true_linear, true_angular = arrays.linear_velocity.copy(), arrays.angular_velocity.copy()
-        super().readout(state, value)
-        errors = arrays.linear_velocity - true_linear, arrays.angular_velocity - true_angular
         elapsed = np.minimum((state.time_ns - self.world.reset_ns) * 1e-9, state.dt)
-        _dead_reckon(*errors, elapsed, self._drift, arrays.position, arrays.orientation)
+        white, lasting = self._twist_errors()
+        if not DeadReckoning.skips(self, "readout"):
+            true_linear, true_angular = arrays.linear_velocity.copy(), arrays.angular_velocity.copy()
+            super().readout(state, value)
+            errors = arrays.linear_velocity - true_linear, arrays.angular_velocity - true_angular
+            _dead_reckon(*errors, elapsed, self._drift, arrays.position, arrays.orientation)
+            for sensor, options in enumerate(self.options):
+                for axes, name in zip((slice(3), slice(3, 6)), _TWIST, strict=True):
+                    white[:, sensor, axes, axes] += self.errors.covariance(name, options)
+        pose = np.empty_like(white)
+        _propagate(white, lasting, elapsed, arrays.position, arrays.orientation, self._spread, self._lasting, pose)
+        state.extras = {"pose_covariance": pose, "twist_covariance": white}
+
+    def _twist_errors(self) -> tuple[Array, Array]:
+        """Besides the error keys': the covariance of the twist's white noise, and each lasting error at 1 sigma."""
+        return np.zeros_like(self._spread), np.zeros_like(self._lasting)
 
     @classmethod
     def topics(cls, options: OdometryOptions) -> dict[str, str]:
@@ -99,8 +119,11 @@ class DeadReckoning(SensorModel[_OptionsT]):
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message:
         data, options = sample.data, sample.options
-        twist_covariance = np.zeros((6, 6)) if sample.is_truth else self._twist_covariance(sample)
-        pose_covariance = twist_covariance * self.period**2
+        pose_covariance = twist_covariance = np.zeros((6, 6))
+        if not sample.is_truth:
+            pose_covariance, twist_covariance = (
+                sample.extras.get(name, 0.0) + self.least_covariance for name in ("pose_covariance", "twist_covariance")
+            )
         pose = messages.pose(np.concatenate([data.position, data.orientation]))
         linear, angular = messages.vector(data.linear_velocity), messages.vector(data.angular_velocity)
         twist = messages.build("geometry_msgs/msg/Twist", linear=linear, angular=angular)
@@ -113,11 +136,6 @@ class DeadReckoning(SensorModel[_OptionsT]):
             pose=messages.build("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=pose_covariance),
             twist=messages.build("geometry_msgs/msg/TwistWithCovariance", twist=twist, covariance=twist_covariance),
         )
-
-    def _twist_covariance(self, sample: Outgoing) -> Array:
-        covariance = np.zeros((6, 6))
-        covariance[:3, :3], covariance[3:, 3:] = (self.errors.covariance(name, sample.options) for name in _TWIST)
-        return covariance
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         return markers.frame() + markers.arrows((0, 0, 0), sample.data.linear_velocity, color=markers.YELLOW)
@@ -161,3 +179,58 @@ def _dead_reckon(
             drift_turn = normalized(multiply(turn, conjugate(true_turn)))
             store(drift, ORIENTATION, drift_turn)
             store(drift, POSITION, subtract(position, rotate(drift_turn, true_position)))
+
+
+@kernel
+def add_outer(matrix: Array, first: Array, second: Array, weight: float) -> None:
+    for row in range(6):
+        for column in range(6):
+            matrix[row, column] += weight * first[row] * second[column]
+
+
+@kernel
+def _add_transformed(total: Array, columns: Array, covariance: Array, weight: float) -> None:
+    """Add the covariance that another has under the linear map with those columns."""
+    for row in range(6):
+        for column in range(6):
+            if covariance[row, column]:
+                add_outer(total, columns[row], columns[column], weight * covariance[row, column])
+
+
+@kernel
+def _propagate(
+    white: Array,
+    lasting: Array,
+    elapsed: Array,
+    positions: Array,
+    orientations: Array,
+    spreads: Array,
+    summed: Array,
+    pose_covariances: Array,
+) -> None:
+    """Add a capture's errors to the pose's. `white` becomes the covariance of the twist's whole error."""
+    to_origin, to_pose, whole = np.zeros((6, 6)), np.eye(6), np.empty((6, 6))
+    for env in range(spreads.shape[0]):
+        for sensor in range(spreads.shape[1]):
+            position, turn = vector_at(positions[env, sensor], 0), quaternion_at(orientations[env, sensor], 0)
+            for axis in range(3):
+                unit = vector_at(to_pose[axis], 0)
+                store(to_origin[axis], 0, rotate(turn, unit))
+                store(to_origin[axis + 3], 0, cross(position, rotate(turn, unit)))
+                store(to_origin[axis + 3], 3, rotate(turn, unit))
+                store(to_pose[axis + 3], 0, cross(unit, position))
+            _add_transformed(spreads[env, sensor], to_origin, white[env, sensor], elapsed[env] ** 2)
+            for row in range(6):
+                for column in range(6):
+                    whole[row, column], pose_covariances[env, sensor, row, column] = (
+                        spreads[env, sensor, row, column],
+                        0,
+                    )
+            for source in range(LASTING_ERRORS):
+                error, total = lasting[env, sensor, source], summed[env, sensor, source]
+                for row in range(6):
+                    for column in range(6):
+                        total[column] += to_origin[row, column] * error[row] * elapsed[env]
+                add_outer(whole, total, total, 1.0)
+                add_outer(white[env, sensor], error, error, 1.0)
+            _add_transformed(pose_covariances[env, sensor], to_pose, whole, 1.0)

@@ -1,29 +1,36 @@
-"""What a URDF says to Gazebo and ros2_control about its drive, its surfaces and its joints."""
+"""What a URDF says to Gazebo and ros2_control about its surfaces and its joints."""
 
 import logging
 import math
-from typing import Any
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+import numpy as np
 from PIL import ImageColor
+from scipy.spatial.transform import Rotation
 
+from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.urdf.elements import parse_numbers
 
 _log = logging.getLogger(__name__)
 
 FRICTION_TAGS = ("mu1", "mu", "mu2", "collision/surface/friction/ode/mu", "collision/surface/friction/ode/mu2")
 """Where a coefficient may stand under <gazebo reference="LINK">."""
+DIRECTION_TAGS = ("fdir1", "collision/surface/friction/ode/fdir1")
 
 # Gazebo takes the smaller coefficient of two surfaces, so its models say 100000 for "grips"; ours decides alone.
 _MOST_FRICTION = 2.0
+_FREE_SHARE = 0.11  # A surface slides freely in a direction whose coefficient is below this share of the other's.
 
 
-def drive_plugin(robot: Element) -> Element | None:
-    """The differential drive plug-in of any generation of Gazebo."""
-    for plugin in robot.iterfind("gazebo/plugin"):
-        if "diffdrive" in plain(plugin.get("filename", "") + plugin.get("name", "")):
-            return plugin
-    return None
+class Grip(NamedTuple):
+    """A surface that holds in one direction and slides freely across it, as a wheel with rollers does."""
+
+    direction: Array
+    frame: str
+    """The link in whose frame `direction` is; empty for the surface's own."""
+    is_along: bool
+    """Whether it holds along `direction`, and not across it."""
 
 
 def control_plugins(robot: Element) -> list[Element]:
@@ -61,67 +68,58 @@ def remapped(plugin: Element, topic: str) -> str:
     return f"{namespace}/{topic}".replace("~", plugin.get("name", "")).strip("/")
 
 
-DRIVE_TAGS = {
-    *("leftjoint", "rightjoint", "wheelseparation", "wheelradius", "wheeldiameter", "numwheelpairs"),
-    *("topic", "commandtopic", "robotnamespace", "ros"),
-}
-"""The plug-in's tags that `drive_settings` accounts for, in their plain spelling, besides those of `drive_limits`."""
-_LIMIT_TAGS = {  # by key of `drive`; a later tag overrides an earlier one
-    "max_linear_velocity": ("maxvelocity", "maxlinearvelocity"),
-    "max_angular_velocity": ("maxvelocity", "maxangularvelocity"),
-    "max_acceleration": ("wheelacceleration", "maxwheelacceleration", "maxacceleration", "maxlinearacceleration"),
-}
-
-
-def drive_limits(plugin: Element) -> tuple[dict[str, float], list[str]]:
-    """The plug-in's limits as keys of `drive`, and the tags that they account for. Ours are the same both ways."""
-    values = {plain(tag.tag): number_in(tag) for tag in plugin}
-    limits, understood = {}, []
-    for key, tags in _LIMIT_TAGS.items():
-        for tag in tags:
-            if (value := values.get(tag)) and value > 0:
-                limits[key], lower = value, tag.replace("max", "min")
-                understood += [tag, lower] if values.get(lower) == -value else [tag]
-    return limits, understood
-
-
-def drive_settings(robot: Element) -> dict[str, Any]:
-    """The drive plug-in's settings as keys of `drive`; empty if there is no such plug-in."""
-    if (plugin := drive_plugin(robot)) is None:
-        return {}
-    texts = [(plain(tag.tag), (tag.text or "").strip()) for tag in plugin]
-    values = dict(texts)
-    settings: dict[str, Any] = {
-        side: [text for tag, text in texts if tag == f"{side}joint"] for side in ("left", "right")
-    }
-    for tag, key, factor in (
-        ("wheelseparation", "wheel_separation", 1),
-        ("wheelradius", "wheel_radius", 1),
-        ("wheeldiameter", "wheel_radius", 0.5),
-    ):
-        if tag in values:
-            settings[key] = factor * parse_numbers(values[tag], 1, f"the drive plug-in's {key}")[0]
-    settings |= drive_limits(plugin)[0]
-    return settings | {"topic": remapped(plugin, values.get("topic") or values.get("commandtopic") or "cmd_vel")}
-
-
 def link_extensions(robot: Element, link: str) -> list[Element]:
     return [extension for extension in robot.iterfind("gazebo") if extension.get("reference") == link]
 
 
 def friction(robot: Element, link: str, collision: Element) -> float | None:
-    """The coefficient of friction, if it is given. Each collision of an SDF model has its own, as its `mu`."""
-    found = {
-        element.tag: parse_numbers(value_in(element), 1, f"<{element.tag}>")[0]
-        for extension in link_extensions(robot, link)
-        for path in FRICTION_TAGS
-        for element in extension.iterfind(path)
-    }
-    own = parse_numbers(text, len(text.split()), "mu") if (text := collision.get("mu")) else ()
-    values = [min(max(value, 0.0), _MOST_FRICTION) for value in own or found.values()]
+    """The coefficient of friction, if it is given. Of a surface that slides freely one way, that of the other way."""
+    values = _coefficients(robot, link, collision)
+    if _grip(robot, link, collision):
+        return max(values)
     if len(set(values)) > 1:
         _log.warning("link %r: friction is the same in every direction here, so mu1 and mu2 are averaged", link)
     return sum(values) / len(values) if values else None
+
+
+def grips(robot: Element) -> dict[str, Grip]:
+    """By link."""
+    if robot.find(".//fdir1") is None and robot.find("link/collision[@fdir1]") is None:
+        return {}
+    collisions = [
+        (link.get("name", ""), each) for link in robot.iterfind("link") for each in link.iterfind("collision")
+    ]
+    return {link: grip for link, collision in collisions if (grip := _grip(robot, link, collision))}
+
+
+def expressed_in(direction: Element) -> str:
+    """Each generation of Gazebo has its own prefix for this attribute."""
+    return next((value for key, value in direction.attrib.items() if key.endswith("expressed_in")), "")
+
+
+def _link_tags(robot: Element, link: str, paths: tuple[str, ...]) -> list[Element]:
+    return [tag for extension in link_extensions(robot, link) for path in paths for tag in extension.iterfind(path)]
+
+
+def _coefficients(robot: Element, link: str, collision: Element) -> list[float]:
+    """Those that are given, `mu2` last. Each collision of an SDF model has its own, as its `mu`."""
+    tags = _link_tags(robot, link, FRICTION_TAGS)
+    found = {tag.tag == "mu2": parse_numbers(value_in(tag), 1, f"<{tag.tag}>")[0] for tag in tags}
+    own = parse_numbers(text, len(text.split()), "mu") if (text := collision.get("mu")) else ()
+    return [min(max(value, 0.0), _MOST_FRICTION) for value in own or (found[key] for key in sorted(found))]
+
+
+def _grip(robot: Element, link: str, collision: Element) -> Grip | None:
+    text, frame = collision.get("fdir1", ""), collision.get("fdir1_frame", "")
+    for tag in _link_tags(robot, link, DIRECTION_TAGS):
+        text, frame = value_in(tag), expressed_in(tag)
+    values = _coefficients(robot, link, collision)
+    if not text.strip() or len(values) < 2 or min(values) >= _FREE_SHARE * max(values):
+        return None
+    direction = np.array(parse_numbers(text, 3, "<fdir1>"))
+    if not frame and (place := collision.find("origin")) is not None:  # It is in the collision's frame.
+        direction = Rotation.from_euler("xyz", parse_numbers(place.get("rpy", "0 0 0"), 3, "rpy")).apply(direction)
+    return Grip(direction / np.linalg.norm(direction), frame, values[0] > values[1]) if direction.any() else None
 
 
 def named_color(extension: Element) -> tuple[float, ...] | None:

@@ -5,8 +5,10 @@ import logging
 from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.loading.drives.controllers import drive_controllers, odometry_keys
 from sensor_sim.loading.gazebo import extensions as gazebo
 from sensor_sim.loading.gazebo.declared import Declared, declared_sensors
+from sensor_sim.loading.gazebo.drives import drive_plugin, plugin_keys
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.keys import Keys
 from sensor_sim.loading.gazebo.models import Site, model_keys
@@ -43,9 +45,11 @@ def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
     robot, sensors = Tags(plan.urdf), []
     extensions = robot.all("gazebo")
     plugins = [plugin for extension in extensions for plugin in extension.all("plugin")]
+    drive = next((each for each in plugins if each.element is drive_plugin(plan.urdf)), robot.section())
     if plan.drive:
-        drive = next((each for each in plugins if each.element is gazebo.drive_plugin(plan.urdf)), robot.section())
         sensors.append(_odometry(plan, drive))
+    else:  # The parameter file has left it out, or a warning says why.
+        drive.accept_whole()
     tops = [*_TREE_TOPS, *(sensor.keys["parent_frame_id"] for sensor in sensors)]
     frames, wanted = LinkFrames(plan, robot, tops), plan.options.gazebo_sensors
     names = {sensor.name for sensor in sensors}
@@ -91,15 +95,21 @@ def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSen
 
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
-    plugin.accept(*gazebo.DRIVE_TAGS)
+    rate, frame = 0.0, ""
+    if plugin:
+        plugin_keys(plugin)  # This only marks its tags.
+        rate = plugin.number("odom_publish_frequency", "odometry_rate", "publish_rate", "update_rate")
+        frame = plugin.text("frame_id", "odometry_frame")
+    elif controllers := drive_controllers(plan.controllers):
+        rate, frame = odometry_keys(controllers[0])
     plugin.accept_if("publish_odom", "true", "1")
     for tag in ("child_frame_id", "robot_base_frame"):
         plugin.accept_if(tag, "" if plan.urdf is None else root_link(plan.urdf).lower())
     keys = {
         "type": "wheel_odometry",
         "robot": plan.name,
-        "rate": plugin.number("odom_publish_frequency", "update_rate") or _ODOMETRY_RATE,
-        "parent_frame_id": plan.frame_prefix + (plugin.text("frame_id", "odometry_frame").strip("/") or "odom"),
+        "rate": rate or _ODOMETRY_RATE,
+        "parent_frame_id": plan.frame_prefix + (frame.strip("/") or "odom"),
         "topics": {"odom": gazebo.remapped(plugin.element, plugin.text("odom_topic", "odometry_topic") or "odom")},
     }
     return RobotSensor("odom", keys)

@@ -33,8 +33,6 @@ def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugi
             plugin.accept_whole()
         if plugin.element in gazebo.control_plugins(frames.robot):
             plugin.accept("parameters")
-        if plugin.element is gazebo.drive_plugin(frames.robot):
-            plugin.accept(*gazebo.drive_limits(plugin.element)[1])
     # These are read only to mark their tags. Building the model uses them, and warns of a joint that it leaves out.
     read_physics_tags(frames.robot, extensions)
     for joint in declared_joints(extensions):
@@ -42,6 +40,7 @@ def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugi
             read_closing_joint(joint, frames, frames.link_of(""))
         except ConfigError:
             joint.accept_whole()
+    gripping = gazebo.grips(frames.robot)
     for extension in extensions:
         try:
             frames.link_of(reference := extension.element.get("reference", ""))
@@ -50,5 +49,7 @@ def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugi
             extension.accept(*(tag.tag for tag in extension.element))
         if reference in frames.links:
             extension.accept(*gazebo.FRICTION_TAGS, *["material"] * bool(gazebo.named_color(extension.element)))
+        if reference in gripping:
+            extension.accept(*gazebo.DIRECTION_TAGS)
     if unread := dict.fromkeys(path for extension in extensions for path in extension.unread()):
         _log.warning("robot %r: these <gazebo> tags are not understood, and do nothing: %s", robot, ", ".join(unread))

@@ -46,7 +46,7 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     root, options = root_link(robot), plan.options
     for sentence in dict.fromkeys(misspellings(robot)):
         _log.warning("robot %r: %s", plan.name, sentence)
-    wheels = (*plan.drive.left, *plan.drive.right) if plan.drive else ()
+    wheels = plan.drive.joints if plan.drive else ()
     extensions = Tags(robot).all("gazebo")
     joints, tags = read_joints(robot, options.joints, wheels), read_physics_tags(robot, extensions)
     floats = options.base == "floating" or (options.base is None and plan.drive is not None)
