@@ -247,11 +247,17 @@ class Simulation:
             self.world.actuation.command(self._indices(envs), position=position, velocity=velocity, effort=effort)
 
     def drive(
-        self, linear: ScalarPerEnv = 0.0, angular: ScalarPerEnv = 0.0, robot: str | None = None, envs: Envs = None
+        self,
+        linear: ScalarPerEnv = 0.0,
+        angular: ScalarPerEnv = 0.0,
+        robot: str | None = None,
+        envs: Envs = None,
+        *,
+        lateral: ScalarPerEnv = 0.0,
     ) -> None:
-        """Give a differential drive a forward speed [m/s] and a turn rate [rad/s], held until its `timeout`."""
+        """Give a drive a forward speed [m/s], a turn rate [rad/s] and a speed to the left, held until its `timeout`."""
         with self._guard:
-            self.world.actuation.drive(self._indices(envs), self.time_ns, linear, angular, robot)
+            self.world.actuation.drive(self._indices(envs), self.time_ns, linear, angular, robot, lateral)
 
     def follow(
         self,

@@ -10,7 +10,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Ids
 from sensor_sim.compute.spatial import Array
 from sensor_sim.control.course import object_course, rig_course
-from sensor_sim.control.drive import DriveController
+from sensor_sim.control.drive import DriveController, drive_controller
 from sensor_sim.control.joint_trajectory import JointTrajectories
 from sensor_sim.control.rig import Follower, Walker
 from sensor_sim.control.script import ScriptPlayer
@@ -34,7 +34,7 @@ class Actuation:
         self._leaders = _mimicked_joints(loaded)
         self._trajectories = JointTrajectories(servos)
         self._drives = {
-            name: DriveController(robot.drive, servos, step_ns)
+            name: drive_controller(name, robot.drive, servos, step_ns)
             for name, robot in loaded.entities.items()
             if robot.drive
         }
@@ -92,12 +92,15 @@ class Actuation:
         """Of each joint or actuator that takes a position; infinite where it has none."""
         return self._servos.position_limits()
 
-    def drive(self, envs: EnvIndices, time_ns: int, linear: Any, angular: Any, robot: str | None) -> None:
+    def drive(
+        self, envs: EnvIndices, time_ns: int, linear: Any, angular: Any, robot: str | None, lateral: Any = 0.0
+    ) -> None:
         if robot is None and len(self._drives) == 1:
             (robot,) = self._drives
         if robot not in self._drives:
             raise ConfigError(unknown_name("robot with a drive", robot, self._drives))
-        twist = np.column_stack([per_env("linear", linear, len(envs)), per_env("angular", angular, len(envs))])
+        velocities = {"linear": linear, "lateral": lateral, "angular": angular}
+        twist = np.column_stack([per_env(name, value, len(envs)) for name, value in velocities.items()])
         drive = self._drives[robot]
         self._release(envs, drive.channels, keeping=drive)
         drive.command(envs, time_ns, twist)
@@ -150,8 +153,8 @@ class Actuation:
             return f"world.script is {'given' if self._script is None else 'not given'}"
         if saved["servos"]["goals"].shape != self._servos.goals.shape:
             return "joints or actuators differ"
-        wheels = {robot: len(drive.channels) for robot, drive in self._drives.items()}
-        if wheels != {robot: drive["wanted"].shape[1] for robot, drive in saved["drives"].items()}:
+        set_points = {robot: drive.snapshot()["wanted"].shape for robot, drive in self._drives.items()}
+        if set_points != {robot: drive["wanted"].shape for robot, drive in saved["drives"].items()}:
             return "drives differ"
         if saved.get("paths", {}).keys() != self.paths.keys():
             return "objects on paths differ"

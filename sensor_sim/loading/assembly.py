@@ -12,6 +12,7 @@ import mujoco
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
+from sensor_sim.loading.drives.rollers import add_rollers
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
 from sensor_sim.loading.mjcf import read_mjcf
 from sensor_sim.loading.mujoco_log import warnings_logged
@@ -96,7 +97,7 @@ def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Seque
     tune_servos(model, servos)
     discount_steered_inertia(model)
     names = Names(model, {each.name for each in objects if each.options.shape == "person"})
-    entities = describe_entities(model, names, options, plans, root_ids, objects)
+    entities = describe_entities(model, names, options, plans, root_ids, objects, servos)
     for entity in entities.values():
         for body in entity.bodies:
             names.robots[body], names.frame_prefixes[body] = entity.name, entity.frame_prefix
@@ -185,9 +186,11 @@ def _add_robot(
     if options.root:
         if options.root not in roots:
             raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
+        add_rollers(spec, options.root, plan)
         return [roots[options.root]], servos, pins
     if not roots:
         raise ConfigError("the model has no link but the world")
+    add_rollers(robot, next(iter(roots)), plan)
     for body in robot.bodies[1:]:
         if body.name and spec.body(plan.frame_prefix + body.name):
             raise ConfigError(f"there is already a link {plan.frame_prefix + body.name!r}: set another frame_prefix")

@@ -1,4 +1,4 @@
-"""Finding the entities in a compiled model, and measuring their drives."""
+"""Finding the entities in a compiled model."""
 
 import collections
 import dataclasses
@@ -8,11 +8,12 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.loading.drives.measuring import measure_drive
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
-from sensor_sim.model.entities import OBJECTS_NAMESPACE, Drive, Entity, default_label
+from sensor_sim.model.entities import OBJECTS_NAMESPACE, Entity, default_label
 from sensor_sim.model.names import Names
-from sensor_sim.model.options import DriveOptions, EntityKind, WorldOptions
+from sensor_sim.model.options import EntityKind, JointOptions, WorldOptions
 
 
 def describe_entities(
@@ -22,6 +23,7 @@ def describe_entities(
     plans: Sequence[RobotPlan],
     roots: Mapping[str, list[int]],
     objects: Sequence[ObjectPlan],
+    servos: dict[str, JointOptions],
 ) -> dict[str, Entity]:
     """Those of the `robots` section, whose top bodies are `roots`, then each other tree under the name of its top."""
     tops = dict(roots)
@@ -66,7 +68,7 @@ def describe_entities(
                 frame_prefix=plan.frame_prefix,
                 description=plan.description,
                 controllers=plan.controllers,
-                drive=_measure_drive(model, entities[plan.name], plan, plan.drive) if plan.drive else None,
+                drive=measure_drive(model, entities[plan.name].root, plan, plan.drive, servos) if plan.drive else None,
             )
     return entities
 
@@ -98,45 +100,3 @@ def _actuated_bodies(model: mujoco.MjModel) -> list[int]:
         else:
             bodies.append(model.jnt_bodyid[target])
     return bodies
-
-
-def _measure_drive(model: mujoco.MjModel, robot: Entity, plan: RobotPlan, options: DriveOptions) -> Drive:
-    choices = [joint.removeprefix(plan.frame_prefix) for joint in robot.joints]
-    if unknown := {*options.left, *options.right}.difference(choices):
-        raise ConfigError(f"drive: {unknown_name('joint', min(unknown), choices)}")
-    wheels = tuple(plan.frame_prefix + name for name in (*options.left, *options.right))
-    joints = [model.joint(name).id for name in wheels]
-    tyres = [_tyre(model, joint) for joint in joints]
-    sides = np.repeat([1.0, -1.0], [len(options.left), len(options.right)])
-
-    data = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, data)
-    root_to_world = data.xmat[robot.root].reshape(3, 3)
-    hubs = np.array([data.xanchor[j] if t is None else data.geom_xpos[t] for j, t in zip(joints, tyres, strict=True)])
-    hubs = (hubs - data.xpos[robot.root]) @ root_to_world
-    left, right = hubs[sides > 0].mean(0), hubs[sides < 0].mean(0)
-    track = np.linalg.norm(left - right)
-    alignments = data.xaxis[joints] @ root_to_world @ (left - right)
-    if not track or (np.abs(alignments) < 0.9 * track).any():
-        raise ConfigError("drive: the wheels must turn about the line from the right ones to the left ones")
-    if options.wheel_radius is None and tyres[0] is None:
-        raise ConfigError(f"drive: {wheels[0]!r} has no collision shape to measure: give wheel_radius")
-    radius = options.wheel_radius or _radius(model, tyres[0] or 0)
-    separation = options.wheel_separation or float(track)
-    turning = -sides * separation / 2
-    twist_to_wheels = np.sign(alignments)[:, None] * np.column_stack([np.ones_like(turning), turning]) / radius
-    heading = np.arctan2(right[0] - left[0], left[1] - right[1])
-    axle = np.array([*(left + right)[:2] / 2, heading])
-    return Drive(options, wheels, twist_to_wheels, radius, separation, axle, plan.odometry_sensor)
-
-
-def _tyre(model: mujoco.MjModel, joint: int) -> int | None:
-    """The largest solid geom that turns with the joint."""
-    turns_with = model.body_weldid[model.geom_bodyid] == model.jnt_bodyid[joint]
-    geoms = np.flatnonzero(turns_with & ((model.geom_contype | model.geom_conaffinity) != 0))
-    return int(geoms[model.geom_rbound[geoms].argmax()]) if len(geoms) else None
-
-
-def _radius(model: mujoco.MjModel, geom: int) -> float:
-    """Of a wheel's three half sides two are its radius, so the middle one is, however wide the wheel."""
-    return float(np.median(model.geom_aabb[geom, 3:]))

@@ -5,32 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from sensor_sim.compute.spatial import Array
-from sensor_sim.model.options import DriveOptions, EntityKind
+from sensor_sim.model.drive import Drive
+from sensor_sim.model.options import EntityKind
 
 OBJECTS_NAMESPACE = "/world_objects"
 """Where the joints of the world's objects have their topics, when a robot's joints have the plain ones."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Drive:
-    """A differential drive, as its controller and its odometry believe it to be."""
-
-    options: DriveOptions
-    wheels: tuple[str, ...]
-    """The joints' names in the model."""
-    twist_to_wheels: Array
-    """(wheels, 2): the joints' velocities for a forward speed of 1 m/s, and for a turn of 1 rad/s."""
-    wheel_radius: float
-    wheel_separation: float
-    axle: Array
-    """The point that the robot turns about, as x and y in the root's frame [m], and its heading there [rad]."""
-    odometry: str
-    """The name of the sensor that integrates the wheels."""
-
-    @property
-    def topic(self) -> str:
-        return self.options.topic
 
 
 @dataclasses.dataclass(frozen=True)

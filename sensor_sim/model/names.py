@@ -10,6 +10,7 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Mask
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.drive import ROLLER_GROUP
 
 if TYPE_CHECKING:
     import torch
@@ -27,9 +28,10 @@ class Names:
             model.joint(joint).name or f"joint_{joint}": joint
             for joint in range(model.njnt)
             if model.jnt_type[joint] in _SCALAR_JOINTS
+            and model.jnt_group[joint] != ROLLER_GROUP
             and self.links[model.body_rootid[model.jnt_bodyid[joint]]] not in people
         }
-        """The ids of the hinges and slides, but for those of `people`, which nothing reports or commands."""
+        """The ids of the hinges and slides, but for rollers and those of `people`: nothing reports those."""
         self.robots: list[str] = [self.links[root] for root in model.body_rootid]
         """The name of the entity that each body is part of, whatever its kind, by body id."""
         self.namespaces: list[str] = [""] * model.nbody

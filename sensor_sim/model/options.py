@@ -12,12 +12,12 @@ from sensor_sim.base.options import (
     OneOrMany,
     Options,
     Positive,
-    Seconds,
     TopicName,
     Vector3,
     existing_file,
 )
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.model.drive import DriveOptions
 from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.mesh_options import MeshWorldOptions
 from sensor_sim.model.trajectory_options import TrajectoryOptions
@@ -111,27 +111,6 @@ class JointOptions(Options):
     of a closed loop do."""
 
 
-class DriveOptions(Options):
-    left: OneOrMany[str] = ()
-    """The joints of the left wheels."""
-    right: OneOrMany[str] = ()
-    """The joints of the right wheels."""
-    wheel_radius: Positive | None = None
-    """The radius that the controller and the odometry assume [m]; by default measured on the model."""
-    wheel_separation: Positive | None = None
-    """The track that they assume [m]; by default measured on the model."""
-    max_acceleration: Positive = 3.0
-    """The most that a wheel's rim speeds up or slows down [m/s²]."""
-    max_linear_velocity: Positive | None = None
-    """A faster command, forward or backward, is cut to this [m/s]; by default none is."""
-    max_angular_velocity: Positive | None = None
-    """A faster turn is cut to this [rad/s]; by default none is."""
-    timeout: Seconds = 0.5
-    """The robot brakes this long after the last command [s of simulated time]; 0 is never."""
-    topic: TopicName = "cmd_vel"
-    """Where the commands arrive, within the robot's namespace."""
-
-
 class RobotOptions(Options):
     file: ExistingFile | None = None
     """The URDF, SDF, xacro or MJCF model; by default the `robot_description` parameter or, in the node, that topic."""
@@ -166,7 +145,7 @@ class RobotOptions(Options):
     joints: dict[str, JointOptions] = Field(default_factory=dict)
     """Start positions and servo settings, by joint name without the prefix."""
     drive: DriveOptions | None = None
-    """A differential drive; by default that of a URDF's Gazebo plug-in, whose values these override."""
+    """How its wheels obey `cmd_vel`; by default as its Gazebo plug-in or its controllers say, which these override."""
     controllers: OneOrMany[ExistingFile] | bool = True
     """The ros2_control parameter files that describe its controllers; by default those that the URDF's gz_ros2_control
     plug-in names. With `false`, none is read."""

@@ -41,7 +41,7 @@ _Buffer = tuple[str, tuple[int, ...], Any]
 class Capture:
     """A group's (envs, sensors, ...) results. Nothing in it changes once its job is done."""
 
-    __slots__ = ("index", "job", "layout", "measured", "mounts", "options", "span_ns", "time_ns", "truth")
+    __slots__ = ("extras", "index", "job", "layout", "measured", "mounts", "options", "span_ns", "time_ns", "truth")
     truth: Fields
     measured: Fields
 
@@ -51,6 +51,7 @@ class Capture:
         self.layout, self.options, self.mounts = layout, options, mounts
         self.index, self.time_ns, self.span_ns = index, time_ns, span_ns
         self.job: Future[None] | None = None
+        self.extras: Mapping[str, Array] = State.extras
 
     def wait(self) -> None:
         """Wait for the group's thread, whose exception is raised here."""
@@ -205,6 +206,7 @@ class Group:
             self._errors.advance(state)
         else:
             capture.truth, capture.measured = self._run_stages(state)
+            capture.extras = state.extras
         self.cost += time.perf_counter() - started
 
     def _run_stages(self, state: State) -> tuple[Fields, Fields]:

@@ -79,6 +79,7 @@ class Encoder:
             self._named.frame_id,
             capture.mounts[env, column, :POSE_SIZE],
             sample.is_truth,
+            capture.extras and {name: array[env, column] for name, array in capture.extras.items()},
         )
 
     def encode(

@@ -210,6 +210,7 @@ def _with_captures(saved_group: Tree, tree: Tree, group: Group) -> tuple[Tree, T
         made = Capture(layout, own_options, saved["index"], saved["time_ns"], saved["span_ns"], saved["mounts"])
         made.measured = layout.placed(saved["measured"])
         made.truth = layout.placed(saved["truth"] or {}) or made.measured
+        made.extras = saved.get("extras", {})
         return made
 
     def live(value: Any) -> Any:
@@ -233,4 +234,5 @@ def _capture_state(capture: Capture) -> dict[str, Any]:
         "options": capture.options,
         "truth": None if truth is measured else truth,
         "measured": measured,
+        "extras": capture.extras,
     }

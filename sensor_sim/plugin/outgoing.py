@@ -1,12 +1,14 @@
 """A sample on its way into a message."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from sensor_sim import messages
 from sensor_sim.compute.arrays import Pose
+from sensor_sim.compute.spatial import Array
 
 
 @dataclasses.dataclass(slots=True)
@@ -29,6 +31,8 @@ class Outgoing:
     """The mount's pose in the world at capture."""
     is_truth: bool
     """Whether this is the truth, and not the measured value."""
+    extras: Mapping[str, Array]
+    """Its share of what the capture's hooks left in `State.extras`."""
 
     def header(self, frame_suffix: str = "") -> messages.Message:
         """A std_msgs/Header in the mount's frame, or in the one of the model's `frames` that has this suffix."""

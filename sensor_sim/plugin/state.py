@@ -77,6 +77,8 @@ class State:
     """For each environment, the debug markers in the world frame; only for a model that `shows_markers`."""
     wanted: Sequence[bool] = ()
     """For each sensor of a `skippable` model, whether anyone reads it; the others' outputs need not be computed."""
+    extras: Mapping[str, Array] = {}
+    """A hook may set this to new (envs, sensors, ...) arrays that only messages need. `Outgoing.extras` has them."""
     contexts: Mapping[type[Context], Any] = {}
     """What `shared` looks up."""
     _bodies: Array | None = None

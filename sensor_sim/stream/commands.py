@@ -72,11 +72,12 @@ class Commands:
         self._live = {joint: each.after_reset() for joint, each in self._live.items()}
 
     def twist(self, twist: Any) -> None:
-        """A Twist, of which a differential drive takes the forward speed and the turn rate."""
+        """A Twist, of which a drive takes the forward speed, the turn rate and, if it can, the speed to the left."""
         if self.driven is None:
             raise ConfigError("cmd_vel needs a robot with a `drive`")
-        self._simulation.drive(twist.linear.x, twist.angular.z, self.driven.name)
-        linear, angular = messages.vector((twist.linear.x, 0, 0)), messages.vector((0, 0, twist.angular.z))
+        self._simulation.drive(twist.linear.x, twist.angular.z, self.driven.name, lateral=twist.linear.y)
+        lateral = twist.linear.y if self.driven.drive and self.driven.drive.options.is_holonomic else 0
+        linear, angular = messages.vector((twist.linear.x, lateral, 0)), messages.vector((0, 0, twist.angular.z))
         self._applied(_TWIST, twist=messages.build("geometry_msgs/msg/Twist", linear=linear, angular=angular))
 
     def trajectory(self, trajectory: Any) -> None:

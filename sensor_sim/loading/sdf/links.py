@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from sensor_sim.compute.spatial import Array, compose, rotation_matrices
-from sensor_sim.loading.gazebo.extensions import named_color
+from sensor_sim.loading.gazebo.extensions import expressed_in, named_color
 from sensor_sim.loading.sdf.document import SdfDocument, SdfLink, SdfPart
 from sensor_sim.loading.sdf.values import is_true, numbers_of, roll_pitch_yaw, text_of
 
@@ -114,6 +114,12 @@ def _add_friction(collision: Element, part: SdfPart) -> None:
         given = [f"surface/friction/{path}" for path in paths if text_of(part.element, f"surface/friction/{path}")]
         if values := [numbers_of(part.element, path, 1)[0] for path in given]:
             collision.set("mu", words(values))
+            if (direction := part.element.find(f"surface/friction/{paths[0].partition('/')[0]}/fdir1")) is not None:
+                collision.attrib |= {"fdir1": direction.text or "", "fdir1_frame": expressed_in(direction)}
+                if len(values) == 1:  # The other is SDF's default.
+                    collision.set(
+                        "mu", words(numbers_of(part.element, f"surface/friction/{each}", 1)[0] for each in paths)
+                    )
             break
 
 
