@@ -117,7 +117,7 @@ class Tab:
 
 
 def with_text(selector, text):
-    return f"[...document.querySelectorAll('{selector}')].find((each) => each.textContent.trim() === {json.dumps(text)})"
+    return f"[...document.querySelectorAll('{selector}')].find((e) => e.textContent.trim() === {json.dumps(text)})"
 
 
 def field(label):

@@ -60,9 +60,8 @@ class PadMap(Display):
         stage = self._easel.stage
         pose = stage.poses.pose(message.header.frame_id, None, self.topic.frame_prefix)
         if pose is not None and not is_truth:
-            add = functools.partial(
-                stage.scene.add_point_cloud, stage.new_name(), point_size=float(pitch.min()), precision="float32"
-            )
+            dots = {"point_size": 0.7 * float(pitch.min()), "point_shape": "circle", "point_shading": "flat"}
+            add = functools.partial(stage.scene.add_point_cloud, stage.new_name(), precision="float32", **dots)
             place(self._put("probes", False, add, points=positions, colors=colors), pose)
 
 

@@ -13,6 +13,7 @@ from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.viewing.browser.live.run import Run
 
 _AVERAGED_OVER = 1.0  # s of wall time
+_LEAST_FOR_COST = 0.1  # Fewer simulated seconds than this may hold no capture at all.
 
 
 class SensorFigures(NamedTuple):
@@ -59,13 +60,10 @@ class Reporter:
     def _average(self) -> None:
         simulation = self._run.stream.simulation
         elapsed, simulated = time.monotonic() - self._wall, (simulation.time_ns - self._time_ns) / 1e9
-        if self._run.is_paused or simulated < 0:
-            self._factor = None
-            self._mark()
-        elif elapsed >= _AVERAGED_OVER:
-            self._factor = simulated / elapsed
+        if self._run.is_paused or simulated < 0 or elapsed >= _AVERAGED_OVER:
+            self._factor = None if self._run.is_paused or simulated < 0 else simulated / elapsed
             for name, sensor in simulation.sensors.items():
-                if simulated and sensor.cost >= self._spent.get(name, math.inf):
+                if simulated >= _LEAST_FOR_COST and sensor.cost >= self._spent.get(name, math.inf):
                     self._costs[name] = (sensor.cost - self._spent[name]) / simulated
             self._mark()
 
