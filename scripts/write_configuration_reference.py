@@ -46,9 +46,8 @@ overrides an earlier one. Units are SI, and only keys that end in `_deg` are deg
 nearest valid one, and so is a key that is given twice. `sensor_sim check run.yaml` validates a file and lists its
 links, topics and rates.
 
-A bare `--params-file` is read by ROS, which refuses `[0, 0.5]` and does not tell the node where the file is. There,
-write `[0.0, 0.5]`, and give `base_directory` for relative paths. The launch file and the `sensor_sim` command need
-neither.
+Under a wildcard such as `/**`, a key that is not near one of ours is taken to be another node's, and only warned of.
+The node reads a `--params-file` in the same way, though it lets that repeat a key, as ROS does.
 
 | Input | Limit, refused at once beyond it |
 |---|---|

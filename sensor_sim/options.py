@@ -1,7 +1,6 @@
 """The base class of a sensor type's settings, and types for their fields."""
 
 from sensor_sim.base.options import (
-    ROS_KEYS,
     ExistingFile,
     ItemT,
     NonNegative,
@@ -18,6 +17,7 @@ from sensor_sim.base.options import (
     resolve_path,
     validate,
 )
+from sensor_sim.base.ros_arguments import ROS_KEYS
 
 __all__ = [
     "ROS_KEYS",

@@ -5,6 +5,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 _MOST_CHOICES_LISTED = 60
+_MISSPELT_FROM = 0.8  # By difflib's measure, `wrold` is this near `world`, and `world_frame` less near.
 
 
 class ConfigError(ValueError):
@@ -34,6 +35,12 @@ def did_you_mean(name: object, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def is_misspelling(name: str, choices: Iterable[str]) -> bool:
+    """Whether `name` is so near one of the choices that it can hardly be meant as another word."""
+    word, words = name.lower(), [choice.lower() for choice in choices]
+    return bool(difflib.get_close_matches(word, words, cutoff=_MISSPELT_FROM)) or sorted(word) in map(sorted, words)
 
 
 def unknown_name(kind: str, name: object, choices: Iterable[str]) -> str:

@@ -16,8 +16,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from sensor_sim.base.errors import ConfigError, did_you_mean, unknown_name
 from sensor_sim.base.share import SHARE_DIRECTORY
 
-ROS_KEYS = ("use_sim_time", "start_type_description_service")
-"""The parameters that rclpy itself reads."""
 _LONGEST_VALUE_SHOWN = 120
 _base_directory: contextvars.ContextVar[Path | None] = contextvars.ContextVar("base_directory", default=Path())
 

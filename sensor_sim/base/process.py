@@ -11,6 +11,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 
 _BAD_INPUT = 2
 _FAILED_RUN = 1
+_REPEAT_PERIOD = 0.2  # So often is a program interrupted again, if it has gone on after a stop signal [s].
 _CHILD_PATIENCE = 3.0  # This is in seconds, and less than the 5 that `ros2 launch` gives us to end.
 
 
@@ -31,10 +32,12 @@ class _StopSignal:
     def ignore(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
     @contextlib.contextmanager
     def deferred(self) -> Iterator[None]:
         self._is_deferred = True
+        signal.setitimer(signal.ITIMER_REAL, 0)
         try:
             yield
         finally:
@@ -44,6 +47,13 @@ class _StopSignal:
         # Under `ros2 launch` Ctrl-C arrives twice, and the second must not interrupt the cleaning up.
         is_first, self.received = not self.received, True
         if is_first and not self._is_deferred:
+            signal.signal(signal.SIGALRM, self._insist)
+            signal.setitimer(signal.ITIMER_REAL, _REPEAT_PERIOD, _REPEAT_PERIOD)
+            raise KeyboardInterrupt
+
+    def _insist(self, _number: int, _frame: FrameType | None) -> None:
+        """An import, a finaliser or a callback from C can swallow an interrupt. If none has, it is being handled."""
+        if sys.exception() is None:
             raise KeyboardInterrupt
 
 
@@ -68,7 +78,10 @@ def as_program() -> Iterator[None]:
     """Exit with 0 after a stop signal, 2 for bad input and 1 for a failed run, with a message and no traceback."""
     stop_signal.install()
     try:
-        yield
+        try:
+            yield
+        finally:
+            stop_signal.ignore()  # Python takes half a second to unload, and the exit status is settled.
     except (ConfigError, SimulationError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(_BAD_INPUT if isinstance(error, ConfigError) else _FAILED_RUN)
@@ -79,5 +92,3 @@ def as_program() -> Iterator[None]:
         # An interrupted import or compilation raises all sorts of things in place of KeyboardInterrupt.
         if not stop_signal.received:
             raise
-    finally:
-        stop_signal.ignore()  # Python takes half a second to unload, and the exit status is settled

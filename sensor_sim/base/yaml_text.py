@@ -50,17 +50,19 @@ _Loader.add_implicit_resolver(
     re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?$|[-+]?\.(inf|Inf|INF)$|\.(nan|NaN|NAN)$"),
     "-+.0123456789",
 )
+# So ROS's launch writes the lists of a node's parameters.
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_yaml_seq(node))
 
 
-def read_yaml(path: Path, merges_repeats: bool = False) -> Any:
+def read_yaml(path: Path, merges_repeats: bool = False, most_bytes: int = _MOST_BYTES) -> Any:
     """Errors do not name the file; the caller does. A key that is given twice is refused, or merged as ROS does it."""
     try:
         with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
+            content = file.read(most_bytes + 1)
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}") from None
-    if len(content) > _MOST_BYTES:
-        raise ConfigError("it is larger than the limit of 1 MB")
+    if len(content) > most_bytes:
+        raise ConfigError(f"it is larger than the limit of {most_bytes / 1e6:g} MB")
     content = content.replace(b"%YAML:1.0", b"", 1)  # OpenCV's first line, which is not YAML
     return parse_yaml(content, merges_repeats=merges_repeats)
 

@@ -9,6 +9,7 @@ from typing import Any
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import TextOfFile
 from sensor_sim.config.names import flatten
+from sensor_sim.config.saved import KEY_ORDER, from_dump
 from sensor_sim.config.schema import Config, config_from_parameters
 from sensor_sim.config.sections import own_sections
 
@@ -44,16 +45,26 @@ def read_parameters(files: Files, node_name: str = NODE_NAME, namespace: str = "
     """
     parameters: dict[str, Any] = {}
     for path in as_paths(files):
-        with blame_files(path):
-            sections = own_sections(path, node_name, namespace)
-            own = {name: value for section in sections for name, value in flatten(section).items()}
-        folder = path.absolute().parent
-        if isinstance(own.get("base_directory"), str):
-            own["base_directory"] = str(folder / Path(own["base_directory"]).expanduser())
-        elif parameters.setdefault("base_directory", str(folder)) != str(folder):
-            own = {name: _from_folder(value, folder) for name, value in own.items()}
-        parameters |= own
+        add_file(parameters, file_parameters(path, node_name, namespace), path.absolute().parent)
     return parameters
+
+
+def file_parameters(path: Path, node_name: str, namespace: str, as_in_ros: bool = False) -> dict[str, Any]:
+    """What one file gives the node, by dotted name."""
+    with blame_files(path):
+        own: dict[str, Any] = {}
+        for section in own_sections(path, node_name, namespace, as_in_ros):
+            own |= from_dump(section) if KEY_ORDER in section else section
+        return own
+
+
+def add_file(parameters: dict[str, Any], own: Mapping[str, Any], folder: Path) -> None:
+    """Put the parameters of a file in `folder` over those of earlier files."""
+    if isinstance(own.get("base_directory"), str):
+        own = {**own, "base_directory": str(folder / Path(own["base_directory"]).expanduser())}
+    elif parameters.setdefault("base_directory", str(folder)) != str(folder):
+        own = {name: _from_folder(value, folder) for name, value in own.items()}
+    parameters |= own
 
 
 def _from_folder(value: Any, folder: Path) -> Any:

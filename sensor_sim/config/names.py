@@ -7,11 +7,11 @@ from typing import Any
 from sensor_sim.base.errors import ConfigError
 
 
-def flatten(parameters: Mapping[Any, Any]) -> dict[str, Any]:
-    """Values by dotted name. A key that is given twice, in either spelling, is refused."""
+def flatten(parameters: Mapping[Any, Any], merges_repeats: bool = False) -> dict[str, Any]:
+    """Values by dotted name. A key that is given twice, in either spelling, is refused, or the last counts."""
     flat: dict[str, Any] = {}
     for name, value in _leaves(parameters, ""):
-        if name in flat:
+        if name in flat and not merges_repeats:
             raise ConfigError(f"{name} is given twice")
         flat[name] = value
     return flat

@@ -15,6 +15,7 @@ from rclpy.qos import QoSProfile
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options, Seconds, validate
 from sensor_sim.base.process import as_program, stop_signal
+from sensor_sim.base.ros_arguments import split_arguments, without_foreign_keys
 from sensor_sim.ros.session import matching_reliability, message_class, parameter_overrides, ros_session
 
 _LONGEST_WAIT = 0.05  # The input's publisher is also looked for this often [s].
@@ -81,7 +82,8 @@ class DelayQueue:
 class DelayRelay(Node):
     def __init__(self) -> None:
         super().__init__("delay_relay")
-        self._options = validate(RelayOptions, parameter_overrides(self))
+        given = without_foreign_keys(parameter_overrides(self), RelayOptions.model_fields, "delay_relay")
+        self._options = validate(RelayOptions, given)
         for name, value in self._options:
             descriptor = ParameterDescriptor(description=RelayOptions.model_fields[name].description, read_only=True)
             self.declare_parameter(name, value, descriptor, ignore_override=True)
@@ -128,5 +130,8 @@ class DelayRelay(Node):
 
 
 def main() -> None:
-    with as_program(), ros_session(sys.argv), stop_signal.deferred():
+    own, ros_arguments = split_arguments(sys.argv[1:])
+    with as_program(), ros_session(ros_arguments), stop_signal.deferred():
+        if own:
+            raise ConfigError(f"{own[0]!r} is no argument of delay_relay: write --ros-args -p NAME:=VALUE")
         DelayRelay().run()

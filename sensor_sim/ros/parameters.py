@@ -1,7 +1,6 @@
 """Every setting as a ROS parameter with its description. The real-time factor and sensors' live keys can be set."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -9,8 +8,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.options import Options, validate
+from sensor_sim.base.options import validate
 from sensor_sim.config.names import nest
+from sensor_sim.config.saved import ros_parameters
 from sensor_sim.config.schema import Config
 from sensor_sim.pipeline.admission import live_keys
 from sensor_sim.ros.runner import Runner
@@ -27,10 +27,10 @@ def serve_parameters(node: Node, runner: Runner) -> None:
     ]
     live_sections = tuple(f"{name}." for name in live)
     declarations = []
-    for name, value, description in _settings(config, config.model_dump(mode="json"), "", ""):
+    for name, value, description in ros_parameters(config):
         is_live = f"{name}.".startswith(live_sections)
         descriptor = ParameterDescriptor(description=description, read_only=not is_live, dynamic_typing=True)
-        declarations.append((name, _as_parameter(value), descriptor))
+        declarations.append((name, value, descriptor))
     node.declare_parameters("", declarations, ignore_override=True)
 
     def on_set(parameters: Sequence[Parameter]) -> SetParametersResult:
@@ -51,29 +51,3 @@ def _apply(runner: Runner, changes: dict[str, Any]) -> None:
     if _FACTOR in changes:
         runner.pacer.real_time_factor = factor
         runner.pacer.restart()
-
-
-def _settings(value: Any, plain: Any, name: str, description: str) -> Iterator[tuple[str, Any, str]]:
-    """The dotted name, plain value and description of every leaf under `value`."""
-    if isinstance(value, Options):
-        for key, field in type(value).model_fields.items():
-            if key in plain:
-                text = " ".join((field.description or description).split())
-                yield from _settings(getattr(value, key), plain[key], f"{name}.{key}".lstrip("."), text)
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _settings(item, plain[str(key)], f"{name}.{key}", description)
-    else:
-        yield name, plain, description
-
-
-def _as_parameter(value: Any) -> Any:
-    """An empty list is shown as not set, and what no ROS type can hold as JSON."""
-    items = value if isinstance(value, list) else [value]
-    if value is None or not items:
-        return None
-    types = set(map(type, items))
-    if types == {int, float}:
-        return [float(item) for item in items]
-    fits = types in ({bool}, {float}, {str}) or (types == {int} and max(map(abs, items)) < 2**63)
-    return value if fits else json.dumps(value)

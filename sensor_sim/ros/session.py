@@ -13,7 +13,7 @@ from rclpy.qos import ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.base.options import ROS_KEYS
+from sensor_sim.base.ros_arguments import ROS_KEYS
 from sensor_sim.ros.dds_profile import dds_profile
 from sensor_sim.ros.rclpy_internals import undeclared_overrides
 

@@ -1,10 +1,14 @@
 """Topics and their quality of service, the same for the node and for a bag."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.base.errors import ConfigError, is_misspelling, unknown_name
+from sensor_sim.base.ros_arguments import NodeNames
 from sensor_sim.config.outputs import Qos, QosOverride
+
+_log = logging.getLogger(__name__)
 
 LATCHED = Qos(durability="transient_local", depth=1)
 _SHALLOWEST_QUEUE, _DEEPEST_QUEUE = 10, 1000
@@ -39,12 +43,7 @@ Resolver = Callable[[str], str]
 
 def resolve_in_namespace(namespace: str) -> Resolver:
     """Resolve names as a node called sensor_sim does in `namespace`, with no remapping."""
-
-    def resolve(name: str) -> str:
-        parts = [name] if name.startswith("/") else [namespace, name.replace("~", "sensor_sim")]
-        return "/" + "/".join(filter(None, (part.strip("/") for part in parts)))
-
-    return resolve
+    return NodeNames("sensor_sim", ["-r", f"__ns:={namespace}"]).resolve
 
 
 def within(robot_namespace: str, name: str) -> str:
@@ -69,6 +68,11 @@ class TopicTable:
         return topic
 
     def check_overrides(self) -> None:
+        """A file may serve other nodes too, so only a topic that is nearly one of ours is refused."""
+        requested = (f"/{topic.requested_name.lstrip('/~')}" for topic in self.by_name.values())
+        spellings = [*self.by_name, *requested]
         for name in self._overrides:
-            if name not in self.by_name:
+            if name not in self.by_name and is_misspelling(name, spellings):
                 raise ConfigError(f"qos_overrides: {unknown_name('topic', name, self.by_name)}")
+            if name not in self.by_name:
+                _log.warning("qos_overrides: ignored, as meant for another node: %r", name)

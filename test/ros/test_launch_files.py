@@ -59,8 +59,8 @@ def started_by(tmp_path):
     return run
 
 
-def displays_of(rviz):
-    assert rviz["arguments"][2:] == ["--ros-args", "-p", "use_sim_time:=true"]
+def displays_of(rviz, *remaps):
+    assert rviz["arguments"][2:] == ["--ros-args", "-p", "use_sim_time:=true", *remaps]
     return {display["Name"] for display in yaml.safe_load(rviz["layout"])["Visualization Manager"]["Displays"]}
 
 
@@ -87,6 +87,34 @@ def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
     arguments = [f"params:={write_parameters(folder, sensors=IMU)}", "rviz:=true", "namespace:=lab"]
     (rviz,) = started_by(launch("sim.launch.py", *arguments), "rviz2")
     assert {"/lab/imu/data", "/lab/sensor_sim/scene"} <= displays_of(rviz)
+
+
+@needs_launch
+def test_the_layout_follows_the_groups_around_the_launch_file(tmp_path, started_by):
+    (tmp_path / "outer.launch.xml").write_text(f"""<launch><group>
+        <push_ros_namespace namespace="hall"/> <set_remap from="imu/data" to="gyro"/> <set_remap from="/tf" to="tf"/>
+        <set_parameter name="robot_radius" value="0.2"/>
+        <include file="{SHARE_DIRECTORY}/launch/sim.launch.py">
+          <arg name="params" value="{write_parameters(tmp_path, sensors=IMU)}"/>
+          <arg name="rviz" value="true"/> <arg name="namespace" value="lab"/>
+        </include></group></launch>""")
+    (rviz,) = started_by([ROS2, "launch", tmp_path / "outer.launch.xml", "params_file:=its_own.yaml"], "rviz2")
+    assert {"/hall/lab/gyro", "/hall/lab/sensor_sim/scene"} <= displays_of(rviz, "-r", "/tf:=/hall/lab/tf")
+
+
+@needs_launch
+def test_a_launch_does_what_was_typed_or_says_why_not(tmp_path):
+    def run(*arguments):
+        command = launch("sim.launch.py", "duration:=0.01", *arguments)
+        done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return done.returncode, done.stdout
+
+    file = write_parameters(tmp_path, sensors=IMU)
+    status, output = run(f"params_file:={file}", "seed:=3", "record:=false")
+    assert status == 1 and "Did you mean 'params'?" in output and "process started" not in output
+    status, output = run(f"params:={file}", "seed:=3", "record:=false", "headless:=true")
+    assert status == 0 and f"running {file} with seed 3; sensors: imu" in output and "'headless'" in output
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.xml", "rig.yaml"]
 
 
 @needs_launch
