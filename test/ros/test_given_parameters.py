@@ -84,7 +84,7 @@ def test_other_nodes_quality_of_service_is_a_warning(open_stream, caplog):
     stream = open_stream(sensors=IMU, qos_overrides=overrides)
     assert {topic.qos.reliability for topic in stream.topics} == {"reliable"}
     assert "'/map'" in caplog.text and "'qos_overrides./imu/data.subscription'" in caplog.text
-    with pytest.raises(ConfigError, match="unknown topic '/imu/data'.*/a_long_namespace/imu/data"):
+    with pytest.raises(ConfigError, match=r"unknown topic '/imu/data'.*/a_long_namespace/imu/data"):
         open_stream(namespace="a_long_namespace", sensors=IMU, qos_overrides={"/imu/data": overrides["/map"]})
 
 
