@@ -92,14 +92,16 @@ def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
 @needs_launch
 def test_the_layout_follows_the_groups_around_the_launch_file(tmp_path, started_by):
     (tmp_path / "outer.launch.xml").write_text(f"""<launch><group>
-        <push_ros_namespace namespace="hall"/> <set_remap from="imu/data" to="gyro"/> <set_remap from="/tf" to="tf"/>
+        <push_ros_namespace namespace="hall"/> <set_remap from="imu/data" to="gyro"/>
+        <set_remap from="/tf" to="tf"/> <set_remap from="/tf_static" to="tf_static"/>
         <set_parameter name="robot_radius" value="0.2"/>
         <include file="{SHARE_DIRECTORY}/launch/sim.launch.py">
           <arg name="params" value="{write_parameters(tmp_path, sensors=IMU)}"/>
           <arg name="rviz" value="true"/> <arg name="namespace" value="lab"/>
         </include></group></launch>""")
     (rviz,) = started_by([ROS2, "launch", tmp_path / "outer.launch.xml", "params_file:=its_own.yaml"], "rviz2")
-    assert {"/hall/lab/gyro", "/hall/lab/sensor_sim/scene"} <= displays_of(rviz, "-r", "/tf:=/hall/lab/tf")
+    remaps = ["-r", "/tf:=/hall/lab/tf", "-r", "/tf_static:=/hall/lab/tf_static"]
+    assert {"/hall/lab/gyro", "/hall/lab/sensor_sim/scene"} <= displays_of(rviz, *remaps)
 
 
 @needs_launch
