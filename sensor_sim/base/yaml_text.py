@@ -12,6 +12,8 @@ _MOST_BYTES, _MOST_LEVELS, _MOST_NODES = 1_000_000, 32, 100_000
 _MERGE = "tag:yaml.org,2002:merge"
 _TEXT = "tag:yaml.org,2002:str"
 _XACRO_ARGUMENT = re.compile(r"(^|\.)robots\.[^.]+\.arguments\.")
+_SAVED_CONFIG = b"# sensor_sim "
+_LAST_SEPARATOR = re.compile(rb"^---\s*\Z", re.MULTILINE)  # ROS takes this, and `ros2 topic echo` ends `~/config` so.
 _NO_BREAK_SPACE = re.compile("\N{NO-BREAK SPACE}".encode())
 
 
@@ -64,6 +66,8 @@ def read_yaml(path: Path, merges_repeats: bool = False, most_bytes: int = _MOST_
     if len(content) > most_bytes:
         raise ConfigError(f"it is larger than the limit of {most_bytes / 1e6:g} MB")
     content = content.replace(b"%YAML:1.0", b"", 1)  # OpenCV's first line, which is not YAML
+    if merges_repeats or content.startswith(_SAVED_CONFIG):
+        content = _LAST_SEPARATOR.sub(b"", content)
     return parse_yaml(content, merges_repeats=merges_repeats)
 
 

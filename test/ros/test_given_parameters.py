@@ -135,7 +135,7 @@ def test_a_dump_and_the_config_topic_start_the_same_run_by_either_route(peer, tm
     reply = peer.call("/lab/sensor_sim/set_parameters", SetParameters, parameters=[change.to_parameter_msg()])
     assert reply.results[0].successful
     peer.wait_until(lambda: len(texts) > 1)
-    (tmp_path / "config.yaml").write_text(texts[-1].data)
+    (tmp_path / "config.yaml").write_text(f"{texts[-1].data}\n---\n")  # as `ros2 topic echo` prints it
     # This is what `ros2 param dump` does.
     names = peer.call("/lab/sensor_sim/list_parameters", ListParameters).result.names
     values = map(
