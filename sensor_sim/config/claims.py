@@ -90,6 +90,11 @@ class FrameClaims:
         self.reserve(plan, name, options)
         return options
 
+    def without_foreign(self, options: SensorOptions, chosen: Collection[str]) -> SensorOptions:
+        """A frame that an SDF model names and does not have is one of robot_state_publisher's, if that runs."""
+        named = (key for key in FRAME_KEYS if key not in chosen and getattr(options, key, None))
+        return options.model_copy(update={key: None for key in named if getattr(options, key) not in self._links})
+
     def _frames(self, options: SensorOptions, frame_id: str) -> set[str]:
         further = (options.frame_name(frame_id, suffix) for suffix in registry.find_for(options).frames(options))
         return {frame_id, *further} - self._links

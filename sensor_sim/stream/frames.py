@@ -23,9 +23,11 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.config.outputs import TfOptions
+from sensor_sim.loading.sdf import is_sdf
 from sensor_sim.messages import flat
 from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
+from sensor_sim.pipeline.frames import Frame
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.topics import Resolver, resolve_in_namespace, within
 
@@ -58,7 +60,7 @@ class FrameTree:
         mounts = [
             (parent.removeprefix(prefix), name.removeprefix(prefix), pose)
             for sensor, prefix in self._sensors.items()
-            for parent, name, pose in self._simulation.sensors[sensor].frames
+            for parent, name, pose in _sensor_frames(self._simulation, sensor)
         ]
         return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
@@ -132,6 +134,28 @@ def tree_namespace(topic: str, tf_topics: Iterable[str]) -> str:
     """The namespace of the TF topics that have this topic's frames: the nearest around it, or else the outermost."""
     namespaces = sorted({name.rpartition("/")[0] for name in tf_topics}, key=lambda name: (len(name), name)) or [""]
     return next((name for name in reversed(namespaces) if topic.startswith(f"{name}/")), namespaces[0])
+
+
+def _sensor_frames(simulation: Simulation, name: str) -> list[Frame]:
+    """An SDF model's links may lie elsewhere in the URDF that robot_state_publisher has, as those of nav2's TurtleBot 3
+    do. So where that publishes the links, what is fixed to the base hangs from the base."""
+    world, config, sensor = simulation.world, simulation.config, simulation.sensors[name]
+    if config.tf.links or sensor.robot not in world.entities:
+        return sensor.frames
+    file = getattr(config.robots.get(sensor.robot), "file", None) or config.world.file
+    table, root = world.blueprint.bodies, world.entities[sensor.robot].root
+    if world.entities[sensor.robot].kind != "robot" or not is_sdf(file):
+        return sensor.frames
+
+    def from_base(frame: Frame) -> Frame:
+        if frame.parent not in world.names.links:
+            return frame
+        body, pose = world.names.body(frame.parent), frame.pose
+        while body not in (root, 0) and not table.has_joint[body]:
+            body, pose = table.parent[body], compose(table.pose[body], pose)
+        return Frame(world.names.links[root], frame.name, pose) if body == root else frame
+
+    return list(map(from_base, sensor.frames))
 
 
 def _own_topics(robots: Sequence[Entity], resolve: Resolver) -> dict[str, str]:

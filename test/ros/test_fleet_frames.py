@@ -75,6 +75,26 @@ def test_a_lone_robots_tree_is_in_the_nodes_namespace(open_stream, namespace, to
     assert {name for name in found if name.endswith("/tf")} == {"/tf", topic}
 
 
+def test_beside_robot_state_publisher_an_sdf_models_sensors_need_only_its_base(open_stream, tmp_path):
+    """That node's URDF may have `mast` elsewhere, and has `gyro_frame`."""
+    (tmp_path / "post.sdf").write_text("""<sdf version="1.9"><model name="post">
+      <link name="foot"/>
+      <link name="mast"><pose>0.1 0 0.2 0 0 1.5707963267948966</pose>
+        <sensor name="gyro" type="imu"><pose>0.3 0 0 0 0 0</pose><gz_frame_id>gyro_frame</gz_frame_id></sensor></link>
+      <joint name="weld" type="fixed"><parent>foot</parent><child>mast</child></joint>
+    </model></sdf>""")
+
+    def mounts(links):
+        stream = open_stream(0.02, world=GROUND, robots={"post": {"file": "post.sdf"}}, tf={"links": links})
+        found = by_topic(run_out(stream))
+        frame = next(sent[0][1].header.frame_id for topic, sent in found.items() if topic.endswith(("/imu", "/data")))
+        (placed,) = (each for each in found["/tf_static"][0][1].transforms if each.child_frame_id == frame)
+        return placed.header.frame_id, frame, [getattr(placed.transform.translation, axis) for axis in "xyz"]
+
+    assert mounts(links=True) == ("mast", "gyro_frame", pytest.approx([0.3, 0, 0]))
+    assert mounts(links=False) == ("foot", "gyro", pytest.approx([0.1, 0.3, 0.2]))
+
+
 def test_two_frames_that_would_become_one_are_refused(open_stream):
     sensors = {"extra": {"type": "imu", "link": "a/base_link", "xyz": [0, 0, 1], "frame_id": "laser"}}
     with pytest.raises(ConfigError, match="'a/laser' and 'laser' would both be 'laser' on a/tf"):
