@@ -19,6 +19,7 @@ import typer
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, run_child, stop_signal
+from sensor_sim.base.ros_arguments import NodeNames, split_arguments
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.map_command import map_command
@@ -241,6 +242,7 @@ def repair(bag: Bag) -> None:
 
 @app.command()
 def rviz(
+    context: typer.Context,
     sources: Annotated[list[Path], typer.Argument(help="Parameter files, or one bag's folder.")],
     output: Annotated[Path | None, typer.Option(help="Write the layout to this new file, and open nothing.")] = None,
     namespace: Annotated[str, typer.Option(help="The namespace of the simulator's node.")] = "",
@@ -252,17 +254,19 @@ def rviz(
 
     if output is None and not shutil.which("rviz2"):
         raise ConfigError("rviz2 is not installed or not sourced; --output writes the layout without it")
+    ros_arguments = [*(["-r", f"__ns:=/{namespace.strip('/')}"] if namespace else []), *(context.obj or [])]
     if bag_folder(sources[0]).is_dir():
         text = bag_layout(sources[0])
     else:
-        with _open_stream(sources, namespace=namespace) as stream:
+        with _open_stream(sources, ros_arguments=ros_arguments) as stream:
             text = layout(stream.topics, stream.opening())
     with tempfile.TemporaryDirectory() as folder:
         path = output or Path(folder, "sensor_sim.rviz")
         with new_file(path, path) as partial:
             partial.write_text(text, encoding="utf-8")
         if output is None:
-            raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true"]))
+            remaps = NodeNames("sensor_sim", ros_arguments).remaps_of("/tf", "/tf_static", "/clock")
+            raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true", *remaps]))
 
 
 def _load_simulator() -> None:
@@ -270,18 +274,21 @@ def _load_simulator() -> None:
 
 
 @contextlib.contextmanager
-def _open_stream(files: Sequence[Path], duration: float | None = None, namespace: str = "") -> Iterator["Stream"]:
+def _open_stream(
+    files: Sequence[Path], duration: float | None = None, ros_arguments: Sequence[str] = ()
+) -> Iterator["Stream"]:
     _load_simulator()
-    from sensor_sim.config.files import blame_files, load_config
+    from sensor_sim.config.files import blame_files
+    from sensor_sim.config.given import GivenParameters
+    from sensor_sim.config.schema import config_from_parameters
     from sensor_sim.simulation import Simulation
     from sensor_sim.stream import Stream
-    from sensor_sim.stream.topics import resolve_in_namespace
 
-    config = load_config(files, namespace=namespace)
+    given = GivenParameters(files, ros_arguments)
     with contextlib.ExitStack() as stack:
         with blame_files(files):
-            simulation = stack.enter_context(Simulation(config))
-            stream = Stream(simulation, duration, resolve_in_namespace(namespace))
+            simulation = stack.enter_context(Simulation(config_from_parameters(given.parameters)))
+            stream = Stream(simulation, duration, given.names.resolve)
         yield stream
 
 
@@ -325,11 +332,10 @@ def _sim_node(
 
 
 def _execute(program: typer.Typer, takes_ros_arguments: bool) -> None:
-    arguments = sys.argv[1:]
-    own = arguments.index("--ros-args") if takes_ros_arguments and "--ros-args" in arguments else len(arguments)
+    own, ros_arguments = split_arguments(sys.argv[1:]) if takes_ros_arguments else (sys.argv[1:], [])
     logging.basicConfig(format="%(levelname)s: %(message)s")
     with as_program():
-        program(args=arguments[:own], obj=arguments[own:])
+        program(args=own, obj=ros_arguments)
 
 
 def main() -> None:

@@ -37,7 +37,11 @@ def with_world_defaults(validated: Validator, world: WorldOptions) -> Validator:
 
 
 def with_robot_sensors(
-    given: Mapping[str, Any], plans: Sequence[RobotPlan], world: WorldOptions, validated: Validator
+    given: Mapping[str, Any],
+    plans: Sequence[RobotPlan],
+    world: WorldOptions,
+    validated: Validator,
+    publishes_links: bool = True,
 ) -> dict[str, SensorOptions]:
     """The robots' sensors, then the others. The parameter file has the first choice of names, topics and frames."""
     validated = with_world_defaults(validated, world)
@@ -46,14 +50,18 @@ def with_robot_sensors(
         if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:
             raise ConfigError(f"sensors.{name} has no `type`, and is an {unknown_name('sensor', name, imported)}")
     own = {name: validated(name, keys) for name, keys in given.items() if name not in imported}
-    sensors = _with_free_names(imported, own, given, plans) | own if imported else own
+    sensors = _with_free_names(imported, own, given, plans, publishes_links) | own if imported else own
     if any(plan.options.bridge for plan in plans):
         _warn_of_unbridged(sensors, {name: plan for name, (plan, _, _) in imported.items()}, plans)
     return sensors
 
 
 def _with_free_names(
-    imported: Imported, own: Mapping[str, SensorOptions], given: Mapping[str, Any], plans: Sequence[RobotPlan]
+    imported: Imported,
+    own: Mapping[str, SensorOptions],
+    given: Mapping[str, Any],
+    plans: Sequence[RobotPlan],
+    publishes_links: bool,
 ) -> dict[str, SensorOptions]:
     """The imported sensors, with topics and frames that nothing else has."""
     topics, frames = TopicClaims(plans), FrameClaims(plans)
@@ -67,6 +75,8 @@ def _with_free_names(
         frames.reserve_keys(options, chosen_frames[name])
     sensors = {}
     for name, (plan, sensor, options) in imported.items():
+        if plan.sdf and not publishes_links and name != plan.odometry_sensor:
+            options = frames.without_foreign(options, chosen_frames[name])
         options = frames.settle(plan, name, options, chosen_frames[name])
         sensors[name] = options.model_copy(update={"topics": topics.settle(plan, sensor, options)})
     return sensors

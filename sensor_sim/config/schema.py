@@ -9,7 +9,6 @@ from pydantic import Field, SerializeAsAny
 import sensor_sim.sensors  # noqa: F401 (registers the built-in types)
 from sensor_sim.base.errors import ConfigError, did_you_mean
 from sensor_sim.base.options import (
-    ROS_KEYS,
     NonNegative,
     OneOrMany,
     Options,
@@ -19,10 +18,12 @@ from sensor_sim.base.options import (
     paths_relative_to,
     validate,
 )
+from sensor_sim.base.ros_arguments import ROS_KEYS
 from sensor_sim.config.bridge import Bridge
 from sensor_sim.config.names import nest
 from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
 from sensor_sim.config.robot_sensors import with_robot_sensors
+from sensor_sim.config.saved import saved_values
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions, WorldOptions
@@ -77,7 +78,7 @@ class Config(Options):
 
     def parameters(self) -> dict[str, Any]:
         """Every setting, defaults too, as plain nested values that give this configuration again."""
-        return self.model_dump(mode="json", exclude_none=True)
+        return saved_values(self)
 
 
 def config_from_parameters(parameters: Mapping[str, Any], base_directory: Path | None = None) -> Config:
@@ -90,7 +91,7 @@ def config_from_parameters(parameters: Mapping[str, Any], base_directory: Path |
     with paths_relative_to(base_directory):
         if isinstance(sensors := values.pop("sensors", None) or {}, Mapping):
             bare = validate(Config, values)
-            sensors = with_robot_sensors(sensors, bare.plan_robots(), bare.world, sensor_options)
+            sensors = with_robot_sensors(sensors, bare.plan_robots(), bare.world, sensor_options, bare.tf.links)
         return validate(Config, values | {"sensors": sensors})
 
 

@@ -16,11 +16,11 @@ from rclpy.parameter import Parameter
 from sensor_sim.base.process import stop_signal
 from sensor_sim.compute.scheduling import wake_promptly
 from sensor_sim.config.files import NODE_NAME, blame_files
+from sensor_sim.config.given import GivenParameters
 from sensor_sim.recording.bag import refuse_existing
 from sensor_sim.ros.actions import RobotActions
 from sensor_sim.ros.control import subscribe_to_commands
 from sensor_sim.ros.descriptions import config_with_descriptions
-from sensor_sim.ros.given_parameters import GivenParameters
 from sensor_sim.ros.heap import reserve_heap
 from sensor_sim.ros.notices import log_start, warn_of_other_clocks
 from sensor_sim.ros.parameters import serve_parameters
@@ -47,9 +47,8 @@ def open_node(
         # This node makes the clock, and would only spend time on listening to it.
         node = Node(NODE_NAME, parameter_overrides=[Parameter("use_sim_time", value=False)])
         stack.callback(node.destroy_node)
-        parameters = given.gather(node)
         with blame_files(given.files or "parameters"):
-            simulation = stack.enter_context(Simulation(config_with_descriptions(node, parameters)))
+            simulation = stack.enter_context(Simulation(config_with_descriptions(node, given.parameters)))
             stream = Stream(simulation, duration, node.resolve_topic_name)
             message_sizes = stream.warm_up()
             runner = Runner(node, stream, bag_path)

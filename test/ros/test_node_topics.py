@@ -141,12 +141,10 @@ def test_names_qos_waiting_and_subscribers_that_stop_or_die(peer, small_robot, t
     assert peer.stop(node) == 0 and "Traceback" not in peer.output
 
 
-def test_a_bare_params_file_needs_base_directory_and_the_urdf_may_be_a_parameter(peer, tmp_path):
+def test_a_bare_params_file_finds_its_files_and_the_urdf_may_be_a_parameter(peer, tmp_path):
     file = write_parameters(tmp_path, robot_description='<robot name="post"><link name="foot"/></robot>')
     arguments = ["--ros-args", "--params-file", file]
-    assert peer.start("sensor_sim.cli", *arguments, function="node_main").wait() == 2
-    assert "rig.yaml" in peer.output and "base_directory" in peer.output
-    peer.start("sensor_sim.cli", *arguments, "-p", f"base_directory:={tmp_path}", function="node_main")
+    peer.start("sensor_sim.cli", *arguments, function="node_main")
     description = peer.collect("/robot_description", "std_msgs/msg/String", durability="transient_local")
     peer.wait_until(lambda: description)
     assert '<link name="foot"' in description[0].data
