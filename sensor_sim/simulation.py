@@ -3,7 +3,7 @@
 import contextlib
 import types
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import methodcaller
 from pathlib import Path
 from typing import Annotated, Any, Protocol, Self
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sensor_sim.base.errors import ConfigError, SimulationError, unknown_name
+from sensor_sim.base.errors import ConfigError, SimulationError, errors_about, unknown_name
 from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.gpu import open_gpu
 from sensor_sim.compute.workers import Workers
@@ -26,9 +26,11 @@ from sensor_sim.pipeline.manager import Manager
 from sensor_sim.pipeline.reading import Packed, pack
 from sensor_sim.pipeline.schedule import to_ns
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.pipeline.snapshots import Snapshot, put_back, take
+from sensor_sim.pipeline.snapshots import Snapshot, put_back, spawning_of, take
 from sensor_sim.plugin.model import Change
 from sensor_sim.plugin.options import SensorOptions
+from sensor_sim.plugin.registry import find_for
+from sensor_sim.spawning.spawner import Spawner
 from sensor_sim.world import World
 
 NumberList = Sequence[float | np.number[Any] | torch.Tensor] | NDArray[Any] | torch.Tensor
@@ -55,7 +57,7 @@ class Listener(Protocol):
     """What follows a run that a program steps, as a recording does. It changes nothing in the run."""
 
     def before_change(self) -> None:
-        """Steps, a rewind or a restore are about to replace the present state."""
+        """Steps, a spawn, a deletion, a rewind or a restore are about to replace the present state."""
 
     def next_due_ns(self) -> int:
         """The next time that it must see. Physics stops after the step that reaches it."""
@@ -100,6 +102,9 @@ class Simulation:
         self.listeners: tuple[Listener, ...] = ()
         self.jumps = np.zeros(n_envs, np.int64)
         """How often the state of each environment has changed other than by a step."""
+        self.followers: list[Callable[[], None]] = []
+        """Each is called when a spawn or a deletion has replaced `world`. A ConfigError from it takes that back."""
+        self._spawner = Spawner(config, self._manager, self._take_up_world)
         self._callbacks: list[StepCallback] = []
         self._guard, self._has_stepped = self._manager.guard, False
         self._unreturned: list[Sample] = []
@@ -143,8 +148,10 @@ class Simulation:
             # Physics runs by itself up to the next thing that anyone could see.
             count = 1 if n == 1 or self._callbacks else self._steps_until_due(min(n, _LONGEST_STRETCH))
             n -= count
-            if self._callbacks and self._is_vetoed():
-                continue
+            if self._callbacks:
+                if self._is_vetoed():
+                    continue
+                world = self.world  # A callback may have spawned something.
             with guard:
                 for listener in (listeners := self.listeners):
                     listener.before_change()
@@ -206,10 +213,10 @@ class Simulation:
 
     @property
     def config(self) -> Config:
-        """The settings as they are now, added sensors and live changes included."""
+        """The settings as they are now: with added sensors and live changes, but with no spawn or deletion."""
         sensors = {
-            name: sensor.options.model_copy(update={"type": sensor.options.type or sensor.model.type_name})
-            for name, sensor in self.sensors.items()
+            name: options.model_copy(update={"type": options.type or find_for(options).type_name})
+            for name, options in self._spawner.own_sensors().items()
         }
         return self._config.model_copy(update={"sensors": sensors})
 
@@ -227,11 +234,51 @@ class Simulation:
         """Add a sensor before the first step. The options' class, or their `type`, selects the sensor's type."""
         if self._has_stepped:
             raise ConfigError(f"cannot add the sensor {name!r}: sensors are added before the first step")
+        if self._spawner.has_changed:
+            raise ConfigError(f"cannot add the sensor {name!r} after a spawn or a deletion: give it to spawn_robot")
         if self.listeners:
             raise ConfigError(f"cannot add the sensor {name!r} while recording: add it before the recording starts")
         with self._guard:
             self._manager.add({name: self._sensor_options(name, options)})
         return self.sensors[name]
+
+    def spawn(self, name: str, options: Parameters) -> None:
+        """Add an object to every environment. `options` are what would stand under `objects.NAME`."""
+        with self._changing_entities(f"spawn {name!r}"):
+            self._spawner.spawn(name, options)
+
+    def spawn_robot(self, name: str, options: Parameters, sensors: Parameters | None = None) -> None:
+        """Add a robot to every environment, with the sensors of its own files and with these.
+
+        `options` are what would stand under `robots.NAME`, and `sensors` under `sensors`. Its namespace and frame
+        prefix are by default its name, as for one of several robots.
+        """
+        with self._changing_entities(f"spawn {name!r}"):
+            self._spawner.spawn_robot(name, options, {} if sensors is None else sensors)
+
+    def delete(self, name: str) -> None:
+        """Remove a robot, an object or a piece of scenery from every environment, with the sensors on it."""
+        with self._changing_entities(f"delete {name!r}"):
+            self._spawner.delete(name)
+
+    @property
+    def spawned(self) -> list[str]:
+        """The names of the spawned entities that are still there, the oldest first."""
+        return [newcomer.name for newcomer in self._spawner.roster.newcomers]
+
+    @contextlib.contextmanager
+    def _changing_entities(self, what: str) -> Iterator[None]:
+        self.check_running()
+        with self._guard, errors_about(f"cannot {what}"):
+            self._tell_listeners(methodcaller("before_change"))
+            yield
+
+    def _take_up_world(self) -> None:
+        self.world = self._manager.world
+        self._warn_of_edits.detach()
+        self._warn_of_edits = weakref.finalize(self, self.world.edits.warn, thorough=True)
+        for follow in self.followers:
+            follow()
 
     def configure_sensors(self, changes: Mapping[str, Parameters]) -> None:
         """`Sensor.configure` for several sensors, by name. If any key is refused, no sensor changes."""
@@ -329,19 +376,24 @@ class Simulation:
         }
         return pack(readings, len(indices))
 
-    def reset(self, envs: Envs = None, rewind: bool = False) -> None:
+    def reset(self, envs: Envs = None, rewind: bool = False, keep_entities: bool = False) -> None:
         """Return environments to their initial state, and discard their pending samples.
 
         The clock and the schedule go on, unless all are reset with `rewind`; the first run then repeats exactly.
+        A rewind, or a reset that names no environments, also undoes spawns and deletions, unless `keep_entities`.
         """
         indices = np.unique(self._indices(envs))
         if rewind and len(indices) < self.n_envs:
             raise ConfigError("the environments share one clock, so only a reset of all of them can rewind it")
         with self._guard:
-            if rewind:
+            if rewind or self._spawner.has_changed:
                 self._tell_listeners(methodcaller("before_change"))
+            if (rewind or envs is None) and not keep_entities:
+                self._spawner.undo(carries_state=not rewind)
+            if rewind:
                 self.world.rewind()
                 self._manager.rewind()
+                self._spawner.forget_former_worlds()
                 self._go_on_from_set_clock()
             else:
                 self.world.reset(indices)
@@ -357,12 +409,13 @@ class Simulation:
             saved = take(self.world, self._manager)
             self.world.refresh(self._manager.rebuild)
             put_back(saved, self.world, self._manager, with_world=False)
+            self._spawner.follow_rebuild()
             self._note_jump(np.arange(self.n_envs), Change.POSE | Change.VELOCITY)
 
     def snapshot(self) -> Snapshot:
         """Save the state of physics, commands and sensors, with their pending samples. Callbacks are left out."""
         self._guard.check_process()
-        return take(self.world, self._manager)
+        return take(self.world, self._manager, self._spawner.snapshot())
 
     def restore(self, saved: Snapshot) -> None:
         """Go back or forward to a snapshot, from which the run continues bit for bit as it did."""
@@ -370,7 +423,8 @@ class Simulation:
             raise ConfigError(f"{saved!r} is not a Snapshot: take one with snapshot(), or read one with Snapshot.load")
         with self._guard:
             self._tell_listeners(methodcaller("before_change"))
-            put_back(saved, self.world, self._manager)
+            manager = self._manager
+            self._spawner.restore(spawning_of(saved), lambda: put_back(saved, manager.world, manager))
             self._has_stepped = True
             self._go_on_from_set_clock()
 
@@ -399,6 +453,7 @@ class Simulation:
         self._warn_of_edits()
         if not self._guard.has_lost_threads:
             try:
+                self._spawner.forget_former_worlds()
                 self._manager.close()
             finally:
                 self._workers.close()

@@ -1,5 +1,7 @@
 """A batch of MuJoCo environments on one integer clock."""
 
+import copy
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,15 +9,16 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, SimulationError
-from sensor_sim.compute.arrays import Coordinates, EnvIndices
+from sensor_sim.compute.arrays import Coordinates, EnvIndices, Ids
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
-from sensor_sim.loading.assembly import load_model
+from sensor_sim.control.motion_files import MotionFiles
+from sensor_sim.loading.assembly import LoadedModel, load_model
 from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.model.edits import Edits
+from sensor_sim.model.edits import Edits, work_out_edits
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.physics.engine import open_physics
@@ -39,10 +42,33 @@ class World:
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
         keep_no_log_file(self)
-        self._plans, self._threads = plan_robots(options, {}) if plans is None else plans, threads
-        self._loaded = loaded = load_model(options, self._plans, objects)
+        self._threads, self._motion_files = threads, MotionFiles()
+        self.warned: set[str] = set()
+        """The warnings that have been given, which a change of the world does not repeat."""
+        loaded = load_model(options, plan_robots(options, {}) if plans is None else plans, objects, self.warned)
+        self.edited: frozenset[str] = frozenset()
+        """The fields in which the user has made the model differ from the spec."""
+        self.ledger: dict[str, list[str]] = {}
+        """What `lasting_ids` has numbered."""
+        self.step_ns = round((options.timestep or loaded.model.opt.timestep) * 1e9)
+        if self.step_ns < 1000:
+            raise ConfigError(f"world.timestep: the model's {loaded.model.opt.timestep} s is below the least, 1e-06 s")
+        self.jumps = 0
+        """Rises whenever the state changes other than by a step."""
+        self._begin(loaded, revision=0)
+
+    def successor(self, loaded: LoadedModel, edited: frozenset[str], ledger: Mapping[str, list[str]]) -> "World":
+        """A world like this one with another model, at the start of a run. This one stays as it is."""
+        other = copy.copy(self)
+        keep_no_log_file(other)
+        other.edited, other.ledger = edited, {purpose: list(names) for purpose, names in ledger.items()}
+        other._begin(loaded, self.blueprint.revision + 1)  # noqa: SLF001 (it is of this class)
+        return other
+
+    def _begin(self, loaded: LoadedModel, revision: int) -> None:
+        options, n_envs, start_ns = self.options, self.n_envs, self.start_ns
+        self.loaded, self.spec, self.names = loaded, loaded.spec, loaded.names
         self.model = model = loaded.model
-        self.spec, self.names = loaded.spec, loaded.names
         self.entities = loaded.entities
         """Every robot, object and piece of scenery, by name."""
         self.robots = {
@@ -51,16 +77,11 @@ class World:
             if entity.kind == "robot" or entity.joints or entity.description
         }
         """The entities that have topics of their own: the robots, and any other with joints or a URDF."""
-        self._edited: set[str] = set()
-        """The fields in which the user has made the model differ from the spec."""
-        self.step_ns = round((options.timestep or model.opt.timestep) * 1e9)
-        if self.step_ns < 1000:
-            raise ConfigError(f"world.timestep: the model's {model.opt.timestep} s is below the least, 1e-06 s")
         model.opt.timestep = self.step_ns / 1e9 / options.substeps
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.blueprint = Blueprint(model)
+        self.blueprint = Blueprint(model, revision)
         """What is in the world. The layers above read this, and never `model`."""
         self.gravity = _gravity(model)
         self._take_up_model()
@@ -74,8 +95,6 @@ class World:
         """When each environment's state was last set, by a reset or otherwise."""
         self.last_jump_ns = start_ns
         """The latest of those."""
-        self.jumps = 0
-        """Rises whenever the state changes other than by a step."""
         self._previewed_jump = -1
         self.rewind()
         self.check_failures()
@@ -84,10 +103,10 @@ class World:
         """Make all that holds a copy of the model, or of figures from it."""
         model = self.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # A reset would hide divergence.
-        self.physics = open_physics(model, stepped_model(self.spec, model, self._edited), self.n_envs, self._threads)
+        self.physics = open_physics(model, stepped_model(self.spec, model, self.edited), self.n_envs, self._threads)
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
         self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
-        self.actuation = Actuation(self.options, self._plans, self._loaded, self.physics, self.step_ns)
+        self.actuation = Actuation(self.options, self.loaded, self.physics, self.step_ns, self._motion_files)
         self.motion = Motion(self.physics, self.start_ns, self.step_ns)
         self.forces: Forces | None = None
 
@@ -95,10 +114,7 @@ class World:
         """Go on from the present state with the model as it has been edited, unless it or a sensor refuses."""
         if "opt.timestep" in self.edits.fields():
             raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
-        try:
-            mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
-        except mujoco.FatalError as error:
-            raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
+        work_out_edits(self.model)
         unedited = self.blueprint, self.gravity
         self.blueprint, self.gravity = Blueprint(self.model, self.blueprint.revision + 1), _gravity(self.model)
         try:
@@ -108,9 +124,9 @@ class World:
             raise
 
         saved, forces, kept_ns = self.snapshot(), self.forces, self.motion.kept_ns
-        self._edited.update(self.edits.fields())
+        self.edited = self.edited.union(self.edits.fields())
         self._take_up_model()
-        self.motion.keep(kept_ns)
+        self.motion.keep(kept_ns, self.steps)
         if forces:
             self.track_forces(forces.tracks_wrenches)
         self.restore(saved)
@@ -245,6 +261,25 @@ class World:
     def drive_efforts(self) -> Coordinates:
         """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
         return self._efforts[0] + self._efforts[1]
+
+    def lasting_ids(self, purpose: str, names: Sequence[str]) -> tuple[Sequence[str], Ids]:
+        """Numbers that names keep while entities come and go. Returns all names so far, and the places of these."""
+        known = self.ledger.setdefault(purpose, [])
+        free_places: dict[str, list[int]] = {}
+        for place, name in enumerate(known):
+            free_places.setdefault(name, []).append(place)
+        places = []
+        for name in names:
+            if not free_places.get(name):
+                free_places[name] = [len(known)]
+                known.append(name)
+            places.append(free_places[name].pop(0))
+        return tuple(known), np.array(places, np.int64)
+
+    def warn_once(self, log: logging.Logger, text: str) -> None:
+        if text not in self.warned:
+            self.warned.add(text)
+            log.warning("%s", text)
 
     def has_urdf(self, link: str) -> bool:
         """Whether the link is part of a robot that a URDF describes."""

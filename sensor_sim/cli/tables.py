@@ -26,10 +26,10 @@ def contents(stream: Stream) -> RenderableType:
 @contextlib.contextmanager
 def live_status(stream: Stream) -> Iterator[None]:
     """A table that redraws itself while its `with` block runs. The real-time factor is that of the whole run."""
-    world, started = stream.simulation.world, time.monotonic()
+    simulation, started = stream.simulation, time.monotonic()
 
     def draw() -> RenderableType:
-        elapsed = (world.time_ns - world.start_ns) / 1e9
+        elapsed = (simulation.time_ns - simulation.world.start_ns) / 1e9
         factor = elapsed / (time.monotonic() - started)
         table = _table(Column("count", justify="right"))
         for topic in stream.topics:

@@ -9,15 +9,14 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvIndices, Ids
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.course import object_course, rig_course
 from sensor_sim.control.drive import DriveController, drive_controller
 from sensor_sim.control.joint_trajectory import JointTrajectories
+from sensor_sim.control.motion_files import MotionFiles
 from sensor_sim.control.rig import Follower, Walker
 from sensor_sim.control.script import ScriptPlayer
 from sensor_sim.control.servo_law import MODES, POSITION
 from sensor_sim.control.servos import Servos
 from sensor_sim.loading.assembly import LoadedModel
-from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.names import per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.physics.engine import Physics
@@ -27,7 +26,7 @@ class Actuation:
     """A joint obeys whatever addressed it last. A reset gives it back to the script, which starts over."""
 
     def __init__(
-        self, options: WorldOptions, plans: Sequence[RobotPlan], loaded: LoadedModel, physics: Physics, step_ns: int
+        self, options: WorldOptions, loaded: LoadedModel, physics: Physics, step_ns: int, files: MotionFiles
     ) -> None:
         self._step_ns = step_ns
         self._servos = servos = Servos(physics, loaded.names, loaded.servos)
@@ -38,25 +37,22 @@ class Actuation:
             for name, robot in loaded.entities.items()
             if robot.drive
         }
-        self._script = ScriptPlayer(options.script, servos) if options.script else None
+        self._script = ScriptPlayer(files.script(options.script, servos), servos) if options.script else None
         self._sources: list[ScriptPlayer | JointTrajectories | DriveController] = [
             *filter(None, [self._script]),
             self._trajectories,
             *self._drives.values(),
         ]
         self._rigs = {
-            plan.name: Follower(
-                rig_course(plan.options, trajectory), physics, loaded.entities[plan.name].root, options.substeps
-            )
-            for plan in plans
-            if (trajectory := plan.options.trajectory)
+            plan.name: Follower(files.course(plan), physics, loaded.entities[plan.name].root, options.substeps)
+            for plan in loaded.plans
+            if plan.options.trajectory
         }
         self.paths: dict[str, Follower] = {}
         """What carries each object that is on a path."""
         for each in loaded.objects:
             if each.is_on_path:
-                with each.blamed():
-                    course, root = object_course(each), loaded.entities[each.name].root
+                course, root = files.course(each), loaded.entities[each.name].root
                 follower = Walker if each.options.shape == "person" else Follower
                 self.paths[each.name] = follower(course, physics, root, options.substeps)
         self._followers = [*self._rigs.values(), *self.paths.values()]
@@ -87,6 +83,11 @@ class Actuation:
     def limit(self, joint: str, max_effort: float, max_velocity: float) -> None:
         """Keep a joint's servo below these as well as its own limits. No snapshot or reset knows of it."""
         self._servos.limit(joint, max_effort, max_velocity)
+
+    @property
+    def channels(self) -> list[str]:
+        """The names of the joints and actuators, in the order that a snapshot has them in."""
+        return self._servos.names
 
     def position_limits(self) -> dict[str, tuple[float, float]]:
         """Of each joint or actuator that takes a position; infinite where it has none."""

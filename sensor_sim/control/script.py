@@ -2,10 +2,11 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.control.servo_law import POSITION
@@ -18,27 +19,40 @@ _ROUNDING = 0.01  # rad or m by which a target may pass a limit with no warning
 _LONGEST_WAIT = 600.0  # s before the first row, with no warning
 
 
+class Script(NamedTuple):
+    joints: list[str]
+    times: Array
+    targets: Array
+    """(times, joints)"""
+
+
+def read_script(path: Path, servos: Servos) -> Script:
+    headings, times, targets = read_table(path)
+    if times[0] > EARLIEST_DATE:
+        times = times - times[0]
+    elif times[0] > _LONGEST_WAIT:
+        message = "%s: nothing moves for the first %g s, since a script's times are seconds from the run's start"
+        _log.warning(message, path, times[0])
+    with errors_about(str(path)):
+        channels = _channels(headings, servos)
+    for joint, channel, column in zip(headings, channels, targets.T, strict=True):
+        low, high = servos.limits(channel)
+        if len(beyond := column[(column < low - _ROUNDING) | (column > high + _ROUNDING)]):
+            _log.warning(
+                "%s: %s stops at its limits, %g to %g rad or m, short of %g", path, joint, low, high, beyond[0]
+            )
+    return Script([servos.names[channel] for channel in channels], times, targets)
+
+
 class ScriptPlayer:
     """Interpolates linearly and holds both ends. Each environment's script starts when it was last reset."""
 
-    def __init__(self, path: Path, servos: Servos) -> None:
-        joints, self._times, targets = read_table(path)
-        if self._times[0] > EARLIEST_DATE:
-            self._times = self._times - self._times[0]
-        elif self._times[0] > _LONGEST_WAIT:
-            message = "%s: nothing moves for the first %g s, since a script's times are seconds from the run's start"
-            _log.warning(message, path, self._times[0])
-        self._targets, self._goals = np.ascontiguousarray(targets), servos.goals
-        try:
-            self._channels = _channels(joints, servos)
-        except ConfigError as error:
-            raise ConfigError(f"{path}: {error}") from None
-        for joint, channel, column in zip(joints, self._channels, targets.T, strict=True):
-            low, high = servos.limits(channel)
-            if len(beyond := column[(column < low - _ROUNDING) | (column > high + _ROUNDING)]):
-                _log.warning(
-                    "%s: %s stops at its limits, %g to %g rad or m, short of %g", path, joint, low, high, beyond[0]
-                )
+    def __init__(self, script: Script, servos: Servos) -> None:
+        """The joints of a deleted robot are passed over."""
+        columns = [column for column, joint in enumerate(script.joints) if joint in servos.names]
+        self._channels = np.array([servos.channel("position", script.joints[each]) for each in columns], np.int64)
+        self._times, self._targets = script.times, np.ascontiguousarray(script.targets[:, columns])
+        self._goals = servos.goals
         self._is_scripted = np.ones(self._goals.shape[:2], np.bool_)
         self._start_ns = np.zeros(len(self._goals), np.int64)
 

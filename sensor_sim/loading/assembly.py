@@ -12,13 +12,13 @@ import mujoco
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
-from sensor_sim.loading.drives.rollers import add_rollers
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
 from sensor_sim.loading.mjcf import read_mjcf
 from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.steering import discount_steered_inertia, let_push
-from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction
+from sensor_sim.loading.parts import ModelPart, robot_part
+from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction, prepare_to_join
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.loading.sdf import is_sdf, read_world
 from sensor_sim.loading.servo_gains import add_servo, tune_servos
@@ -40,70 +40,161 @@ class LoadedModel(NamedTuple):
     entities: dict[str, Entity]
     servos: dict[str, JointOptions]
     """The settings of the servos that were added, by joint name."""
+    plans: Sequence[RobotPlan]
     objects: Sequence[ObjectPlan]
     """An SDF world's actors, and then those of the `objects` section."""
+    named_assets: tuple[int, int]
+    """How many of the first meshes and textures the user has named, in an MJCF world."""
+    is_revised: bool = False
+    """Whether entities have been spawned or deleted."""
 
 
-@warnings_logged()
-def load_model(options: WorldOptions, plans: Sequence[RobotPlan], objects: Sequence[ObjectPlan] = ()) -> LoadedModel:
-    with errors_about("world.file"):
-        spec = _world_model(options)
-    named_by_user = [*spec.meshes, *spec.textures] if _is_mjcf(options.file) else []
-    servos: dict[str, JointOptions] = {}
-    roots: dict[str, list[mujoco.MjsBody]] = {}
-    timestep = (options.timestep or spec.option.timestep) / options.substeps
-    pins: list[tuple[str, str]] = []
-    for plan in plans:
-        with errors_of(plan.name, plan.options):
-            roots[plan.name], own_servos, own_pins = _add_robot(spec, plan, timestep)
-            pins += [(plan.frame_prefix + first, plan.frame_prefix + second) for first, second in own_pins]
-            for joint, settings in own_servos.items():
-                add_servo(spec, plan.frame_prefix + joint)
-                servos[plan.frame_prefix + joint] = settings
-    if is_sdf(options.file):
-        from sensor_sim.loading.objects.actors import plan_actors
+def load_model(
+    options: WorldOptions,
+    plans: Sequence[RobotPlan],
+    objects: Sequence[ObjectPlan] = (),
+    warned: set[str] | None = None,
+) -> LoadedModel:
+    """MuJoCo's warnings are logged, and added to `warned`."""
+    with warnings_logged(warned):
+        with errors_about("world.file"):
+            spec = _world_model(options)
+        assembly = Assembly(options, spec, (len(spec.meshes), len(spec.textures)) if _is_mjcf(options.file) else (0, 0))
+        for plan in plans:
+            with errors_of(plan.name, plan.options):
+                assembly.add_robot(plan, robot_part(plan, spec, assembly.timestep))
+        if is_sdf(options.file):
+            from sensor_sim.loading.objects.actors import plan_actors
 
-        objects = [*plan_actors(read_world(options)), *objects]
-    if objects:
-        from sensor_sim.loading.objects.placing import add_objects
+            objects = [*plan_actors(read_world(options)), *objects]
+        if objects:
+            from sensor_sim.loading.objects.placing import objects_part
 
-        pins += add_objects(spec, objects, options, roots, timestep)
-    if pushers := {each.name for each in objects if each.options.path and each.options.shape != "person"}:
-        let_push(spec, pushers)
-    # These come last, so that closing a loop moves no other equality within MuJoCo's state.
-    for sites in pins:
-        pin_together(spec, *sites)
-    if any(plan.urdf is not None for plan in plans):
-        default_to_firm_friction(spec)
-    apply_physics(spec, options.physics)
-    if servos:  # No other integrator keeps stiff servos on light links stable.
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-    _store_assets_once(spec, named_by_user)
-    try:
-        model = compile_with_room(spec)
-    except ValueError as error:
-        files: list[Path | str] = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
-        files += dict.fromkeys(each.options.file for each in objects if each.options.file and not each.is_actor)
-        raise ConfigError(f"world.file: cannot load {' with '.join(map(str, files))}: {str(error).strip()}") from None
+            assembly.check_names(objects)
+            assembly.add_objects(objects, objects_part(objects, options, assembly.timestep))
+        assembly.store_assets_once()
+        try:
+            model = assembly.compile()
+        except ValueError as error:
+            files: list[Path | str] = [options.file, *(plan.options.file for plan in plans if plan.options.file)]
+            files += dict.fromkeys(each.options.file for each in objects if each.options.file and not each.is_actor)
+            listed = " with ".join(map(str, files))
+            raise ConfigError(f"world.file: cannot load {listed}: {str(error).strip()}") from None
+        assembly.adjust(model, plans)
+        return assembly.describe(model)
 
-    root_ids = {name: [body.id for body in bodies] for name, bodies in roots.items()}
-    for plan in plans:
-        if plan.urdf is not None and plan.options.xyz is None:
-            from sensor_sim.loading.urdf.model import stand_on_ground
 
-            for root in root_ids[plan.name]:
-                if model.body_dofnum[root] == 6:
-                    stand_on_ground(model, root, finds_floor=is_sdf(options.file))
-    tune_servos(model, servos)
-    discount_steered_inertia(model)
-    names = Names(model, {each.name for each in objects if each.options.shape == "person"})
-    entities = describe_entities(model, names, options, plans, root_ids, objects, servos)
-    for entity in entities.values():
-        for body in entity.bodies:
-            names.robots[body], names.frame_prefixes[body] = entity.name, entity.frame_prefix
-            names.namespaces[body] = entity.namespace.strip("/")
-    # Only an object's joints move to another namespace. The sensors on it keep theirs.
-    return LoadedModel(spec, model, names, with_objects_apart(entities), servos, objects)
+class Assembly:
+    """A world's spec, to which robots and objects are added. Then come `compile`, `adjust` and `describe`."""
+
+    def __init__(self, options: WorldOptions, spec: mujoco.MjSpec, named_assets: tuple[int, int]) -> None:
+        self.options, self.spec, self._named_assets = options, spec, named_assets
+        self.timestep = (options.timestep or spec.option.timestep) / options.substeps
+        self.plans: list[RobotPlan] = []
+        self.objects: list[ObjectPlan] = []
+        self.servos: dict[str, JointOptions] = {}
+        self.roots: dict[str, list[mujoco.MjsBody]] = {}
+        """The topmost bodies of each robot."""
+        self._pins: list[tuple[str, str]] = []
+
+    def add_robot(self, plan: RobotPlan, part: ModelPart) -> None:
+        """This uses up the part's spec."""
+        prefix = plan.frame_prefix
+        self.roots[plan.name] = self._attach_robot(plan, part.spec)
+        self._pins += [(prefix + first, prefix + second) for first, second in part.pins]
+        for joint, settings in part.servos.items():
+            add_servo(self.spec, prefix + joint)
+            self.servos[prefix + joint] = settings
+        self.plans.append(plan)
+
+    def _attach_robot(self, plan: RobotPlan, robot: mujoco.MjSpec) -> list[mujoco.MjsBody]:
+        spec, options, roots = self.spec, plan.options, {body.name: body for body in robot.worldbody.bodies}
+        if options.root:
+            if options.root not in roots:
+                raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
+            return [roots[options.root]]
+        if not roots:
+            raise ConfigError("the model has no link but the world")
+        for body in robot.bodies[1:]:
+            if body.name and spec.body(link := plan.frame_prefix + body.name):
+                raise ConfigError(f"there is already a link {link!r}: set another frame_prefix")
+        already_there = len(spec.worldbody.bodies)
+        start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
+        try:
+            spec.attach(robot, prefix=plan.frame_prefix, frame=start)
+        except ValueError as error:
+            raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
+        return spec.worldbody.bodies[already_there:]
+
+    def check_names(self, objects: Sequence[ObjectPlan]) -> None:
+        taken = {*self.roots, *(body.name for body in self.spec.bodies)}
+        for plan in objects:
+            with plan.blamed():
+                if plan.name in taken:
+                    raise ConfigError(f"there is already a link or a robot {plan.name!r}: rename one of them")
+            taken.add(plan.name)
+
+    def add_objects(self, objects: Sequence[ObjectPlan], part: ModelPart) -> None:
+        """This uses up the part's spec."""
+        prepare_to_join(part.spec, self.spec)
+        try:
+            self.spec.attach(part.spec, prefix="", frame=self.spec.worldbody.add_frame())
+        except ValueError as error:
+            raise ConfigError(f"cannot add an object to the world: {str(error).strip()}") from None
+        self._pins += part.pins
+        self.objects += objects
+
+    def store_assets_once(self) -> None:
+        """Merge equal meshes and textures. Those that the user named stay, so that a program can edit each by name."""
+        mesh_count, texture_count = self._named_assets
+        kept_apart = (
+            [*self.spec.meshes[:mesh_count], *self.spec.textures[:texture_count]] if mesh_count + texture_count else []
+        )
+        names = [asset.name for asset in kept_apart]
+        for asset in kept_apart:
+            asset.name = ""  # MuJoCo leaves alone what has no name.
+        self.spec.dedup_assets()
+        for asset, name in zip(kept_apart, names, strict=True):
+            asset.name = name
+
+    def compile(self) -> mujoco.MjModel:
+        """Raises MuJoCo's ValueError."""
+        spec = self.spec
+        if pushers := {each.name for each in self.objects if each.options.path and each.options.shape != "person"}:
+            let_push(spec, pushers)
+        # These come last, so that closing a loop moves no other equality within MuJoCo's state.
+        for sites in self._pins:
+            pin_together(spec, *sites)
+        if any(plan.urdf is not None for plan in self.plans):
+            default_to_firm_friction(spec)
+        apply_physics(spec, self.options.physics)
+        if self.servos:  # No other integrator keeps stiff servos on light links stable.
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
+        return compile_with_room(spec)
+
+    def adjust(self, model: mujoco.MjModel, standing: Sequence[RobotPlan]) -> None:
+        """Set what only a compiled model tells: the servos' gains, and the heights at which those robots stand."""
+        for plan in standing:
+            if plan.urdf is not None and plan.options.xyz is None:
+                from sensor_sim.loading.urdf.model import stand_on_ground
+
+                for root in self.roots[plan.name]:
+                    if model.body_dofnum[root.id] == 6:
+                        stand_on_ground(model, root.id, finds_floor=is_sdf(self.options.file))
+        tune_servos(model, self.servos)
+        discount_steered_inertia(model)
+
+    def describe(self, model: mujoco.MjModel, keeps_objects_apart: bool = False) -> LoadedModel:
+        root_ids = {name: [body.id for body in bodies] for name, bodies in self.roots.items()}
+        names = Names(model, {each.name for each in self.objects if each.options.shape == "person"})
+        entities = describe_entities(model, names, self.options, self.plans, root_ids, self.objects, self.servos)
+        for entity in entities.values():
+            for body in entity.bodies:
+                names.robots[body], names.frame_prefixes[body] = entity.name, entity.frame_prefix
+                names.namespaces[body] = entity.namespace.strip("/")
+        # Only an object's joints move to another namespace. The sensors on it keep theirs.
+        entities = with_objects_apart(entities, keeps_objects_apart)
+        return LoadedModel(self.spec, model, names, entities, self.servos, self.plans, self.objects, self._named_assets)
 
 
 @warnings_logged()
@@ -119,16 +210,6 @@ def world_timestep(options: WorldOptions) -> float:
 
 def _is_mjcf(path: Path) -> bool:
     return not (path.suffix.lower() in (*MESH_SUFFIXES, *MAP_SUFFIXES) or is_sdf(path) or is_description(path))
-
-
-def _store_assets_once(spec: mujoco.MjSpec, kept_apart: Sequence[mujoco.MjsMesh | mujoco.MjsTexture]) -> None:
-    """Merge equal meshes and textures. Those `kept_apart` stay, so that a program finds and edits each by its name."""
-    names = [asset.name for asset in kept_apart]
-    for asset in kept_apart:
-        asset.name = ""  # MuJoCo leaves alone what has no name.
-    spec.dedup_assets()
-    for asset, name in zip(kept_apart, names, strict=True):
-        asset.name = name
 
 
 def _world_model(options: WorldOptions) -> mujoco.MjSpec:
@@ -155,49 +236,3 @@ def _world_model(options: WorldOptions) -> mujoco.MjSpec:
     spec = read_mjcf(SHIPPED_WORLDS["ground"])  # A URDF has no light and no sky of its own.
     spec.delete(spec.geom("floor"))
     return spec
-
-
-def _rig_model(name: str) -> mujoco.MjSpec:
-    """A free, weightless body with no shape, of unit mass and inertia, so that a force on it is its acceleration."""
-    spec = mujoco.MjSpec()
-    body = spec.worldbody.add_body(name=name, explicitinertial=True, mass=1, ipos=(0, 0, 0), inertia=(1, 1, 1))
-    body.gravcomp = 1
-    body.add_freejoint()
-    return spec
-
-
-def _add_robot(
-    spec: mujoco.MjSpec, plan: RobotPlan, timestep: float
-) -> tuple[list[mujoco.MjsBody], dict[str, JointOptions], list[tuple[str, str]]]:
-    """Returns the robot's topmost bodies, the servos that it needs, and the sites to pin together."""
-    options, servos = plan.options, plan.options.joints
-    pins: list[tuple[str, str]] = []
-    if plan.urdf is not None:
-        from sensor_sim.loading.urdf.model import build_model
-
-        robot, servos, pins = build_model(plan.urdf, plan, timestep)
-    elif options.trajectory:
-        robot = _rig_model(plan.name)
-    else:
-        robot = read_mjcf(options.file) if options.file else spec
-        if placed := [name for name, joint in servos.items() if joint.position is not None]:
-            raise ConfigError(f"joints.{placed[0]}.position: an MJCF model starts from world.keyframe")
-    roots = {body.name: body for body in robot.worldbody.bodies}
-    if options.root:
-        if options.root not in roots:
-            raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
-        add_rollers(spec, options.root, plan)
-        return [roots[options.root]], servos, pins
-    if not roots:
-        raise ConfigError("the model has no link but the world")
-    add_rollers(robot, next(iter(roots)), plan)
-    for body in robot.bodies[1:]:
-        if body.name and spec.body(plan.frame_prefix + body.name):
-            raise ConfigError(f"there is already a link {plan.frame_prefix + body.name!r}: set another frame_prefix")
-    already_there = len(spec.worldbody.bodies)
-    start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
-    try:
-        spec.attach(robot, prefix=plan.frame_prefix, frame=start)
-    except ValueError as error:
-        raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
-    return spec.worldbody.bodies[already_there:], servos, pins

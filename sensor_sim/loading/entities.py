@@ -73,11 +73,11 @@ def describe_entities(
     return entities
 
 
-def with_objects_apart(entities: Mapping[str, Entity]) -> dict[str, Entity]:
-    """Move the objects' joints out of the plain `joint_states`, if a robot's joints are there."""
+def with_objects_apart(entities: Mapping[str, Entity], even_alone: bool) -> dict[str, Entity]:
+    """Move the objects' joints out of the plain `joint_states`, if a robot's joints are there or `even_alone`."""
     plain = [entity for entity in entities.values() if entity.joints and not entity.namespace]
     objects = [entity for entity in plain if entity.kind != "robot"]
-    if len(objects) == len(plain):
+    if len(objects) == len(plain) and not even_alone:
         return dict(entities)
     return {**entities, **{each.name: dataclasses.replace(each, namespace=OBJECTS_NAMESPACE) for each in objects}}
 

@@ -57,10 +57,12 @@ def caught_warnings() -> Iterator[list[warnings.WarningMessage]]:
 
 
 @contextlib.contextmanager
-def warnings_logged() -> Iterator[None]:
-    """Put each warning of loading a model into our log, once."""
+def warnings_logged(warned: set[str] | None = None) -> Iterator[None]:
+    """Put each warning of loading a model into our log and into `warned`, unless it is in that already."""
+    warned = set() if warned is None else warned
     with caught_warnings() as caught:
         yield
-    for text in dict.fromkeys(str(warning.message) for warning in caught if warning.category is UserWarning):
-        if "empty prefix" not in text:  # That one matters only to saving the model.
+    for text in (str(warning.message) for warning in caught if warning.category is UserWarning):
+        if text not in warned and "empty prefix" not in text:  # That one matters only to saving the model.
+            warned.add(text)
             _log.warning("%s", text)

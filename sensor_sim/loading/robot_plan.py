@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -125,10 +125,25 @@ def plan_robots(
             plan = _plan(name, options, text, name in set_apart, file.parent if file else base_directory)
             plans.append(dataclasses.replace(plan, sdf=converted))
     for index, plan in enumerate(plans):
-        for other in plans[:index]:
-            if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
-                raise ConfigError(f"robots {other.name!r} and {plan.name!r} need different values of namespace")
+        check_namespace(plan, plans[:index])
     return plans
+
+
+def plan_later_robot(name: str, options: RobotOptions, world: WorldOptions, base_directory: Path | None) -> RobotPlan:
+    """A robot that joins a running world. It is named as one of several is."""
+    with errors_of(name, options):
+        if options.root or not (options.file or options.description or options.trajectory):
+            raise ConfigError("give one of file, description and trajectory")
+        text = options.description and description.with_absolute_addresses(options.description, base_directory)
+        text, options, converted = _source(options, world, text, None)
+        plan = _plan(name, options, text, True, options.file.parent if options.file else base_directory)
+    return dataclasses.replace(plan, sdf=converted)
+
+
+def check_namespace(plan: RobotPlan, others: Sequence[RobotPlan]) -> None:
+    for other in others:
+        if plan.namespace == other.namespace and all(each.urdf is not None or each.drive for each in (plan, other)):
+            raise ConfigError(f"robots {other.name!r} and {plan.name!r} need different values of namespace")
 
 
 def _loose_description(world: WorldOptions, text: str | None, base_directory: Path | None) -> str | None:

@@ -8,6 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
 
 _log = logging.getLogger(__name__)
@@ -47,6 +48,14 @@ class Edits:
             for name, array in (self._arrays | options).items()
             if thorough or array.nbytes <= _LARGEST_QUICK_FIELD
         }
+
+
+def work_out_edits(model: mujoco.MjModel) -> None:
+    """Bring up to date what MuJoCo derives from the other fields."""
+    try:
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+    except mujoco.FatalError as error:
+        raise ConfigError(f"MuJoCo refuses the edited model: {error}") from None
 
 
 def model_arrays(model: mujoco.MjModel) -> dict[str, Array]:

@@ -79,12 +79,13 @@ class Motion:
     def bytes_to_keep(self, duration_ns: int) -> int:
         return self._rows(duration_ns) * (self._ring[0].nbytes + self.coordinates[0].nbytes)
 
-    def keep(self, duration_ns: int) -> None:
-        """Make the ring reach back at least this far. Only before the first step, or a `restore`."""
+    def keep(self, duration_ns: int, boundary: int) -> None:
+        """Make the ring reach back at least this far from the present boundary. Its oldest state is repeated."""
         self.kept_ns = max(self.kept_ns, duration_ns)
         if (rows := self._rows(duration_ns)) > len(self._ring):
-            self._ring = np.repeat(self._ring[:1], rows, axis=0)
-            self.coordinates = np.repeat(self.coordinates[:1], rows, axis=0)
+            ages = np.minimum((boundary - np.arange(rows)) % rows, min(len(self._ring) - 2, boundary))
+            sources = (boundary - ages) % len(self._ring)
+            self._ring, self.coordinates = self._ring[sources], self.coordinates[sources]
 
     def _rows(self, duration_ns: int) -> int:
         # Either end may lie inside a step, and a preview writes one boundary ahead.

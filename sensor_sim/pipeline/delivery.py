@@ -14,7 +14,7 @@ import collections
 import functools
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -323,6 +323,13 @@ class Delivery:
                 history.add(sample)
         self._tally = {fate: saved["counts"][fate].copy() for fate in _FATES}
         self._last_available_ns, self._on_demand_count = saved["last_available_ns"], saved["on_demand_count"]
+
+    def take_over(self, other: "Delivery", adapted: Callable[[Capture], Capture]) -> None:
+        """Go on where the same sensor in another world has got to. `adapted` fits its captures to this group."""
+        saved = other.snapshot()
+        for entry in (*saved["pending"], *saved["delivered"], *saved["truth"]):
+            entry["capture"] = adapted(entry["capture"])
+        self.restore(saved)
 
 
 class History:

@@ -53,7 +53,6 @@ class SensorFrames:
         self.asked_frame: str = options.frame_id or self._prefix + name
         self._first_mount = options.mount()
         self._remembered: dict[int, tuple[SensorOptions, NamedFrames]] = {}
-        self._warned_of: set[str] = set()
 
     def named(self, options: SensorOptions) -> NamedFrames:
         """For the options of now or of an earlier capture, whose message names the frame that it was taken in."""
@@ -104,7 +103,7 @@ class SensorFrames:
         name = name if name.startswith(self._prefix) else self._prefix + name
         while name in taken:
             name += "_frame"
-        if asked not in self._warned_of:
-            self._warned_of.add(asked)
-            _log.warning("sensor %r is not where the frame %r is, so its own is %r", self._name, asked, name)
+        self._world.warn_once(
+            _log, f"sensor {self._name!r} is not where the frame {asked!r} is, so its own is {name!r}"
+        )
         return name

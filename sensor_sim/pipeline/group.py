@@ -17,6 +17,7 @@ from sensor_sim.compute.scheduling import background_pool
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
+from sensor_sim.model.correspondence import Correspondence
 from sensor_sim.pipeline import hook_checks
 from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.schedule import NS_PER_S
@@ -64,6 +65,20 @@ class Capture:
             self.wait()
         return self.truth if is_truth else self.measured
 
+    def of_sensors(self, columns: list[int]) -> "Capture":
+        """The same capture, for a group that has only these of the sensors."""
+        if columns == list(range(len(self.options))):
+            return self
+        self.wait()
+        options = [self.options[column] for column in columns]
+        part = Capture(self.layout, options, self.index, self.time_ns, self.span_ns, self.mounts[:, columns])
+        part.extras = {name: values[:, columns] for name, values in self.extras.items()}
+        if hasattr(self, "truth"):  # A skipped one has no values.
+            part.truth = part.measured = {name: values[:, columns] for name, values in self.truth.items()}
+            if self.measured is not self.truth:
+                part.measured = {name: values[:, columns] for name, values in self.measured.items()}
+        return part
+
 
 class Group:
     def __init__(
@@ -104,7 +119,7 @@ class Group:
         self._uses_forces = model_type.needs_forces or model_type.needs_wrenches
         if self._uses_forces:
             world.track_forces(model_type.needs_wrenches)
-        world.motion.keep(self.schedule.span_ns + self._lookback_ns)
+        world.motion.keep(self.schedule.span_ns + self._lookback_ns, world.steps)
         self._thread = background_pool(1, f"sensor_sim {names[0]}") if model_type.threaded else None
         self._last_job: Future[None] | None = None
         self.has_used_thread = False
@@ -113,6 +128,8 @@ class Group:
         self.cost = 0.0
         """Wall-clock seconds spent in the hooks."""
         self._fresh: Capture | None = None
+        self.stand_in: Callable[[Group, int, Sequence[bool]], Capture] | None = None
+        """What takes the place of `capture_next` while a capture is under way that began in an earlier world."""
         self.rewind()
         self.reset(np.arange(world.n_envs))
 
@@ -152,6 +169,8 @@ class Group:
 
     def capture_next(self, time_ns: int, wanted: Sequence[bool]) -> Capture:
         """Start the next scheduled capture. `wanted` is empty, or says for each sensor whether it has a reader."""
+        if self.stand_in is not None:
+            return self.stand_in(self, time_ns, wanted)
         schedule = self.schedule
         capture = self._start(self._seeds, self.next_index, time_ns, schedule.span_ns, schedule.period, wanted)
         self.next_index += 1
@@ -338,6 +357,20 @@ class Group:
         self.is_stale, self._changes[:], self._fresh = saved["is_stale"], saved["state_changes"], saved["fresh_capture"]
         self._memory.restore(saved["memory"])
         self._choose_stages()
+
+    def take_over(self, other: "Group", match: Correspondence) -> list[int]:
+        """Go on where a group in another world has got to. Returns the column that each sensor had there.
+
+        A sensor that the other lacks is one that a reset brings back. It gets the first column, until that reset.
+        """
+        saved, names = other.snapshot(), other.model.names
+        columns = [names.index(name) if name in names else 0 for name in self.model.names]
+        self.next_index, self._last_capture_ns = saved["next_index"], saved["last_capture_ns"]
+        self.is_stale, self._changes[:], self._fresh = saved["is_stale"], saved["state_changes"], None
+        self._memory.take_over(saved["memory"], columns, match)
+        self._choose_stages()
+        self.cost = other.cost * len(columns) / len(names)
+        return columns
 
     def close(self) -> None:
         if self._thread is None:

@@ -1,8 +1,12 @@
-"""All of a simulation's sensors: adding them, changing their options, and starting them over."""
+"""All of a simulation's sensors: adding them, changing their options, starting them over, and changing worlds."""
 
 import contextlib
+import copy
+import functools
+import operator
+import weakref
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +15,7 @@ from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
+from sensor_sim.model.correspondence import Correspondence
 from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.delivery import Timetable
@@ -23,9 +28,19 @@ from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
 
+class Installation(NamedTuple):
+    """A world, and sensors that are made for it."""
+
+    world: World
+    contexts: Contexts
+    options: dict[str, SensorOptions]
+    sensors: dict[str, Sensor]
+    groups: dict[Hashable, Group]
+
+
 class Manager:
     def __init__(self, world: World, workers: Workers, seed: int, memory_limit: float, gpu: Gpu | None) -> None:
-        self._world, self._workers, self._memory_limit, self._gpu = world, workers, memory_limit, gpu
+        self.world, self._workers, self._memory_limit, self._gpu = world, workers, memory_limit, gpu
         self.seed = seed
         self.sensors: dict[str, Sensor] = {}
         self.groups: dict[Hashable, Group] = {}
@@ -36,93 +51,156 @@ class Manager:
         self.guard = Guard(self._has_threads)
         self._options: dict[str, SensorOptions] = {}
         self._contexts = Contexts(world)
+        self._handles = weakref.WeakValueDictionary[str, Sensor]()
+        """The deleted sensors that a program still holds."""
         self.requeue()
 
     def _has_threads(self) -> bool:
-        return self._world.physics.has_threads or any(group.has_used_thread for group in self.groups.values())
+        return self.world.physics.has_threads or any(group.has_used_thread for group in self.groups.values())
 
     def requeue(self) -> None:
         """Make the timetable anew, from the groups' and the sensors' own progress."""
-        self.timetable = Timetable(self._world, self.groups.values(), self.sensors)
+        self.timetable = Timetable(self.world, self.groups.values(), self.sensors)
 
     def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Add all of these sensors or, if one is refused, none."""
-        if (count := len(self.sensors) + len(options_by_name)) > admission.MOST_SENSORS:
+        installation = Installation(self.world, self._contexts, self._options, dict(self.sensors), {})
+        try:
+            self._fill(installation, options_by_name, {})
+        except BaseException:
+            for name in self._options.keys() - self.sensors.keys():
+                del self._options[name]
+            _join(self.sensors, self.groups, self.seed)
+            raise
+        close_all(self.groups[likeness] for likeness in installation.groups.keys() & self.groups.keys())
+        self.sensors.update(installation.sensors)
+        self.groups.update(installation.groups)
+        self.requeue()
+        for name in options_by_name:
+            admission.warn_of_idle_keys(name, self._options[name])
+
+    def _fill(
+        self, installation: Installation, options_by_name: Mapping[str, SensorOptions], owners: Mapping[str, object]
+    ) -> None:
+        """Add sensors to an installation, and give it new groups for all that are like them."""
+        world, sensors = installation.world, installation.sensors
+        if (count := len(sensors) + len(options_by_name)) > admission.MOST_SENSORS:
             raise ConfigError(f"sensors: {count} are more than {admission.MOST_SENSORS}")
-        sensors, resolved = dict(self.sensors), dict[str, SensorOptions]()
         for name, options in options_by_name.items():
             with _blame(name):
                 if name in sensors:
                     raise ConfigError("there is already a sensor of this name")
                 admission.check_name(name)
-                self._world.names.body(options.link)
+                world.names.body(options.link)
                 model_type = registry.find_for(options)
-                resolved[name] = model_type.resolve(options, self._world)
-                sensors[name] = self._lay_out(name, model_type, resolved[name])
+                installation.options[name] = model_type.resolve(options, world)
+                sensors[name] = self._lay_out(name, model_type, installation.options[name], world, owners.get(name))
                 admission.check_clock(options, sensors[name].schedule)
-        admission.check_memory(sensors.values(), self._options | resolved, self._world, self._memory_limit)
-
-        self._options.update(resolved)
-        built: dict[Hashable, Group] = {}
+        admission.check_memory(sensors.values(), installation.options, world, self._memory_limit)
+        installation.groups.update(
+            self._build({sensors[name].likeness: None for name in options_by_name}, installation)
+        )
         try:
-            built = self._build({sensors[name].likeness: None for name in resolved}, sensors, self._contexts)
-            self._join(sensors, built)
-            admission.check_clashes(sensors.values(), self._world)
+            _join(sensors, installation.groups, self.seed)
+            admission.check_clashes(sensors.values(), world)
         except BaseException:
-            for name in resolved:
-                del self._options[name]
-            _close(built.values())
-            self._join(self.sensors, self.groups)
+            close_all(installation.groups.values())
             raise
-        _close(self.groups[likeness] for likeness in built.keys() & self.groups.keys())
-        self.sensors.update(sensors)
-        self.groups.update(built)
-        self.requeue()
-        for name, options in resolved.items():
-            admission.warn_of_idle_keys(name, options)
 
-    def _lay_out(self, name: str, model_type: type[SensorModel[Any]], options: SensorOptions) -> Sensor:
-        return Sensor(name, model_type, options, self._world, self._gpu, self.guard, self.configure)
+    def _lay_out(
+        self, name: str, model_type: type[SensorModel[Any]], options: SensorOptions, world: World, owner: object
+    ) -> Sensor:
+        return Sensor(name, model_type, options, world, self._gpu, self.guard, self.configure, owner)
 
-    def _build(
-        self, likenesses: Iterable[Hashable], sensors: Mapping[str, Sensor], contexts: Contexts
-    ) -> dict[Hashable, Group]:
+    def _build(self, likenesses: Iterable[Hashable], installation: Installation) -> dict[Hashable, Group]:
         """A new group for each likeness or, if one is refused, none."""
         members: dict[Hashable, list[Sensor]] = {likeness: [] for likeness in likenesses}
-        for sensor in sensors.values():
+        for sensor in installation.sensors.values():
             members.get(sensor.likeness, []).append(sensor)
         groups: dict[Hashable, Group] = {}
         try:
             for likeness, alike in members.items():
                 with _blame(" or ".join(sensor.name for sensor in alike)):
                     groups[likeness] = Group(
-                        alike, self._options, self._world, self._workers, contexts, self.seed, self.episodes,
-                        self._markers,
+                        alike, installation.options, installation.world, self._workers, installation.contexts,
+                        self.seed, self.episodes, self._markers,
                     )  # fmt: skip
         except BaseException:
-            _close(groups.values())
+            close_all(groups.values())
             raise
         return groups
 
-    def _join(self, sensors: Mapping[str, Sensor], groups: Mapping[Hashable, Group]) -> None:
-        for group in groups.values():
-            for name in group.model.names:
-                sensors[name].join(group, self.seed)
-
     def rebuild(self) -> None:
-        """Make every model and context anew from the changed world or, if one refuses it, none.
+        """Make every model and context anew from the edited world or, if one refuses it, none.
 
-        This is the one way in which sensors learn of a change. They then stand at their start, until restored.
+        Being made anew is the one way in which sensors learn of a change. They stand at their start, until restored.
         """
-        contexts = Contexts(self._world)
+        contexts = Contexts(self.world)
         try:
-            groups = self._build(self.groups, self.sensors, contexts)
+            groups = self._build(self.groups, Installation(self.world, contexts, self._options, self.sensors, {}))
         except BaseException:
             contexts.close()
             raise
         self.close()
         self._contexts, self.groups = contexts, groups
-        self._join(self.sensors, groups)
+        _join(self.sensors, groups, self.seed)
+
+    def install(
+        self, world: World, options_by_name: Mapping[str, SensorOptions], owners: Mapping[str, object]
+    ) -> Installation:
+        """Make these sensors for another world, at their start. The present ones stay as they are."""
+        installation = Installation(world, Contexts(world), {}, {}, {})
+        try:
+            self._fill(installation, options_by_name, owners)
+        except BaseException:
+            installation.contexts.close()
+            raise
+        return installation
+
+    def hand_over(self, installation: Installation, match: Correspondence) -> None:
+        """Let its sensors go on from where the present ones are. A new one starts with its next capture due."""
+        for group in installation.groups.values():
+            members = [installation.sensors[name] for name in group.model.names]
+            elders = {each.name: self.sensors[each.name] for each in members if self._has(each)}
+            if elders:
+                earlier = next(iter(elders.values())).group
+                with _blame(" or ".join(elders)):
+                    columns = group.take_over(earlier, match)
+                adapted = functools.cache(operator.methodcaller("of_sensors", columns))
+            elif installation.world.steps:
+                group.restore(None)
+            for sensor in members:
+                if sensor.name in elders:
+                    sensor.delivery.take_over(elders[sensor.name].delivery, adapted)
+                else:
+                    sensor.delivery.restore(None)
+
+    def _has(self, sensor: Sensor) -> bool:
+        return sensor.name in self.sensors and self.sensors[sensor.name].owner is sensor.owner
+
+    def switch(self, installation: Installation) -> Installation:
+        """Run another installation from now on. Returns the present one, to be closed or to be switched back to."""
+        copies = {name: copy.copy(sensor) for name, sensor in self.sensors.items()}
+        former = Installation(self.world, self._contexts, self._options, copies, self.groups)
+        self.world, self._contexts, self._options, _, self.groups = installation
+        for name, sensor in self.sensors.items():
+            sensor.is_deleted, self._handles[name] = True, sensor
+        handles = {name: self._handles.pop(name, sensor) for name, sensor in installation.sensors.items()}
+        for name, handle in handles.items():
+            handle.become(installation.sensors[name])
+        self.sensors.clear()
+        self.sensors.update(handles)
+        self.requeue()
+        return former
+
+    def twin(self, group: Group, world: World, contexts: Contexts) -> Group:
+        """A group of the same sensors in an earlier world, at its start."""
+        options = {name: each for name, each in self._options.items() if each.link in world.names.links}
+        members = {name: self.sensors[name] for name in group.model.names}
+        (twin,) = self._build(
+            [members[group.model.names[0]].likeness], Installation(world, contexts, options, members, {})
+        ).values()
+        return twin
 
     def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]]) -> None:
         """Make all of these changes or, if one is refused, none."""
@@ -133,19 +211,17 @@ class Manager:
             sensor, after[name] = self.sensors[name], admission.changed_options(name, before[name], changes)
             with _blame(name):
                 looks_further_back = sensor.lookback_ns(after[name]) > sensor.lookback_ns(before[name])
-                if (
-                    self._lay_out(name, sensor.model_type, after[name]).likeness != sensor.likeness
-                    or looks_further_back
-                ):
+                changed = self._lay_out(name, sensor.model_type, after[name], self.world, sensor.owner)
+                if changed.likeness != sensor.likeness or looks_further_back:
                     raise ConfigError(
                         "this change would alter the sensor's shape or timing, which are laid out at the start"
                     )
-        admission.check_memory(self.sensors.values(), before | after, self._world, self._memory_limit)
+        admission.check_memory(self.sensors.values(), before | after, self.world, self._memory_limit)
         try:
             for name, options in after.items():
                 with _blame(name):
                     self.set_options({name: options})
-            admission.check_clashes(self.sensors.values(), self._world)
+            admission.check_clashes(self.sensors.values(), self.world)
         except BaseException:
             self.set_options({name: before[name] for name in after})
             raise
@@ -163,7 +239,7 @@ class Manager:
 
     def reset(self, envs: EnvIndices) -> None:
         self.episodes[envs] += 1
-        mask = np.isin(np.arange(self._world.n_envs), envs)
+        mask = np.isin(np.arange(self.world.n_envs), envs)
         for sensor in self.sensors.values():
             sensor.delivery.reset(mask)
         self.restart_models(envs)
@@ -172,7 +248,7 @@ class Manager:
         self.episodes[:] = 0
         for group in self.groups.values():
             group.rewind()
-        self.restart_models(np.arange(self._world.n_envs))
+        self.restart_models(np.arange(self.world.n_envs))
         for sensor in self.sensors.values():
             sensor.delivery.rewind()
         self.requeue()
@@ -192,10 +268,16 @@ class Manager:
         ]
 
     def close(self) -> None:
-        _close([self._contexts, *self.groups.values()])
+        close_all([self._contexts, *self.groups.values()])
 
 
-def _close(parts: Iterable[Group | Contexts]) -> None:
+def _join(sensors: Mapping[str, Sensor], groups: Mapping[Hashable, Group], seed: int) -> None:
+    for group in groups.values():
+        for name in group.model.names:
+            sensors[name].join(group, seed)
+
+
+def close_all(parts: Iterable[Group | Contexts]) -> None:
     """Close all of them, the last first, whatever one of them raises."""
     with contextlib.ExitStack() as stack:
         for part in parts:

@@ -38,7 +38,7 @@ class Counts(NamedTuple):
     discarded: CountTensor
     """Those lost to a reset."""
     skipped: CountTensor
-    """Those that were not computed, for want of a reader."""
+    """Those that were not computed, for want of a reader or because the sensor had not been spawned yet."""
 
 
 class Sensor:
@@ -53,11 +53,15 @@ class Sensor:
         gpu: Gpu | None,
         guard: Guard,
         reconfigure: Callable[[dict[str, Any]], None],
+        owner: object = None,
     ) -> None:
         """This lays the sensor out, which costs nothing. It runs once it has joined a group."""
         self.name: str = name
         """Its name in `Simulation.sensors`."""
         self.model_type, self._world, self._guard, self._reconfigure = model_type, world, guard, reconfigure
+        self.owner = owner
+        """The spawned robot that it came with, if it did."""
+        self.is_deleted = False
         self.wanted = True
         """Set to False while nobody reads a camera or LiDAR, and it is not rendered. No later value changes."""
         self.schedule = Schedule.of(model_type, options, world.start_ns, world.step_ns)
@@ -74,7 +78,7 @@ class Sensor:
     def likeness(self) -> tuple[Any, ...]:
         """Equal for sensors that can share a model. One that samples on demand shares its times with no other."""
         sole_name = self.name if self.schedule.is_on_demand else None
-        return self.model_type, self.schedule, self.internal_layout, self.layout, sole_name
+        return self.model_type, self.schedule, self.internal_layout, self.layout, sole_name, self.owner
 
     def lookback_ns(self, options: SensorOptions) -> int:
         return round(self.model_type.lookback(options, self.schedule.period) * NS_PER_S)
@@ -83,6 +87,14 @@ class Sensor:
         self.group, self._column = group, group.model.names.index(self.name)
         self.encoder = Encoder(self.name, group.model, self._world)
         self.delivery = Delivery(self.name, group, self._world, seed)
+
+    def become(self, other: "Sensor") -> None:
+        """A program's handle stays good in another world: it goes on as the sensor of its name there."""
+        vars(self).update(vars(other), wanted=self.wanted)
+
+    def _check_present(self) -> None:
+        if self.is_deleted:
+            raise ConfigError(f"the sensor {self.name!r} has been deleted")
 
     @property
     def options(self) -> Any:
@@ -143,6 +155,7 @@ class Sensor:
 
     def _reading(self, places: Callable[[EnvIndices, int], list[Place]], envs: Envs, depth: int | None) -> Reading:
         self._guard.check_process()
+        self._check_present()
         indices = self._all_envs if envs is None else env_indices(envs, self._world.n_envs)
         return Reading(places(indices, depth or 1), self.layout, indices, self._world.time_ns, depth)
 
@@ -155,11 +168,13 @@ class Sensor:
 
         A section is merged, as in `configure(gyroscope={"noise": 0.01})`. If any key is refused, nothing changes.
         """
+        self._check_present()
         with self._guard:
             self._reconfigure({self.name: changes})
 
     def markers(self, env: int = 0) -> list[Marker]:
         """The debug markers of the last capture, in the world frame; of a fresh one if the state was set since."""
+        self._check_present()
         env_indices(env, self._world.n_envs)
         capture = self.delivery.truth.newest_capture()
         if self.group.is_stale or capture is None:

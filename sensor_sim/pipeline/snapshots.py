@@ -62,7 +62,8 @@ class Snapshot:
         raise ConfigError(f"{path} is of format {index['format']}, from a later release of sensor_sim")
 
 
-def take(world: World, manager: Manager) -> Snapshot:
+def take(world: World, manager: Manager, spawning: Tree | None = None) -> Snapshot:
+    """`spawning` says how the entities differ from the parameter file's, if they do."""
     arrays: list[Array] = []
     captures: dict[Capture, int] = {}
     dumps: dict[int, dict[str, Any]] = {}
@@ -85,6 +86,7 @@ def take(world: World, manager: Manager) -> Snapshot:
 
     state = {
         "identity": _identity(world, manager),
+        "spawning": spawning,
         "world": world.snapshot(),
         "episodes": manager.episodes.copy(),
         "groups": [group.snapshot() for group in manager.groups.values()],
@@ -96,6 +98,10 @@ def take(world: World, manager: Manager) -> Snapshot:
     tree = plain(state)
     tree["captures"] = [plain(_capture_state(capture)) for capture in captures]
     return Snapshot(world.time_ns, _FORMAT, tree, arrays)
+
+
+def spawning_of(snapshot: Snapshot) -> Tree | None:
+    return None if snapshot.format == 1 else _with_arrays(snapshot.tree.get("spawning"), snapshot.arrays)
 
 
 def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: bool = True) -> None:

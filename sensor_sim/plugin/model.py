@@ -15,7 +15,7 @@ from sensor_sim.plugin import registry
 from sensor_sim.plugin.branch import Branch
 from sensor_sim.plugin.context import Context, ContextT
 from sensor_sim.plugin.layout import Shape
-from sensor_sim.plugin.memory import Memory
+from sensor_sim.plugin.memory import BodyUse, Memory
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing, generic_array
 from sensor_sim.plugin.readout import Readout
@@ -177,14 +177,16 @@ class SensorModel(Generic[OptionsT]):
         """Release what `build` took. A threaded model is closed on its own thread."""
 
     def memory(
-        self, name: str, shape: Shape = (), initial: ArrayLike = 0.0, dtype: Any = torch.float64
+        self, name: str, shape: Shape = (), initial: ArrayLike = 0.0, dtype: Any = torch.float64, bodies: BodyUse = None
     ) -> torch.Tensor:
         """An (envs, sensors, *shape) tensor to change in place, which resets and snapshots look after.
 
-        Whatever a model carries between captures belongs in one.
+        Whatever a model carries between captures belongs in one. A spawn or a deletion renumbers the bodies, so say
+        `bodies="rows"` if `shape` starts with a row for each body, or `bodies="ids"` if the values are bodies' ids.
+        A deleted body's id becomes -1.
         """
         numpy_dtype = torch.empty(0, dtype=dtype).numpy().dtype
-        return torch.from_numpy(self.__memory.array(f"model {name}", shape, initial, numpy_dtype))
+        return torch.from_numpy(self.__memory.array(f"model {name}", shape, initial, numpy_dtype, bodies))
 
     def context(self, context_type: type[ContextT]) -> ContextT:
         """The simulation's one context of this class. Ask for it in `build`."""

@@ -88,11 +88,10 @@ class RayContext(Context):
     def _warn_if_blocked(self, sensor: str, body: int | None) -> None:
         if body is not None:
             self._blocked_sensors.add(sensor)
-            _log.warning(
-                "sensor %r sees little but its own robot: the link %r blocks its rays. "
-                "Check its mount, or name that link in its ignore_links",
-                sensor,
-                self.world.names.links[body],
+            self.world.warn_once(
+                _log,
+                f"sensor {sensor!r} sees little but its own robot: the link {self.world.names.links[body]!r} blocks its"
+                " rays. Check its mount, or name that link in its ignore_links",
             )
 
     def close(self) -> None:

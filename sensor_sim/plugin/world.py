@@ -3,6 +3,7 @@
 At run time a type is handed the world itself. These protocols tell a type checker which of its members are supported.
 """
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -99,3 +100,12 @@ class ReadOnlyWorld(Protocol):
     @property
     def motion(self) -> ReadOnlyMotion:
         """Gives the present states of mounts."""
+
+    def lasting_ids(self, purpose: str, names: Sequence[str]) -> tuple[Sequence[str], Ids]:
+        """Numbers for names, which they keep when a spawn or a deletion shifts the ids of bodies and geoms.
+
+        It returns every name that has been numbered for this `purpose`, and the place of each of `names` among them.
+        """
+
+    def warn_once(self, log: logging.Logger, text: str) -> None:
+        """Log a warning, unless an earlier `build` in this simulation has given the same."""

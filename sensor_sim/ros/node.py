@@ -18,8 +18,7 @@ from sensor_sim.compute.scheduling import wake_promptly
 from sensor_sim.config.files import NODE_NAME, blame_files
 from sensor_sim.config.given import GivenParameters
 from sensor_sim.recording.bag import refuse_existing
-from sensor_sim.ros.actions import RobotActions
-from sensor_sim.ros.control import subscribe_to_commands
+from sensor_sim.ros.control import RobotInputs
 from sensor_sim.ros.descriptions import config_with_descriptions
 from sensor_sim.ros.heap import reserve_heap
 from sensor_sim.ros.notices import log_start, warn_of_other_clocks
@@ -57,17 +56,15 @@ def open_node(
         if find_spec("simulation_interfaces"):
             from sensor_sim.ros.standard_services import StandardServices
 
-            StandardServices(node, runner)
-        subscribe_to_commands(node, runner)
+            stack.callback(StandardServices(node, runner).close)
         warn_of_other_clocks(node, stream.clock.name)
         log_start(node, given.files, simulation.config)
-        actions = [RobotActions(node, runner, commands) for commands in stream.commands]
+        inputs = RobotInputs(node, runner)
         reserve_heap(message_sizes)  # This comes after all that is made to last, which would take the room.
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()  # A full collection of torch's and Numba's objects would stop the clock for a tenth of a second.
         with stop_signal.deferred(), _spinning(node, runner), contextlib.ExitStack() as last:
-            for each in actions:
-                last.callback(each.shut_down)
+            last.callback(inputs.shut_down)
             wake_promptly()
             yield runner
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 
 from sensor_sim.config.outputs import Qos
+from sensor_sim.ros.executor_thread import on_executor
 from sensor_sim.ros.session import message_class
 from sensor_sim.stream import Topic
 
@@ -16,11 +18,20 @@ _LAST_ACKNOWLEDGEMENTS = 2.0  # s
 
 class Publishers:
     def __init__(self, node: Node, topics: Iterable[Topic]) -> None:
-        self._logger = node.get_logger()
+        self._node, self._logger = node, node.get_logger()
+        self._by_topic: dict[Topic, Publisher] = {}
+        self.follow(topics)
+
+    def follow(self, topics: Iterable[Topic]) -> None:
+        """Publish on these topics from now on, and on no others."""
+        node, earlier = self._node, self._by_topic
         self._by_topic = {
-            topic: node.create_publisher(message_class(topic.type), topic.requested_name, qos_profile(topic.qos))
+            topic: earlier.pop(topic, None)
+            or node.create_publisher(message_class(topic.type), topic.requested_name, qos_profile(topic.qos))
             for topic in topics
         }
+        for publisher in earlier.values():
+            on_executor(node, node.destroy_publisher, publisher)
 
     def publish(self, topic: Topic, data: bytes) -> None:
         try:

@@ -48,7 +48,8 @@ class Runner:
         if unknown := set(awaited) - by_name.keys():
             raise ConfigError(f"wait_for_subscribers: {unknown_name('topic', min(unknown), by_name)}")
         self._awaited = [by_name[name] for name in awaited]
-        self._publishers = Publishers(node, stream.topics)
+        self._topics, self._publishers = stream.topics, Publishers(node, stream.topics)
+        self.simulation.followers.append(stream.follow_world)
         self._diagnostics = Diagnostics(node, self.simulation)
         self._next_poll = 0.0
         self.watchers: list[Callable[[], None]] = []
@@ -97,14 +98,14 @@ class Runner:
         self._awaited = [topic for topic in self._awaited if not self._publishers.has_subscriber(topic)]
         return bool(self._awaited)
 
-    def reset(self, rewind: bool) -> None:
+    def reset(self, rewind: bool, keep_entities: bool = False) -> None:
         if rewind:
             self._close_bag()  # A bag's time cannot go back.
-            self.stream.rewind()
+            self.stream.rewind(keep_entities)
             self._resume()
             self._begin(self._bag_path and unused_path(self._bag_path))
         else:
-            self.simulation.reset()
+            self.simulation.reset(keep_entities=keep_entities)
 
     def _begin(self, bag_path: Path | None) -> None:
         if bag_path is not None:
@@ -125,6 +126,7 @@ class Runner:
             action()
         except ConfigError as error:
             self._refusals.add(str(error))
+            self._deliver(self.stream.changes())  # Of several spawns in one call, some may have been made.
             raise
         self._deliver(self.stream.changes())
 
@@ -152,10 +154,18 @@ class Runner:
             self._deliver(self.stream.step(), is_paced=True)
         return is_due
 
+    def _follow_topics(self) -> None:
+        self._topics = self.stream.topics
+        self._publishers.follow(self._topics)
+        self._awaited = [topic for topic in self._awaited if topic in self._topics]
+        self._resume()
+
     def _is_read(self, topic: Topic) -> bool:
         return topic.is_latched or self._publishers.has_subscriber(topic) or bool(self.feed and self.feed.wants(topic))
 
     def _deliver(self, messages: Sequence[Message], is_paced: bool = False) -> None:
+        if self.stream.topics is not self._topics:
+            self._follow_topics()
         for time_ns, topic, data in messages:
             if is_paced and topic is self.stream.clock:  # Each new time starts with a tick.
                 self.pacer.wait_until(time_ns)

@@ -68,10 +68,11 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
             carrier = bodies.parent[carrier]
         tools = np.flatnonzero((bodies.parent == carrier) & is_loaded & ~bodies.has_joint)
         choices = " or ".join(repr(links[each]) for each in tools.tolist() or [carrier])
-        _log.warning(
-            "sensor %r will always read 0, since %r and all below it have no mass and no collision shape. Set `link`"
-            " to the link that carries the load%s",
-            *(name, links[body], f", {choices}, and place the sensor with xyz and rpy" if carrier else ""),
+        advice = f", {choices}, and place the sensor with xyz and rpy" if carrier else ""
+        self.world.warn_once(
+            _log,
+            f"sensor {name!r} will always read 0, since {links[body]!r} and all below it have no mass and no collision"
+            f" shape. Set `link` to the link that carries the load{advice}",
         )
 
     def reconfigure(self) -> None:

@@ -100,8 +100,10 @@ class Frames:
         world, options, sensors = simulation.world, simulation.config.tf, simulation.sensors
         carriers = {sensor.robot for sensor in sensors.values()}
         robots = [each for each in world.entities.values() if each.joints or each.description or each.name in carriers]
-        robots = [each for each in robots if each.name not in simulation.config.objects]
-        if options.base == "odometry" and not any(robot.drive for robot in robots):
+        objects = {plan.name for plan in world.loaded.objects}
+        robots = [each for each in robots if each.name not in objects]
+        may_be_spawned = world.loaded.is_revised or not robots
+        if options.base == "odometry" and not (may_be_spawned or any(robot.drive for robot in robots)):
             raise ConfigError("tf.base is 'odometry', but no robot has a `drive`. Valid choices: truth, none")
         own_topics = _own_topics(robots, resolve or resolve_in_namespace("")) if options.per_robot else {}
         self.dropped_prefixes = {

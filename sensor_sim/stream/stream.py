@@ -2,51 +2,27 @@
 
 import collections
 import contextlib
-import dataclasses
-import functools
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
-from fractions import Fraction
+from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
 from typing import Any
 
 import yaml
 
-from sensor_sim import __version__, messages
+from sensor_sim import __version__
 from sensor_sim.base.errors import ConfigError, SimulationError
-from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
-from sensor_sim.messages.shapes import MARKER_ARRAY
 from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
-from sensor_sim.pipeline.schedule import NS_PER_S, Schedule, to_ns
-from sensor_sim.pipeline.sensor import Sensor
+from sensor_sim.pipeline.schedule import NS_PER_S, to_ns
 from sensor_sim.simulation import Simulation
-from sensor_sim.stream.commands import Commands
-from sensor_sim.stream.frames import TF_MESSAGE, Frames
-from sensor_sim.stream.joints import JOINT_STATE, JointStates
-from sensor_sim.stream.scene import scene_message
-from sensor_sim.stream.topics import LATCHED, Message, Resolver, Topic, TopicTable, resolve_in_namespace, within
+from sensor_sim.stream.frames import TF_MESSAGE
+from sensor_sim.stream.topics import Message, Resolver, Topic
+from sensor_sim.stream.wiring import StateTopic, Wiring
 
 _CLOCK_TICK_NS = 10_000_000
 _LONGEST_OPENING_NS = 250_000_000
 _LAST_STAMP_NS = 2**31 * NS_PER_S - 1
-_STRING = "std_msgs/msg/String"
-
-
-@dataclasses.dataclass
-class _StateTopic:
-    """A topic that shows the world's state at a fixed rate, with no delay."""
-
-    topic: Topic
-    encode: Callable[[int, int, int], bytes]
-    """Makes a message from the time to show, the stamp to give it, and the environment."""
-    schedule: Schedule
-    last_stamp_ns: int = -1
-
-    def start_at(self, index: int) -> None:
-        self.later_ns = self.schedule.ends_ns(index)
-        self.next_ns = next(self.later_ns)
 
 
 class Stream:
@@ -60,51 +36,29 @@ class Stream:
         self, simulation: Simulation, duration: float | None = None, resolve: Resolver | None = None, env: int = 0
     ) -> None:
         self.env = env
-        self.simulation, config, world = simulation, simulation.config, simulation.world
+        self.simulation, world = simulation, simulation.world
         self._end_ns = None if duration is None else world.start_ns + to_ns(duration)
         if (self._end_ns or 0) > _LAST_STAMP_NS:
             raise ConfigError(f"start_time and the duration add up to more than {2**31} s, where a ROS stamp ends")
-        table = TopicTable(resolve or resolve_in_namespace(""), config.qos_overrides)
+        self._resolve = resolve
         self._outbox: list[Message] = []
-        self._outputs = {name: _add_outputs(table, sensor) for name, sensor in simulation.sensors.items()}
-        self._by_requested_name = {topic.requested_name: topic for topic in table.by_name.values()}
-        self.frames = Frames(simulation, resolve)
-        self.clock = table.add("/clock", "rosgraph_msgs/msg/Clock", qos=Qos(depth=1000))
-        self._tf = {tree: table.add(tree.topic, TF_MESSAGE, config.tf.rate) for tree in self.frames.trees}
-        self._state_topics: list[_StateTopic] = []
-        self._latched: dict[Topic, Callable[[], bytes]] = {}
-        for tree, topic in self._tf.items():
-            if tree.has_moving_links:
-                self._add_state_topic(topic, tree.moving)
-            static = table.add(f"{tree.topic}_static", TF_MESSAGE, qos=LATCHED)
-            self._latched[static] = functools.partial(tree.static, world.start_ns)
-        self._latched |= {
-            table.add("~/config", _STRING, qos=LATCHED): lambda: _string(self.describe_config()),
-            table.add("~/scene", MARKER_ARRAY, qos=LATCHED): lambda: scene_message(simulation.world),
-        }
-        self.commands: list[Commands] = []
-        for namespace in dict.fromkeys(robot.namespace for robot in world.robots.values()):
-            self._add_robots(table, [robot for robot in world.robots.values() if robot.namespace == namespace])
-        table.check_overrides()
-        self.topics = list(table.by_name.values())
-        self._encode_only(self.topics)
+        self._take_up(self._wire(None))
         self._start_over()
 
-    def _add_robots(self, table: TopicTable, robots: list[Entity]) -> None:
-        namespace, options = robots[0].namespace, self.simulation.config.joint_states
-        for robot in robots:
-            if robot.description:
-                topic = table.add(within(namespace, "robot_description"), _STRING, qos=LATCHED)
-                self._latched[topic] = functools.partial(_string, self.robot_description(robot))
-        if any(robot.joints for robot in robots):
-            if options.enabled:
-                topic = table.add(within(namespace, "joint_states"), JOINT_STATE, options.rate)
-                self._add_state_topic(topic, JointStates(self.simulation.world, robots).encode)
-            self.commands.append(Commands(self.simulation, robots, table, self._send_now))
+    def follow_world(self) -> None:
+        """Take up the topics of a world in which entities have come or gone or, with a ConfigError, nothing."""
+        if self._wiring.world is not self.simulation.world:
+            self._take_up(self._wire(self._wiring))
 
-    def _add_state_topic(self, topic: Topic, encode: Callable[[int, int, int], bytes]) -> None:
-        schedule = Schedule(self.simulation.world.start_ns, NS_PER_S / Fraction(repr(topic.rate)))
-        self._state_topics.append(_StateTopic(topic, encode, schedule))
+    def _wire(self, earlier: Wiring | None) -> Wiring:
+        texts = self.describe_config, self.robot_description
+        return Wiring(self.simulation, self._resolve, *texts, self._send_now, earlier)
+
+    def _take_up(self, wiring: Wiring) -> None:
+        self._wiring, self.frames, self.clock, self.commands = wiring, wiring.frames, wiring.clock, wiring.commands
+        self.topics = wiring.topics
+        """A new list whenever entities have come or gone."""
+        self._encode_only(self.topics)
 
     def _start_over(self) -> None:
         self.counts = collections.Counter[Topic]()
@@ -114,11 +68,12 @@ class Stream:
         self._revision: int | None = None
         self._reconfigurations: int | None = None
         self._jumps: int | None = int(self.simulation.jumps[self.env])
+        self.follow_world()
         world, self._clock_ns = self.simulation.world, -1
+        self._shown_revision = world.blueprint.revision
         self._next_tick_ns = world.start_ns
-        for source in self._state_topics:
-            source.start_at(source.schedule.count_until(world.time_ns) if world.steps else 0)
-            source.last_stamp_ns = -1
+        for source in self._wiring.state_topics:
+            source.start(world)
         if world.steps:
             # The schedules stay those of the whole run, and the present state is shown as if it had just been set.
             self._jumps = None
@@ -148,7 +103,7 @@ class Stream:
         self._selected = frozenset(topics)
         self._selected_outputs = {
             name: {output for output, topic in outputs.items() if topic in self._selected}
-            for name, outputs in self._outputs.items()
+            for name, outputs in self._wiring.outputs.items()
         }
 
     @property
@@ -161,9 +116,9 @@ class Stream:
         world = self.simulation.world
         return self._end_ns is not None and world.steps > 0 and world.time_ns >= self._end_ns
 
-    def rewind(self) -> None:
+    def rewind(self, keep_entities: bool = False) -> None:
         """Start the simulation and the stream over. Take `changes()` again."""
-        self.simulation.reset(rewind=True)
+        self.simulation.reset(rewind=True, keep_entities=keep_entities)
         self._start_over()
 
     def opening(self) -> Iterator[Message]:
@@ -196,12 +151,19 @@ class Stream:
         """What has changed other than by a step: applied commands, and all that would otherwise stay stale."""
         if self._revision != self.simulation.revision:
             self._revision = self.simulation.revision
+            self.follow_world()
+            is_revised = self._shown_revision != self.simulation.world.blueprint.revision
+            self._shown_revision = self.simulation.world.blueprint.revision
             # A change to another environment of the batch leaves no trace here.
             jumps, reconfigurations = int(self.simulation.jumps[self.env]), self.simulation.reconfigurations
-            if (jumps, reconfigurations) != (self._jumps, self._reconfigurations):
+            if is_revised or (jumps, reconfigurations) != (self._jumps, self._reconfigurations):
                 self._refresh_latched()
             if jumps != self._jumps:
-                self._show_jump()
+                self._show_now(self._wiring.state_topics)
+            elif is_revised:
+                self._show_now(
+                    [each for each in self._wiring.state_topics if each.topic.type == TF_MESSAGE or each.is_new]
+                )
             self._jumps, self._reconfigurations = jumps, reconfigurations
         waiting, self._outbox = self._outbox, []
         return self._with_clock(waiting)
@@ -213,12 +175,12 @@ class Stream:
             return []
         frames = [
             (now_ns, source.topic, source.encode(now_ns, max(now_ns, source.last_stamp_ns), self.env))
-            for source in self._state_topics
+            for source in self._wiring.state_topics
             if source.topic.type == TF_MESSAGE
         ]
         for name, tree in self.frames.odometry_trees.items():
             if (sample := self.simulation.sensors[name].delivery.standing_sample(self.env)) is not None:
-                frames += [(now_ns, self._tf[tree], data) for data in tree.from_odometry(sample, self.env)]
+                frames += [(now_ns, self._wiring.tf[tree], data) for data in tree.from_odometry(sample, self.env)]
         return frames
 
     def step(self) -> list[Message]:
@@ -228,7 +190,7 @@ class Stream:
     @property
     def next_due_ns(self) -> int:
         """When the clock, TF or the joint states are next published."""
-        return min([self._next_tick_ns, *(each.next_ns for each in self._state_topics)])
+        return min([self._next_tick_ns, *(each.next_ns for each in self._wiring.state_topics)])
 
     def after_steps(self, samples: Iterable[Sample]) -> list[Message]:
         """The messages of the steps just taken, from the samples that those gave, truth included."""
@@ -238,7 +200,7 @@ class Stream:
         while self._next_tick_ns <= now_ns:
             due.append((self._next_tick_ns, None, b""))
             self._next_tick_ns += _CLOCK_TICK_NS
-        for source in self._state_topics:
+        for source in self._wiring.state_topics:
             while (time_ns := source.next_ns) <= now_ns:
                 source.next_ns = next(source.later_ns)
                 if has_state and source.topic in self._selected and time_ns > source.last_stamp_ns:
@@ -254,9 +216,9 @@ class Stream:
         time_ns, name = sample.available_ns, sample.sensor
         encoder, prefix = self.simulation.sensors[name].encoder, self.frames.dropped_prefixes[name]
         encoded = encoder.encode(sample, self.env, self._selected_outputs[name], prefix)
-        due = [(time_ns, self._by_requested_name[topic.name], data) for topic, data in encoded]
+        due = [(time_ns, self._wiring.by_requested_name[topic.name], data) for topic, data in encoded]
         if (tree := self.frames.odometry_trees.get(name)) and not sample.is_truth:
-            due += [(time_ns, self._tf[tree], data) for data in tree.from_odometry(sample, self.env)]
+            due += [(time_ns, self._wiring.tf[tree], data) for data in tree.from_odometry(sample, self.env)]
         return due
 
     def _with_clock(self, due: Collection[tuple[int, Topic | None, bytes]]) -> list[Message]:
@@ -276,36 +238,21 @@ class Stream:
         self._outbox.append((self.simulation.time_ns, topic, data))
 
     def _refresh_latched(self) -> None:
-        current = {topic: encode() for topic, encode in self._latched.items()}
+        current = {topic: encode() for topic, encode in self._wiring.latched.items()}
         for sensor in self.simulation.sensors.values():
-            current |= {self._by_requested_name[topic.name]: data for topic, data in sensor.encoder.latched()}
+            current |= {self._wiring.by_requested_name[topic.name]: data for topic, data in sensor.encoder.latched()}
         for topic, data in current.items():
             if data != self._last_latched.get(topic):
                 self._send_now(topic, data)
         if self._last_latched:
             for sensor in self.simulation.sensors.values():
                 for output, data in sensor.encoder.cleared_markers(self.frames.dropped_prefixes[sensor.name]):
-                    self._send_now(self._by_requested_name[output.name], data)
+                    self._send_now(self._wiring.by_requested_name[output.name], data)
         self._last_latched = current
 
-    def _show_jump(self) -> None:
+    def _show_now(self, sources: Iterable[StateTopic]) -> None:
         """Publish the new state at once, even while paused. tf2 ignores a repeated stamp, so it may be 1 ns later."""
         now_ns = self.simulation.time_ns
-        for source in self._state_topics:
+        for source in sources:
             source.last_stamp_ns = max(now_ns, source.last_stamp_ns + 1)
             self._send_now(source.topic, source.encode(now_ns, source.last_stamp_ns, self.env))
-
-
-def _string(text: str) -> bytes:
-    return messages.serialize(messages.build(_STRING, data=text))
-
-
-def _add_outputs(table: TopicTable, sensor: Sensor) -> dict[str, Topic]:
-    outputs = {}
-    for output, topic in sensor.topics.items():
-        if topic.latched:
-            outputs[output] = table.add(topic.name, topic.type, qos=LATCHED)
-        else:
-            delay = sensor.span_ns / NS_PER_S + (0.0 if output.startswith("truth/") else sensor.options.delay)
-            outputs[output] = table.add(topic.name, topic.type, sensor.rate, delay)
-    return outputs

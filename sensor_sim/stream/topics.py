@@ -1,7 +1,7 @@
 """Topics and their quality of service, the same for the node and for a bag."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from sensor_sim.base.errors import ConfigError, is_misspelling, unknown_name
@@ -52,7 +52,11 @@ def within(robot_namespace: str, name: str) -> str:
 
 
 class TopicTable:
-    def __init__(self, resolve: Resolver, overrides: Mapping[str, QosOverride]) -> None:
+    def __init__(self, resolve: Resolver, overrides: Mapping[str, QosOverride], earlier: Iterable[Topic] = ()) -> None:
+        """A topic that is among the `earlier` ones stays the same object, so that its publisher stays too."""
+        self._earlier = {
+            (topic.requested_name, topic.type, topic.rate, topic.qos.durability): topic for topic in earlier
+        }
         self.by_name: dict[str, Topic] = {}
         self._resolve, self._overrides = resolve, overrides
 
@@ -64,7 +68,10 @@ class TopicTable:
         qos = qos or Qos(depth=min(max(round(rate), _SHALLOWEST_QUEUE), _DEEPEST_QUEUE))
         if resolved in self._overrides:
             qos = qos.model_copy(update=self._overrides[resolved].publisher.model_dump(exclude_unset=True))
-        topic = self.by_name[resolved] = Topic(resolved, type_name, qos, name, rate, delay)
+        topic = self._earlier.get((name, type_name, rate, qos.durability)) or Topic(
+            resolved, type_name, qos, name, rate, delay
+        )
+        self.by_name[resolved] = topic
         return topic
 
     def check_overrides(self) -> None:

@@ -98,7 +98,8 @@ def test_an_edit_shows_only_in_the_next_revision(simulate):
 
 
 def test_the_layers_outside_the_world_know_the_model_only_by_its_blueprint():
-    package, own_layers = Path(sensor_sim.__file__).parent, {"model", "loading", "physics", "control", "world.py"}
+    package = Path(sensor_sim.__file__).parent
+    own_layers = {"model", "loading", "physics", "control", "world.py", "spawning"}
     reaches_in = re.compile(r"^\s*(import|from) mujoco|\bworld\.model\b(?!`)", re.MULTILINE)
     reaching = [path for path in package.rglob("*.py") if reaches_in.search(path.read_text(encoding="utf-8"))]
     assert reaching and [path for path in reaching if path.relative_to(package).parts[0] not in own_layers] == []

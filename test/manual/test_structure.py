@@ -11,8 +11,8 @@ from sensor_sim.stream import Stream
 
 PACKAGE = Path(__file__).parents[2] / "sensor_sim"
 LAYERS = ["base", "compute", "model", "loading", "physics", "control", "world", "geometry", "render", "messages"]
-LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "simulation", "stream", "recording", "analysis"]
-LAYERS += ["viewing", "sweep", "ros", "cli"]
+LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "spawning", "simulation", "stream", "recording"]
+LAYERS += ["analysis", "viewing", "sweep", "ros", "cli"]
 # What users import, and so stays at the top. No layer imports these.
 LAYERS += ["options", "kernel", "spatial", "__init__", "__main__"]
 ROS_PACKAGES = {"rclpy", "rcl_interfaces", "rosidl_runtime_py", "sensor_sim.msg", "sensor_sim.srv"}

@@ -1,7 +1,7 @@
-"""Adding objects to a world's spec, which may hold others already."""
+"""Building objects, each at its place, as a part to attach to a world."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import mujoco
@@ -14,7 +14,7 @@ from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.sdf_objects import SdfObjects
 from sensor_sim.loading.objects.solids import SolidObjects
 from sensor_sim.loading.objects.steering import let_pass_through, make_steerable
-from sensor_sim.loading.physics_settings import prepare_to_join
+from sensor_sim.loading.parts import ModelPart
 from sensor_sim.loading.sdf import is_sdf
 from sensor_sim.loading.urdf.description import is_description
 from sensor_sim.loading.urdf.elements import placement
@@ -22,29 +22,21 @@ from sensor_sim.model.object_options import MODEL_SCHEMES, ObjectOptions
 from sensor_sim.model.options import WorldOptions
 
 
-def add_objects(
-    spec: mujoco.MjSpec, plans: Sequence[ObjectPlan], world: WorldOptions, robots: Collection[str], timestep: float
-) -> list[tuple[str, str]]:
-    """Give each a top link with its name, and its other parts the prefix `NAME/`. Returns the sites to pin together.
+def objects_part(plans: Sequence[ObjectPlan], world: WorldOptions, timestep: float) -> ModelPart:
+    """Each has a top link with its name, and its other links and shapes have the prefix `NAME/`.
 
     What is on a path collides as it should only after `let_push`.
     """
-    taken = {*robots, *(body.name for body in spec.bodies)}
     placer = _Placer(world, f"{plans[0].name}/solids", timestep)
     for plan in plans:
         with plan.blamed():
-            if plan.name in taken:
-                raise ConfigError(f"there is already a link or a robot {plan.name!r}: rename one of them")
-            taken.add(plan.name)
             top, is_person = placer.add(plan), plan.options.shape == "person"
         if plan.is_on_path:
             make_steerable(top, with_joints_below=is_person)
         if is_person or plan.is_actor:
             let_pass_through(top)
     placer.sdf_objects.report()
-    prepare_to_join(placer.spec, spec)
-    _attach(spec, placer.spec, "", spec.worldbody)
-    return placer.pins
+    return ModelPart(placer.spec, {}, placer.pins)
 
 
 class _Placer:

@@ -13,7 +13,7 @@ _GOLDEN_TURN = 0.618034  # keeps neighbouring ids far apart in hue
 
 
 class Labels(NamedTuple):
-    """They follow the model's own order, so they are the same for every camera and run. Id 0 is the background."""
+    """They follow the model's own order, and then that of spawning, so all cameras agree. Id 0 is the background."""
 
     names: list[str]
     colors: Array
@@ -33,8 +33,10 @@ def make_labels(world: ReadOnlyWorld, level: Level) -> Labels:
     else:
         places = {robot: place for place, robot in enumerate(dict.fromkeys(world.names.robots))}
         names, owners = list(places), np.array([places[robot] for robot in world.names.robots])[geoms.body]
-    ids = 1 + np.concatenate([owners, len(names) + np.arange(len(flexes))])
-    names = ["background", *names, *(name or f"flex_{flex}" for flex, name in enumerate(flexes.names))]
+    owners = np.concatenate([owners, len(names) + np.arange(len(flexes))])
+    names += [name or f"flex_{flex}" for flex, name in enumerate(flexes.names)]
+    known, places = world.lasting_ids(f"segmentation by {level}", names)
+    names, ids = ["background", *known], 1 + places[owners]
     shades = [
         (label * _GOLDEN_TURN % 1, 0.75 - 0.2 * (label % 2), 1 - 0.15 * (label % 3)) for label in range(len(names))
     ]

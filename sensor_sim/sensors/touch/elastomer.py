@@ -88,7 +88,7 @@ class Elastomer:
         ]
         self._markers = np.array(settings, _SETTINGS), positions, normals, np.array(frictions), self._search.geom_bodies
         count = positions.shape[1]
-        self._holders = owner.memory("holders", (count,), _FREE, torch.int32).numpy()
+        self._holders = owner.memory("holders", (count,), _FREE, torch.int32, bodies="ids").numpy()
         self._anchors = owner.memory("anchors", (count, 3)).numpy()
         self._has_jumped = owner.memory("has jumped", (), False, torch.bool).numpy()
         self._loads = np.zeros((owner.n_envs, len(layouts), LOAD_CHANNELS, count))

@@ -100,7 +100,7 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
         self._layouts = [self._lay_out(sensor) for sensor in range(len(self.options))]
         initial = np.array([layout.initial for layout in self._layouts])
         self._celsius, self._lagging = (
-            self.memory(name, initial.shape[1:], initial).numpy() for name in ("true", "lagging")
+            self.memory(name, initial.shape[1:], initial, bodies="rows").numpy() for name in ("true", "lagging")
         )
         self._reached_ns = self.memory("reached", (), 0, torch.int64).numpy()
 

@@ -1,0 +1,1 @@
+"""Spawning and deleting entities while a simulation runs."""
