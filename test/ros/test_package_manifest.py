@@ -2,6 +2,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import pytest
 from packaging.requirements import Requirement
 
 from sensor_sim import __version__
@@ -34,3 +35,9 @@ def test_the_lock_holds_every_dependency_at_an_allowed_version():
 
 def test_the_versions_agree():
     assert PROJECT["version"] == __version__ and f"<version>{__version__}</version>" in MANIFEST
+
+
+def test_pip_takes_the_manuals_git_url():
+    parser = pytest.importorskip("pip._vendor.packaging.requirements")  # That of pip 23 is stricter than today's.
+    (line,) = re.findall(r'pip install "(.* @ .*)"', (ROOT / "docs/install.md").read_text(encoding="utf-8"))
+    assert parser.Requirement(line).extras == {"ros"}
