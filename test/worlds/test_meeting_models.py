@@ -84,6 +84,23 @@ def test_the_smallest_of_visuals_in_one_plane_is_seen(sdf_world, tmp_path):
     assert heights[16, 16] == pytest.approx(0, abs=5e-4)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_face_of_a_finely_divided_sheet_is_seen_from_its_side(sdf_world, tmp_path, order):
+    sheet = trimesh.Trimesh([(-9, -9, 0), (9, -9, 0), (9, 9, 0), (-9, 9, 0)], [(0, 1, 2), (0, 2, 3)]).subdivide(
+        iterations=5
+    )
+    sheet.export(tmp_path / "sheet.stl")
+    faces = [
+        model("<mesh><uri>sheet.stl</uri></mesh>", name, f"0 0 0 {roll} 0 0", visual=paint(color))
+        for name, roll, color in (("top", 0, "0 0 1"), ("bottom", np.pi, "1 0 0"))
+    ]
+    sim = sdf_world("".join(faces[::order]))
+    top, bottom = (sim.world.model.geom(f"{name}_visual_0").pos[2] for name in ("top", "bottom"))
+    assert top + bottom > 1e-4  # Each is in its own model's frame.
+    color, _ = picture(sdf_world, FULL_AMBIENT + "".join(faces[::order]))
+    assert (color.argmax(axis=2) == 2).all()
+
+
 def test_visuals_that_only_abut_or_rest_on_each_other_do_not_move(sdf_world):
     halves = [[(0, 0), (4, 0), (4, 4)], [(0, 0), (4, 4), (0, 4)]]
     content = "".join(model(polyline(half), f"m{i}", visual=paint(f"{i} 1 0")) for i, half in enumerate(halves))

@@ -136,6 +136,27 @@ def test_a_files_many_parts_are_joined_and_a_wide_sofa_is_no_building(sdf_world,
         assert [top_at(sim, x, y, group) for group in (2, 3)] == pytest.approx([height] * 2, abs=0.005)
 
 
+def test_small_meshes_collide_exactly_unless_a_world_is_crowded_with_them(sdf_world, tmp_path):
+    trimesh.creation.torus(0.1, 0.02, 32, 15).export(tmp_path / "ring.stl")  # 960 triangles
+    rings = [model("<mesh><uri>ring.stl</uri></mesh>", f"ring_{i}", f"{i} 0 0 0 0 0") for i in range(32)]
+    alone, crowded = sdf_world(rings[0]), sdf_world("".join(rings))
+    assert crowded.world.model.ngeom < alone.world.model.ngeom
+    for sim, error in ((alone, 1e-5), (crowded, 0.02)):
+        assert top_at(sim, 0, 0, 3) is None
+        assert -1e-5 < top_at(sim, 0.06, 0.065, 3) - top_at(sim, 0.06, 0.065, 2) < error
+
+
+def test_a_scripts_shader_is_named_and_its_normal_map_is_not_taken_for_colour(sdf_world, tmp_path, caplog):
+    units = "".join(f"texture_unit {{ texture {name}.png }}" for name in ("Normals", "deep"))
+    (tmp_path / "sea.material").write_text(f"material Sea {{ pass {{ fragment_program_ref waves {{ }} {units} }} }}")
+    for name, color in (("Normals", "blue"), ("deep", "lime")):
+        Image.new("RGB", (4, 4), color).save(tmp_path / f"{name}.png")
+    material = "<material><script><uri>sea.material</uri><name>Sea</name></script></material>"
+    color, _ = picture(sdf_world, FULL_AMBIENT + model(BOX, visual=material))
+    assert color[16, 16] == pytest.approx([0, 255 * IN_FULL_AMBIENT, 0], abs=2)
+    assert "the shaders of material scripts" in caplog.text
+
+
 def test_a_submesh_is_chosen_centred_and_scaled(sdf_world, tmp_path):
     scene = trimesh.Scene()
     for name, x, height in (("low", 0, 1), ("high", 5, 3)):

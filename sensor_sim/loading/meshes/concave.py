@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 SKIN = 0.005  # m behind each face
 MOST_PIECES = 20_000
-_FEW_PIECES = 100  # of one mesh among the many of a world
+FEW_PIECES = 100  # of one mesh among the many of a world
 LARGE_FACE = 0.1  # m²
 _COARSEST = 0.1  # m
 _FLATNESS = 1e-5  # m
@@ -43,12 +43,12 @@ def scenery_pieces(triangles: Array, covered: Array | None = None) -> list[Array
     fewest, make_exact = _plan_pieces(triangles, covered)
     can_be_rough = tolerance_for(needed) <= TOLERANCE  # A building is better exact than coarse.
     # Making thousands of exact pieces, only to count them, takes longer than simplifying does.
-    is_tried = can_be_rough and _FEW_PIECES < fewest <= MOST_PIECES
+    is_tried = can_be_rough and FEW_PIECES < fewest <= MOST_PIECES
     if is_tried and (rough := rough_pieces(needed, others, TOLERANCE, SKIN, fewest // 2)):
         return rough
     if (exact := make_exact(MOST_PIECES)) is None:
         return _simplified_pieces(needed, others, TOLERANCE)
-    if len(exact) <= _FEW_PIECES or not can_be_rough or (is_tried and len(exact) == fewest):
+    if len(exact) <= FEW_PIECES or not can_be_rough or (is_tried and len(exact) == fewest):
         return exact
     return rough_pieces(needed, others, TOLERANCE, SKIN, len(exact) // 2) or exact
 

@@ -61,6 +61,11 @@ def joined_by_look(parts: list[MeshPart]) -> list[MeshPart]:
     ]
 
 
+def fan(outline: Array) -> Array:
+    """The triangles that fill a convex outline."""
+    return np.array([outline[[0, index, index + 1]] for index in range(1, len(outline) - 1)])
+
+
 def bounding_box(points: Array) -> tuple[Array, Array]:
     """The lowest and highest corner of (..., 3) points. NumPy is ten times as quick along rows as across them."""
     by_axis = np.ascontiguousarray(points.reshape(-1, 3).T)

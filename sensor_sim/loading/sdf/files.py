@@ -66,8 +66,10 @@ class SdfFiles:
     def are_unchanged(self) -> bool:
         """Whether reading anew would find the same. It opens the files again, so a sweep learns that it needs them."""
         try:
-            if any(expanded_text(path, arguments) != text for path, (arguments, text) in self._texts.items()):
-                return False
+            for path, (arguments, text) in self._texts.items():
+                # Most files are their own text, and parsing a large one again takes long.
+                if path.read_bytes() != text and expanded_text(path, arguments) != text:
+                    return False
         except (ConfigError, OSError):
             return False
         return all(self._addresses.find(*search) == found for search, found in self._found.items())

@@ -17,7 +17,7 @@ _NO_LIMIT = 1e16
 _ENDLESS = 1e9  # rad; files write many large numbers for no limit
 
 
-class Branch(NamedTuple):
+class HangingLink(NamedTuple):
     """A link, and what it hangs from. The top of a tree has neither a joint nor an upper link."""
 
     link: str
@@ -25,7 +25,9 @@ class Branch(NamedTuple):
     upper: str | None = None
 
 
-def spanning_trees(joints: Iterable[SdfJoint], tops: Iterable[str], apart: Collection[str] = ()) -> Iterator[Branch]:
+def spanning_trees(
+    joints: Iterable[SdfJoint], tops: Iterable[str], apart: Collection[str] = ()
+) -> Iterator[HangingLink]:
     """Each link after the one from which it hangs. SDF's joints need not point away from the top.
 
     Each of `tops` starts a tree, unless an earlier tree has it. No joint leads to a link that is to be `apart`.
@@ -38,7 +40,7 @@ def spanning_trees(joints: Iterable[SdfJoint], tops: Iterable[str], apart: Colle
         if top in reached:
             continue
         reached.add(top)
-        yield Branch(top)
+        yield HangingLink(top)
         waiting = collections.deque((top, joint) for joint in by_link[top])
         backward: list[tuple[str, SdfJoint]] = []
         # A joint is turned round only for a link that nothing else leads to.
@@ -50,7 +52,7 @@ def spanning_trees(joints: Iterable[SdfJoint], tops: Iterable[str], apart: Colle
                 backward.append((upper, joint))
             elif lower not in reached and lower not in apart:
                 reached.add(lower)
-                yield Branch(lower, joint, upper)
+                yield HangingLink(lower, joint, upper)
                 waiting.extend((lower, each) for each in by_link[lower])
 
 

@@ -10,15 +10,17 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 import trimesh
+from scipy.spatial import ConvexHull
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
-from sensor_sim.loading.meshes.part import bounding_box
+from sensor_sim.loading.meshes.part import bounding_box, fan
 from sensor_sim.loading.sdf_world.neighbours import touching_pairs
 
 LAYER = 2e-4  # m; single precision still tells that apart at some hundred metres
 _SAME_PLANE = 5e-5  # m
 _LEAST_OVERLAP = 2e-3  # m
 _LEAST_TRIANGLE, _LEAST_FLAT = 1e-3, 0.05  # m²
+_TWINS = 0.999  # of the larger one's area
 _MOST_FLATS, _MOST_TRIANGLES = 16, 128  # of one geom, and of one flat
 
 
@@ -44,9 +46,20 @@ def flats_of(triangles: Array) -> list[Flat]:
     planes = _plane_numbers(normals, triangles[:, 0])
     totals, flats = np.bincount(planes, areas), []
     for plane in (-totals).argsort(kind="stable")[: min(_MOST_FLATS, np.count_nonzero(totals >= _LEAST_FLAT))]:
-        own = np.flatnonzero(planes == plane)[:_MOST_TRIANGLES]
-        flats.append(Flat(normals[own[0]], triangles[own], float(totals[plane]), bounding_box(triangles[own])))
+        own, area = np.flatnonzero(planes == plane), float(totals[plane])
+        few = _few(triangles[own], normals[own[0]], area)
+        flats.append(Flat(normals[own[0]], few, area, bounding_box(few)))
     return flats + [flat._replace(normal=-flat.normal, is_behind=True) for flat in flats if len(totals) == 1]
+
+
+def _few(triangles: Array, normal: Array, area: float) -> Array:
+    """The first of a plane's triangles, or those of its outline if it is finely divided and convex."""
+    if len(triangles) > _MOST_TRIANGLES:
+        points = triangles.reshape(-1, 3)
+        hull = ConvexHull((points - points[0]) @ np.linalg.svd(normal[None])[2][1:].T)
+        if hull.volume < 1.01 * area:
+            triangles = fan(points[hull.vertices])
+    return triangles[:_MOST_TRIANGLES]
 
 
 def both_sides(flats: list[Flat]) -> list[Flat]:
@@ -110,7 +123,9 @@ class Layers:
 
         shifts: dict[int, Array] = collections.defaultdict(lambda: np.zeros(3))
         for back, front in largest_first[ranks[np.lexsort(ranks.T)]]:
-            if flats[back].is_behind:
+            # The two faces of one sheet are often two visuals. Each then moves the way that it faces.
+            is_twin = flats[front].area > _TWINS * flats[back].area
+            if flats[front if is_twin else back].is_behind:
                 continue
             normal = normals[front]
             is_apart = abs((shifts[owners[front]] - shifts[owners[back]]) @ normal) > LAYER / 2

@@ -71,6 +71,8 @@ class SdfMaterials:
             self._document.note_no_effect(f"the unknown material {name}")
         elif script.stands_in_for_image:
             self._document.note_no_effect("the images of Classic's own materials")
+        elif script.has_shader:
+            self._document.note_no_effect("the shaders of material scripts")
         return script
 
     def _script_paths(self, material: Element) -> list[Path]:

@@ -1,5 +1,6 @@
 """An SDF model as a tree of bodies, whose top has the model's name."""
 
+import functools
 import itertools
 import logging
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ from sensor_sim.loading.sdf_world.layers import Layers
 from sensor_sim.loading.sdf_world.lights import SdfLights
 from sensor_sim.loading.sdf_world.seams import Seams
 from sensor_sim.loading.sdf_world.shapes import SdfShapes
-from sensor_sim.loading.sdf_world.solids import Stance
+from sensor_sim.loading.sdf_world.solids import Stance, are_crowded
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.inertia import set_inertia
 from sensor_sim.loading.urdf.joints import WORLD
@@ -47,6 +48,14 @@ class ModelBuilder:
             with errors_about(f"model {name!r}"):
                 self._shapes.read_visual(visual)
         self._shapes.fit_textures()
+
+    def weigh_collisions(self, models: Iterable[SdfModel]) -> None:
+        """Of all of a world's models, after their looks. Their number decides how exact the small ones can be."""
+        count, counts = functools.cache(self._shapes.count_triangles), list[int]()
+        for model in models:
+            with errors_about(f"model {model.name!r}"):
+                counts += [count(part.element) for link in model.links if link.static for part in link.collisions]
+        self._shapes.is_crowded = are_crowded(counts)
 
     def add(
         self, model: SdfModel, name: str | None = None, pose: Array | None = None, static: bool = False

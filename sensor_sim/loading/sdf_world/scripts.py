@@ -41,6 +41,7 @@ _STOCK_IMAGES = {
 }
 _STOCK_NAME = re.compile(r"Gazebo/(\w+?)(Glow|Transparent|TransparentOverlay)?")
 _STOCK_OPACITY = 0.5
+_RELIEF = re.compile("normal|bump", re.IGNORECASE)  # A shader's textures need not be colours.
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _WORD = re.compile(r'"([^"]*)"|([^\s"]+)')
 
@@ -56,6 +57,7 @@ class ScriptMaterial:
     uses_alpha: bool = False
     """Whether the alpha of the texture and of the diffuse colour counts."""
     stands_in_for_image: bool = False
+    has_shader: bool = False
 
 
 def stock_material(name: str) -> ScriptMaterial | None:
@@ -84,6 +86,10 @@ def read_script(text: str) -> dict[str, ScriptMaterial]:
             seen, texture_units = set(), 0
         elif word == "texture_unit":
             texture_units += 1
+        elif word == "fragment_program_ref":
+            material.has_shader = True
+        elif word == "texture" and material.has_shader and _RELIEF.search(" ".join(values)):
+            texture_units -= 1
         elif values and word not in seen and not (word == "scale" and texture_units > 1):
             seen.add(word)
             with contextlib.suppress(ConfigError):  # Ogre also takes words in place of numbers, such as `vertexcolour`.

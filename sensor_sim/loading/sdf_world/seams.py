@@ -12,6 +12,7 @@ from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes.assets import COLLISION, Assets
 from sensor_sim.loading.meshes.concave import SKIN
 from sensor_sim.loading.meshes.floors import BURIAL, LEVEL, level_floors
+from sensor_sim.loading.meshes.part import fan
 from sensor_sim.loading.sdf_world.neighbours import touching_pairs
 
 _NARROWEST = 0.3  # m; what is narrower is the top of a wall
@@ -86,11 +87,11 @@ class Seams:
         least = _LEAST_GROUND_FLOOR if is_low else _LEAST_UPPER_FLOOR
         if sum(np.ptp(tile.top[:, :2], axis=0).prod() for tile in tiles) < least:
             return
-        fans = [_fan(tile.top, height) for tile in tiles]
-        areas = np.array([trimesh.triangles.area(fan).sum() for fan in fans])
+        fillings = [_filling(tile.top, height) for tile in tiles]
+        areas = np.array([trimesh.triangles.area(each).sum() for each in fillings])
         if areas.sum() < least:
             return
-        owners, triangles = np.repeat(np.arange(len(tiles)), [len(fan) for fan in fans]), np.concatenate(fans)
+        owners, triangles = np.repeat(np.arange(len(tiles)), [len(each) for each in fillings]), np.concatenate(fillings)
         for faces, outline, is_whole in level_floors(triangles, np.ones(len(triangles), bool)):
             members = np.unique(owners[faces])
             if len(members) < 2 or areas[members].sum() < least:
@@ -109,11 +110,11 @@ class Seams:
                 note_no_effect(_LEFT)
 
 
-def _fan(points: Array, height: float) -> Array:
+def _filling(points: Array, height: float) -> Array:
     """Triangles that face up and fill the points' outline, grown to close the gaps. A narrow outline has none."""
     flat = points[:, :2] - points[0, :2]
     if np.ptp(flat @ np.linalg.eigh(np.cov(flat.T))[1][:, 0]) < _NARROWEST:
         return np.empty((0, 3, 3))
     outline = points[ConvexHull(flat).vertices] * (1, 1, 0)
     outline += _WIDEST_GAP * np.sign(outline - outline.mean(axis=0)) + (0, 0, height)
-    return np.array([outline[[0, index, index + 1]] for index in range(1, len(outline) - 1)])
+    return fan(outline)

@@ -55,6 +55,8 @@ class SdfShapes:
         self._looks: dict[tuple[bytes, Path | None], Look | None] = {}
         self._repainted: dict[tuple[int, int], MeshPart] = {}
         self._flats: dict[int, list[Flat]] = {}
+        self.is_crowded = False
+        """Whether small fixed meshes are simplified too."""
         self.visual, self._collision = functools.cache(self._visual), functools.cache(self._new_collision)
         self._hulls, self._has_floor = functools.cache(self._new_hulls), functools.cache(self._find_floor)
         self._heights, self._field = functools.cache(read_heights), functools.cache(self._new_field)
@@ -70,6 +72,11 @@ class SdfShapes:
             self._sources.parts(choice, is_seen=True)
         if self._sources.should_fit:
             self.fit_textures()
+
+    def count_triangles(self, collision: Element) -> int:
+        """Of its mesh, which is read for this; 0 for any other shape."""
+        choice = self._choice(collision.find("geometry/mesh"))
+        return sum(len(part.triangles) for part in self._sources.parts(choice, is_seen=False)) if choice else 0
 
     def fit_textures(self) -> None:
         if self._sources.fit_textures(filter(None, self._looks.values())):
@@ -199,7 +206,9 @@ class SdfShapes:
     def _new_hulls(self, choice: MeshChoice, can_move: bool, stance: solids.Stance | None) -> SdfShape:
         triangles = self._triangles(choice)
         note = self._document.note_no_effect
-        solid = solids.moving_solid(triangles) if can_move else solids.fixed_solid(triangles, stance, note)
+        solid = (
+            solids.moving_solid(triangles) if can_move else solids.fixed_solid(triangles, stance, note, self.is_crowded)
+        )
         if solid is None:
             note("the hollows of detailed meshes that move")
             return SdfShape(

@@ -1,7 +1,7 @@
 """How a mesh collides, and how a surface grips."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -13,7 +13,15 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes import floors
-from sensor_sim.loading.meshes.concave import LARGE_FACE, MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
+from sensor_sim.loading.meshes.concave import (
+    FEW_PIECES,
+    LARGE_FACE,
+    MOST_PIECES,
+    building_pieces,
+    exact_pieces,
+    scenery_pieces,
+)
+from sensor_sim.loading.meshes.part import fan
 from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
 from sensor_sim.loading.physics_settings import slippery_contact
 from sensor_sim.loading.sdf.values import NO_OFFSET, numbers_of
@@ -21,6 +29,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, numbers_of
 _LEAST_FLOOR = 4.0  # m²
 _LEAST_TERRAIN = 25.0  # m²
 _FEW_TRIANGLES = 1000
+_CROWD = 30_000  # triangles
 _MOST_MOVING_PIECES = 256
 _MOST_MOVING_TRIANGLES = 20_000
 FAR_BELOW = -1e9  # m; the height of a ground that covers nothing
@@ -62,11 +71,18 @@ def has_floor(triangles: Array, stance: Stance) -> bool:
     return bool(from_above[from_above > 0.999 * np.linalg.norm(spans, axis=1)].sum() > _LEAST_FLOOR)
 
 
-def fixed_solid(triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None]) -> Solid:
+def are_crowded(triangle_counts: Iterable[int]) -> bool:
+    """Whether a world places so many small meshes that their exact pieces would cost more than all else."""
+    return sum(count for count in triangle_counts if FEW_PIECES < count <= _FEW_TRIANGLES) > _CROWD
+
+
+def fixed_solid(
+    triangles: Array, stance: Stance | None, note_no_effect: Callable[[str], None], is_crowded: bool
+) -> Solid:
     """With a stance, each floor is smooth if it can be, and a detailed terrain is a height field."""
     if stance is None:
         # Simplifying a mesh that was drawn for collisions takes longer than its few pieces ever cost.
-        return Solid((scenery_pieces if len(triangles) > _FEW_TRIANGLES else building_pieces)(triangles))
+        return Solid((scenery_pieces if is_crowded or len(triangles) > _FEW_TRIANGLES else building_pieces)(triangles))
     # One convex solid is smooth as it is. A thin slab on it would trap a robot that starts a little too low.
     if len(triangles) <= _FEW_TRIANGLES and (block := exact_pieces(triangles, None, 1)):
         return Solid(block)
@@ -121,8 +137,7 @@ def _ground_floor_filling(triangles: Array) -> Array:
         floor = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles[is_floor]))
         hull = ConvexHull(floor.vertices[:, :2])
         if floor.euler_number == floor.body_count == 1 and _LEAST_SHARE_OF_OUTLINE < area / hull.volume < 0.999:
-            outline = floor.vertices[hull.vertices]
-            return np.array([outline[[0, index, index + 1]] for index in range(1, len(outline) - 1)])
+            return fan(floor.vertices[hull.vertices])
     return triangles[:0]
 
 

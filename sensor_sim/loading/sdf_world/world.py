@@ -38,6 +38,7 @@ def sdf_world(options: WorldOptions) -> mujoco.MjSpec:
     builder = ModelBuilder(spec, document, "world", _ground_height(document))
     models = [model for model in document.models if not is_robot(model)]
     builder.read_looks(models)
+    builder.weigh_collisions(models)
     for model in models:
         builder.add(model)
     builder.seams.close(Assets(spec, "world_floor"), document.note_no_effect)
