@@ -9,25 +9,26 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
+from view_kit import PATIENCE, wait_for
 from websockets.sync.client import connect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 FLAGS = """--headless --no-first-run --disable-quic --disable-background-networking --disable-component-update
 --disable-sync --disable-extensions --use-angle=swiftshader --enable-unsafe-swiftshader --hide-scrollbars
 --no-proxy-server --remote-debugging-port=0""".split()  # noqa: SIM905
-PATIENCE = 240.0  # s; only a failing test waits that long
-
-
-def wait_for(read, what):
-    """The first true value of `read()`."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := read()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.1)
-    return value
+# With no graphics card, drawing is nearly all that a page costs. So it draws only for a screenshot.
+DRAW_ON_REQUEST = """
+for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawElementsInstanced"]) {
+  const draw = WebGL2RenderingContext.prototype[name];
+  WebGL2RenderingContext.prototype[name] = function (...all) { if (window.mayDraw) draw.apply(this, all); };
+}"""
+DRAW_A_FRAME = """new Promise((done) => {
+  window.mayDraw = true;
+  __viserMutable.requestRender();
+  requestAnimationFrame(() => requestAnimationFrame(done));
+})"""
 
 
 @contextlib.contextmanager
@@ -54,6 +55,8 @@ class Tab:
         target = self.call("Target.createTarget", url="about:blank")["targetId"]
         self._session = {"sessionId": self.call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]}
         self.call("Runtime.enable")
+        self.call("Page.enable")
+        self.call("Page.addScriptToEvaluateOnNewDocument", source=DRAW_ON_REQUEST)
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def call(self, method, **parameters):
@@ -79,7 +82,7 @@ class Tab:
     def open_view(self, address, sharpness=1.0):
         """viser warns that this browser draws with no graphics card. That notice is closed."""
         self.visit(f"{address}/?fixedDpr={sharpness}")
-        self.until("document.querySelector('.clock')?.textContent")
+        self.until(f"location.origin === {json.dumps(address)} && document.querySelector('.clock')?.textContent")
         self.evaluate("document.querySelectorAll('[role=alert] button').forEach((button) => button.click())")
 
     def text(self, selector="body"):
@@ -104,8 +107,8 @@ class Tab:
     def press(self, label):
         self.click(with_text("button", label))
 
-    def key(self, kind, name):
-        self.call("Input.dispatchKeyEvent", type=f"key{kind}", key=name, code=name)
+    def key(self, kind, name, **more):
+        self.call("Input.dispatchKeyEvent", type=f"key{kind}", key=name, code=name, **more)
 
     def fill(self, label, text):
         self.until(f"((e) => e && (e.focus(), e.select(), true))({field(label)})")
@@ -113,7 +116,10 @@ class Tab:
         self.evaluate("document.activeElement.blur()")
 
     def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
+        self.evaluate(DRAW_A_FRAME)
+        picture = base64.b64decode(self.call("Page.captureScreenshot")["data"])
+        self.evaluate("window.mayDraw = false")
+        return picture
 
 
 def with_text(selector, text):

@@ -17,7 +17,7 @@ from sensor_sim.viewing.browser.panels import markup
 from sensor_sim.viewing.browser.panels.switches import Switches
 from sensor_sim.viewing.browser.source import Controls, Offer, Source
 from sensor_sim.viewing.browser.viser_internals import GuardedServer
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class BrowserPage:
         self.address = server.address
         self._source: Source | None = None
         self._shown: Source | None = None
+        self._offer: Offer | None = None
         self._wanted: frozenset[str] | None = None
         self._is_closed, self._is_asked_for = threading.Event(), threading.Event()
         server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False, brand_color=(240, 110, 30))
@@ -50,7 +51,7 @@ class BrowserPage:
         self._notes = server.gui.add_html(
             markup.note("Starting. The first start compiles, which takes minutes."), order=9
         )
-        self._stage = Stage(server)
+        self._stage = WorldStage(server)
         self._gallery = Gallery(Easel(self._stage, server.gui, tiles, self._decode))
         self._switches = Switches(server.gui, self._stage, self._gallery)
         self._controls: Controls | None = None
@@ -154,5 +155,5 @@ class BrowserPage:
         if self._controls:
             self._controls.remove()
         self._shown, self._stage.move_object = source, None
-        self._offer: Offer | None = None
+        self._offer = None
         self._controls = source.add_controls(self._server.gui, self._stage)

@@ -15,6 +15,7 @@ from sensor_sim.recording.reading import stamp_ns
 WORLD = "world"
 IDENTITY = np.array([0, 0, 0, 0, 0, 0, 1.0])
 _MOST_KEPT = 1000  # This is for each frame, and lasts 10 s at the usual rate.
+_LEEWAY_NS = 25_000_000  # A frame's first pose also stands for this long before it.
 
 Placement = tuple[str, Pose]
 """A frame's parent, and its pose there."""
@@ -58,6 +59,8 @@ class PoseTree:
         """At that time, or the newest; None if unknown. A tree that is not joined to the world stands at its origin."""
         if prefix and (self._placement(_named(frame, prefix), None) or _named(frame, prefix) in self._parents):
             frame = _named(frame, prefix)
+        if time_ns is not None and any(self._begins_after(each, time_ns) for each in self.ancestors(frame)):
+            return None
         steps = [pose for _, pose in self._upward(frame, time_ns)]
         if not steps:
             return IDENTITY if frame in self._parents else None
@@ -65,6 +68,9 @@ class PoseTree:
         for outer in steps[1:]:
             pose = compose(outer, pose)
         return pose
+
+    def _begins_after(self, frame: str, time_ns: int) -> bool:
+        return frame in self._moving and self._moving[frame][0][0] > time_ns + _LEEWAY_NS
 
     def ancestors(self, frame: str) -> list[str]:
         """The frame itself, then its parent, and so on to the top."""

@@ -8,7 +8,7 @@ import viser
 from sensor_sim.messages import Message
 from sensor_sim.viewing.browser.inbox import Inbox, Mail
 from sensor_sim.viewing.browser.world.look import WorldLook
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,5 +57,5 @@ class Source(Protocol):
     def decode(self, data: bytes, type_name: str) -> Message:
         """The message in these bytes."""
 
-    def add_controls(self, gui: viser.GuiApi, stage: Stage) -> Controls:
+    def add_controls(self, gui: viser.GuiApi, stage: WorldStage) -> Controls:
         """Put its controls in the side panel."""

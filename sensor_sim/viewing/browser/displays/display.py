@@ -13,7 +13,7 @@ from sensor_sim.recording.reading import stamp_ns
 from sensor_sim.viewing.browser.inbox import Arrival
 from sensor_sim.viewing.browser.poses import IDENTITY
 from sensor_sim.viewing.browser.source import OfferedTopic
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 TRUTH_COLOR = (105, 240, 174)
 
@@ -22,7 +22,7 @@ TRUTH_COLOR = (105, 240, 174)
 class Easel:
     """What a display draws on."""
 
-    stage: Stage
+    stage: WorldStage
     gui: viser.GuiApi
     tiles: viser.GuiTabHandle
     decode: Callable[[bytes, str], Message]
@@ -35,8 +35,8 @@ class Display:
     """Tiles are sorted by this, and then by their topics' order."""
     is_in_scene: ClassVar[bool] = False
     """Whether it is part of the 3D view, from which it goes when its topic falls silent."""
-    unknown_frame: str | None = None
-    """That of its last message, if that could not be placed."""
+    why_unplaced = ""
+    """Why its last message is not in the 3D view."""
 
     def __init__(self, topic: OfferedTopic, easel: Easel, place: int) -> None:
         self.topic, self._easel, self._order = topic, easel, 1e6 * self.rank + 100 * place
@@ -74,7 +74,7 @@ class Display:
         pose = poses.pose(frame, time_ns, self.topic.frame_prefix)
         if pose is None and not (poses.frames or poses.rest):  # A bag may have one sensor's topics, and nothing else.
             pose = IDENTITY
-        self.unknown_frame = frame if pose is None else None
+        self.why_unplaced = "" if pose is not None else f"there is no pose of {frame!r} for its stamp"
         return pose
 
     def _put(self, part: str, is_truth: bool, add: Callable[..., Any], **changing: Any) -> Any:

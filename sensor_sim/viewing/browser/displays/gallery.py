@@ -65,9 +65,9 @@ class Gallery:
             display for topic, displays in self._displays.items() if self.is_on[topic.name] for display in displays
         ]
         return [*self.failures.values()] + [
-            f"{display.topic.name} is not in the 3D view, since TF has no frame {display.unknown_frame!r}"
+            f"{display.topic.name} is not in the 3D view, since {display.why_unplaced}"
             for display in chosen
-            if display.unknown_frame is not None
+            if display.why_unplaced
         ]
 
     def draw(self, mail: Mail, wanted: Collection[str]) -> None:
@@ -88,6 +88,7 @@ class Gallery:
     def _feed(self, display: Display, mail: Mail, wanted: Collection[str]) -> None:
         topic = display.topic
         if mail.follows_jump:
+            display.why_unplaced = ""
             display.forget()
         patience_ns = 1e9 * max(_LEAST_PATIENCE, 3 * topic.period)
         for name, is_truth in ((topic.name, False), (topic.truth or "", True)):

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -60,7 +60,7 @@ class PadMap(Display):
         stage = self._easel.stage
         pose = stage.poses.pose(message.header.frame_id, None, self.topic.frame_prefix)
         if pose is not None and not is_truth:
-            dots = {"point_size": 0.7 * float(pitch.min()), "point_shape": "circle", "point_shading": "flat"}
+            dots: Any = {"point_size": 0.7 * float(pitch.min()), "point_shape": "circle", "point_shading": "flat"}
             add = functools.partial(stage.scene.add_point_cloud, stage.new_name(), precision="float32", **dots)
             place(self._put("probes", False, add, points=positions, colors=colors), pose)
 

@@ -11,6 +11,7 @@ from sensor_sim import messages
 from sensor_sim.compute.spatial import POSE_SIZE
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import flat
+from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.stream import Message, Topic
 from sensor_sim.stream.frames import TF_MESSAGE
@@ -23,7 +24,7 @@ from sensor_sim.viewing.browser.panels.run_controls import RunControls
 from sensor_sim.viewing.browser.poses import WORLD
 from sensor_sim.viewing.browser.source import Offer, OfferedTopic
 from sensor_sim.viewing.browser.world.from_model import look_of_world
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 # These stand in for `/tf`, which with `tf.base` or `tf.links` may lack a robot's true place. No topic has such a name.
 _POSES, _MOUNTS = Topic("true poses", TF_MESSAGE, Qos()), Topic("mounts_static", TF_MESSAGE, Qos())
@@ -46,7 +47,8 @@ class LiveFeed:
         self.is_watched = False
         self._wanted: frozenset[str] = frozenset()
         self._caught_up_with: frozenset[str] | None = None
-        self._stream, self._blueprint = run.stream, None
+        self._stream = run.stream
+        self._blueprint: Blueprint | None = None
         self._time_ns = self._poses_ns = -1
         self._take_stock()
         self._refresh_report()
@@ -145,7 +147,7 @@ class LiveFeed:
     def decode(self, data: bytes, type_name: str) -> messages.Message:
         return messages.deserialize(data, type_name)
 
-    def add_controls(self, gui: viser.GuiApi, stage: Stage) -> RunControls:
+    def add_controls(self, gui: viser.GuiApi, stage: WorldStage) -> RunControls:
         stage.move_object = self._remote.move_object
         n_envs = self._stream.simulation.n_envs
         return RunControls(gui, self._remote, lambda: self.report, n_envs, self._choose_env)

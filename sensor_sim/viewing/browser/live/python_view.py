@@ -64,8 +64,8 @@ class BrowserView:
 
     def close(self) -> None:
         """Stop serving. The end of a `with` block does this."""
-        self._page.close()
         self._follower.close()
+        self._page.close()
 
     def __enter__(self) -> Self:
         return self

@@ -73,13 +73,13 @@ class RemoteControl:
 
         self.tell(client, send)
 
-    def drive(self, client: Client, robot: str, linear: float, angular: float) -> None:
+    def drive(self, client: Client, robot: str, linear: float, angular: float, lateral: float) -> None:
         def apply() -> None:
             stream = self._run.stream
             taker = next((each for each in stream.commands if each.driven and each.driven.name == robot), None)
             if taker is None or stream.simulation.n_envs > 1:  # A message would reach every environment.
-                return stream.simulation.drive(linear, angular, robot, envs=[stream.env])
-            velocities = {"linear": messages.vector((linear, 0, 0)), "angular": messages.vector((0, 0, angular))}
+                return stream.simulation.drive(linear, angular, robot, [stream.env], lateral=lateral)
+            velocities = {"linear": messages.vector((linear, lateral, 0)), "angular": messages.vector((0, 0, angular))}
             taker.twist(messages.build("geometry_msgs/msg/Twist", **velocities))
 
         self.tell(client, apply)

@@ -41,8 +41,8 @@ class RunReport(NamedTuple):
     sensors: Mapping[str, SensorFigures]
     joints: Mapping[str, JointFigures]
     """Those that take a position, but for the joints of drives."""
-    drives: tuple[str, ...]
-    """The robots that have one."""
+    drives: Mapping[str, bool]
+    """For each robot that has one, whether it can move sideways."""
 
 
 class Reporter:
@@ -73,6 +73,7 @@ class Reporter:
         world, joints = simulation.world, simulation.world.blueprint.joints
         drives = {name: robot.drive for name, robot in world.robots.items() if robot.drive}
         wheels = {wheel for drive in drives.values() for wheel in drive.wheels}
+        wheels.update(joint for drive in drives.values() if drive.steering for joint in drive.steering.joints)
         sliders = {}
         for name, limits in world.actuation.position_limits().items():
             if name in world.names.joints and name not in wheels:
@@ -84,7 +85,8 @@ class Reporter:
                 low, high = np.nan_to_num(limits, neginf=middle - reach, posinf=middle + reach).tolist()
                 sliders[name] = JointFigures(position, low, high)
         sensors = {name: self._figures(sensor, env) for name, sensor in simulation.sensors.items()}
-        return RunReport(run.is_paused, run.pacer.real_time_factor, self._factor, env, sensors, sliders, tuple(drives))
+        slides = {name: drive.options.is_holonomic for name, drive in drives.items()}
+        return RunReport(run.is_paused, run.pacer.real_time_factor, self._factor, env, sensors, sliders, slides)
 
     def _figures(self, sensor: Sensor, env: int) -> SensorFigures:
         last, dropped = last_delivered(sensor, env), int(sensor.delivery.counts()["dropped"][env])
@@ -100,7 +102,7 @@ def _settings(sensor: Sensor) -> dict[str, tuple[float, ...]]:
     """Each section has its noise in one of two keys, of which this gives the one in use."""
     options, sections = sensor.options, sensor.model_type.error_sections
     fields = [name for name, _, _ in sensor.internal_layout.fields]
-    settings = {"delay": (options.delay,)}
+    settings: dict[str, tuple[float, ...]] = {"delay": (options.delay,)}
     for section in [""] if sections is None else [sections[field] for field in sections if field in fields]:
         errors = getattr(options, section) if section else options
         key = "noise_density" if any(errors.noise_density) else "noise"

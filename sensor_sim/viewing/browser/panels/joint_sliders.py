@@ -16,7 +16,7 @@ _DIGITS = 3
 class JointSliders:
     def __init__(self, gui: viser.GuiApi, remote: RemoteControl) -> None:
         self._gui, self._remote = gui, remote
-        self._sliders: dict[str, viser.GuiSliderHandle[float]] = {}
+        self._sliders: dict[str, Any] = {}
         self._moved_at: dict[str, float] = {}
         self.folder = gui.add_folder("Joints", visible=False, order=30)
 
@@ -33,7 +33,7 @@ class JointSliders:
             position, low, high = (round(value, _DIGITS) + 0.0 for value in figures)
             if joint not in self._sliders and low < high:
                 with self.folder:
-                    slider = self._gui.add_slider(joint, low, high, 10.0**-_DIGITS, low, marks=())
+                    slider: Any = self._gui.add_slider(joint, low, high, 10.0**-_DIGITS, low, marks=())
                 slider.on_update(functools.partial(self._move, joint))
                 self._sliders[joint] = slider
             if joint in self._sliders and time.monotonic() > self._moved_at.get(joint, -_LEFT_ALONE) + _LEFT_ALONE:

@@ -29,7 +29,7 @@ class ReplayControls:
             self._clock = gui.add_html("")
             self._play = gui.add_button("Pause", icon=viser.Icon.PLAYER_PAUSE)
             length = max(round((playhead.end_ns - playhead.start_ns) / 1e9, 3), 0.001)
-            self._slider = gui.add_slider("Time [s]", 0.0, length, 0.001, 0.0, marks=())
+            self._slider: Any = gui.add_slider("Time [s]", 0.0, length, 0.001, 0.0, marks=())
             self._speed = gui.add_number("Speed", 1.0, min=0.0, step=0.05)
             gui.add_html(markup.note(caption))
             self._table = gui.add_html("")

@@ -39,9 +39,10 @@ class RunControls:
             step = gui.add_button("Step", icon=viser.Icon.PLAYER_SKIP_FORWARD, color="gray")
             reset = gui.add_button("Reset", icon=viser.Icon.REFRESH, color="gray")
             hint = "The real-time factor to aim for. 0 is as fast as possible"
-            self._factor = gui.add_number("Speed", float(report.asked_factor), min=0.0, step=0.05, hint=hint)
+            self._factor: Any = gui.add_number("Speed", float(report.asked_factor), min=0.0, step=0.05, hint=hint)
             self._stride = gui.add_number("Step [ms]", 20.0, min=0.0, max=1000.0, step=1.0)
-            self._env = gui.add_number("Environment", report.env, min=0, max=n_envs - 1, step=1, visible=n_envs > 1)
+            self._env: Any = gui.add_number("Environment", report.env, min=0, max=n_envs - 1, step=1)
+            self._env.visible = n_envs > 1
             self._table = gui.add_html("")
         self._pause.on_click(lambda event: remote.pause(event.client, self._pause.label == "Pause"))
         step.on_click(lambda event: remote.step(event.client, min(self._stride.value, 1000.0) / 1000))

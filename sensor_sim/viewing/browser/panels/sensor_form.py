@@ -20,9 +20,9 @@ class SensorForm:
         with self.folder:
             self._sensor = gui.add_dropdown("Sensor", [""], order=0)
             gui.add_button("Apply", order=1000).on_click(self._apply)
-            save = gui.add_button("Save parameter file", icon=viser.Icon.DOWNLOAD, color="gray", order=1001)
+            self._save = gui.add_button("Save parameter file", icon=viser.Icon.DOWNLOAD, color="gray", order=1001)
         self.folder.on_submit(self._apply)
-        save.on_click(lambda event: remote.download_parameters(event.client) if event.client else None)
+        self._save.on_click(lambda event: remote.download_parameters(event.client) if event.client else None)
 
     def _apply(self, event: viser.GuiEvent[Any]) -> None:
         (sensor, settings), changes = self._shown, dict[str, Any]()

@@ -1,20 +1,22 @@
 """The switches of what is shown."""
 
+from typing import Any
+
 import viser
 
 from sensor_sim.viewing.browser.displays.gallery import Gallery
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 _NOTHING = "(nothing)"
 
 
 class Switches:
-    def __init__(self, gui: viser.GuiApi, stage: Stage, gallery: Gallery) -> None:
+    def __init__(self, gui: viser.GuiApi, stage: WorldStage, gallery: Gallery) -> None:
         self._gui, self._stage, self._gallery = gui, stage, gallery
         self.truth = gui.add_checkbox("Truth", False, hint="Also show each sensor with no error or delay", order=10)
         self._folder = gui.add_folder("View", expand_by_default=False, order=100)
         with self._folder:
-            self._follow = gui.add_dropdown("Follow", [_NOTHING])
+            self._follow: Any = gui.add_dropdown("Follow", [_NOTHING])
             self._cutaway = gui.add_checkbox("Cut away", True, hint="Hide the walls and ceilings that are in the way")
             self._shadows = gui.add_checkbox("Shadows", True)
         self._topics: dict[str, viser.GuiCheckboxHandle] = {}

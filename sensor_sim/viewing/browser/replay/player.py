@@ -25,7 +25,7 @@ from sensor_sim.viewing.browser.replay.bag_topics import SCENE, latched_role, of
 from sensor_sim.viewing.browser.replay.bag_world import look_of_bag
 from sensor_sim.viewing.browser.replay.playhead import Playhead
 from sensor_sim.viewing.browser.source import Offer
-from sensor_sim.viewing.browser.world.stage import Stage
+from sensor_sim.viewing.browser.world.stage import WorldStage
 
 _GLANCE_NS = 400_000_000  # After a jump this much is read at once. The plots' whole window follows, if it is paused.
 _FARTHEST_READ_NS = 2_000_000_000  # To go further ahead than this, it jumps.
@@ -56,7 +56,8 @@ class BagPlayer:
         for message in self._read(self._roles.keys(), None, None):
             self._latched[self._roles[message[1].name]].append(message)
         self._wanted: frozenset[str] = frozenset()
-        self._shown_ns, self._jumped_at = reader.start_time, None
+        self._shown_ns = reader.start_time
+        self._jumped_at: float | None = None
         self._ahead: Iterator[Message] = iter(())
         self._next: Message | None = None
         self._offered = offered_topics(list(self._topics.values()), self._rates)
@@ -133,5 +134,5 @@ class BagPlayer:
             frames.add(self.decode(data, TF_MESSAGE), prefixes[topic.name], topic.name in self._roles)
         return frames
 
-    def add_controls(self, gui: viser.GuiApi, stage: Stage) -> ReplayControls:
+    def add_controls(self, gui: viser.GuiApi, stage: WorldStage) -> ReplayControls:
         return ReplayControls(gui, self.playhead, self._caption, self._rates, self._delays_ns)

@@ -17,7 +17,7 @@ _FITTING_DEPTH = 0.25  # What stands out from a wall by no more metres than this
 _HEADROOM = 1.9  # A mesh of a whole building has its roof this many metres above the robot, or more.
 
 
-class Boxes(NamedTuple):
+class OrientedBoxes(NamedTuple):
     """A row for each, in the world."""
 
     centres: Array
@@ -25,7 +25,7 @@ class Boxes(NamedTuple):
     half_sizes: Array
 
     @classmethod
-    def around(cls, shapes: Sequence[RigidShape]) -> "Boxes":
+    def around(cls, shapes: Sequence[RigidShape]) -> "OrientedBoxes":
         return cls(
             np.reshape([each.centre for each in shapes], (-1, 3)),
             np.reshape([each.rotation for each in shapes], (-1, 3, 3)),
@@ -49,12 +49,12 @@ class Screen(NamedTuple):
     """A wall, floor or ceiling, with what is fitted to it."""
 
     shapes: list[RigidShape]
-    box: Boxes
+    box: OrientedBoxes
 
 
 def find_screens(fixed: Sequence[RigidShape], robot: Array) -> tuple[list[RigidShape], list[Screen]]:
     """Split the fixed shapes into those that always stay, and screens. `robot` is where the one to be seen starts."""
-    boxes, is_taken, screens = Boxes.around(fixed), np.zeros(len(fixed), bool), list[Screen]()
+    boxes, is_taken, screens = OrientedBoxes.around(fixed), np.zeros(len(fixed), bool), list[Screen]()
     corners, sizes = boxes.corners, 2 * np.sort(boxes.half_sizes, axis=1)
     normals = boxes.rotations[np.arange(len(fixed)), :, boxes.half_sizes.argmin(axis=1)]
     areas, is_level = sizes[:, 1] * sizes[:, 2], np.abs(normals[:, 2]) > 0.5
@@ -67,7 +67,7 @@ def find_screens(fixed: Sequence[RigidShape], robot: Array) -> tuple[list[RigidS
             members = np.flatnonzero(~is_taken & (sizes[:, 2] > 0) & (depths <= sizes[slab, 0] / 2 + _FITTING_DEPTH))
             is_taken[members] = True
             box = _box_about(corners[members].reshape(-1, 3), boxes.rotations[slab], sizes[slab, 0])
-            screens.append(Screen([fixed[member] for member in members], box))
+            screens.append(Screen([fixed[member] for member in members.tolist()], box))
     kept = []
     overhead = np.add(robot, (0, 0, _HEADROOM))
     is_around = ((corners.min(axis=1) < overhead) & (overhead < corners.max(axis=1))).all(axis=1)
@@ -78,13 +78,13 @@ def find_screens(fixed: Sequence[RigidShape], robot: Array) -> tuple[list[RigidS
     return kept, screens
 
 
-def _box_about(points: Array, rotation: Array, thickness: float) -> Boxes:
+def _box_about(points: Array, rotation: Array, thickness: float) -> OrientedBoxes:
     """It is wider than the points, so that a wall goes before its edge hides half of the robot."""
     local = points @ rotation
     low, high = local.min(axis=0), local.max(axis=0)
     half_size = (high - low) / 2 + 0.5
     half_size[half_size.argmin()] = thickness / 2 + 1e-3
-    return Boxes((rotation @ (low + high) / 2)[None], rotation[None], half_size[None])
+    return OrientedBoxes((rotation @ (low + high) / 2)[None], rotation[None], half_size[None])
 
 
 def _without_roof(shape: RigidShape, robot: Array) -> tuple[RigidShape, Screen | None]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.viewing.browser.poses import IDENTITY, WORLD, PoseTree
-from sensor_sim.viewing.browser.world.cutaway import Boxes
+from sensor_sim.viewing.browser.world.cutaway import OrientedBoxes
 from sensor_sim.viewing.browser.world.look import RigidShape
 
 FIELD_OF_VIEW = np.radians(50)
@@ -21,7 +21,7 @@ _ELEVATIONS, _AZIMUTHS = (27, 45, 70), (-50, 50, -130, 130, -90, 90, 0, 180)
 _SIDEWAYS = np.linspace(-0.7, 0.7, 15)  # These are tangents of angles across the picture.
 
 
-class Shot(NamedTuple):
+class Viewpoint(NamedTuple):
     """In the world."""
 
     target: Array
@@ -30,12 +30,12 @@ class Shot(NamedTuple):
     """Of what is framed [m]."""
 
 
-def frame_subject(subject: str | None, shapes: Sequence[RigidShape], poses: PoseTree, is_mobile: bool) -> Shot:
+def frame_subject(subject: str | None, shapes: Sequence[RigidShape], poses: PoseTree, is_mobile: bool) -> Viewpoint:
     """A view of the subject from a side on which nothing stands in the way. With no subject, of the world's middle."""
     corners = [np.zeros((0, 3))]
     for frame in {shape.frame for shape in shapes}:
         if subject in (None, *poses.ancestors(frame)) and (pose := poses.pose(frame)) is not None:
-            local = Boxes.around([shape for shape in shapes if shape.frame == frame]).corners.reshape(-1, 3)
+            local = OrientedBoxes.around([shape for shape in shapes if shape.frame == frame]).corners.reshape(-1, 3)
             corners.append(local @ rotation_matrices(pose[3:]).T + pose[:3])
     base = poses.pose(subject or WORLD)
     base = IDENTITY if base is None else base
@@ -50,15 +50,15 @@ def frame_subject(subject: str | None, shapes: Sequence[RigidShape], poses: Pose
         target + _DISTANCE_IN_RADII * radius * _direction(np.arctan2(ahead[1], ahead[0]) + azimuth, elevation)
         for elevation, azimuth in itertools.product(np.radians(_ELEVATIONS), np.radians(_AZIMUTHS))
     ]
-    obstacles = Boxes.around([shape for shape in shapes if shape.frame == WORLD])
-    return Shot(target, min(eyes, key=lambda eye: _obstruction(obstacles, eye, target)), radius)
+    obstacles = OrientedBoxes.around([shape for shape in shapes if shape.frame == WORLD])
+    return Viewpoint(target, min(eyes, key=lambda eye: _obstruction(obstacles, eye, target)), radius)
 
 
-def _obstruction(obstacles: Boxes, eye: Array, target: Array) -> tuple[int, int]:
+def _obstruction(obstacles: OrientedBoxes, eye: Array, target: Array) -> tuple[int, int]:
     """How many of them hide the target, and how many lines of sight beside it end close to the camera."""
     sight = target - eye
     ends = (eye + (sight + share * np.cross(sight, (0, 0, 1))) / 2 for share in _SIDEWAYS)
-    return obstacles.between(eye, target).sum(), sum(obstacles.between(eye, end).any() for end in ends)
+    return obstacles.between(eye, target).sum(), sum(int(obstacles.between(eye, end).any()) for end in ends)
 
 
 def _direction(azimuth: float, elevation: float) -> Array:

@@ -15,7 +15,7 @@ from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.geometry.tessellation import vertex_normals
 from sensor_sim.messages.shapes import Kind, Shape
 from sensor_sim.viewing.browser.poses import PoseTree
-from sensor_sim.viewing.browser.world.look import Finish, Patch, RigidShape
+from sensor_sim.viewing.browser.world.look import Patch, RigidShape, SurfaceFinish
 
 _PLAIN_GREY = (0.7, 0.7, 0.7, 1.0)
 _CREASE_COSINE = 0.9  # A corner whose smooth normal is further than this from its face's lies on a sharp edge.
@@ -40,11 +40,13 @@ def shapes_of_markers(markers: Iterable[Shape], frames: PoseTree) -> tuple[list[
         color = np.array(marker.color if marker.color[3] else _PLAIN_GREY)
         if marker.image:
             color[:3] /= mean_color(marker.image)
-        shapes.append(_shape(marker, corners, Finish(tuple(color.tolist()), texture=marker.image or None), frames))
+        shapes.append(
+            _shape(marker, corners, SurfaceFinish(tuple(color.tolist()), texture=marker.image or None), frames)
+        )
     return shapes, left_out
 
 
-def _shape(marker: Shape, corners: Array, finish: Finish, frames: PoseTree) -> RigidShape:
+def _shape(marker: Shape, corners: Array, finish: SurfaceFinish, frames: PoseTree) -> RigidShape:
     def patches() -> list[Patch]:
         texcoords = marker.texcoords if marker.image else np.zeros((len(corners), 3, 2))
         return [Patch(finish, corners, _normals(corners), texcoords)]

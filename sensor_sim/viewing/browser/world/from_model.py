@@ -18,7 +18,7 @@ from sensor_sim.model.blueprint_looks import Texture
 from sensor_sim.render.materials import NO_TEXTURE, load_appearance
 from sensor_sim.render.textures import texture_images
 from sensor_sim.render.unwrapping import tiled_surface, unwrap
-from sensor_sim.viewing.browser.world.look import Cloth, Finish, Patch, RigidShape, WorldLook
+from sensor_sim.viewing.browser.world.look import Cloth, Patch, RigidShape, SurfaceFinish, WorldLook
 from sensor_sim.world import World
 
 _SEGMENTS = 32
@@ -134,7 +134,7 @@ def _patches(blueprint: Blueprint, geom: int, material: np.void, images: Callabl
     faces %= len(files)
     patches = []
     for face in np.unique(faces).tolist():
-        finish = Finish(
+        finish = SurfaceFinish(
             color=(*material["color"].tolist(), float(material["opacity"])),
             roughness=float(material["roughness"].clip(0.35, 1)) if material["specular"] > 0.25 else 1.0,
             emission=float(material["emission"]),

@@ -11,7 +11,7 @@ from sensor_sim.viewing.browser.poses import Placement
 
 
 @dataclasses.dataclass(frozen=True)
-class Finish:
+class SurfaceFinish:
     color: tuple[float, ...]
     """Red, green, blue and opacity, each from 0 to 1."""
     roughness: float = 0.8
@@ -24,7 +24,7 @@ class Finish:
 class Patch(NamedTuple):
     """Triangles of one finish. Each array has a row for each corner of each."""
 
-    finish: Finish
+    finish: SurfaceFinish
     corners: Array
     normals: Array
     texcoords: Array

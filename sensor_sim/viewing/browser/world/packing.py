@@ -10,7 +10,7 @@ from PIL import Image
 from trimesh.visual import TextureVisuals
 from trimesh.visual.material import PBRMaterial
 
-from sensor_sim.viewing.browser.world.look import Finish, Patch, RigidShape
+from sensor_sim.viewing.browser.world.look import Patch, RigidShape, SurfaceFinish
 
 _GAMMA = 2.2  # glTF's colours are linear.
 # Shapes of one finish are merged, so that they are drawn at once, unless that would repeat this many triangles.
@@ -19,7 +19,8 @@ _MIXERS = np.random.default_rng(0).integers(1 << 63, size=8, dtype=np.uint64) | 
 
 
 def pack_shapes(shapes: Sequence[RigidShape]) -> bytes:
-    alike, merged, scene = collections.defaultdict(list), collections.defaultdict(list), trimesh.Scene()
+    alike, scene = collections.defaultdict(list), trimesh.Scene()
+    merged = collections.defaultdict[SurfaceFinish, list[Patch]](list)
     for shape in shapes:
         alike[shape.likeness].append(shape)
     for copies in alike.values():
@@ -52,7 +53,7 @@ def _add(scene: trimesh.Scene, patches: Sequence[Patch], places: Sequence[np.nda
         scene.graph.update(f"{name}_{index}", matrix=place, geometry=name)
 
 
-def _material(finish: Finish) -> PBRMaterial:
+def _material(finish: SurfaceFinish) -> PBRMaterial:
     *color, opacity = np.clip(finish.color, 0, 1)
     linear, image = np.power(color, _GAMMA), finish.texture and Image.open(io.BytesIO(finish.texture))
     return PBRMaterial(

@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import viser
@@ -11,9 +12,9 @@ import viser
 from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.viewing.browser.poses import IDENTITY, WORLD, PoseTree
-from sensor_sim.viewing.browser.world.cutaway import Boxes, find_screens
+from sensor_sim.viewing.browser.world.cutaway import OrientedBoxes, find_screens
 from sensor_sim.viewing.browser.world.dragging import Drag
-from sensor_sim.viewing.browser.world.framing import FIELD_OF_VIEW, Shot, frame_subject
+from sensor_sim.viewing.browser.world.framing import FIELD_OF_VIEW, Viewpoint, frame_subject
 from sensor_sim.viewing.browser.world.look import Cloth, RigidShape, WorldLook
 from sensor_sim.viewing.browser.world.packing import pack_shapes
 
@@ -22,7 +23,7 @@ _BACKDROP = (74, 96, 128), (24, 27, 33)  # These are its colours at the top and 
 _SLACK_IN_HEIGHT = 0.3  # The camera does not follow a bump of up to this many metres.
 
 
-class Stage:
+class WorldStage:
     """To follow a robot it moves the world, and not the camera. So it never fights the hand that turns the view."""
 
     def __init__(self, server: viser.ViserServer) -> None:
@@ -38,10 +39,10 @@ class Stage:
         self._numbers = itertools.count()
         self._nodes: dict[Hashable, viser.GlbHandle] = {}
         self._moving: list[tuple[str, viser.SceneNodeHandle]] = []
-        self._screens: list[tuple[Boxes, viser.GlbHandle]] = []
+        self._screens: list[tuple[OrientedBoxes, viser.GlbHandle]] = []
         self._cloths: list[tuple[Cloth, viser.MeshHandle]] = []
         self._markers: list[viser.SceneNodeHandle] = []
-        self._shot: Shot | None = None
+        self._shot: Viewpoint | None = None
         self._origin, self._target_in_subject = np.zeros(3), np.zeros(3)
         self.scene.configure_default_lights(False)
         self.scene.configure_environment_map(None)
@@ -128,7 +129,8 @@ class Stage:
             self._first_place, self.radius = self._pose(subject or WORLD)[:3], shot.radius
         self._shot, self._origin = shot, shot.target.copy()
         self._target_in_subject = shot.target - self._pose(subject or WORLD)[:3]
-        for camera in (self._server.initial_camera, *(each.camera for each in self._server.get_clients().values())):
+        cameras: list[Any] = [each.camera for each in self._server.get_clients().values()]
+        for camera in (self._server.initial_camera, *cameras):
             camera.position, camera.look_at, camera.fov = shot.eye - shot.target, np.zeros(3), FIELD_OF_VIEW
 
     def _pose(self, frame: str) -> Pose:

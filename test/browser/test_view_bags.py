@@ -1,0 +1,166 @@
+"""A bag on the page."""
+
+import contextlib
+import os
+import pty
+import re
+import select
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from rosbags.rosbag2 import Writer
+from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, shown, wait_for
+
+from sensor_sim import ConfigError, messages
+from sensor_sim.recording.reading import open_reader
+from sensor_sim.recording.recorder import record
+from sensor_sim.stream import Stream
+from sensor_sim.viewing.browser.page import BrowserPage
+from sensor_sim.viewing.browser.replay.player import open_player
+
+# A cart glides along x at 1 m/s, towards a wall whose face is at x = 6.
+CART = """<mujoco><option timestep="0.005" gravity="0 0 0"/>
+<asset><texture name="t" type="2d" file="wall.png"/><material name="m" texture="t"/></asset>
+<worldbody><geom type="box" size="0.1 9 2" pos="6.1 0 1" material="m"/>
+<body name="cart" pos="0 0 1"><freejoint/><geom type="box" size="0.02 0.03 0.04"/></body></worldbody></mujoco>"""
+LIDAR = {"type": "lidar", "link": "cart", "rate": 5.0, "rings": 2, "columns": 180, "min_range": 0.2, "max_range": 9.0}
+
+
+@pytest.fixture
+def record_cart(simulate, tmp_path):
+    def make(**parameters):
+        Image.new("RGB", (8, 8), (200, 100, 50)).save(tmp_path / "wall.png")
+        imu = {"type": "imu", "link": "cart", "rate": 100.0}
+        sim = simulate(CART, {"lidar": LIDAR | {"delay": 0.3, "noise": 0.02, "truth": True}, "imu": imu}, **parameters)
+        sim.set_velocity("cart", (1, 0, 0), (0, 0, 0))
+        record(Stream(sim, 5.0), tmp_path / "bag")
+        for file in (*tmp_path.glob("*.xml"), tmp_path / "wall.png"):
+            file.unlink()
+        return tmp_path / "bag"
+
+    return make
+
+
+@contextlib.contextmanager
+def playing(bag):
+    with open_player(bag) as player, BrowserPage("127.0.0.1", 0) as page:
+        player.playhead.play(False)
+        page.show(player)
+        with contextlib.closing(Visitor(page.address)) as visitor:
+            wait_for(lambda: clock_text(page) or page._source is None, "the first frame")
+
+            def go_to(seconds):
+                visitor.set(page._controls._slider, seconds)
+                clock = f"{player.playhead.start_ns / 1e9 + seconds:.3f} s"
+                wait_for(lambda: clock in clock_text(page) or page._source is None, clock)
+                assert page._source is player, page._notes.content
+
+            yield page, visitor, go_to
+
+
+def warning(page):
+    return wait_for(lambda: "warning" in page._notes.content and page._notes.content, "a warning")
+
+
+def test_the_slider_goes_both_ways_and_the_world_has_its_textures_with_its_files_gone(record_cart):
+    with playing(record_cart()) as (page, visitor, go_to):
+        visitor.set(page._switches.truth)
+        wait_for(lambda: "/lidar/truth/points" in page._wanted, "the switch")
+        for seconds in (4.5, 1.0):
+            go_to(seconds)
+            assert link_node(page, "cart").position == pytest.approx([seconds, 0, 1])
+            delivered = wait_for(lambda: shown(page, "/lidar/points", "dots"), "the cloud")
+            truth = shown(page, "/lidar/points", "dots", is_truth=True)
+            # Each is of the last sweep that had arrived. Its 0.2 s began where the cart was then.
+            sweeps = [cloud.position[0] // 0.2 * 0.2 for cloud in (delivered, truth)]
+            assert sweeps == pytest.approx({4.5: [4.0, 4.2], 1.0: [0.4, 0.8]}[seconds])
+            assert np.abs(in_world(delivered, delivered.points)[:, 0] - 6).mean() < 0.016
+            assert np.abs(in_world(truth, truth.points)[:, 0] - 6).max() < 0.003
+        plot = shown(page, "/imu/data", "turn rate [rad/s]")
+        wait_for(lambda: plot.data[0][0] == pytest.approx(-1.0, abs=0.02), "the plot to reach back to the start")
+        assert "<td>lidar/points</td><td>4.6 Hz</td><td>500.0 ms</td>" in page._controls._table.content
+        ((_, wall),) = page._stage._screens
+        material = meshes(wall)[0].visual.material
+        assert material.baseColorTexture.getpixel((0, 0)) == pytest.approx((200, 100, 50), abs=4)
+        assert material.baseColorFactor == pytest.approx([255] * 4, abs=8) and page._notes.content == ""
+
+
+def test_it_plays_and_starts_over_at_the_end(record_cart):
+    with playing(record_cart()) as (page, visitor, go_to):
+        go_to(4.9)
+        visitor.set(page._controls._play)
+        wait_for(lambda: 0.1 < link_node(page, "cart").position[0] < 4.5, "the second round")
+
+
+def test_a_robot_that_the_bag_does_not_place_is_said_to_be_left_out(record_cart):
+    with playing(record_cart(tf={"base": "none"})) as (page, _, _):
+        assert "The bag does not say where &#x27;cart&#x27; is in the world" in warning(page)
+
+
+def test_a_released_bag_opens():
+    bag = Path(__file__).parents[1] / "releases/f81796e/bag"
+    with open_reader(bag) as reader:
+        seconds = round(reader.duration / 1e9, 2) - 0.01
+    with playing(bag) as (page, _, go_to):
+        go_to(seconds)
+        assert page._stage.followed and meshes(link_node(page, page._stage.followed))
+        assert not page._gallery.warnings and any(
+            each._handles for all_of in page._gallery._displays.values() for each in all_of
+        )
+
+
+def write_bag(path, rows):
+    with Writer(path, version=9) as writer:
+        for name, kind, data in rows:
+            connection = writer.add_connection(name, kind, typestore=messages.typestore())
+            for time_ns in (10**9, 2 * 10**9):
+                writer.write(connection, time_ns, data)
+    return path
+
+
+def test_another_recorders_bag_shows_what_it_can_and_names_the_rest(tmp_path):
+    scan = {"angle_increment": np.pi / 2, "range_max": 9.0, "ranges": np.array([1, 2], np.float32)}
+    scan = messages.build("sensor_msgs/msg/LaserScan", header=messages.header(10**9, "laser"), **scan)
+    image = messages.build("sensor_msgs/msg/Image", header=messages.header(10**9, "eye"), encoding="<b>")
+    rows = [(name, each.__msgtype__, messages.serialize(each)) for name, each in (("/scan", scan), ("/image", image))]
+    rows.append(("/scene", "visualization_msgs/msg/MarkerArray", b"\0\1\0\0\7\0\0\0"))
+    with playing(write_bag(tmp_path / "bag", rows)) as (page, _, go_to):
+        go_to(1.0)
+        dots = shown(page, "/scan", "dots")
+        assert in_world(dots, dots.points) == pytest.approx(np.array([[1, 0, 0], [0, 2, 0]]), abs=1e-6)
+        assert re.search("scene is not shown.*/image is not shown.*&lt;b&gt;", warning(page))
+
+
+def test_what_is_no_bag_is_refused(tmp_path):
+    for path, cause in ((tmp_path, "is not a bag"), (write_bag(tmp_path / "empty", []), "has no messages")):
+        with pytest.raises(ConfigError, match=cause), open_player(path):
+            pass
+
+
+def test_in_a_terminal_the_demos_view_stays_up_until_ctrl_c(tmp_path):
+    command = [sys.executable, "-m", "sensor_sim", "demo", "rover", "--duration=0.2", "--view-port=0"]
+    environment = {"ROS_DOMAIN_ID": str(1 + os.getpid() % 100)} | dict(os.environ)
+    (screen, terminal), printed = pty.openpty(), bytearray()
+
+    def read():
+        assert process.poll() is None, printed.decode()
+        if select.select([screen], [], [], 0.1)[0]:
+            printed.extend(os.read(screen, 65536))
+
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=terminal, stderr=terminal) as process:
+        try:
+            found = wait_for(lambda: re.search(rb"The view at (\S+) now plays the bag", printed), "the end", read)
+            assert b"Open the view in a browser: " + found[1] in printed and list(tmp_path.glob("runs/*/report.html"))
+            with contextlib.closing(Visitor(found[1].decode())) as visitor:
+                wait_for(lambda: "playing a bag" in str([each.get("updates") for each in visitor.received]), "the bag")
+                process.send_signal(signal.SIGINT)
+                assert process.wait(PATIENCE) == 0
+        finally:
+            process.kill()
+            os.close(screen)
+            os.close(terminal)

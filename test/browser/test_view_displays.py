@@ -1,0 +1,161 @@
+"""What the page is sent of a running simulation, against closed forms."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from view_kit import CAMERA, in_world, link_node, meshes, shown, wait_for
+
+# A cart glides along x at 1 m/s, towards a wall whose face is at x = 4.
+CART = """<mujoco><option timestep="0.005" gravity="0 0 0"/><worldbody>
+<geom name="wall" type="box" size="0.1 9 2" pos="4.1 0 1"/>
+<body name="cart" pos="0 0 1"><freejoint/><geom type="box" size="0.02 0.03 0.04" rgba="1 0 0 1"/></body>
+</worldbody></mujoco>"""
+LIDAR = {"type": "lidar", "link": "cart", "rate": 5.0, "rings": 2, "columns": 180, "min_range": 0.2, "max_range": 7.0}
+CAMERA_ON_CART = {"type": "camera", "link": "cart", "xyz": [0.1, 0, 0], "rate": 10.0, "width": 32, "height": 24}
+
+
+def gliding(simulate, sensors, **parameters):
+    sim = simulate(CART, sensors, **parameters)
+    sim.set_velocity("cart", (1, 0, 0), (0, 0, 0))
+    return sim
+
+
+def show_truth(watched):
+    watched.visitor.set(watched.page._switches.truth)
+    watched.until(lambda: any("truth" in name for name in watched.page._wanted), "the switch")
+    watched.settle()
+
+
+@pytest.mark.parametrize("base", ["truth", "none"])
+def test_a_link_is_drawn_at_its_true_place_whatever_tf_has(simulate, watch, base):
+    watched = watch(gliding(simulate, {"lidar": LIDAR}, tf={"base": base}))
+    watched.step(0.5)
+    node = link_node(watched.page, "cart")
+    (box,) = meshes(node)
+    corners = in_world(node, box.vertices)
+    assert np.array([corners.min(0), corners.max(0)]) == pytest.approx(
+        np.array([[0.48, -0.03, 0.96], [0.52, 0.03, 1.04]])
+    )
+    assert box.visual.material.baseColorFactor.tolist() == [255, 0, 0, 255]
+
+
+def test_a_late_rolling_sweep_lies_on_the_wall_and_its_truth_has_no_bias(simulate, watch):
+    """The cart moves 0.2 m during a sweep, and 0.3 m more before it arrives."""
+    watched = watch(gliding(simulate, {"lidar": LIDAR | {"delay": 0.3, "noise": 0.02}}))
+    show_truth(watched)
+    watched.step(0.45)
+    assert shown(watched.page, "/lidar/points", "dots") is None
+    watched.step(0.3)
+    delivered, truth = (shown(watched.page, "/lidar/points", "dots", is_truth) for is_truth in (False, True))
+    depths = in_world(delivered, delivered.points)[:, 0] - 4
+    assert len(depths) > 80 and abs(depths.mean()) < 0.006 and 0.008 < depths.std() < 0.03
+    assert np.abs(in_world(truth, truth.points)[:, 0] - 4).max() < 0.003
+
+
+def test_a_camera_trails_its_truth_by_the_delay(simulate, watch):
+    watched = watch(gliding(simulate, {"cam": CAMERA_ON_CART | {"delay": 0.3, "channels": ["color"]}}))
+    show_truth(watched)
+    watched.step(0.75)
+    topic = "/cam/color/camera_info"
+    watched.until(lambda: (truth := shown(watched.page, topic, "frustum", True)) and truth.position[0] > 0.79, "truth")
+    places = [shown(watched.page, topic, "frustum", is_truth).position[0] for is_truth in (False, True)]
+    assert places == pytest.approx([0.1 + 0.4, 0.1 + 0.7])
+    tile = shown(watched.page, "/cam/color/image_raw", "tile")
+    assert tile.label == "cam/color · 300 ms late"
+    assert np.array_equal(tile.image, watched.sim.sensors["cam"].read().data.color[0].numpy())
+
+
+def test_a_plot_steps_a_delay_after_its_truth(simulate, watch):
+    watched = watch(simulate(CART, {"imu": {"type": "imu", "link": "cart", "rate": 100.0, "delay": 0.2}}))
+    show_truth(watched)
+    watched.step(0.5)
+    watched.sim.set_velocity("cart", (0, 0, 0), (0, 0, 2))
+    watched.step(0.5)
+    ago, _, _, delivered, _, _, truth = shown(watched.page, "/imu/data", "turn rate [rad/s]").data
+    assert [ago[np.argmax(each > 1)] for each in (delivered, truth)] == pytest.approx([-0.3, -0.5], abs=0.011)
+    assert (delivered[-1], truth[-1]) == pytest.approx((2, 2))
+
+
+def test_a_wrench_points_along_its_force_and_a_pad_shows_where_it_is_pressed(simulate, watch):
+    model = """<mujoco><worldbody><body name="post" pos="0 0 1" euler="30 0 0"><geom size="0.01" mass="2"/></body>
+    <body name="plate"><geom type="box" size="0.05 0.05 0.01" pos="0 0 -0.01"/></body>
+    <body pos="0.02 0 0.01"><joint type="slide"/><geom type="box" size="0.008 0.008 0.01" mass="0.5"/></body>
+    </worldbody></mujoco>"""
+    pad = {"type": "tactile_array", "link": "plate", "rows": 8, "columns": 8, "spacing": 0.01}
+    watched = watch(simulate(model, {"wrist": {"type": "force_torque", "link": "post"}, "pad": pad}))
+    watched.step(0.5)
+    arrow = shown(watched.page, "/wrist/wrench", "force")
+    start, tip = in_world(arrow, arrow.points[0])
+    assert start == pytest.approx([0, 0, 1]) and (tip - start)[:2] == pytest.approx([0, 0], abs=1e-6) and tip[2] < 0.999
+    probes = shown(watched.page, "/pad/taxels", "probes")
+    is_lit = probes.colors.sum(axis=1) > 300
+    assert in_world(probes, probes.points)[is_lit].mean(axis=0) == pytest.approx([0.02, 0, 0], abs=1e-3)
+    assert shown(watched.page, "/pad/taxels", "tile").label == "pad/taxels · 4.9 N"
+
+
+def test_a_texture_lies_as_a_camera_sees_it(simulate, watch, tmp_path):
+    quarters = np.array([[(250, 0, 0), (0, 250, 0)], [(0, 0, 250), (250, 250, 0)]], np.uint8)
+    Image.fromarray(quarters.repeat(16, 0).repeat(16, 1)).save(tmp_path / "quarters.png")
+    model = """<mujoco><asset><texture name="t" type="2d" file="quarters.png"/><material name="m" texture="t"/></asset>
+    <worldbody><light pos="0 0 3"/><geom type="plane" size="1 1 1" material="m"/></worldbody></mujoco>"""
+    above = {"type": "camera", "xyz": [0, 0, 1], "rpy": [0, np.pi / 2, np.pi / 2], "vertical_fov_deg": 90.0}
+    watched = watch(simulate(model, {"cam": above | {"width": 8, "height": 8, "channels": ["color"]}}))
+    watched.step(0.1)
+    seen = watched.sim.sensors["cam"].read().data.color[0].numpy()
+    (floor,) = (mesh for node in watched.page._stage._nodes.values() for mesh in meshes(node))
+    to_uv = np.linalg.lstsq(np.c_[floor.vertices[:, :2], np.ones(len(floor.vertices))], floor.visual.uv)[0]
+    for (row, y), (column, x) in [(r, c) for r in ((1, 0.6), (6, -0.6)) for c in ((1, -0.6), (6, 0.6))]:
+        drawn = floor.visual.material.to_color(np.array([[x, y, 1]]) @ to_uv)[0, :3]
+        assert (drawn > 100).tolist() == (seen[row, column] > seen[row, column].max() / 2).tolist()
+
+
+def test_a_wall_goes_only_while_it_hides_the_robot(simulate, watch):
+    watched = watch(simulate(CART, {"lidar": LIDAR}))
+    ((_, wall),) = watched.page._stage._screens
+    for position, is_visible in (((6, 0, 1), False), ((-6, 0, 1), True)):
+        watched.settle()
+        watched.visitor.send("ViewerCameraMessage", **CAMERA | {"position": position})
+        watched.until(lambda is_visible=is_visible: wall.visible == is_visible, "the wall")
+
+
+def test_the_table_has_each_sensors_rate_delay_drops_and_cost(simulate, watch):
+    imu = {"type": "imu", "link": "cart", "rate": 50.0, "delay": 0.015, "drop_probability": 0.5}
+    watched = watch(simulate(CART, {"imu": imu}))
+    table = watched.page._controls._table
+    wait_for(lambda: "%" in table.content, "a cost", lambda: watched.step(0.5))
+    dropped = int(watched.sim.sensors["imu"].counts().dropped[0])
+    assert dropped and f"<td>imu</td><td>50 Hz</td><td>15.0 ms</td><td>{dropped}</td>" in table.content
+    assert 0 < watched.page._controls._report.sensors["imu"].cost < 100
+
+
+def test_the_page_and_the_program_choose_an_environment(simulate, watch):
+    sim = simulate(CART, n_envs=3)
+    sim.set_pose("cart", [(0, 0, 1), (0, 1, 1), (0, 2, 1)])
+    watched = watch(sim, env=1)
+    watched.settle()
+    assert link_node(watched.page, "cart").position[1] == 1
+    watched.visitor.set(watched.page._controls._env, 2)
+    watched.until(lambda: link_node(watched.page, "cart").position[1] == 2, "the last environment")
+    assert watched.view.env == 2
+    watched.view.show(0)
+    watched.until(lambda: link_node(watched.page, "cart").position[1] == 0, "the first environment")
+
+
+def test_a_rewind_clears_what_came_after(simulate, watch):
+    watched = watch(gliding(simulate, {"lidar": LIDAR}))
+    watched.step(0.5)
+    assert shown(watched.page, "/lidar/points", "dots")
+    watched.sim.reset(rewind=True)
+    watched.settle()
+    assert shown(watched.page, "/lidar/points", "dots") is None and link_node(watched.page, "cart").position[0] == 0
+
+
+def test_a_browser_that_comes_late_gets_the_last_image_and_no_cloud_in_a_wrong_place(simulate, watch):
+    sim = gliding(simulate, {"lidar": LIDAR, "cam": CAMERA_ON_CART})
+    sim.step(90)
+    watched = watch(sim)
+    watched.settle()
+    assert shown(watched.page, "/cam/color/image_raw", "tile") and not shown(watched.page, "/lidar/points", "dots")
+    assert "/lidar/points is not in the 3D view" in watched.page._notes.content
+    watched.step(0.4)
+    assert shown(watched.page, "/lidar/points", "dots") and watched.page._notes.content == ""
