@@ -55,7 +55,7 @@ def starter_file(urdf: Path, arguments: Mapping[str, str], folder: Path, scenery
         reach = np.linalg.norm(geoms.rest_positions[is_own, :2], axis=1) + geoms.radius[is_own]
         links = [world.names.links[body] for body in robot.bodies]
         imported = {name: str(options.type) for name, options in simulation.config.sensors.items()}
-        guess = starter_drive(world, name, keys, search)
+        guess = starter_drive(simulation, name, keys, search)
         values: dict[str, Any] = {
             "name": name,
             "file": _relative(urdf, folder),

@@ -24,13 +24,13 @@ _TOLERANCE = 0.2
 _MOTIONS = (("go forward", "m/s"), ("go left", "m/s"), ("turn", "rad/s"))
 
 
-def starter_drive(world: World, name: str, keys: dict[str, Any], search: dict[str, Any]) -> Guess:
+def starter_drive(simulation: Simulation, name: str, keys: dict[str, Any], search: dict[str, Any]) -> Guess:
     """The keys are empty for a robot that has a drive or gets none. Whatever is in doubt is also a warning.
 
     `keys` are the robot's, and `search` has those of `world` that find its files.
     """
-    robot = world.robots[name]
-    chassis = Chassis(world.model, robot.root)
+    robot, (plan,) = simulation.world.robots[name], simulation.config.plan_robots()
+    chassis = Chassis(simulation.world.model, robot.root, sdf=plan.sdf)
     guess = Guess({}) if robot.drive else guess_drive(chassis)
     if not (robot.drive or guess.keys):
         if guess.doubt:
@@ -87,7 +87,7 @@ def _gentle_twist(drive: Drive) -> tuple[float, float, float]:
 
 def _axle_twist(drive: Drive, state: Array) -> tuple[float, float, float]:
     """Forward, lateral and angular velocity, from the root link's state."""
-    linear, angular = state[7:].reshape(2, 3) @ rotation_matrices(state[3:7])
+    linear, angular = state[7:].reshape(2, 3) @ rotation_matrices(state[3:7]) @ rotation_matrices(drive.tilt).T
     x, y, heading = drive.axle
     ahead, aside, _ = linear + np.cross(angular, (x, y, 0))
     cos, sin = math.cos(heading), math.sin(heading)

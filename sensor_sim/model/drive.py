@@ -29,7 +29,7 @@ class DriveOptions(Options):
     steering: OneOrMany[str] = ()
     """The joints that steer an `ackermann` drive."""
     wheel_radius: Positive | None = None
-    """The radius that the controller and the odometry assume [m]; by default measured on the model."""
+    """The radius that the controller and the odometry assume of the first wheel [m]; by default measured."""
     wheel_separation: Positive | None = None
     """The track that they assume [m], or the diameter of the circle through omni wheels; by default measured."""
     wheelbase: Positive | None = None
@@ -141,6 +141,8 @@ class Drive:
     wheel_separation: float
     axle: Array
     """The point that the robot turns about, as x and y in the root's frame [m], and its heading there [rad]."""
+    tilt: Array
+    """The root's orientation in the frame that `axle` is in. It is none, unless the root of an SDF model leans."""
     steering: Steering | None
     """With steering, the wheels' velocities follow from this alone."""
     scale_errors: tuple[float, float]

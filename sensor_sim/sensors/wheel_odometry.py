@@ -126,6 +126,7 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
             mount_in_root = options.mount()
             while body != robot.root and body:
                 mount_in_root, body = compose(bodies.pose[body].copy(), mount_in_root), bodies.parent[body]
+            mount_in_root = compose(np.r_[0, 0, 0, drive.tilt], mount_in_root)
             x, y, heading = drive.axle
             in_root = [(math.cos(heading), math.sin(heading), 0), (0, 0, 1), mount_in_root[:3] - (x, y, 0)]
             axles.append((np.array(in_root) @ rotation_matrices(mount_in_root[3:])).ravel())

@@ -1,12 +1,14 @@
-"""A robot's wheels as its compiled model shows them, in the frame of its root, with the steering straight."""
+"""A robot's wheels as its compiled model shows them, in the level frame of its root, with the steering straight."""
 
 import dataclasses
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.loading.sdf.conversion import ConvertedModel
 from sensor_sim.model.drive import ROLLER_GROUP
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -40,10 +42,13 @@ class Wheel:
 
 
 class Chassis:
-    def __init__(self, model: mujoco.MjModel, root: int, frame_prefix: str = "") -> None:
+    def __init__(self, model: mujoco.MjModel, root: int, frame_prefix: str = "", sdf: ConvertedModel | None = None) -> None:
+        up = UP if sdf is None else rotation_matrices(sdf.root_pose[3:])[2]
+        self.tilt = Rotation.align_vectors(UP, up)[0] if up[2] < 1 - 1e-9 else Rotation.identity()
+        """Of the root in its level frame. A URDF's root is level, but an SDF model's may stand at any angle."""
         self.model, self._root, self._data = model, root, mujoco.MjData(model)
         mujoco.mj_kinematics(model, self._data)
-        self._root_to_world = self._data.xmat[root].reshape(3, 3).copy()
+        self._level_to_world = self._data.xmat[root].reshape(3, 3) @ self.tilt.as_matrix().T
         is_hinge = model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE.value
         self._hinges: list[int] = np.flatnonzero(is_hinge & (model.body_rootid[model.jnt_bodyid] == root)).tolist()
         self.names = {
@@ -63,14 +68,21 @@ class Chassis:
         return ids[name]
 
     def axis(self, joint: int) -> Array:
-        return self._data.xaxis[joint] @ self._root_to_world
+        return self._data.xaxis[joint] @ self._level_to_world
 
     def anchor(self, joint: int) -> Array:
         return self._place(self._data.xanchor[joint])
 
+    def kingpin(self, wheel: Wheel) -> Array:
+        """Where its pivot's axis passes the height of its hub; that hub, if it has no pivot."""
+        if wheel.pivot is None:
+            return wheel.hub
+        anchor, axis = self.anchor(wheel.pivot), self.axis(wheel.pivot)
+        return anchor + axis * (wheel.hub[2] - anchor[2]) / axis[2]
+
     def body_pose(self, body: int) -> tuple[Array, Array]:
         """Its position, and the matrix whose columns are its axes."""
-        return self._place(self._data.xpos[body]), self._root_to_world.T @ self._data.xmat[body].reshape(3, 3)
+        return self._place(self._data.xpos[body]), self._level_to_world.T @ self._data.xmat[body].reshape(3, 3)
 
     def is_endless(self, joint: int) -> bool:
         return not self.model.jnt_limited[joint] or np.ptp(self.model.jnt_range[joint]) > _ENDLESS
@@ -125,7 +137,7 @@ class Chassis:
         """A caster trails behind a pivot that turns without end."""
         if wheel.pivot is None or not self.is_endless(wheel.pivot):
             return False
-        return bool(abs((wheel.hub - self.anchor(wheel.pivot)) @ wheel.rolling) > 0.1 * (wheel.radius or 0))
+        return bool(abs((wheel.hub - self.kingpin(wheel)) @ wheel.rolling) > 0.1 * (wheel.radius or 0))
 
     def _carries(self, joint: int, body: int) -> bool:
         while body > self.model.jnt_bodyid[joint]:
@@ -133,7 +145,7 @@ class Chassis:
         return bool(body == self.model.jnt_bodyid[joint])
 
     def _place(self, in_world: Array) -> Array:
-        return (in_world - self._data.xpos[self._root]) @ self._root_to_world
+        return (in_world - self._data.xpos[self._root]) @ self._level_to_world
 
     def solids(self, body: int) -> Array:
         """The colliding geoms that turn with a body."""

@@ -20,6 +20,7 @@ _log = logging.getLogger(__name__)
 
 _ALIGNED = 0.9
 _SUSPICIOUS = 0.2  # the share by which a dimension from the robot's own files may differ from the model's
+_OTHER_SIZE = 0.1
 _CAR_LOCK = math.pi / 3  # rad, for steering that has no limits
 
 
@@ -39,7 +40,7 @@ def measure_drive(
     model: mujoco.MjModel, root: int, plan: RobotPlan, options: DriveOptions, servos: dict[str, JointOptions]
 ) -> Drive:
     """`servos` are changed so that the drive's joints are held, and a steered robot's other wheels roll freely."""
-    chassis = Chassis(model, root, plan.frame_prefix)
+    chassis = Chassis(model, root, plan.frame_prefix, plan.sdf)
     wanted, options = options, with_wheels(options, chassis)
     if wanted.is_holonomic and not options.is_holonomic:
         _log.warning("robot %r cannot move sideways on its wheels: its drive is %s", plan.name, options.type)
@@ -127,7 +128,10 @@ class _Layout:
         )
         if options.type == "differential":  # Wheels on several axles skid in a turn, by what makes the least friction.
             turn /= 1 + np.mean(self._hubs[:, 0] ** 2) / (self._track / 2) ** 2
-        motion_to_wheels = believed / self._radius
+        # A small difference in size is an error that the drive does not know of, and a large one is by design.
+        first = self._wheels[0].radius
+        sizes = np.array([wheel.radius / first if wheel.radius and first else 1.0 for wheel in self._wheels])
+        motion_to_wheels = believed / (self._radius * np.where(np.abs(sizes - 1) > _OTHER_SIZE, sizes, 1.0))[:, None]
         return Drive(
             options=options,
             wheels=tuple(prefix + wheel.name for wheel in self._wheels),
@@ -136,6 +140,7 @@ class _Layout:
             wheel_radius=self._radius,
             wheel_separation=options.wheel_separation or self._track,
             axle=np.array([*self._origin[:2], self._heading]),
+            tilt=self._chassis.tilt.as_quat(),
             steering=self._steering_geometry(prefix, servos, motion_to_wheels[:, 0]) if self._steering else None,
             scale_errors=(abs(distance - 1), float(abs(turn - 1))),
             odometry=plan.odometry_sensor,
@@ -162,11 +167,11 @@ class _Layout:
     def _kingpin(self, joint: int) -> Array:
         """A joint that others mimic steers for the middle of them all."""
         chassis = self._chassis
-        joints = [joint, *chassis.followers(joint)]
-        carrying = {wheel.pivot for wheel in (*chassis.ground_wheels(), *self._wheels)}.intersection(joints)
+        joints, wheels = (joint, *chassis.followers(joint)), (*chassis.ground_wheels(), *self._wheels)
+        carrying = {wheel.pivot: chassis.kingpin(wheel) for wheel in wheels if wheel.pivot in joints}
         if joint not in carrying:
             raise ConfigError(f"steering: {chassis.names[joint]!r} is no upright hinge that carries a wheel")
-        return np.mean([chassis.anchor(each) for each in joints if each in carrying], axis=0)
+        return np.mean(list(carrying.values()), axis=0)
 
     def _steered_origin(self) -> Array:
         """The middle of the wheels that are not steered, whether or not they are driven."""
@@ -175,7 +180,7 @@ class _Layout:
 
     def _steering_geometry(self, prefix: str, servos: Mapping[str, JointOptions], turns_per_metre: Array) -> Steering:
         chassis, options, model = self._chassis, self._options, self._chassis.model
-        pivots = self._place(np.array([_pivot(chassis, wheel) for wheel in self._wheels]))
+        pivots = self._place(np.array([chassis.kingpin(wheel) for wheel in self._wheels]))
         steering = Steering(
             joints=tuple(prefix + name for name in options.steering),
             signs=np.sign([chassis.axis(joint)[2] for joint in self._steering]),
@@ -202,7 +207,3 @@ class _Layout:
             options.max_steering_rate, *(rate / (gain or 1.0) for rate, gain in zip(rates, gains, strict=True))
         )
         return dataclasses.replace(steering, max_angle=max_angle, max_rate=max_rate)
-
-
-def _pivot(chassis: Chassis, wheel: Wheel) -> Array:
-    return wheel.hub if wheel.pivot is None else chassis.anchor(wheel.pivot)

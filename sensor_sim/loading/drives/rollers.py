@@ -54,7 +54,7 @@ def add_rollers(spec: mujoco.MjSpec, root: str, plan: RobotPlan) -> None:
             model = spec.copy().compile()
     except ValueError:
         return  # So will it give this error, with the files' names.
-    chassis = Chassis(model, model.body(root).id if root else 1)
+    chassis = Chassis(model, model.body(root).id if root else 1, sdf=plan.sdf)
     axes: dict[int, Array] = {}
     for link, grip in by_link.items():
         joints = [each for each in chassis.names if model.jnt_bodyid[each] == model.body_weldid[model.body(link).id]]

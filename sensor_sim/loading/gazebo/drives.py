@@ -119,6 +119,7 @@ def _classic_ackermann(plugin: Tags, common: Keys) -> Keys:
 
 
 def _classic_tricycle(plugin: Tags, common: Keys) -> Keys:
+    plugin.accept("encoder_wheel_left_joint", "encoder_wheel_right_joint", "encoder_wheel_diameter")  # These roll freely.
     return {
         "type": "ackermann",
         "wheels": [plugin.text("actuated_wheel_joint") or "front_wheel_joint"],
