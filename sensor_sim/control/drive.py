@@ -14,6 +14,7 @@ _log = logging.getLogger(__name__)
 
 _NEVER = np.iinfo(np.int64).max
 _PIVOTING_ANGLE = 1.5  # rad; steering that goes this far can turn the robot on the spot
+_FAR_ANGLE = 0.3  # rad
 _SPEED, _ANGLE = range(2)
 
 
@@ -178,10 +179,10 @@ class _Steered(DriveController):
         return np.column_stack([speed, angle])
 
     def _steps_for(self, change: Array) -> Array:
-        """The speed rises no sooner than the steering arrives, or a tricycle would lunge before it pivots."""
+        """The speed waits for steering that has far to go, or a tricycle would lunge before it pivots."""
         steps = np.abs(change) / self._largest_change
         speeds_up = np.abs(self._wanted[:, _SPEED]) > np.abs(self._ramped[:, _SPEED])
-        steps[speeds_up, _SPEED] = steps[speeds_up].max(axis=1, initial=0.0)
+        steps[speeds_up & (np.abs(change[:, _ANGLE]) > _FAR_ANGLE), _SPEED] = np.inf
         return steps
 
     def _set_goals(self, rows: Array, set_points: Array) -> None:

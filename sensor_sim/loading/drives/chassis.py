@@ -42,7 +42,9 @@ class Wheel:
 
 
 class Chassis:
-    def __init__(self, model: mujoco.MjModel, root: int, frame_prefix: str = "", sdf: ConvertedModel | None = None) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, root: int, frame_prefix: str = "", sdf: ConvertedModel | None = None
+    ) -> None:
         up = UP if sdf is None else rotation_matrices(sdf.root_pose[3:])[2]
         self.tilt = Rotation.align_vectors(UP, up)[0] if up[2] < 1 - 1e-9 else Rotation.identity()
         """Of the root in its level frame. A URDF's root is level, but an SDF model's may stand at any angle."""

@@ -71,10 +71,15 @@ def add_rollers(spec: mujoco.MjSpec, root: str, plan: RobotPlan) -> None:
         centre = np.mean([wheel.hub for wheel in wheels], axis=0)
         axes = {wheel.joint: _usual_axis(wheel, centre, drive.type == "mecanum") for wheel in wheels} | axes
         is_for_show = plan.urdf is not None and slides_on_floor(plan.urdf)
-    bodies = spec.bodies
-    for joint, axis in axes.items():
-        if (wheel := chassis.wheel(joint)).roller is None:  # Otherwise its file models them one by one.
-            _fit(chassis, bodies, wheel, axis, is_for_show)
+    # A wheel may have rollers already, which its file models one by one.
+    bodies, fitted = spec.bodies, [joint for joint in axes if chassis.wheel(joint).roller is None]
+    for joint in fitted:
+        _fit(chassis, bodies, chassis.wheel(joint), axes[joint], is_for_show)
+    for key in spec.keys:
+        if len(key.qpos) == model.nq:
+            key.qpos = np.insert(key.qpos, model.jnt_qposadr[fitted], 0.0)
+        if len(key.qvel) == model.nv:
+            key.qvel = np.insert(key.qvel, model.jnt_dofadr[fitted], 0.0)
 
 
 def _roller_axis(chassis: Chassis, wheel: Wheel, link: str, grip: Grip) -> Array | None:

@@ -36,7 +36,7 @@ def plan_drive(
                 f"its own files describe no differential drive, but `drive` names wheels and no type, which makes one."
                 f" For their {theirs} drive, take `left` and `right` out of `drive`"
             )
-        imported = {key: value for key, value in imported.items() if key == "topic"}
+        imported = {key: value for key, value in imported.items() if key == "topic" and "type" in given}
     elif "wheels" in given or ("wheels" in imported and names_wheels):
         imported = {key: value for key, value in imported.items() if key not in _WHEEL_KEYS}
     drive = validate(DriveOptions, imported | given | {"type": kind}, "drive")

@@ -34,6 +34,8 @@ def steers_by_angle(robot: Element) -> bool:
 def plugin_keys(plugin: Tags) -> Keys:
     """Also marks the tags that the keys account for."""
     plugin.accept("robot_namespace", "ros")
+    if not len(plugin.element):
+        plugin.accept_whole()
     radius = plugin.number("wheel_radius") or plugin.number("wheel_diameter", "actuated_wheel_diameter") / 2
     keys = {"wheel_radius": radius, "wheel_separation": plugin.number("wheel_separation"), **_limits(plugin)}
     keys = {key: value for key, value in keys.items() if value or key == "max_reverse_velocity"}

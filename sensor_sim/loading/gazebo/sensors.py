@@ -96,8 +96,11 @@ def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSen
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
     rate, frame = 0.0, ""
-    if plugin:
-        plugin_keys(plugin)  # This only marks its tags.
+    has_own_type = plan.options.drive and plan.options.drive.type
+    if plugin and plugin_keys(plugin)["type"] != (plan.drive and plan.drive.type) and not has_own_type:
+        plugin.accept_whole()  # The parameter file describes another drive, as a warning says.
+        plugin = plugin.section()
+    elif plugin:
         rate = plugin.number("odom_publish_frequency", "odometry_rate", "publish_rate", "update_rate")
         frame = plugin.text("frame_id", "odometry_frame")
     elif controllers := drive_controllers(plan.controllers):
