@@ -14,7 +14,6 @@ from sensor_sim.loading.drives.chassis import Chassis
 from sensor_sim.loading.drives.guessing import Guess, guess_drive
 from sensor_sim.model.drive import Drive
 from sensor_sim.simulation import Simulation
-from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
 
@@ -64,11 +63,21 @@ def _trial(name: str, keys: dict[str, Any], search: dict[str, Any]) -> str:
             except SimulationError as error:
                 return f"in a trial, its {error}"
             seen += [_axle_twist(robot.drive, simulation.link_state(link)[0].double().numpy())] * (elapsed > _SETTLING)
+    mean = np.mean(seen or [told], axis=0)
     faults = [
         f"told to {verb} at {wanted:.2g} {unit}, it did so at {done:.2g}"
-        for (verb, unit), wanted, done in zip(_MOTIONS, told, np.mean(seen or [told], axis=0), strict=True)
+        for (verb, unit), wanted, done in zip(_MOTIONS, told, mean, strict=True)
         if wanted and abs(done / wanted - 1) > _TOLERANCE
     ]
+    if (
+        faults
+        and robot.drive.options.type == "differential"
+        and len(robot.drive.wheels) > 2
+        and 0.1 < mean[2] / told[2] < 1
+    ):
+        faults.append(
+            f"skid steering needs a wheel_separation of about {robot.drive.wheel_separation * told[2] / mean[2]:.2g} m"
+        )
     return "in a trial, " + "; ".join(faults) if faults else ""
 
 

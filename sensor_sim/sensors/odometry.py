@@ -87,7 +87,11 @@ class DeadReckoning(SensorModel[_OptionsT]):
         return self.world.motion.mounts_at(self.world.time_ns, self.bodies, mounts)[..., :POSE_SIZE]
 
     def skips(self, stage: str) -> bool:
-        return self.errors.is_idle and (self._drift == _IDENTITY).all()
+        return self._is_exact()
+
+    def _is_exact(self) -> bool:
+        """Whether the error keys do nothing, and never have."""
+        return self.errors.is_idle and bool((self._drift == _IDENTITY).all())
 
     def measure(self, state: State, out: Any) -> None:
         out = out.numpy()
@@ -97,7 +101,7 @@ class DeadReckoning(SensorModel[_OptionsT]):
         arrays = value.numpy()
         elapsed = np.minimum((state.time_ns - self.world.reset_ns) * 1e-9, state.dt)
         white, lasting = self._twist_errors()
-        if not DeadReckoning.skips(self, "readout"):
+        if not self._is_exact():
             true_linear, true_angular = arrays.linear_velocity.copy(), arrays.angular_velocity.copy()
             super().readout(state, value)
             errors = arrays.linear_velocity - true_linear, arrays.angular_velocity - true_angular

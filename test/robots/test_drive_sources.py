@@ -288,7 +288,11 @@ def test_init_finds_a_drive_that_turns_as_it_is_told(tmp_path, caplog, parts):
 @pytest.mark.parametrize(
     ("parts", "warnings", "has_drive"),
     [
-        (four_wheels(), ["told to turn at 0.5 rad/s, it did so at 0.1", "set `type: mecanum`"], True),
+        (
+            four_wheels(),
+            ["told to turn at 0.5 rad/s, it did so at 0.1", "wheel_separation of about 0.8", "set `type: mecanum`"],
+            True,
+        ),
         (
             KINDS["car"][0] + plugin("gz-sim-diff-drive-system", left_joint="rl", right_joint="rr"),
             ["told to turn"],

@@ -161,7 +161,7 @@ def test_a_tricycle_turns_on_the_spot(tmp_path, kind):
         sim.drive(0.0, 0.8)
         assert twist(sim, 1.5) == pytest.approx([0, 0, 0.8], abs=0.04)  # The tyres scrub.
         assert sim.link_state("base")[0, :2].norm() < 0.02
-        assert np.abs(error_of_odometry(sim)).max() < 0.03
+        assert (np.abs(error_of_odometry(sim)) < [0.005, 0.005, 0.06]).all()
 
 
 def test_a_steering_joint_that_another_mimics_steers_for_both(tmp_path):

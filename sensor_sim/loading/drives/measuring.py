@@ -10,7 +10,7 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.spatial import Array
-from sensor_sim.loading.drives.chassis import Chassis, Wheel
+from sensor_sim.loading.drives.chassis import Chassis
 from sensor_sim.loading.drives.guessing import guess_drive
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.drive import Drive, DriveOptions, Steering

@@ -121,7 +121,8 @@ def _classic_ackermann(plugin: Tags, common: Keys) -> Keys:
 
 
 def _classic_tricycle(plugin: Tags, common: Keys) -> Keys:
-    plugin.accept("encoder_wheel_left_joint", "encoder_wheel_right_joint", "encoder_wheel_diameter")  # These roll freely.
+    # The odometry reads the driven wheel and the steering, and these wheels roll freely.
+    plugin.accept("encoder_wheel_left_joint", "encoder_wheel_right_joint", "encoder_wheel_diameter")
     return {
         "type": "ackermann",
         "wheels": [plugin.text("actuated_wheel_joint") or "front_wheel_joint"],
