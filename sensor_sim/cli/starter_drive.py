@@ -10,8 +10,8 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.compute.spatial import Array, rotation_matrices
-from sensor_sim.loading.drives.chassis import Chassis
 from sensor_sim.loading.drives.guessing import Guess, guess_drive
+from sensor_sim.loading.drives.lone import lone_chassis
 from sensor_sim.model.drive import Drive
 from sensor_sim.simulation import Simulation
 
@@ -29,8 +29,8 @@ def starter_drive(simulation: Simulation, name: str, keys: dict[str, Any], searc
     `keys` are the robot's, and `search` has those of `world` that find its files.
     """
     robot, (plan,) = simulation.world.robots[name], simulation.config.plan_robots()
-    chassis = Chassis(simulation.world.model, robot.root, sdf=plan.sdf)
-    guess = Guess({}) if robot.drive else guess_drive(chassis)
+    with _quiet():
+        guess = Guess({}) if robot.drive else guess_drive(lone_chassis(simulation.config.world, plan))
     if not (robot.drive or guess.keys):
         if guess.doubt:
             _log.warning("robot %r gets no drive: %s", name, guess.doubt)

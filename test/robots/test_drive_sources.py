@@ -290,7 +290,11 @@ def test_init_finds_a_drive_that_turns_as_it_is_told(tmp_path, caplog, parts):
     [
         (
             four_wheels(),
-            ["told to turn at 0.5 rad/s, it did so at 0.1", "wheel_separation of about 0.8", "set `type: mecanum`"],
+            [
+                "told to turn at 0.5 rad/s, it did so at 0.1",
+                "skid steering needs a wheel_separation",
+                "set `type: mecanum`",
+            ],
             True,
         ),
         (
