@@ -9,6 +9,7 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.blueprint import JointKind
 from sensor_sim.world import World
 
 _SENSOR_IDENTITY = "type link rate first_capture_ns span_ns history sample_bytes"
@@ -81,13 +82,25 @@ def _group(old: dict[str, Any], members: list[str]) -> dict[str, Any]:
 
 def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
     present, forces = world.snapshot(), old["forces"]
+    # Wheels have since gained hinges for their rollers, which have no name and start at rest.
+    joints = world.blueprint.joints
+    rollers = np.setdiff1d(np.flatnonzero(joints.kind == JointKind.HINGE), list(world.names.joints.values()))
+    added = dict.fromkeys(("qvel", "qacc_warmstart", "qfrc_applied", "efforts"), joints.velocity_column[rollers])
+    added["qpos"] = joints.position_column[rollers]
+    then = {name: np.delete(part, added.get(name, []), axis=-1) for name, part in present["physics"].items()}
     return {
         **{key: old[key] for key in ("steps", "reset_ns", "jump_ns")},
-        "physics": _physics(old["state"], present["physics"]),
+        "physics": _with_zeros(_physics(old["state"], then), added),
         "control": _control(old["actuation"], present["control"]),
-        "motion": _motion(old["motion"], old["steps"], present["physics"]),
-        "forces": forces and forces | {"contacts": _named(_CONTACTS, forces["contacts"])},
+        "motion": _with_zeros(_motion(old["motion"], old["steps"], then), added),
+        "forces": forces and _with_zeros(forces, added) | {"contacts": _named(_CONTACTS, forces["contacts"])},
     }
+
+
+def _with_zeros(parts: dict[str, Any], added: dict[str, Array]) -> dict[str, Any]:
+    """`added` has the columns that each part is to gain."""
+    before = {name: added[name] - np.arange(len(added[name])) for name in added.keys() & parts.keys()}
+    return parts | {name: np.insert(parts[name], columns, 0.0, axis=-1) for name, columns in before.items()}
 
 
 def _physics(state: Array, present: dict[str, Array]) -> dict[str, Array]:
@@ -107,6 +120,8 @@ def _control(old: list[Any], present: dict[str, Any]) -> dict[str, Any]:
     trajectories, *rest = rest[has_script:]
     drives = [_named("is_engaged deadline_ns wanted ramped", each) for each in rest if isinstance(each, list)]
     rigs = [{"start_ns": each} for each in rest if not isinstance(each, list)]
+    if not drives:  # That release left out all drives but those of Gazebo's differential plug-ins.
+        drives = [each | {"is_engaged": np.zeros_like(each["is_engaged"])} for each in present["drives"].values()]
     if (len(drives), len(rigs)) != (len(present["drives"]), len(present["rigs"])):
         raise ConfigError("the snapshot is of another simulation: its drives or rigs differ")
     return {

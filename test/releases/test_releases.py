@@ -102,3 +102,13 @@ def test_the_snapshot_delivers_its_pending_samples_and_goes_on_as_it_did(release
         else:  # another processor may round a pixel the other way
             tolerance = 1 if sample.sensor in ("eye", "gel") else 0.02 if sample.sensor in ON_BUILT_MODELS else 1e-4
             np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=tolerance, err_msg=name)
+
+
+def test_a_snapshot_goes_on_with_a_robot_that_has_since_gained_a_drive_and_rollers():
+    """Its wheels had been told to turn at 3 rad/s for 0.4 s, and it had come 0.111 m."""
+    folder = Path(__file__).with_name("f81796e_mecanum")
+    with Simulation.from_file(folder / "rig.yaml") as sim:
+        sim.restore(Snapshot.load(folder / "snapshot.npz"))
+        assert sim.joint_state("rr")[0].tolist() == pytest.approx([-1.2, -3.0], abs=1e-3)
+        assert "load" in {sample.sensor for sample in sim.step(100)}
+        assert sim.link_state("base")[0, :2].tolist() == pytest.approx([0.111 + 0.06, 0], abs=0.003)
