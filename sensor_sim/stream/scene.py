@@ -96,7 +96,7 @@ def _triangles(blueprint: Blueprint, seen: Ids) -> tuple[dict[int, Array], set[i
     for geom in seen.tolist():
         if (kind := int(geoms.kind[geom])) not in _KINDS:
             alike[kind, geoms.asset[geom], *geoms.size[geom]].append(geom)
-    triangles, coarse, coarse_faces = {}, set[int](), {}
+    triangles, coarse, coarse_faces = dict[int, Array](), set[int](), {}
     for (kind, asset, *_), (first, *copies) in alike.items():
         is_mesh = kind == GeomKind.MESH
         mesh: Any = blueprint.meshes[asset] if is_mesh else tessellation.tessellate(blueprint, first, _CAPSULE_SEGMENTS)

@@ -1,154 +1,192 @@
-"""An rviz2 layout for a simulation or a bag, fitted to the first messages of its topics."""
+"""An rviz2 layout for a simulation or a bag."""
 
-import contextlib
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, cast
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
-from rosbags.interfaces import Connection, ConnectionExtRosbag2, QosDurability, QosReliability
 
-from sensor_sim import messages
-from sensor_sim.config.outputs import Qos
-from sensor_sim.recording.reading import open_reader
-from sensor_sim.stream import Message, Topic
-from sensor_sim.stream.frames import TF_MESSAGE, tree_namespace
+from sensor_sim.messages.shapes import MARKER_ARRAY
+from sensor_sim.stream import Topic
+from sensor_sim.viewing import cutaway
+from sensor_sim.viewing.docks import window_geometry
+from sensor_sim.viewing.frame_tree import WORLD, HeardFrames
+from sensor_sim.viewing.mesh_scene import CEILINGS
+from sensor_sim.viewing.survey import CLOUD, IMAGE, ODOMETRY, Survey
 
-_IMAGE, _MARKERS = "sensor_msgs/msg/Image", "visualization_msgs/msg/MarkerArray"
+_PLUGINS = "rviz_default_plugins"
+_WRENCH = "geometry_msgs/msg/WrenchStamped"
 _POINTS = {"Style": "Points", "Size (Pixels)": 2}
 _DISPLAYS: dict[str, tuple[str, dict[str, Any]]] = {
-    "geometry_msgs/msg/WrenchStamped": ("Wrench", {"Force Arrow Scale": 0.02, "Arrow Width": 0.1}),
-    "nav_msgs/msg/Odometry": (
+    _WRENCH: ("Wrench", {}),
+    ODOMETRY: (
         "Odometry",
         {"Keep": 50, "Covariance": False, "Shape": {"Value": "Axes", "Axes Length": 0.15, "Axes Radius": 0.01}},
     ),
-    "sensor_msgs/msg/LaserScan": ("LaserScan", {**_POINTS, "Color Transformer": "FlatColor", "Size (Pixels)": 4}),
-    "sensor_msgs/msg/PointCloud2": ("PointCloud2", _POINTS),
-    _IMAGE: ("Image", {}),
-    _MARKERS: ("MarkerArray", {}),
+    "sensor_msgs/msg/LaserScan": (
+        "LaserScan",
+        {**_POINTS, "Color Transformer": "FlatColor", "Color": "255; 40; 40", "Size (Pixels)": 4},
+    ),
+    "sensor_msgs/msg/Range": ("Range", {}),
+    CLOUD: ("PointCloud2", _POINTS),
+    IMAGE: ("Image", {}),
+    MARKER_ARRAY: ("MarkerArray", {}),
 }
+_PLAIN_ENCODINGS = ("rgb8", "rgba8", "bgr8", "bgra8", "mono8", "8UC1", "8UC3", "8UC4", "bayer", "yuv422")
+_SCALED_ENCODINGS = ("32FC1", "16UC1", "16SC1", "mono16")
+_LARGEST_SHADE = 65535  # rviz2 casts `Max Value` to a 16-bit whole number.
+_MOST_IMAGES = 5  # More would be too small to see.
 _SUBSCRIBER_DEPTH = 5
-_FIRST_MESSAGES_OF_TF = 10  # So many of a bag's TF messages include both the odometry's and the links'.
-_NEAREST_VIEW, _FARTHEST_VIEW = 0.7, 30.0  # m
+_WAITING_MESSAGES = 100  # So many may wait for their transforms, which come less often than a force sensor's samples.
+_LEAST_FORCE, _LEAST_TORQUE = 0.5, 0.1  # N and N·m
+_NEAREST_VIEW, _NEAREST_VIEW_OF_TRAVEL, _FARTHEST_VIEW = 0.5, 4.5, 60.0  # m
+_ANGLES, _ANGLES_OF_TRAVEL = (0.5, -0.6), (0.75, 3.7)  # rad: the pitch, and the yaw from the robot's heading
 
 
-def layout(topics: Sequence[Topic], opening: Iterable[Message]) -> str:
-    """The text of a .rviz file. A sensor whose messages rviz2 cannot draw is shown by its axes."""
-    first: dict[Topic, messages.Message] = {}
-    transforms: dict[str, messages.Message] = {}
-    topics = _in_outermost_tree(topics)
-    for _, topic, data in (message for message in opening if message[1] in topics):
-        if topic.type == TF_MESSAGE:
-            transforms |= {each.child_frame_id: each for each in messages.deserialize(data, TF_MESSAGE).transforms}
-        elif topic not in first and topic.type in messages.typestore().types:
-            first[topic] = messages.deserialize(data, topic.type)
-    parents = (each.header.frame_id for each in transforms.values())
-    # Where a robot does not hang from `world`, it is the robot that must be seen.
-    root = next((parent for parent in parents if parent not in transforms and parent != "world"), "world")
-    displays = [_display("Grid", "Grid"), _display("TF", "TF", is_enabled=False) | {"Marker Scale": 0.3}]
-    for topic in topics:
-        if topic.name.endswith("/robot_description"):
-            displays.append(_robot_model(topic, transforms))
+class _View(NamedTuple):
+    target: str
+    focus: list[float]
+    distance: float
+    pitch: float
+    yaw: float
+
+
+def fixed_frame(survey: Survey) -> str:
+    """The top of the first robot's tree, in which a 2D goal means something to its planner too."""
+    frames = [*survey.bases, *(frame for topic, frame in survey.frames.items() if topic.type != IMAGE), WORLD]
+    return survey.tree.root(frames[0])
+
+
+def layout(survey: Survey, has_relay: bool = False) -> str:
+    """The text of a .rviz file. A display whose frame is not connected to the fixed frame is off.
+
+    With the relay, the anchors join more frames, and the scene has only connected markers, and its ceilings apart.
+    """
+    root, tree = fixed_frame(survey), survey.tree.joined(survey.anchors) if has_relay else survey.tree
+    view, displays = _view(survey, tree, root, has_relay), list[dict[str, Any]]()
+    for topic in survey.topics:
+        if topic is survey.scene_topic:
+            apart = {shape.namespace for shape in survey.scene if not tree.are_connected(shape.frame, root)}
+            hidden = dict.fromkeys([CEILINGS] if has_relay else sorted(apart), False)
+            displays.insert(0, _display("MarkerArray", topic) | {"Namespaces": hidden})
+        elif topic.name.endswith("/robot_description"):
+            displays.append(_robot_model(topic, tree))
+        elif topic.type == IMAGE:
+            displays += _image(topic, survey, sum(each["Enabled"] for each in _images(displays)) < _MOST_IMAGES)
         elif topic.type in _DISPLAYS:
-            displays += _drawing(topic, first.get(topic))
-    displays += _axes(first, root)
+            is_connected = tree.are_connected(survey.frames.get(topic, root), root)
+            displays.append(_drawing(topic, is_connected and not _is_truth(topic), view.distance))
+    displays += _axes(survey, tree, root, view.distance)
+    has_floor = any(tree.is_fixed(shape.frame) and tree.are_connected(shape.frame, root) for shape in survey.scene)
+    tools: list[dict[str, Any]] = [{"Class": f"{_PLUGINS}/{name}"} for name in ("MoveCamera", "Select", "Measure")]
+    tools += [{"Class": f"{_PLUGINS}/SetGoal", "Topic": {"Value": name}} for name in survey.goal_topics]
+    orbit = {
+        "Target Frame": view.target,
+        "Focal Point": dict(zip("XYZ", view.focus, strict=True)),
+        "Distance": view.distance,
+        "Pitch": view.pitch,
+        "Yaw": view.yaw,
+    }
     document = {
-        "Panels": [{"Class": f"rviz_common/{name}", "Name": name} for name in ("Displays", "Time")],
+        "Panels": [
+            {"Class": "rviz_common/Displays", "Name": "Displays", "Property Tree Widget": {"Splitter Ratio": 0.8}},
+            {"Class": "rviz_common/Time", "Name": "Time"},
+        ],
         "Visualization Manager": {
-            "Displays": displays,
+            "Displays": [
+                _display("Grid", "Grid", not has_floor),  # It would flicker in a floor.
+                _display("TF", "TF", is_enabled=False) | {"Marker Scale": 0.3},
+                *displays,
+            ],
             "Global Options": {"Fixed Frame": root},
-            "Tools": [{"Class": f"rviz_default_plugins/{name}"} for name in ("MoveCamera", "Select", "Measure")],
-            "Views": {"Current": _view(_places(first, transforms.values(), root))},
+            "Tools": tools,
+            "Views": {"Current": {"Class": f"{_PLUGINS}/Orbit", "Name": "Current View", **orbit}},
         },
-        "Window Geometry": {"Width": 1400, "Height": 900},
+        "Window Geometry": window_geometry({each["Name"]: each["Enabled"] for each in _images(displays)}),
     }
     return yaml.safe_dump(document, allow_unicode=True)
 
 
-def _in_outermost_tree(topics: Sequence[Topic]) -> list[Topic]:
-    """rviz2 reads one TF tree, so of a robot with a tree of its own it can show only the images and the scene."""
-    trees = [topic.name for topic in topics if topic.type == TF_MESSAGE]
-    return [
-        topic
-        for topic in topics
-        if tree_namespace(topic.name, trees) == tree_namespace("", trees)
-        or topic.type == _IMAGE
-        or (topic.type == _MARKERS and topic.is_latched)
-    ]
+def _view(survey: Survey, tree: HeardFrames, root: str, has_relay: bool) -> _View:
+    """Of all the robots, or with none of what moves, or else of all. It follows one that travels, from behind."""
+    bases = [base for base in survey.bases if tree.are_connected(base, root)]
+    shapes = [shape for shape in survey.scene if tree.are_connected(shape.frame, root)]
+    loose = [shape.frame for shape in shapes if not tree.is_fixed(shape.frame)]
+    box = cutaway.bounds(shapes, bases or list(dict.fromkeys(loose)) or [root], tree, root)
+    followed = next((base for base in bases if survey.bases[base]), None)
+    nearest, (pitch, turn) = (_NEAREST_VIEW_OF_TRAVEL, _ANGLES_OF_TRAVEL) if followed else (_NEAREST_VIEW, _ANGLES)
+    distance = float(np.clip(2 * np.linalg.norm(box[1] - box[0]), nearest, _FARTHEST_VIEW))
+    if not has_relay and bases and tree.are_connected(root, WORLD):  # The ceiling is drawn, so the eye goes under it.
+        in_world = cutaway.bounds(shapes, bases, tree, WORLD)
+        ceiling = cutaway.storey_around(in_world, cutaway.scenery(shapes, bases, tree)).ceiling
+        room = ceiling - float(in_world[:, 2].mean())
+        distance = min(distance, max(0.85 * room / math.sin(pitch), _NEAREST_VIEW))
+    forward = tree.pose(bases[0] if bases else root, root)[:, 0]
+    yaw = (math.atan2(forward[1], forward[0]) + turn) % math.tau
+    focus = box.mean(axis=0) - tree.pose(followed or root, root)[:3, 3]
+    return _View(followed or "<Fixed Frame>", (focus.round(2) + 0.0).tolist(), round(distance, 2), pitch, round(yaw, 2))
 
 
-def bag_layout(bag: Path) -> str:
-    """The layout for a bag as `ros2 bag play` will offer it."""
-    with open_reader(bag) as reader:
-        topics, opening = [], []
-        for connection in reader.connections:
-            topics.append(topic := _as_played(connection))
-            with contextlib.closing(reader.messages([connection])) as found:
-                count = _FIRST_MESSAGES_OF_TF if topic.type == TF_MESSAGE else 1
-                opening += [(time_ns, topic, data) for _, time_ns, data in itertools.islice(found, count)]
-    return layout(topics, opening)
+def _is_truth(topic: Topic) -> bool:
+    return "/truth/" in topic.name
 
 
-def _as_played(connection: Connection) -> Topic:
-    offered = cast(ConnectionExtRosbag2, connection.ext).offered_qos_profiles
-    is_lossy = any(profile.reliability == QosReliability.BEST_EFFORT for profile in offered)
-    is_latched = any(profile.durability == QosDurability.TRANSIENT_LOCAL for profile in offered)
-    qos = Qos(
-        reliability="best_effort" if is_lossy else "reliable",
-        durability="transient_local" if is_latched else "volatile",
-    )
-    return Topic(connection.topic, connection.msgtype, qos)
-
-
-def _drawing(topic: Topic, message: messages.Message | None) -> Iterator[dict[str, Any]]:
+def _drawing(topic: Topic, is_enabled: bool, distance: float) -> dict[str, Any]:
     kind, properties = _DISPLAYS[topic.type]
-    encoding = getattr(message, "encoding", "")
-    if encoding == "32FC1":  # A single infinite pixel undoes rviz2's own scaling.
-        depths = message.data.view(np.float32)  # type: ignore[union-attr]
-        farthest = float(depths[np.isfinite(depths)].max(initial=0)) or 10.0
-        properties = {"Normalize Range": False, "Min Value": 0, "Max Value": float(f"{1.3 * farthest:.1g}")}
-    if encoding != "32FC3":  # That encoding holds normals, which rviz2 cannot draw.
-        yield _display(kind, topic.name, "/truth/" not in topic.name) | properties | {"Topic": _subscription(topic)}
+    if topic.type == _WRENCH:
+        # rviz2 hides an arrow that is shorter than its width, and draws its shaft a tenth as thick as that.
+        width = distance / 100
+        sizes = {"Arrow Width": width, "Force Arrow Scale": width / _LEAST_FORCE}
+        properties = _rounded(sizes | {"Torque Arrow Scale": width / _LEAST_TORQUE})
+    display = _display(kind, topic, is_enabled) | properties
+    if topic.type != MARKER_ARRAY:
+        display["Topic"]["Filter size"] = _WAITING_MESSAGES
+    return display
 
 
-def _robot_model(topic: Topic, frames: Iterable[str]) -> dict[str, Any]:
+def _image(topic: Topic, survey: Survey, has_room: bool) -> Iterator[dict[str, Any]]:
+    """None for an encoding that rviz2 refuses, as that of normals. It is off if its values' range is not known."""
+    encoding, is_enabled = survey.encodings.get(topic, ""), has_room and not _is_truth(topic)
+    if encoding.startswith(_PLAIN_ENCODINGS):
+        yield _display("Image", topic, is_enabled)
+    elif encoding in _SCALED_ENCODINGS or not encoding:
+        # rviz2's own scaling is undone by one infinite pixel, and shows stale memory for an image of one value.
+        white = min(max(math.ceil(survey.reaches.get(topic, 1 if encoding == "32FC1" else 255)), 1), _LARGEST_SHADE)
+        scale = {"Normalize Range": False, "Min Value": 0, "Max Value": white}
+        yield _display("Image", topic, is_enabled and topic in survey.reaches) | scale
+
+
+def _images(displays: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [display for display in displays if display["Class"] == f"{_PLUGINS}/Image"]
+
+
+def _robot_model(topic: Topic, tree: HeardFrames) -> dict[str, Any]:
     """Switched off, since the scene's markers draw the robot too, with no need of its mesh files."""
     namespace = topic.name.split("/")[-2]
-    prefix = namespace if any(frame.startswith(f"{namespace}/") for frame in frames) else ""
+    prefix = namespace if any(frame.startswith(f"{namespace}/") for frame in tree.edges) else ""
     source = {"Description Source": "Topic", "Description Topic": _subscription(topic), "TF Prefix": prefix}
     return _display("RobotModel", topic.name, is_enabled=False) | source
 
 
-def _axes(first: dict[Topic, messages.Message], root: str) -> Iterator[dict[str, Any]]:
-    frames = {topic: message.header.frame_id for topic, message in first.items() if hasattr(message, "header")}
-    shown = {"", "world", root, *(frame for topic, frame in frames.items() if topic.type in _DISPLAYS)}
+def _axes(survey: Survey, tree: HeardFrames, root: str, distance: float) -> Iterator[dict[str, Any]]:
+    """For each sensor whose messages rviz2 cannot draw."""
+    frames = {topic: frame for topic, frame in survey.frames.items() if not topic.type.endswith("/CameraInfo")}
+    shown = {WORLD, root, *(frame for topic, frame in frames.items() if topic.type in _DISPLAYS)}
+    size = _rounded({"Length": distance / 50, "Radius": distance / 700})
     for topic, frame in sorted(frames.items(), key=lambda item: item[0].name):
-        if frame not in shown:
+        if frame not in shown and tree.are_connected(frame, root) and not topic.type.endswith("Image"):
             shown.add(frame)
-            yield _display("Axes", topic.name) | {"Reference Frame": frame, "Length": 0.08, "Radius": 0.006}
+            yield _display("Axes", topic.name) | {"Reference Frame": frame, **size}
 
 
-def _places(first: dict[Topic, messages.Message], transforms: Iterable[messages.Message], root: str) -> Iterator[Any]:
-    """Where the things that stand directly in the root frame are."""
-    yield from (each.transform.translation for each in transforms if each.header.frame_id == root)
-    for topic, message in first.items():
-        if topic.type == _MARKERS and topic.is_latched:
-            yield from (marker.pose.position for marker in message.markers if marker.header.frame_id == root)
+def _rounded(sizes: dict[str, float]) -> dict[str, Any]:
+    return {name: float(f"{size:.2g}") for name, size in sizes.items()}
 
 
-def _view(places: Iterable[Any]) -> dict[str, Any]:
-    points = np.array([(place.x, place.y, place.z) for place in places] or [(0, 0, 0)])
-    low, high = points.min(axis=0), points.max(axis=0)
-    distance = np.clip(1.2 * np.linalg.norm(high - low), _NEAREST_VIEW, _FARTHEST_VIEW)
-    focus = dict(zip("XYZ", np.round((low + high) / 2, 1).tolist(), strict=True))
-    orbit = {"Distance": round(float(distance), 1), "Focal Point": focus, "Pitch": 1.0, "Yaw": 3.9}
-    return {"Class": "rviz_default_plugins/Orbit", "Name": "Current View", **orbit}
-
-
-def _display(kind: str, name: str, is_enabled: bool = True) -> dict[str, Any]:
-    return {"Class": f"rviz_default_plugins/{kind}", "Name": name, "Enabled": is_enabled, "Value": is_enabled}
+def _display(kind: str, subject: Topic | str, is_enabled: bool = True) -> dict[str, Any]:
+    named = {"Name": subject} if isinstance(subject, str) else {"Name": subject.name, "Topic": _subscription(subject)}
+    return {"Class": f"{_PLUGINS}/{kind}", "Enabled": is_enabled, "Value": is_enabled, **named}
 
 
 def _subscription(topic: Topic) -> dict[str, Any]:

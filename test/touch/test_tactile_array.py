@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import trimesh
-from touch_kit import GRAVITY, PAD, field, grid_positions, mesh_asset, on_pad, resting
+from touch_kit import GRAVITY, PAD, field, grid_positions, mesh_asset, on_pad, resting, sent
 
-from sensor_sim import ConfigError, messages
+from sensor_sim import ConfigError
 
 CUBE = '<geom type="box" size=".016 .016 .016" mass=".5"/>'
 BALL = '<geom type="sphere" size=".05" mass=".5"/>'
@@ -117,9 +117,8 @@ def test_a_curved_fingertip_is_loaded_around_the_touched_point(simulate):
 def test_the_messages_hold_the_taxels_their_sum_and_their_picture(simulate):
     keys = {"rows": 4, "columns": 6, "spacing": [0.01, 0.012], "publish_wrench": True, "publish_heatmap": True}
     simulation = simulate(resting(BALL, ".015 -.006 .05"), {"skin": on_pad("tactile_array", **keys)})
-    sample, sensor = simulation.step(300)[-1], simulation.sensors["skin"]
-    sent = {topic.name: messages.deserialize(payload, topic.type) for topic, payload in sensor.encode(sample)}
-    taxels, wrench, picture = sent["skin/taxels"], sent["skin/wrench"].wrench, sent["skin/heatmap"]
+    found = sent(simulation, simulation.step(300)[-1])
+    taxels, wrench, picture = found["skin/taxels"], found["skin/wrench"].wrench, found["skin/heatmap"]
     assert (taxels.rows, taxels.columns, taxels.header.frame_id, len(taxels.slipping)) == (4, 6, "skin", 24)
     touched = taxels.forces[2::3].argmin()
     assert touched == 1 * 6 + 4
@@ -128,3 +127,10 @@ def test_the_messages_hold_the_taxels_their_sum_and_their_picture(simulate):
     assert (wrench.force.z, wrench.torque.y) == pytest.approx((-WEIGHT, 0.015 * WEIGHT), rel=1e-3)
     assert (picture.height, picture.width, picture.encoding) == (4, 6, "rgb8")
     assert picture.data.reshape(24, 3).sum(axis=1).argmax() == touched
+
+
+def test_a_heat_map_is_dark_while_it_shows_only_noise(simulate):
+    pad = on_pad("tactile_array", 16, noise=0.002, publish_heatmap=True)
+    simulation = simulate(resting(BALL, "0 0 .06"), {"skin": pad})
+    untouched, pressed = (sent(simulation, simulation.step(n)[-1])["skin/heatmap"].data for n in (5, 300))
+    assert untouched.max() < 100 and pressed.max() > 240

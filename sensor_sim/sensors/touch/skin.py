@@ -23,7 +23,7 @@ class SkinOptions(ImperfectionOptions):
     publish_heatmap: bool = False
     """Also publish the size of each reading as an image with a pixel for each probe, on `/NAME/heatmap`."""
     full_scale: Positive | None = None
-    """The reading that gets the hottest colour and the longest arrow [its unit]; by default each sample's largest."""
+    """The reading that gets the hottest colour and the longest arrow [its unit]; by default the largest, over noise."""
 
     def idle_keys(self) -> dict[str, str]:
         is_shown = self.publish_heatmap or self.draw_debug
@@ -153,8 +153,15 @@ class Skin(SensorModel[SkinOptionsT]):
     def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes:
         if output != "heatmap":
             return self.message(sample)
-        reading = np.atleast_3d(getattr(sample.data, self.shown_field))
-        return views.heatmap(sample, views.fractions(np.linalg.norm(reading, axis=-1), sample.options.full_scale))
+        return views.heatmap(sample, views.fractions(self._magnitudes(sample), self._full_scale(sample)))
+
+    def _magnitudes(self, sample: Outgoing) -> Array:
+        return np.linalg.norm(np.atleast_3d(getattr(sample.data, self.shown_field)), axis=-1)
+
+    def _full_scale(self, sample: Outgoing) -> float | None:
+        if sample.options.full_scale or self.shown_field not in self.error_sections:
+            return sample.options.full_scale
+        return views.scale_above_noise(self._magnitudes(sample), sample.options, self.period)
 
     def message(self, sample: Outgoing) -> bytes:
         """The message of the main topic."""
@@ -165,4 +172,4 @@ class Skin(SensorModel[SkinOptionsT]):
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         reading = getattr(sample.data, self.shown_field)
-        return views.probe_markers(self.probes[sample.sensor_index], reading, sample.options.full_scale)
+        return views.probe_markers(self.probes[sample.sensor_index], reading, self._full_scale(sample))

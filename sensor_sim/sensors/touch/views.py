@@ -1,5 +1,6 @@
 """Readings as touch messages, and as the images and markers that stand in for those in rviz2."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin import Outgoing, image_message
+from sensor_sim.plugin import ErrorOptions, Outgoing, image_message
 from sensor_sim.sensors.touch.probes import Probes
 
 _RAMP = np.array([(12, 14, 48), (90, 30, 130), (200, 55, 85), (250, 150, 30), (255, 250, 190)])
 _PALETTE = np.column_stack([np.interp(np.linspace(0, 4, 256), range(5), channel) for channel in _RAMP.T]).astype("u1")
 _MARKER_SHADES = 8
+_LEAST_SCALE = 40  # standard deviations, of which the largest of a few hundred draws is a tenth
 _LONGEST_ARROW = 4.0  # spacings
 _FAINTEST_ARROW = 0.02  # of the full scale; fainter ones would be specks
 
@@ -20,6 +22,13 @@ _FAINTEST_ARROW = 0.02  # of the full scale; fainter ones would be specks
 def probe_message(type_name: str, sample: Outgoing, probes: Probes, **fields: Any) -> bytes:
     fields["positions"] = probes.positions
     return flat.stamped_grid(f"sensor_sim/msg/{type_name}", sample.stamp_ns, sample.frame_id, probes.shape, fields)
+
+
+def scale_above_noise(magnitudes: Array, errors: ErrorOptions, period: float) -> float:
+    """The largest of them, or so much more that a sensor which reads only its own errors stays dark."""
+    per_sample = max(errors.noise_density) / math.sqrt(period) if period else 0.0
+    spread = math.hypot(max(errors.noise), per_sample, max(errors.bias_sigma), max(map(abs, errors.bias)))
+    return max(float(magnitudes.max()), _LEAST_SCALE * spread)
 
 
 def fractions(magnitudes: Array, full_scale: float | None) -> Array:

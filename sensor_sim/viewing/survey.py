@@ -1,0 +1,201 @@
+"""What a layout must know of a run, from its configuration or from its bag. Nothing is simulated for it."""
+
+import contextlib
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
+
+import numpy as np
+from rosbags.interfaces import Connection, ConnectionExtRosbag2, QosDurability, QosReliability
+
+from sensor_sim import messages
+from sensor_sim.compute.spatial import Array
+from sensor_sim.config.outputs import Qos
+from sensor_sim.messages import shapes
+from sensor_sim.model.blueprint import JointKind
+from sensor_sim.pipeline.sensor import Sensor
+from sensor_sim.plugin import Outgoing
+from sensor_sim.recording.reading import open_reader
+from sensor_sim.stream import Message, Stream, Topic
+from sensor_sim.stream.frames import tree_namespace
+from sensor_sim.stream.topics import Resolver, within
+from sensor_sim.viewing.frame_tree import TF_MESSAGE, WORLD, Edge, HeardFrames, matrix, matrix_of
+
+IMAGE, ODOMETRY, CLOUD = "sensor_msgs/msg/Image", "nav_msgs/msg/Odometry", "sensor_msgs/msg/PointCloud2"
+_FIRST_MESSAGES_OF_TF = 10  # So many of a bag's TF messages include both the odometry's and the links'.
+_FARTHEST_SHADE = 10.0  # m: a depth image is white from here on, unless its camera's range ends sooner
+_SMALLEST_SHADE = 0.05  # A float image whose values all lie below this would be black.
+
+
+@dataclasses.dataclass
+class Survey:
+    topics: list[Topic]
+    """Those that rviz2 can place by the one TF tree that it reads, and the images."""
+    tree: HeardFrames = dataclasses.field(default_factory=HeardFrames)
+    """As TF has it at the start."""
+    anchors: dict[str, Array] = dataclasses.field(default_factory=dict)
+    """The poses in `world` of frames that never move, and that TF may not join to it, such as `odom`."""
+    scene_topic: Topic | None = None
+    scene: list[shapes.Shape] = dataclasses.field(default_factory=list)
+    frames: dict[Topic, str] = dataclasses.field(default_factory=dict)
+    """The frame of each sensor's topic."""
+    encodings: dict[Topic, str] = dataclasses.field(default_factory=dict)
+    reaches: dict[Topic, float] = dataclasses.field(default_factory=dict)
+    """The value to draw white, of the images for which that is known."""
+    bases: dict[str, bool] = dataclasses.field(default_factory=dict)
+    """The top frame of each robot, with whether it travels."""
+    goal_topics: list[str] = dataclasses.field(default_factory=list)
+
+    def read(self, opening: Iterable[Message]) -> dict[Topic, messages.Message]:
+        """Take in TF and the scene. Returns the first message of each other topic that has a header."""
+        first, shown = {}, set(self.topics)
+        for _, topic, data in (message for message in opening if message[1] in shown):
+            if topic.type == TF_MESSAGE:
+                self.tree.hear(data, topic.name.endswith("_static"))
+            elif _is_scene(topic):
+                if self.scene_topic is None:
+                    self.scene_topic, self.scene = topic, shapes.unpack(data)
+            elif topic not in first and topic.type in messages.typestore().types:
+                first[topic] = messages.deserialize(data, topic.type)
+        return first
+
+    def note(self, topic: Topic, message: messages.Message) -> None:
+        if topic.type == shapes.MARKER_ARRAY and message.markers:
+            message = message.markers[0]
+        if frame := getattr(getattr(message, "header", None), "frame_id", ""):
+            self.frames[topic] = frame
+        if topic.type == IMAGE:
+            self.encodings[topic] = message.encoding
+
+    def anchor(self, odometry: messages.Message, true_pose: Array) -> None:
+        """An odometry's frame is where it must be for its first pose to be the true one."""
+        believed = matrix_of(odometry.pose.pose.position, odometry.pose.pose.orientation)
+        self.anchors.setdefault(odometry.header.frame_id, true_pose @ np.linalg.inv(believed))
+
+
+def survey_stream(stream: Stream, resolve: Resolver) -> Survey:
+    """Of a stream that has not begun."""
+    simulation, world = stream.simulation, stream.simulation.world
+    survey = Survey(_in_outermost_tree(stream.topics))
+    survey.read(stream.changes() + stream.standing_frames())
+    by_request = {topic.requested_name: topic for topic in survey.topics}
+    for sensor in simulation.sensors.values():
+        for output, requested in sensor.topics.items():
+            if (topic := by_request.get(requested.name)) and not topic.is_latched and output != "timing":
+                _note_output(survey, sensor, output.removeprefix("truth/"), topic)
+    bodies, joints, links = world.blueprint.bodies, world.blueprint.joints, world.names.links
+    carriers = {world.names.body(sensor.options.link) for sensor in simulation.sensors.values()}
+    roots = [*(robot.root for robot in world.robots.values() if robot.kind == "robot"), *bodies.root[sorted(carriers)]]
+    for root in filter(None, dict.fromkeys(roots)):
+        is_free = (joints.kind[joints.body == root] == JointKind.FREE).any()
+        survey.bases[links[root]] = bool(is_free or bodies.is_placed[root] or _slides_far(stream, root))
+        if not bodies.carrier[root]:
+            survey.anchors[links[root]] = matrix(bodies.pose[root])
+    for body in np.flatnonzero(bodies.parent).tolist():  # With `tf.links: false`, robot_state_publisher gives these.
+        survey.tree.edges.setdefault(links[body], Edge(links[bodies.parent[body]], matrix(bodies.pose[body]), False))
+    driven = dict.fromkeys(robot.namespace for robot in world.robots.values() if robot.drive)
+    survey.goal_topics = [resolve(within(namespace, "goal_pose")) for namespace in driven]
+    return survey
+
+
+def _slides_far(stream: Stream, root: int) -> bool:
+    """Whether it is a planar base, which has a slide for each of x and y."""
+    joints = stream.simulation.world.blueprint.joints
+    return (joints.kind[joints.body == root] == JointKind.SLIDE).sum() > 1
+
+
+def _note_output(survey: Survey, sensor: Sensor, output: str, topic: Topic) -> None:
+    survey.frames[topic] = sensor.frame_id
+    if topic.type == ODOMETRY:
+        sample = sensor.delivery.sample(sensor.delivery.capture_now(), 0, is_truth=True)
+        outgoing = sensor.encoder.outgoing(sample, 0)
+        survey.note(topic, odometry := _encoded(sensor, output, outgoing))
+        survey.anchor(odometry, matrix(outgoing.pose))
+    elif topic.type == CLOUD and hasattr(sensor.options, "channels"):  # A camera's cloud may be in `world`.
+        survey.note(topic, _encoded(sensor, output, _blank(sensor)))
+    elif topic.type == IMAGE:
+        with contextlib.suppress(Exception):  # A plug-in need not accept a sample of zeros, and its image is then off.
+            survey.note(topic, _encoded(sensor, output, _blank(sensor)))
+        if output.startswith("depth") and hasattr(sensor.options, "far"):
+            depth = getattr(sensor.options, "depth", None)
+            reach = min(sensor.options.far, getattr(depth, "max_range", None) or math.inf, _FARTHEST_SHADE)
+            survey.reaches[topic] = reach * (1000 if survey.encodings.get(topic) == "16UC1" else 1)
+        elif output.startswith("height_map"):  # It holds fractions of a millimetre, in metres.
+            survey.topics.remove(topic)
+
+
+def _blank(sensor: Sensor) -> Outgoing:
+    """A sample of zeros, whose message has the frame and the encoding of the real ones."""
+    arrays = {name: np.zeros(shape, dtype) for name, shape, dtype in sensor.layout.fields}
+    data = SimpleNamespace(**arrays) if sensor.layout.container else arrays["data"]
+    options, column = sensor.encoder.frames.named(sensor.options).options, sensor.model.names.index(sensor.name)
+    return Outgoing(data, options, column, 0, 0, sensor.frame_id, options.mount(), False, {})
+
+
+def _encoded(sensor: Sensor, output: str, outgoing: Outgoing) -> messages.Message:
+    message = sensor.model.encode(output, outgoing)
+    return messages.deserialize(message, sensor.topics[output].type) if isinstance(message, bytes) else message
+
+
+def survey_bag(bag: Path) -> Survey:
+    """Of a bag as `ros2 bag play` will offer it."""
+    with open_reader(bag) as reader:
+        topics, opening = [], []
+        for connection in reader.connections:
+            topics.append(topic := _as_played(connection))
+            with contextlib.closing(reader.messages([connection])) as found:
+                count = _FIRST_MESSAGES_OF_TF if topic.type == TF_MESSAGE else 1
+                # The earliest come last, so that the tree is that of the start.
+                opening += [(time_ns, topic, data) for _, time_ns, data in itertools.islice(found, count)][::-1]
+        survey = Survey(_in_outermost_tree(topics))
+        first = survey.read(opening)
+    tree = survey.tree
+    for topic, message in first.items():
+        survey.note(topic, message)
+        if topic.type == ODOMETRY and tree.are_connected(message.child_frame_id, WORLD):
+            survey.anchor(message, tree.pose(message.child_frame_id, WORLD))
+        elif topic.type == IMAGE and message.encoding == "32FC1":
+            values = np.frombuffer(message.data, ">f4" if message.is_bigendian else "<f4")
+            largest = values[np.isfinite(values)].max(initial=0)
+            if largest < _SMALLEST_SHADE and np.isfinite(values).all():
+                survey.topics.remove(topic)
+            survey.reaches[topic] = 1.3 * float(largest) or _FARTHEST_SHADE
+    carriers = [frame for topic, frame in survey.frames.items() if topic.type != ODOMETRY]
+    carriers += [message.child_frame_id for topic, message in first.items() if topic.type == ODOMETRY]
+    with_shapes = {shape.frame for shape in survey.scene} - {WORLD}
+    odometry_frames = {frame for topic, frame in survey.frames.items() if topic.type == ODOMETRY}
+    for frame in carriers:
+        path = [each for each in (*tree.path(frame), tree.root(frame)) if each != WORLD]
+        path = list(itertools.takewhile(lambda each: each not in odometry_frames, path))
+        if path and not (tree.is_fixed(frame) and with_shapes.isdisjoint(path)):  # Such a sensor is on no robot.
+            survey.bases[path[-1]] = not tree.is_fixed(path[-1])
+    return survey
+
+
+def _is_scene(topic: Topic) -> bool:
+    return topic.type == shapes.MARKER_ARRAY and topic.is_latched and not topic.name.endswith("/markers")
+
+
+def _in_outermost_tree(topics: Sequence[Topic]) -> list[Topic]:
+    """rviz2 reads one TF tree, so of a robot with a tree of its own it can show only the images and the scene."""
+    trees = [topic.name for topic in topics if topic.type == TF_MESSAGE]
+    return [
+        topic
+        for topic in topics
+        if tree_namespace(topic.name, trees) == tree_namespace("", trees) or topic.type == IMAGE or _is_scene(topic)
+    ]
+
+
+def _as_played(connection: Connection) -> Topic:
+    offered = cast(ConnectionExtRosbag2, connection.ext).offered_qos_profiles
+    is_lossy = any(profile.reliability == QosReliability.BEST_EFFORT for profile in offered)
+    is_latched = any(profile.durability == QosDurability.TRANSIENT_LOCAL for profile in offered)
+    qos = Qos(
+        reliability="best_effort" if is_lossy else "reliable",
+        durability="transient_local" if is_latched else "volatile",
+    )
+    return Topic(connection.topic, connection.msgtype, qos)
