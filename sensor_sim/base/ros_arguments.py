@@ -54,11 +54,6 @@ class NodeNames:
         targets = (target for source, target in self._own_rules() if self._absolute(source) == absolute)
         return self._absolute(next(targets, absolute))
 
-    def remaps_of(self, *topics: str) -> list[str]:
-        """The arguments with which another node follows the remapping of these absolute topics."""
-        moved = (topic for topic in topics if self.resolve(topic) != topic)
-        return [word for topic in moved for word in ("-r", f"{topic}:={self.resolve(topic)}")]
-
     def _own_rules(self) -> list[tuple[str, str]]:
         """A rule that starts with `NODE:` is for that node alone."""
         return [(source.removeprefix(f"{self.name}:"), target) for source, target in self._rules]

@@ -5,9 +5,7 @@ import gc
 import logging
 import os
 import shlex
-import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
@@ -18,12 +16,13 @@ import typer
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.large_import import import_large
-from sensor_sim.base.process import as_program, run_child, stop_signal
-from sensor_sim.base.ros_arguments import NodeNames, split_arguments
+from sensor_sim.base.process import as_program, stop_signal
+from sensor_sim.base.ros_arguments import split_arguments
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.map_command import map_command
 from sensor_sim.cli.play_command import play_command
+from sensor_sim.cli.rviz_command import rviz
 from sensor_sim.cli.view_command import (
     ShowsView,
     ViewHost,
@@ -240,33 +239,7 @@ def repair(bag: Bag) -> None:
     )
 
 
-@app.command()
-def rviz(
-    context: typer.Context,
-    sources: Annotated[list[Path], typer.Argument(help="Parameter files, or one bag's folder.")],
-    output: Annotated[Path | None, typer.Option(help="Write the layout to this new file, and open nothing.")] = None,
-    namespace: Annotated[str, typer.Option(help="The namespace of the simulator's node.")] = "",
-) -> None:
-    """Open rviz2 with a layout that shows the scene, the robots and every sensor."""
-    _load_simulator()
-    from sensor_sim.recording.reading import bag_folder, new_file
-    from sensor_sim.viewing.rviz import bag_layout, layout
-
-    if output is None and not shutil.which("rviz2"):
-        raise ConfigError("rviz2 is not installed or not sourced; --output writes the layout without it")
-    ros_arguments = [*(["-r", f"__ns:=/{namespace.strip('/')}"] if namespace else []), *(context.obj or [])]
-    if bag_folder(sources[0]).is_dir():
-        text = bag_layout(sources[0])
-    else:
-        with _open_stream(sources, ros_arguments=ros_arguments) as stream:
-            text = layout(stream.topics, stream.opening())
-    with tempfile.TemporaryDirectory() as folder:
-        path = output or Path(folder, "sensor_sim.rviz")
-        with new_file(path, path) as partial:
-            partial.write_text(text, encoding="utf-8")
-        if output is None:
-            remaps = NodeNames("sensor_sim", ros_arguments).remaps_of("/tf", "/tf_static", "/clock")
-            raise typer.Exit(run_child(["rviz2", "-d", str(path), "--ros-args", "-p", "use_sim_time:=true", *remaps]))
+app.command()(rviz)
 
 
 def _load_simulator() -> None:
@@ -274,9 +247,7 @@ def _load_simulator() -> None:
 
 
 @contextlib.contextmanager
-def _open_stream(
-    files: Sequence[Path], duration: float | None = None, ros_arguments: Sequence[str] = ()
-) -> Iterator["Stream"]:
+def _open_stream(files: Sequence[Path], duration: float | None = None) -> Iterator["Stream"]:
     _load_simulator()
     from sensor_sim.config.files import blame_files
     from sensor_sim.config.given import GivenParameters
@@ -284,7 +255,7 @@ def _open_stream(
     from sensor_sim.simulation import Simulation
     from sensor_sim.stream import Stream
 
-    given = GivenParameters(files, ros_arguments)
+    given = GivenParameters(files, ())
     with contextlib.ExitStack() as stack:
         with blame_files(files):
             simulation = stack.enter_context(Simulation(config_from_parameters(given.parameters)))

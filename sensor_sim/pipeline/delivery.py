@@ -266,8 +266,8 @@ class Delivery:
 
     def standing_sample(self, env: int) -> Sample | None:
         """The last delivered one. Before the first it is one of the present, unless that would count as a sample."""
-        for sample, _, _ in self.delivered.places(np.array([env]), 1):
-            return sample
+        if places := self.delivered.places(np.array([env]), 1):
+            return places[0][0]
         return None if self._group.schedule.is_on_demand else self.sample(self.capture_now(), self._world.time_ns)
 
     def reset(self, envs: EnvMask) -> None:

@@ -16,7 +16,8 @@ from sensor_sim.recording import recorder
 from sensor_sim.recording.bag import BagWriter
 from sensor_sim.recording.repair import repair
 from sensor_sim.stream.topics import LATCHED, Topic
-from sensor_sim.viewing.rviz import bag_layout
+from sensor_sim.viewing.rviz import layout
+from sensor_sim.viewing.survey import survey_bag
 
 IMAGE = Topic("/image", "sensor_msgs/msg/Image", Qos(reliability="best_effort"))
 SCENE = Topic("/scene", "visualization_msgs/msg/MarkerArray", LATCHED)
@@ -112,7 +113,7 @@ def test_a_small_message_reaches_the_disk_within_a_second_while_the_writer_is_id
 
 
 def test_the_layout_subscribes_as_the_bag_offers(bag):
-    displays = yaml.safe_load(bag_layout(bag))["Visualization Manager"]["Displays"]
+    displays = yaml.safe_load(layout(survey_bag(bag)))["Visualization Manager"]["Displays"]
     found = {d["Topic"]["Value"]: (d["Class"], d["Topic"]) for d in displays if "Topic" in d}
     assert found["/image"][0] == "rviz_default_plugins/Image"
     assert found["/image"][1]["Reliability Policy"] == "Best Effort"

@@ -3,14 +3,13 @@
 import dataclasses
 
 import pytest
-import yaml
+from rviz_kit import layout_of
 from stream_kit import ROVER, by_topic, run_out
 
 from sensor_sim.analysis.report.page import read_panels
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
-from sensor_sim.viewing.rviz import layout
 
 GROUND = {"file": "ground"}
 ALPHA = ROVER | {"gazebo_sensors": ["laser", "imu", "bumper"]}
@@ -110,7 +109,6 @@ def test_a_report_places_each_robots_scans_by_its_own_tree(open_stream, tmp_path
 
 def test_rviz2_is_given_only_what_it_can_place_by_the_shared_tree(open_stream):
     stream = open_stream(world=GROUND, robots=FLEET, tf={"per_robot": True, "base": "odometry"})
-    manager = yaml.safe_load(layout(stream.topics, stream.opening()))["Visualization Manager"]
-    names = {display["Name"] for display in manager["Displays"]}
-    assert manager["Global Options"]["Fixed Frame"] == "world"
-    assert "/sensor_sim/scene" in names and not any(name.startswith("/a/") for name in names)
+    shown = layout_of(stream, has_relay=True)
+    assert shown.fixed_frame == "world"
+    assert "/sensor_sim/scene" in shown.enabled and not any(name.startswith("/a/") for name in shown.displays)

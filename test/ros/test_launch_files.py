@@ -60,8 +60,12 @@ def started_by(tmp_path):
 
 
 def displays_of(rviz, *remaps):
-    assert rviz["arguments"][2:] == ["--ros-args", "-p", "use_sim_time:=true", *remaps]
-    return {display["Name"] for display in yaml.safe_load(rviz["layout"])["Visualization Manager"]["Displays"]}
+    names = {display["Name"] for display in yaml.safe_load(rviz["layout"])["Visualization Manager"]["Displays"]}
+    rules = dict(word.split(":=") for word in rviz["arguments"] if ":=" in word)
+    relayed = {name for name, other in rules.items() if other.startswith("/_sensor_sim_rviz_")}
+    assert relayed == {"/tf_static", *(name for name in names if name.endswith("/scene"))}
+    assert {f"{name}:={rules[name]}" for name in rules.keys() - relayed} == {"use_sim_time:=true", *remaps[1::2]}
+    return names
 
 
 def test_rviz_is_opened_with_the_layout_and_closed_with_the_command(tmp_path, started_by):
@@ -100,7 +104,7 @@ def test_the_layout_follows_the_groups_around_the_launch_file(tmp_path, started_
           <arg name="rviz" value="true"/> <arg name="namespace" value="lab"/>
         </include></group></launch>""")
     (rviz,) = started_by([ROS2, "launch", tmp_path / "outer.launch.xml", "params_file:=its_own.yaml"], "rviz2")
-    remaps = ["-r", "/tf:=/hall/lab/tf", "-r", "/tf_static:=/hall/lab/tf_static"]
+    remaps = ["-r", "/tf:=/hall/lab/tf"]  # The relay reads /hall/lab/tf_static.
     assert {"/hall/lab/gyro", "/hall/lab/sensor_sim/scene"} <= displays_of(rviz, *remaps)
 
 

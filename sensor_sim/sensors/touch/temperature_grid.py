@@ -154,7 +154,7 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message:
         if output == "heatmap":
-            return views.heatmap(sample, _levels(sample.data.temperature[:, :, -1].T))
+            return views.heatmap(sample, self._levels(sample, sample.data.temperature[:, :, -1].T))
         return messages.build(
             "sensor_sim/msg/TemperatureGrid",
             header=sample.header(),
@@ -168,12 +168,12 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         links = self._layouts[sample.sensor_index].links
         radius = 0.6 * links.sizes[links.body].min()  # enough to show through the link's surface
-        return views.heat_spheres(self._centres(sample), _levels(sample.data.temperature), radius)
+        return views.heat_spheres(self._centres(sample), self._levels(sample, sample.data.temperature), radius)
 
     def _centres(self, sample: Outgoing) -> Array:
         mount = sample.options.mount()
         return (self._layouts[sample.sensor_index].centres - mount[:3]) @ rotation_matrices(mount[3:])
 
-
-def _levels(celsius: Array) -> Array:
-    return views.fractions(celsius - celsius.min(), None)
+    def _levels(self, sample: Outgoing, celsius: Array) -> Array:
+        rises, errors = celsius - celsius.min(), sample.options.model_copy(update={"bias": (0.0,)})
+        return views.fractions(rises, views.scale_above_noise(rises, errors, self.period))
