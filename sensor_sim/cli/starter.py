@@ -15,7 +15,7 @@ import yaml
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
-from sensor_sim.cli.starter_drive import starter_drive
+from sensor_sim.cli.starter_drive import starter_drive, warnings_muted
 from sensor_sim.loading.free_space import free_place
 from sensor_sim.loading.robot_plan import plan_robots, ros_word
 from sensor_sim.loading.sdf import is_sdf, read_world
@@ -92,7 +92,7 @@ def _relative(path: Path, folder: Path) -> str:
 
 def _start(name: str, keys: dict[str, Any], search: dict[str, Any], world: WorldOptions) -> list[float] | None:
     """The `xyz` at which the robot stands in free space. `search` has the keys of `world` that find its files."""
-    with Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
+    with warnings_muted(), Simulation.from_parameters({"world": search, "robots": {name: keys}}) as simulation:
         robot, geoms = simulation.world.robots[name], simulation.world.blueprint.geoms
         is_own = np.isin(geoms.body, robot.bodies)
         centers, radii = geoms.rest_positions[is_own], geoms.radius[is_own]

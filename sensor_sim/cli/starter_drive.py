@@ -29,7 +29,7 @@ def starter_drive(simulation: Simulation, name: str, keys: dict[str, Any], searc
     `keys` are the robot's, and `search` has those of `world` that find its files.
     """
     robot, (plan,) = simulation.world.robots[name], simulation.config.plan_robots()
-    with _quiet():
+    with warnings_muted():
         guess = Guess({}) if robot.drive else guess_drive(lone_chassis(simulation.config.world, plan))
     if not (robot.drive or guess.keys):
         if guess.doubt:
@@ -50,7 +50,7 @@ def starter_drive(simulation: Simulation, name: str, keys: dict[str, Any], searc
 def _trial(name: str, keys: dict[str, Any], search: dict[str, Any]) -> str:
     """Drive a gentle curve on open ground, and say how the robot fails to keep to it, if it does."""
     parameters = {"world": search, "robots": {name: keys | {"gazebo_sensors": False}}}
-    with _quiet(), Simulation.from_parameters(parameters) as simulation:
+    with warnings_muted(), Simulation.from_parameters(parameters) as simulation:
         robot = simulation.world.robots[name]
         assert robot.drive
         told, link = _gentle_twist(robot.drive), simulation.world.names.links[robot.root]
@@ -104,7 +104,7 @@ def _axle_twist(drive: Drive, state: Array) -> tuple[float, float, float]:
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+def warnings_muted() -> Iterator[None]:
     """Loading the robot again would repeat its warnings."""
     logger = logging.getLogger("sensor_sim")
     level = logger.level

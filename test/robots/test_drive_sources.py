@@ -312,3 +312,9 @@ def test_init_says_when_a_drive_may_be_wrong(tmp_path, caplog, parts, warnings, 
         assert bool(sim.world.robots["r"].drive) == has_drive
     comments = " ".join((tmp_path / "r.yaml").read_text().replace("#", "").split())
     assert all(warning in caplog.text and warning in comments for warning in warnings), caplog.text
+
+
+def test_init_gives_each_warning_once(tmp_path, caplog):
+    uneven = "".join(f'<gazebo reference="{name}"><mu1>1</mu1><mu2>0.5</mu2></gazebo>' for name in ("rl", "rr"))
+    cli.init(write_urdf(tmp_path / "r.urdf", two_wheels(), uneven), output=tmp_path / "r.yaml", world="room")
+    assert [message[-19:] for message in caplog.messages if "averaged" in message] == ["averaged for rl, rr"]

@@ -257,3 +257,22 @@ def test_a_mixed_fleet_repeats_in_a_batch_after_a_reset_and_from_a_snapshot(tmp_
 def test_a_drive_that_cannot_work_is_refused(tmp_path, parts, drive, message):
     with pytest.raises(ConfigError, match=message):
         start(tmp_path, parts, drive)
+
+
+def test_a_robot_that_is_spawned_disturbs_no_drive_and_has_its_own(tmp_path):
+    with start(tmp_path, *MECANUM) as sim, start(tmp_path, *MECANUM) as alone:
+        for each in (sim, alone):
+            each.drive(0.5, 0.4, lateral=0.4)
+            each.step(55)
+        sim.spawn_robot("car", section(tmp_path, *KINDS["car"], "car", xyz=[0, -3, 0.1]))
+        sim.drive(0.5, 0.4, "car")
+        assert twist(sim, 0.7, "car_odom") == pytest.approx([0.5, 0, 0.4], abs=0.02)
+        sim.delete("car")
+        alone.step(350)
+        sent = []
+        for each in (sim, alone):
+            ((topic, data),) = each.sensors["odom"].encode(each.step(10)[-1])
+            sent.append(messages.deserialize(data, topic.type).pose)
+        assert sim.link_state("base").numpy() == pytest.approx(alone.link_state("base").numpy(), abs=1e-5)
+        assert sent[0].pose.position.y == pytest.approx(sent[1].pose.position.y, abs=1e-5)
+        assert sent[0].covariance == pytest.approx(sent[1].covariance, rel=1e-3, abs=1e-10)

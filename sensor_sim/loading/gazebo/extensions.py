@@ -1,6 +1,5 @@
 """What a URDF says to Gazebo and ros2_control about its surfaces and its joints."""
 
-import logging
 import math
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -11,8 +10,6 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.urdf.elements import parse_numbers
-
-_log = logging.getLogger(__name__)
 
 FRICTION_TAGS = ("mu1", "mu", "mu2", "collision/surface/friction/ode/mu", "collision/surface/friction/ode/mu2")
 """Where a coefficient may stand under <gazebo reference="LINK">."""
@@ -77,24 +74,29 @@ def friction(robot: Element, link: str, collision: Element) -> float | None:
     values = _coefficients(robot, link, collision)
     if _grip(robot, link, collision):
         return max(values)
-    if len(set(values)) > 1:
-        _log.warning("link %r: friction is the same in every direction here, so mu1 and mu2 are averaged", link)
     return sum(values) / len(values) if values else None
+
+
+def averaged_links(robot: Element) -> list[str]:
+    """Those whose two coefficients differ, and which get the mean of them."""
+    differing = (each for each in _collisions(robot) if len(set(_coefficients(robot, *each))) > 1)
+    return list(dict.fromkeys(link for link, collision in differing if not _grip(robot, link, collision)))
 
 
 def grips(robot: Element) -> dict[str, Grip]:
     """By link."""
     if robot.find(".//fdir1") is None and robot.find("link/collision[@fdir1]") is None:
         return {}
-    collisions = [
-        (link.get("name", ""), each) for link in robot.iterfind("link") for each in link.iterfind("collision")
-    ]
-    return {link: grip for link, collision in collisions if (grip := _grip(robot, link, collision))}
+    return {link: grip for link, collision in _collisions(robot) if (grip := _grip(robot, link, collision))}
 
 
 def expressed_in(direction: Element) -> str:
     """Each generation of Gazebo has its own prefix for this attribute."""
     return next((value for key, value in direction.attrib.items() if key.endswith("expressed_in")), "")
+
+
+def _collisions(robot: Element) -> list[tuple[str, Element]]:
+    return [(link.get("name", ""), each) for link in robot.iterfind("link") for each in link.iterfind("collision")]
 
 
 def _link_tags(robot: Element, link: str, paths: tuple[str, ...]) -> list[Element]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.floor_probe import floor_probe
+from sensor_sim.loading.gazebo.extensions import averaged_links
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
@@ -79,6 +80,9 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
     if sdf:
         sdf.finish(bodies)
     soften_onset(spec, timestep)
+    if averaged := ", ".join(averaged_links(robot)):
+        warning = "robot %r: friction is the same in every direction here, so mu1 and mu2 are averaged for %s"
+        _log.warning(warning, plan.name, averaged)
     if mended:
         _log.warning("robot %r: mended the missing or impossible inertia of %s", plan.name, ", ".join(mended))
 
