@@ -209,6 +209,23 @@ def test_a_mimic_joint_may_be_listed(bench):
     assert arm.finish(trajectory_goal((0.5, [0.05, 0.05]), names=names))[0].state == "succeeded"
 
 
+def test_a_joint_against_its_stop_is_reported_within_its_limits_as_moveit_demands(bench):
+    arm = bench(ARM)
+
+    def reported():
+        state = by_topic(arm.sent[-30:])["/joint_states"][-1][1]
+        return dict(zip(state.name, state.position, strict=True))
+
+    arm.sim.command(effort={"shoulder": 5.0, "finger": -5.0})
+    arm.run(1.5)
+    assert arm.position("shoulder") > 1 and arm.position("finger") < 0 and arm.position("other_finger") < 0
+    assert [reported()[joint] for joint in ("shoulder", "finger", "other_finger")] == [1, 0, 0]
+    arm.sim.world.model.jnt_range[arm.sim.world.names.joint("shoulder"), 1] = 1.1
+    arm.sim.refresh()
+    arm.run(0.5)
+    assert reported()["shoulder"] == pytest.approx(1.1, abs=0.01)  # More than a stop's give is not hidden.
+
+
 def test_a_goal_is_aborted_when_another_command_takes_a_joint(bench):
     arm = bench(ARM)
     goal = arm.controller.start(trajectory_goal((1.0, [1.0, 1.0])))
