@@ -42,6 +42,8 @@ class RobotActions:
             others = ", ".join(self._set.of_other_types)
             actions = ", ".join(server.action for server in self._servers)
             self._logger.info(f"serving {actions}" + f". There is no action for {others}" * bool(others))
+        if left := ", ".join(self._set.left_to_ros2_control):
+            self._logger.info(f"not serving {left}: their joints have topic-based hardware, which ros2_control runs")
         if self._set.hardware_topics:
             self._check_hardware(commands.namespace)
         if self._servers or self._set.hardware_topics:

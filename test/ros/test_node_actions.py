@@ -119,4 +119,5 @@ def test_goals_run_on_the_simulated_clock_until_ros2_control_takes_their_names(p
     assert peer.stop(program) == 0 and hand.wait(cut_short).status == ABORTED
     for text in ("unknown joint 'elbow'", "ros2_control runs /cell/left/arm", "--switch-timeout", "finger stalled"):
         assert text in peer.output
+    assert "not serving arm: their joints have topic-based hardware" in peer.output
     assert "-r real/joint_states:=/robot_joint_states" in peer.output and "Traceback" not in peer.output

@@ -21,6 +21,7 @@ class ControllerSet:
         self.controllers: list[ActionController] = []
         self.of_other_types: list[str] = []
         """The names of the files' controllers for which there is no stand-in."""
+        self.left_to_ros2_control: list[str] = []
         self.hardware_topics = {joint.topics for joint in commands.hardware.values() if joint.topics}
         for robot in commands.robots:
             for controller in robot.controllers:
@@ -42,7 +43,9 @@ class ControllerSet:
         if any(other.name == controller.name for other in self.controllers):
             raise ConfigError("another robot has one of that name: give the robots different values of namespace")
         made, hardware = kind(controller, robot, self._simulation, self._commands), self._commands.hardware
-        if not any((joint := hardware.get(robot.frame_prefix + name)) and joint.topics for name in made.joints):
+        if any((joint := hardware.get(robot.frame_prefix + name)) and joint.topics for name in made.joints):
+            self.left_to_ros2_control.append(made.name)
+        else:
             self.controllers.append(made)
 
     def update(self) -> None:
