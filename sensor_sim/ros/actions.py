@@ -8,10 +8,10 @@ from typing import Any
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
-from rclpy.task import Future
 from trajectory_msgs.msg import JointTrajectory
 
 from sensor_sim.base.errors import ConfigError, errors_about
+from sensor_sim.ros.executor_thread import on_executor, result_of
 from sensor_sim.ros.rclpy_internals import begin_canceling
 from sensor_sim.ros.runner import Runner
 from sensor_sim.stream.commands import Commands
@@ -56,7 +56,7 @@ class RobotActions:
         timer, self._timer = self._timer, None
         if timer:
             timer.cancel()
-            _on_executor(self._node, self._node.destroy_timer, timer)
+            on_executor(self._node, self._node.destroy_timer, timer)
         for server in self._servers:
             server.close(reason)
 
@@ -133,7 +133,7 @@ class _ControllerServer:
             if self._goals or self._accepted:
                 self._farewell = self._node.create_timer(_LAST_WORDS, self._destroy_late)
             else:
-                _on_executor(self._node, self._destroy)
+                on_executor(self._node, self._destroy)
 
     def _destroy_late(self) -> None:
         self._node.destroy_timer(self._farewell)
@@ -182,28 +182,13 @@ class _ControllerServer:
         return CancelResponse.ACCEPT
 
     async def _execute(self, handle: Any) -> Any:
-        key, executor = bytes(handle.goal_id.uuid), self._node.executor
-        ended = Future(executor=executor)
-        self._goals[key].outcome.add_done_callback(functools.partial(_pass_on, ended, executor))
-        outcome = await ended
+        key = bytes(handle.goal_id.uuid)
+        outcome = await result_of(self._node, self._goals[key].outcome)
         del self._goals[key]
         if outcome.state == "canceled" and not handle.is_cancel_requested:
             begin_canceling(handle)
         {"succeeded": handle.succeed, "aborted": handle.abort, "canceled": handle.canceled}[outcome.state]()
         return _filled(self._type.Result(), outcome.result)
-
-
-def _pass_on(ended: Any, executor: Any, done: Any) -> None:
-    ended.set_result(done.result())
-    executor.wake()
-
-
-def _on_executor(node: Node, function: Any, *arguments: Any) -> None:
-    """What the executor may be waiting on is destroyed on its own thread."""
-    if node.executor:
-        node.executor.create_task(function, *arguments)
-    else:
-        function(*arguments)
 
 
 def _action_class(name: str) -> Any:

@@ -295,6 +295,23 @@ def test_a_gripper_stalls_on_a_block_and_keeps_its_grip(bench, settings, state, 
     assert hand.effort("finger") == pytest.approx(20, rel=0.03)
 
 
+def test_a_trajectory_and_a_gentle_grip_go_on_when_an_entity_comes_or_goes(bench):
+    ball = {"shape": "sphere", "radius": 0.1, "xyz": [3, 0, 1]}
+    arm = bench(ARM, objects={"ball": ball})
+    goal = arm.controller.start(trajectory_goal((0.6, [0.3, -0.6])))
+    for change in (lambda: arm.sim.delete("ball"), lambda: arm.sim.spawn("other", ball)):
+        assert arm.run(0.2, goal) is None
+        change()
+    assert arm.run(0.21, goal).state == "succeeded" and arm.position("wrist") == pytest.approx(-0.6, abs=0.01)
+
+    hand = bench(HAND | {"type": "effort_controllers/GripperActionController", "stall_timeout": 0.1}, objects=BLOCK)
+    hand.finish(gripper_goal(0.1, max_effort=5.0))
+    hand.sim.spawn("ball", ball)
+    hand.set.update()
+    hand.sim.step()
+    assert np.abs(hand.sim.world.drive_efforts()).max() == pytest.approx(5.0, rel=0.03)
+
+
 def test_a_parallel_gripper_keeps_the_limits_for_which_it_has_interfaces(bench):
     interfaces = {"max_effort_interface": "finger/force", "max_velocity_interface": "finger/speed"}
     hand = bench(PARALLEL_HAND | interfaces | {"stall_timeout": 0.2}, objects=BLOCK)

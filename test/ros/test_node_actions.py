@@ -121,3 +121,28 @@ def test_goals_run_on_the_simulated_clock_until_ros2_control_takes_their_names(p
         assert text in peer.output
     assert "not serving arm: their joints have topic-based hardware" in peer.output
     assert "-r real/joint_states:=/robot_joint_states" in peer.output and "Traceback" not in peer.output
+
+
+def test_a_robots_actions_come_and_go_with_it(peer, tmp_path):
+    from sensor_sim.srv import Delete, SpawnRobot
+
+    robot = write_arm(tmp_path, arm=ARM, hand=HAND)
+    file = write_parameters(tmp_path, robots={"one": robot}, world={"file": "ground"}, start_paused=True)
+    program = peer.start("sensor_sim.cli", "run", file)
+    first = Client(peer, f"/arm/{FOLLOW}", action.FollowJointTrajectory)
+    lasting = first.send(trajectory_goal((0.1, [0.0, 0.2])))
+    peer.step(10)
+    options = json.dumps(robot | {"xyz": [0, 2, 0]})
+    assert peer.call("/sensor_sim/spawn_robot", SpawnRobot, name="two", options=options).success
+    arm = Client(peer, f"/two/arm/{FOLLOW}", action.FollowJointTrajectory)
+    hand = Client(peer, "/two/hand/gripper_cmd", action.GripperCommand)
+    cut_short = [arm.send(trajectory_goal((9.0, [0.0, 1.0]))), hand.send(gripper_goal(0.1))]
+    peer.step(10)
+    assert peer.call("/sensor_sim/delete", Delete, name="two").success
+    assert [arm.wait(each).status for each in cut_short] == [ABORTED, ABORTED]
+    assert cut_short[0].result().result.error_string == "the robot was deleted"
+    peer.wait_until(lambda: not arm.client.server_is_ready() and not hand.client.server_is_ready())
+    assert not lasting.done()
+    peer.step(40)
+    assert first.wait(lasting).status == SUCCEEDED
+    assert peer.stop(program) == 0 and "Traceback" not in peer.output

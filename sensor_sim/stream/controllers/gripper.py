@@ -58,6 +58,11 @@ class GripperController(ActionController):
         self._moved_ns = self._simulation.time_ns
         return self._begin()
 
+    def update(self) -> None:
+        if self._limits != _UNLIMITED:  # They outlast the goal, and are lost whenever the world makes its servos anew.
+            self._limit(self._limits)
+        super().update()
+
     def give_up(self, reason: str, stops: bool = False) -> None:
         super().give_up(reason, stops)
         if self._limits != _UNLIMITED and self._model_names[0] in self._simulation.world.names.joints:
@@ -82,8 +87,6 @@ class GripperController(ActionController):
         if self._simulation.world.actuation.position_targets(0, self._model_names)[0] != self._target:
             self.give_up(f"another command took {self.joints[0]}")
             return
-        # A grip outlasts its goal, and its limits would be lost whenever the world makes its servos anew.
-        self._limit(self._limits)
         settings, now_ns = self._settings, self._simulation.time_ns
         position, velocity, _ = self._measure()[:, 0]
         if abs(self._target - position) < settings.goal_tolerance:
