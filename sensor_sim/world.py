@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import mujoco
@@ -53,19 +53,25 @@ class World:
         self.step_ns = round((options.timestep or loaded.model.opt.timestep) * 1e9)
         if self.step_ns < 1000:
             raise ConfigError(f"world.timestep: the model's {loaded.model.opt.timestep} s is below the least, 1e-06 s")
+        self.carried_sensors: Collection[str] = ()
+        """Those that come from the world before a spawn or a deletion, and so have been built before."""
         self.jumps = 0
         """Rises whenever the state changes other than by a step."""
-        self._begin(loaded, revision=0)
+        self._begin(loaded, 0, None)
+        self._first_blueprint = self.blueprint
 
     def successor(self, loaded: LoadedModel, edited: frozenset[str], ledger: Mapping[str, list[str]]) -> "World":
         """A world like this one with another model, at the start of a run. This one stays as it is."""
         other = copy.copy(self)
         keep_no_log_file(other)
         other.edited, other.ledger = edited, {purpose: list(names) for purpose, names in ledger.items()}
-        other._begin(loaded, self.blueprint.revision + 1)  # noqa: SLF001 (it is of this class)
+        has_same_assets = not (
+            loaded.spec.compiler.discardvisual or any(each.startswith(("mesh", "tex")) for each in edited)
+        )
+        other._begin(loaded, self.blueprint.revision + 1, self._first_blueprint if has_same_assets else None)  # noqa: SLF001 (it is of this class)
         return other
 
-    def _begin(self, loaded: LoadedModel, revision: int) -> None:
+    def _begin(self, loaded: LoadedModel, revision: int, earlier: Blueprint | None) -> None:
         options, n_envs, start_ns = self.options, self.n_envs, self.start_ns
         self.loaded, self.spec, self.names = loaded, loaded.spec, loaded.names
         self.model = model = loaded.model
@@ -81,7 +87,7 @@ class World:
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.blueprint = Blueprint(model, revision)
+        self.blueprint = Blueprint(model, revision, earlier)
         """What is in the world. The layers above read this, and never `model`."""
         self.gravity = _gravity(model)
         self._take_up_model()

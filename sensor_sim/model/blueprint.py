@@ -47,12 +47,14 @@ class Blueprint:
     `blueprint.geoms.body[geom]` is a geom's body and `len(blueprint.geoms)` is their number. A pose is x, y, z, qx, qy,
     qz, qw. "At rest" is with every joint at the model's reference position.
 
-    A blueprint does not change. `Simulation.refresh` makes a new one, with the next `revision`, and builds every sensor
+    A blueprint does not change. A refresh or a spawn makes a new one, with the next `revision`, and builds every sensor
     anew from it. Until then an edit of the model does not show here, except in what is too large to copy: the arrays of
     meshes, height fields and textures, and the answers of the two methods, which ask the model itself.
     """
 
-    def __init__(self, model: mujoco.MjModel, revision: int = 0) -> None:
+    def __init__(self, model: mujoco.MjModel, revision: int = 0, earlier: "Blueprint | None" = None) -> None:
+        """If the model starts with the meshes and textures of an `earlier` blueprint, it shares that one's objects."""
+        meshes, textures = (earlier.meshes, earlier.textures) if earlier else ((), ())
         self._model, rest = model, _with_joints_at(model, model.qpos0)
         self.revision = revision
         """Counts a world's blueprints, so that what is derived from one can tell when it is out of date."""
@@ -64,7 +66,10 @@ class Blueprint:
         """The rigid shapes."""
         self.flexes: Flexes = read_flexes(model)
         """The deformable shapes."""
-        self.meshes: tuple[MeshAsset, ...] = tuple(read_mesh(model, mesh) for mesh in range(model.nmesh))
+        self.meshes: tuple[MeshAsset, ...] = (
+            *meshes,
+            *(read_mesh(model, mesh) for mesh in range(len(meshes), model.nmesh)),
+        )
         """The triangle meshes, which geoms refer to by number."""
         self.height_fields: tuple[HeightField, ...] = tuple(
             read_height_field(model, field) for field in range(model.nhfield)
@@ -72,7 +77,10 @@ class Blueprint:
         """The terrains, which geoms refer to by number."""
         self.materials: MaterialTable = read_materials(model)
         """How surfaces look."""
-        self.textures: tuple[Texture, ...] = tuple(read_texture(model, texture) for texture in range(model.ntex))
+        self.textures: tuple[Texture, ...] = (
+            *textures,
+            *(read_texture(model, texture) for texture in range(len(textures), model.ntex)),
+        )
         """The images, which materials refer to by number."""
         self.lights: tuple[Light, ...] = read_lights(model)
         """The lights, without the headlight."""

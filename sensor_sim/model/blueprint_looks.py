@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 from typing import Literal
 
 import mujoco
@@ -44,6 +45,11 @@ class Texture:
     kind: Literal["flat", "cube", "sky"]
     pixels: Pixels
     """A cube or a sky is one square for all its faces, or six below each other: +x, -x, +y, -y, +z, -z."""
+
+    @functools.cached_property
+    def mean_color(self) -> Numbers:
+        """From 0 to 1, for each of its channels but opacity."""
+        return self.pixels.reshape(-1, self.pixels.shape[2])[:, :3].mean(axis=0) / 255
 
 
 class LightMotion(enum.Enum):

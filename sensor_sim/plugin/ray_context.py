@@ -1,13 +1,15 @@
 """The geometry that all of a simulation's sensors that cast rays share."""
 
+import functools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
-from sensor_sim.compute.arrays import Points, Pose
+from sensor_sim.base.errors import errors_about
+from sensor_sim.compute.arrays import Mask, Points, Pose
 from sensor_sim.compute.spatial import rotation_matrices
 from sensor_sim.geometry.rays.blockage import blocking_body
 from sensor_sim.geometry.rays.housing import HOUSING_SIZE, MOST_RAYS_TRIED, Sight, even_sample, find_housing
@@ -17,6 +19,8 @@ from sensor_sim.plugin.context import Context
 from sensor_sim.plugin.world import ReadOnlyWorld
 
 _log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
 
 
 def range_finder_sight(body: int, mount: Pose, directions: Points, min_range: float) -> Sight:
@@ -49,6 +53,22 @@ class RayContext(Context):
                 self._geometries[geom_set] = SceneGeometry(self.world.blueprint, geom_set)
             return self._geometries[geom_set]
 
+    def prepared(self, sensor: str, ignore_links: Sequence[str], prepare: Callable[[], _T]) -> Callable[[], _T]:
+        """Gives what `prepare` returns. That is called once: now or, after a spawn, when the sensor next needs it.
+
+        So many spawns in a row build the scene only once. A new sensor is not put off, since it may be refused.
+        """
+        once = functools.cache(prepare)
+        if sensor in self.world.carried_sensors:
+            self._ignored(ignore_links)
+        else:
+            once()
+        return once
+
+    def _ignored(self, links: Sequence[str]) -> Mask:
+        with errors_about("ignore_links"):
+            return self.world.names.body_mask(links)
+
     def hidden(
         self, sensor: str, geometry: SceneGeometry, sights: Sequence[Sight], ignore_links: Sequence[str], far: float
     ) -> Hidden:
@@ -67,10 +87,7 @@ class RayContext(Context):
         last = answers.get(sensor)
         if last and last[0] == question:
             return last[1]
-        try:
-            is_ignored = self.world.names.body_mask(ignore_links)
-        except ConfigError as error:
-            raise ConfigError(f"ignore_links: {error}") from None
+        is_ignored = self._ignored(ignore_links)
         blueprint, housing = self.world.blueprint, np.empty(0, int)
         for sight in sights:
             housing = np.union1d(housing, find_housing(blueprint, geometry, sight))

@@ -4,7 +4,7 @@ At run time a type is handed the world itself. These protocols tell a type check
 """
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
 from sensor_sim.compute.arrays import BodyStates, Coordinates, EnvTimes, Ids, Mask, Poses
@@ -100,6 +100,10 @@ class ReadOnlyWorld(Protocol):
     @property
     def motion(self) -> ReadOnlyMotion:
         """Gives the present states of mounts."""
+
+    @property
+    def carried_sensors(self) -> Collection[str]:
+        """The sensors that come from the world before a spawn or a deletion, and so have been built before."""
 
     def lasting_ids(self, purpose: str, names: Sequence[str]) -> tuple[Sequence[str], Ids]:
         """Numbers for names, which they keep when a spawn or a deletion shifts the ids of bodies and geoms.

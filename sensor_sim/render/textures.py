@@ -1,6 +1,8 @@
 """A model's textures as mip-maps, and filtered look-ups in them."""
 
+import itertools
 import math
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +43,10 @@ class Textures(NamedTuple):
     """(textures, 3): the first image, the width and the height."""
 
 
+_NO_TEXTURES = Textures(np.zeros(2, np.int32), np.zeros(0, np.int32), np.zeros((0, 3), np.int32))
+_LOADED = weakref.WeakKeyDictionary[object, Textures]()
+
+
 def texture_images(blueprint: Blueprint, texture: int) -> list[Array]:
     """A texture's (height, width, 3) pixels: one image, or six for a cube whose faces differ."""
     pixels = blueprint.textures[texture].pixels
@@ -54,17 +60,24 @@ def is_flat(blueprint: Blueprint, texture: int) -> bool:
 
 
 def load_textures(blueprint: Blueprint) -> Textures:
-    texels = [np.zeros(2, np.int32)]
-    starts: list[list[int]] = []
-    sizes = []
-    for texture in range(len(blueprint.textures)):
+    """A spawn keeps the first textures of the world before, whose mip-maps are not made again."""
+    known = sum(1 for _ in itertools.takewhile(_LOADED.__contains__, blueprint.textures))
+    earlier = _LOADED[blueprint.textures[known - 1]] if known else _NO_TEXTURES
+    if known == len(blueprint.textures) == len(earlier.sizes):
+        return earlier
+    images = earlier.sizes[known, 0] if known < len(earlier.sizes) else len(earlier.starts) // _LEVELS
+    texels = [earlier.texels[: np.append(earlier.starts, len(earlier.texels))[images * _LEVELS]]]
+    starts, sizes = earlier.starts.reshape(-1, _LEVELS)[:images].tolist(), earlier.sizes[:known].tolist()
+    for texture in range(known, len(blueprint.textures)):
         flat, faces = is_flat(blueprint, texture), texture_images(blueprint, texture)
         pyramids = [_add_pyramid(pixels, flat, texels) for pixels in faces]
         sizes.append((len(starts), faces[0].shape[1], faces[0].shape[0]))
         starts += pyramids if flat else (pyramids * 6)[:6]
-    return Textures(
+    loaded = Textures(
         np.concatenate(texels), np.array(starts, np.int32).ravel(), np.array(sizes, np.int32).reshape(-1, 3)
     )
+    _LOADED.update(dict.fromkeys(blueprint.textures, loaded))
+    return loaded
 
 
 def _add_pyramid(pixels: Array, repeats: bool, texels: list[Array]) -> list[int]:

@@ -66,10 +66,7 @@ class Spawner:
         self._go_on_with(self.roster.without(name, self._manager.world))
 
     def _go_on_with(self, roster: Roster) -> None:
-        world = self._manager.world
-        if lost := [field for field in sorted(self._edited()) if not can_carry(world.model, field)]:
-            raise ConfigError(f"sim.world.model.{lost[0]} was edited, which a world with other entities cannot keep")
-        earlier = self.roster
+        world, earlier = self._manager.world, self.roster
         with self._switched(roster, world.ledger, carries_state=True) as former:
             self._announce()
         self.has_changed = True
@@ -160,6 +157,9 @@ class Spawner:
             for name, given in newcomer.sensors.items():
                 is_running = name in manager.sensors and manager.sensors[name].owner is newcomer
                 options[name], owners[name] = manager.sensors[name].options if is_running else given, newcomer
+        world.carried_sensors = {
+            name for name in options if name in manager.sensors and manager.sensors[name].owner is owners.get(name)
+        }
         installation = manager.install(world, options, owners)
         try:
             if carries_state:
@@ -169,14 +169,14 @@ class Spawner:
             raise
         return installation
 
-    def _edited(self) -> frozenset[str]:
-        """The fields that the user has edited. A change of the entities applies them, as a refresh does."""
-        return self._manager.world.edited.union(self._manager.world.edits.fields())
-
     def _world_of(self, roster: Roster, ledger: Ledger) -> World:
-        """A world with these entities, at its start."""
-        present, first, edited = self._manager.world, self._first, self._edited()
+        """A world with these entities, at its start. The user's edits take effect in it, as with a refresh."""
+        present, first = self._manager.world, self._first
+        edited = present.edited.union(present.edits.fields())
         carried = {field for field in edited | _SET_AFTER_COMPILING if can_carry(present.model, field)}
+
+        if roster != _UNCHANGED and (lost := edited - carried):
+            raise ConfigError(f"sim.world.model.{min(lost)} was edited, which a world with other entities cannot keep")
 
         def carry_values(model: Any) -> None:
             for source, its_roster in ((first.model, _UNCHANGED), (present.model, self.roster)):

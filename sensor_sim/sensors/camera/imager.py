@@ -1,5 +1,6 @@
 """Rendering one camera's frames: its lenses, its poses over a capture, and its renderer."""
 
+import functools
 import math
 from typing import Any
 
@@ -48,6 +49,11 @@ class Imager:
                 raise ConfigError(f"{key}: {getattr(options, key)} s is longer than the period, {period:.6g} s")
         if options.rate == 0 and options.readout_time:
             raise ConfigError("readout_time: with `rate: 0` every frame is taken in an instant")
+        make = functools.partial(self._make_renderer, name, context, labels, gpu)
+        self._renderer = context.prepared(name, options.ignore_links, make)
+
+    def _make_renderer(self, name: str, context: RayContext, labels: Array, gpu: Gpu | None) -> Renderer:
+        options = self.options
         sights = [self._sight(self.lens, self.frame_in_link)]
         if options.depth.is_separate:
             sights.append(self._sight(self.depth_lens, self.depth_frame_in_link))
@@ -56,7 +62,7 @@ class Imager:
         shared = {key: value for key, value in options if key in Settings.__dataclass_fields__}
         is_bgr, in_world = options.color.encoding == "bgr8", options.normals_frame == "world"
         settings = Settings(gpu=gpu, labels=labels, is_bgr=is_bgr, normals_in_world=in_world, **shared)
-        self._renderer = _RENDERERS[options.renderer](world.blueprint, geometry, hidden, settings)
+        return _RENDERERS[options.renderer](context.world.blueprint, geometry, hidden, settings)
 
     def _sight(self, lens: Lens, frame_in_link: Array) -> Sight:
         optical = lens.spread_directions(math.isqrt(MOST_RAYS_TRIED))
@@ -95,7 +101,7 @@ class Imager:
         bodies, jumps_ns = state.bodies_at(offsets_ns), state.jump_ns - state.time_ns
         jumped = np.flatnonzero((jumps_ns > 0) & (jumps_ns <= readout_ns))
         if not len(jumped):
-            self._renderer.render(shot(bodies), out, state.parallel)
+            self._renderer().render(shot(bodies), out, state.parallel)
             return
         # The state was set during the readout. The rows on each side of that are drawn as if the other side held still.
         before, after = bodies, bodies.copy()
@@ -103,8 +109,8 @@ class Imager:
             is_after = offsets_ns >= jumps_ns[env]
             before[env, is_after], after[env, ~is_after] = state.bodies_at([jumps_ns[env] - 1, jumps_ns[env]])[env]
         later = Targets(*(None if target is None else target + 0 for target in out))
-        self._renderer.render(shot(before), out, state.parallel)
-        self._renderer.render(shot(after), later, state.parallel)
+        self._renderer().render(shot(before), out, state.parallel)
+        self._renderer().render(shot(after), later, state.parallel)
         for env in jumped:
             first_row = -(-int(jumps_ns[env]) * (lens.height - 1) // readout_ns)
             for target, source in zip(out, later, strict=True):

@@ -33,9 +33,7 @@ def reflectivities(blueprint: Blueprint) -> Array:
     colors, materials = np.vstack([geoms.color, flexes.color])[:, :3], np.concatenate([geoms.material, flexes.material])
     for material in np.unique(materials[materials >= 0]):
         if (texture := blueprint.materials.texture[material]) >= 0:
-            pixels = blueprint.textures[texture].pixels
-            texels = pixels.reshape(-1, pixels.shape[2])
-            colors[materials == material] *= texels[:, :3].mean(axis=0) / 255
+            colors[materials == material] *= blueprint.textures[texture].mean_color
     return np.clip(_BRIGHTEST * colors.mean(axis=1), _DARKEST, _BRIGHTEST)
 
 

@@ -1,7 +1,8 @@
 """A LiDAR: ranges along a pattern of rays, each cast at its own time."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -72,26 +73,29 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def reconfigure(self) -> None:
         scanners, context = [], self.context(RayContext)
+        self._patterns = [make_pattern(options) for options in self.options]
         for sensor, (name, options) in enumerate(zip(self.names, self.options, strict=True)):
-            body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
-            beams = Beams(make_pattern(options), self._reflectivities, options.min_range, options.max_range)
-            sight = range_finder_sight(
-                body, options.mount(), beams.pattern.directions.reshape(-1, 3), options.min_range
-            )
-            far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
             try:
-                hidden = context.hidden(name, geometry, [sight], options.ignore_links, far)
+                make = functools.partial(self._make_scanner, sensor, options, context)
+                scanners.append(context.prepared(name, options.ignore_links, make))
             except ConfigError as error:
                 raise ConfigError(f"sensors.{name}.{error}") from None
-            setup = Setup(sensor, body, options.mount(), beams, geometry, hidden)
-            scanners.append(GpuScanner(setup, self.gpu) if self.gpu else CpuScanner(setup, self.workers))
-        self._scanners: Sequence[Scanner] = scanners
+        self._scanners = scanners
+
+    def _make_scanner(self, sensor: int, options: LidarOptions, context: RayContext) -> Scanner:
+        body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
+        beams = Beams(self._patterns[sensor], self._reflectivities, options.min_range, options.max_range)
+        sight = range_finder_sight(body, options.mount(), beams.pattern.directions.reshape(-1, 3), options.min_range)
+        far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
+        hidden = context.hidden(self.names[sensor], geometry, [sight], options.ignore_links, far)
+        setup = Setup(sensor, body, options.mount(), beams, geometry, hidden)
+        return GpuScanner(setup, self.gpu) if self.gpu else CpuScanner(setup, self.workers)
 
     def measure(self, state: State, out: Any) -> None:
         pieces = SweepPieces(state, self.world)
 
         def scan(sensor: int) -> None:
-            options, scanner = self.options[sensor], self._scanners[sensor]
+            options, scanner = self.options[sensor], self._scanners[sensor]()
             if options.pattern == "non_repeating":
                 scanner.aim(make_pattern(options, (state.time_ns - self.world.start_ns) / 1e9 / self.period))
                 as_tensor(out.directions)[:, sensor].copy_(as_tensor(scanner.pattern.directions))
@@ -116,19 +120,19 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             options = self.options[sensor]
             weakest = 10 / options.range_at_10_percent**2 if options.range_at_10_percent else 0.0
             losses = Losses(options.min_range, options.max_range, weakest, options.dropout_probability)
-            self._scanners[sensor].lose_echoes(losses, seeds, value.ranges, value.intensities)
+            self._scanners[sensor]().lose_echoes(losses, seeds, value.ranges, value.intensities)
 
         self._for_wanted(state, lose)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         def fill(sensor: int) -> None:
-            self._scanners[sensor].fill_points(self.options[sensor].points_frame == "world", out.ranges, out.points)
+            self._scanners[sensor]().fill_points(self.options[sensor].points_frame == "world", out.ranges, out.points)
 
         if hasattr(out, "points"):
             self._for_wanted(state, fill)
 
     def _pattern(self, sample: Outgoing) -> Pattern:
-        pattern = self._scanners[sample.sensor_index].pattern
+        pattern = self._patterns[sample.sensor_index]
         return pattern._replace(directions=getattr(sample.data, "directions", pattern.directions))
 
     @classmethod
