@@ -85,7 +85,7 @@ class Wiring:
                 self.commands.append(Commands(simulation, robots, table, echo))
         if not self.world.loaded.is_revised:
             table.check_overrides()
-        self.topics = list(table.by_name.values())
+        self.topics: list[Topic] = list(table.by_name.values())
         if earlier:
             self._go_on_from(earlier)
 

@@ -14,7 +14,7 @@ LAYERS = ["base", "compute", "model", "loading", "physics", "control", "world", 
 LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "spawning", "simulation", "stream", "recording"]
 LAYERS += ["analysis", "viewing", "sweep", "ros", "cli"]
 # What users import, and so stays at the top. No layer imports these.
-LAYERS += ["options", "kernel", "spatial", "__init__", "__main__"]
+LAYERS += ["errors", "options", "kernel", "spatial", "__init__", "__main__"]
 ROS_PACKAGES = {"rclpy", "rcl_interfaces", "rosidl_runtime_py", "sensor_sim.msg", "sensor_sim.srv"}
 
 

@@ -112,3 +112,14 @@ def test_a_snapshot_goes_on_with_a_robot_that_has_since_gained_a_drive_and_rolle
         assert sim.joint_state("rr")[0].tolist() == pytest.approx([-1.2, -3.0], abs=1e-3)
         assert "load" in {sample.sensor for sample in sim.step(100)}
         assert sim.link_state("base")[0, :2].tolist() == pytest.approx([0.111 + 0.06, 0], abs=0.003)
+
+
+def test_a_plugin_copied_from_the_releases_own_sensor_still_measures(simulate, own_registry):
+    """The release's manual pointed to its force_torque.py as the example of a fast type."""
+    runpy.run_path(str(Path(__file__).with_name("f81796e") / "copied_plugin.py"))
+    load = '<body name="load"><joint type="slide" range="0 1"/><geom size=".1" mass="2"/></body>'
+    sim = simulate(
+        f"<mujoco><worldbody>{load}</worldbody></mujoco>", {"cell": {"type": "copied_force_torque", "link": "load"}}
+    )
+    sim.step(500)
+    assert sim.sensors["cell"].read().data.force[0].tolist() == pytest.approx([0, 0, -2 * 9.81], abs=0.01)

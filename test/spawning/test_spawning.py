@@ -276,6 +276,32 @@ def test_labels_keep_their_ids(make):
     assert seen() == (label + 1, "third")
 
 
+def test_pictures_are_those_of_a_file_with_the_same_textured_entities(make):
+    def poster(name, x, color):
+        assets = f'<texture name="t" type="cube" builtin="checker" rgb1="{color}" width="32" height="32"/>'
+        body = '<body><geom type="box" size=".1 .2 .2" material="m"/></body>'
+        xml = f'<mujoco><asset>{assets}<material name="m" texture="t"/></asset><worldbody>{body}</worldbody></mujoco>'
+        return {"file": write(f"{name}.xml", xml), "xyz": [1, x, 1]}
+
+    def picture(sim):
+        return sim.sensors["camera"].capture().data.color.numpy()
+
+    camera = {"type": "camera", "xyz": [0, 0, 1], "width": 32, "height": 24, "channels": ["color"]}
+    parameters = {"world": {"file": "room"}, "sensors": {"camera": camera}}
+    red, green, blue = poster("red", 0.3, "1 0 0"), poster("green", 0, "0 1 0"), poster("blue", -0.3, "0 0 1")
+    sim = make(objects={"poster": red}, **parameters)
+    first = picture(sim)
+    sim.spawn("green", green)
+    assert np.array_equal(picture(sim), picture(make(objects={"poster": red, "green": green}, **parameters)))
+    for name in ("green", "poster"):
+        sim.delete(name)
+    sim.spawn("poster", blue)  # Its assets have the names of those that the first one left.
+    assert np.array_equal(picture(sim), picture(make(objects={"poster": blue}, **parameters)))
+    assert not np.array_equal(picture(sim), first)
+    sim.reset()
+    assert np.array_equal(picture(sim), first)
+
+
 GRIP = """<mujoco><worldbody>
   <body name="bystander" pos="5 0 0"><geom size=".1"/></body>
   <body name="pad"><geom type="box" size=".05 .05 .01" pos="0 0 -.01"/></body>

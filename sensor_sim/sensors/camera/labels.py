@@ -35,8 +35,8 @@ def make_labels(world: ReadOnlyWorld, level: Level) -> Labels:
         names, owners = list(places), np.array([places[robot] for robot in world.names.robots])[geoms.body]
     owners = np.concatenate([owners, len(names) + np.arange(len(flexes))])
     names += [name or f"flex_{flex}" for flex, name in enumerate(flexes.names)]
-    known, places = world.lasting_ids(f"segmentation by {level}", names)
-    names, ids = ["background", *known], 1 + places[owners]
+    known, numbers = world.lasting_ids(f"segmentation by {level}", names)
+    names, ids = ["background", *known], 1 + numbers[owners]
     shades = [
         (label * _GOLDEN_TURN % 1, 0.75 - 0.2 * (label % 2), 1 - 0.15 * (label % 3)) for label in range(len(names))
     ]
