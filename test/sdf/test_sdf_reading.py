@@ -76,6 +76,15 @@ def test_the_frame_of_an_axis_depends_on_the_version(tmp_path, version, axis, ex
     np.testing.assert_allclose(read(tmp_path, model, version).models[0].joints[0].axes[0], expected, atol=1e-12)
 
 
+def test_a_driven_wheels_vertical_axis_in_sdf_1_4_is_read_as_later_versions_read_it(tmp_path, caplog):
+    turned = f"<pose>0 0 0 -{np.pi / 2} 0 0</pose><axis><xyz>0 0 1</xyz></axis>"
+    parts = "".join(f'<link name="{name}"/>' + joint(f"{name}_j", "revolute", "base", name, turned) for name in "ab")
+    drive = '<plugin filename="libgazebo_ros_diff_drive.so"><left_joint>a_j</left_joint></plugin>'
+    [model] = read(tmp_path, f'<model name="m"><link name="base"/>{parts}{drive}</model>', "1.4").models
+    np.testing.assert_allclose([each.axes[0] for each in model.joints], [(0, 0, 1), (0, -1, 0)], atol=1e-12)
+    assert "a wheel about the vertical" in caplog.text
+
+
 def test_a_saved_state_moves_stretches_and_deletes(tmp_path):
     crates = "".join(fixture(name, "0 0 0 0 0 0", solid(box("1 1 1"))) for name in "abc")
     state = """<state><model name="a"><pose>1 2 3 0 0 0</pose><scale>2 1 3</scale></model>

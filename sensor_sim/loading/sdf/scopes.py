@@ -16,6 +16,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_o
 MOST_LEVELS = 32
 MOST_MODELS = 20_000
 _LONGEST_CHAIN = 200
+_WHEEL_TAGS = ("left_joint", "right_joint", "leftJoint", "rightJoint")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -258,12 +259,20 @@ class Scope:
     def _axis(self, joint: Element, tag: str, joint_pose: Array) -> Array:
         direction, xyz = numbers_of(joint, f"{tag}/xyz", 0, 0, 1), joint.find(f"{tag}/xyz")
         frame = "" if xyz is None else xyz.get("expressed_in", "")
-        if self._files.source(joint).version < (1, 5) or is_true(text_of(joint, f"{tag}/use_parent_model_frame")):
+        is_old = self._files.source(joint).version < (1, 5)
+        if is_old and direction[:2] == (0, 0) and self._is_driven_wheel(joint):
+            # Some makers label a copy of a newer file as 1.4. No wheel drives about the vertical.
+            self._files.note_no_effect("SDF 1.4's frame of an axis where it would turn a wheel about the vertical")
+        elif is_old or is_true(text_of(joint, f"{tag}/use_parent_model_frame")):
             frame = self._own_frame
         if not frame:
             return np.array(direction, dtype=np.float64)
         turn = relative_pose(joint_pose, self.pose(frame))
         return compose(np.array([0, 0, 0, *turn[3:]]), np.array([*direction, *NO_OFFSET[3:]]))[:3]
+
+    def _is_driven_wheel(self, joint: Element) -> bool:
+        wheels = (each for each in self.element.iterfind("plugin/*") if each.tag in _WHEEL_TAGS)
+        return joint.get("name") in {(each.text or "").strip() for each in wheels}
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
