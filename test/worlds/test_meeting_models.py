@@ -5,7 +5,18 @@ import itertools
 import numpy as np
 import pytest
 import trimesh
-from test_sdf_worlds import FULL_AMBIENT, GROUND, ROVER, friction, model, picture, polyline, position, top_at
+from test_sdf_worlds import (
+    FROM_ABOVE,
+    FULL_AMBIENT,
+    GROUND,
+    ROVER,
+    friction,
+    model,
+    picture,
+    polyline,
+    position,
+    top_at,
+)
 
 from sensor_sim.loading.sdf_world.neighbours import touching_pairs
 
@@ -71,9 +82,9 @@ def test_tables_walls_and_floors_that_do_not_touch_are_left_alone(sdf_world, cap
 
 def test_the_smallest_of_visuals_in_one_plane_is_seen(sdf_world, tmp_path):
     corners = [(-0.4, -0.4, 0), (0.4, -0.4, 0), (0.4, 0.4, 0), (-0.4, 0.4, 0)]
-    trimesh.Trimesh(corners, [(0, 2, 1), (0, 3, 2)]).export(tmp_path / "facing_down.stl")
+    trimesh.Trimesh(corners, [(0, 1, 2), (0, 2, 3)]).export(tmp_path / "mat.stl")
     tilt = "0 0 0 0.3 0.2 0"
-    mat = model("<mesh><uri>facing_down.stl</uri></mesh>", "mat", tilt, visual=paint("0 0 1"))
+    mat = model("<mesh><uri>mat.stl</uri></mesh>", "mat", tilt, visual=paint("0 0 1"))
     rug = model("<plane><size>2 2</size></plane>", "rug", tilt, visual=paint("0 1 0"))
     floor = model("<plane><size>9 9</size></plane>", "floor", tilt, visual=paint("1 0 0"))
     color, heights = picture(sdf_world, FULL_AMBIENT + mat + floor + rug)
@@ -84,21 +95,19 @@ def test_the_smallest_of_visuals_in_one_plane_is_seen(sdf_world, tmp_path):
     assert heights[16, 16] == pytest.approx(0, abs=5e-4)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_each_face_of_a_finely_divided_sheet_is_seen_from_its_side(sdf_world, tmp_path, order):
-    sheet = trimesh.Trimesh([(-9, -9, 0), (9, -9, 0), (9, 9, 0), (-9, 9, 0)], [(0, 1, 2), (0, 2, 3)]).subdivide(
-        iterations=5
-    )
-    sheet.export(tmp_path / "sheet.stl")
-    faces = [
-        model("<mesh><uri>sheet.stl</uri></mesh>", name, f"0 0 0 {roll} 0 0", visual=paint(color))
-        for name, roll, color in (("top", 0, "0 0 1"), ("bottom", np.pi, "1 0 0"))
-    ]
-    sim = sdf_world("".join(faces[::order]))
-    top, bottom = (sim.world.model.geom(f"{name}_visual_0").pos[2] for name in ("top", "bottom"))
-    assert top + bottom > 1e-4  # Each is in its own model's frame.
-    color, _ = picture(sdf_world, FULL_AMBIENT + "".join(faces[::order]))
-    assert (color.argmax(axis=2) == 2).all()
+@pytest.mark.parametrize(("order", "scale"), [(1, 1), (-1, 1), (1, 0.5), (1, 2)])
+def test_a_floor_and_the_ceiling_under_it_are_each_seen_from_their_side(sdf_world, tmp_path, order, scale):
+    corners = [(-9, -9, 0), (9, -9, 0), (9, 9, 0), (-9, 9, 0)]
+    sheet = trimesh.Trimesh(corners, [(0, 1, 2), (0, 2, 3)]).subdivide(iterations=5)
+    sheet.export(tmp_path / "ceiling.stl")
+    (sheet + trimesh.creation.box(bounds=[(7, 7, 0), (8, 8, 0.2)])).export(tmp_path / "floor.stl")
+    floor = model("<mesh><uri>floor.stl</uri></mesh>", "floor", visual=paint("0 0 1"))
+    mesh = f"<mesh><uri>ceiling.stl</uri><scale>{scale} {scale} 1</scale></mesh>"
+    ceiling = model(mesh, "ceiling", f"0 0 0 {np.pi} 0 0", visual=paint("1 0 0"))
+    eyes = {"above": FROM_ABOVE, "below": FROM_ABOVE | {"xyz": [0, 0, -10], "rpy": [0, -np.pi / 2, 0]}}
+    sim = sdf_world(FULL_AMBIENT + "".join([floor, ceiling][::order]), eyes)
+    for eye, channel in (("above", 2), ("below", 0)):
+        assert (sim.sensors[eye].capture(truth=True).data.color.argmax(-1) == channel).all()
 
 
 def test_visuals_that_only_abut_or_rest_on_each_other_do_not_move(sdf_world):

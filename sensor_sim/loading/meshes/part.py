@@ -48,17 +48,16 @@ def joined_by_look(parts: list[MeshPart]) -> list[MeshPart]:
     for part in parts:
         channels = None if part.colors is None else part.colors.shape[2]
         alike[id(part.look if part.look.mask is None else part), part.uv is None, channels].append(part)
-    return [
-        dataclasses.replace(
-            group[0],
-            **{
-                name: np.concatenate([getattr(part, name) for part in group])
-                for name in ("triangles", "uv", "colors")
-                if getattr(group[0], name) is not None
-            },
-        )
-        for group in alike.values()
-    ]
+    return [_joined(group) for group in alike.values()]
+
+
+def _joined(parts: list[MeshPart]) -> MeshPart:
+    uv, colors = (
+        None if values[0] is None else np.concatenate(values)
+        for values in zip(*((part.uv, part.colors) for part in parts), strict=True)
+    )
+    triangles = np.concatenate([part.triangles for part in parts])
+    return dataclasses.replace(parts[0], triangles=triangles, uv=uv, colors=colors)
 
 
 def fan(outline: Array) -> Array:

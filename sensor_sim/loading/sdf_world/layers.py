@@ -1,6 +1,7 @@
 """Fixed visuals that overlap in one plane, such as a road on the ground, set a hair apart.
 
-A ray would meet one or the other by rounding, and the picture would be speckled. The smaller one is put in front.
+A ray would meet one or the other by rounding, and the picture would be speckled. The smaller one is moved the way
+that it faces. So it is in front, or, back to back like a floor and a ceiling, each is seen from its own side.
 """
 
 import collections
@@ -20,7 +21,7 @@ LAYER = 2e-4  # m; single precision still tells that apart at some hundred metre
 _SAME_PLANE = 5e-5  # m
 _LEAST_OVERLAP = 2e-3  # m
 _LEAST_TRIANGLE, _LEAST_FLAT = 1e-3, 0.05  # m²
-_TWINS = 0.999  # of the larger one's area
+_SHEET = 0.6  # of a geom's area; no flat of a closed solid has more than half
 _MOST_FLATS, _MOST_TRIANGLES = 16, 128  # of one geom, and of one flat
 
 
@@ -32,7 +33,7 @@ class Flat(NamedTuple):
     area: float
     box: tuple[Array, Array]
     is_behind: bool = False
-    """Whether it is the back of a sheet, which may be seen if the sheet lies on something larger."""
+    """Whether it is the back of a sheet, which our renderers draw and Gazebo does not."""
 
 
 def flats_of(triangles: Array) -> list[Flat]:
@@ -49,7 +50,8 @@ def flats_of(triangles: Array) -> list[Flat]:
         own, area = np.flatnonzero(planes == plane), float(totals[plane])
         few = _few(triangles[own], normals[own[0]], area)
         flats.append(Flat(normals[own[0]], few, area, bounding_box(few)))
-    return flats + [flat._replace(normal=-flat.normal, is_behind=True) for flat in flats if len(totals) == 1]
+    sheets = [flat for flat in flats if flat.area > _SHEET * totals.sum()]
+    return flats + [flat._replace(normal=-flat.normal, is_behind=True) for flat in sheets]
 
 
 def _few(triangles: Array, normal: Array, area: float) -> Array:
@@ -123,13 +125,12 @@ class Layers:
 
         shifts: dict[int, Array] = collections.defaultdict(lambda: np.zeros(3))
         for back, front in largest_first[ranks[np.lexsort(ranks.T)]]:
-            # The two faces of one sheet are often two visuals. Each then moves the way that it faces.
-            is_twin = flats[front].area > _TWINS * flats[back].area
-            if flats[front if is_twin else back].is_behind:
+            if flats[back].is_behind:
                 continue
-            normal = normals[front]
+            normal = -normals[front] if flats[front].is_behind else normals[front]
             is_apart = abs((shifts[owners[front]] - shifts[owners[back]]) @ normal) > LAYER / 2
-            if not is_apart and _overlap(*(flats[i].triangles @ turns[i].T + places[i] for i in (back, front)), normal):
+            first, second = (flats[index].triangles @ turns[index].T + places[index] for index in (back, front))
+            if not is_apart and _overlap(first, second, normal):
                 shifts[owners[front]] += LAYER * normal
         for owner, shift in shifts.items():
             geom, body_pose, _, _ = self._placed[owner]
