@@ -19,6 +19,7 @@ def generate_launch_description():
         "package": (None, "The MoveIt configuration package, such as moveit_resources_panda_moveit_config"),
         "robot": (None, "The robot's name in that package, as in config/NAME.urdf.xacro"),
         "controllers": ("config/ros2_controllers.yaml", "The ros2_control parameter file, from that package's folder"),
+        "moveit_controllers": ("", "MoveIt's list of controllers, from that folder; by default the one that it finds"),
         "sim_params": ("", "A parameter file for the simulator, with a world, objects and sensors for example"),
         "use_rviz": ("true", "Whether rviz2 opens, with MoveIt's layout or that of rviz_config"),
     }
@@ -31,7 +32,8 @@ def generate_launch_description():
 
 def _start(context):
     given = context.launch_configurations
-    moveit = MoveItConfigsBuilder(given["robot"], package_name=given["package"]).to_moveit_configs()
+    builder = MoveItConfigsBuilder(given["robot"], package_name=given["package"])
+    moveit = builder.trajectory_execution(given["moveit_controllers"] or None).to_moveit_configs()
     return [_simulator(given, moveit), _stack(given, moveit)]
 
 
