@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.lock \
-	msg srv $(wildcard msg/*.msg srv/*.srv launch/*.py scripts/* cmake/*)
+	msg srv $(wildcard msg/*.msg srv/*.srv launch/*.py scripts/* cmake/* compat/*/* compat/*/*/*)
 
 .PHONY: demo test test-kilted quick lint bench setup
 
