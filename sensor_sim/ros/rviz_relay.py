@@ -20,7 +20,6 @@ from sensor_sim.ros.session import message_class
 from sensor_sim.stream.topics import LATCHED, Resolver
 from sensor_sim.viewing.frame_tree import TF_MESSAGE, HeardFrames, pose_numbers
 from sensor_sim.viewing.mesh_scene import MeshScene
-from sensor_sim.viewing.rviz import fixed_frame
 from sensor_sim.viewing.survey import Survey
 
 _PERIOD = 1.0  # s; rviz2 drops its markers at Reset and at a change of the fixed frame, and has them again this soon
@@ -69,7 +68,7 @@ def _own_node(use_global_arguments: bool) -> Iterator[Node]:
 class _SceneRelay:
     def __init__(self, node: Node, survey: Survey, folder: Path, resolve: Resolver) -> None:
         self._node, self._anchors, self._tree = node, survey.anchors, HeardFrames()
-        self._scene = MeshScene(folder, list(survey.bases), fixed_frame(survey))
+        self._scene = MeshScene(folder, survey)
         self._recent = collections.deque[bytes](maxlen=_RECENT_MESSAGES_OF_TF)
         self._last_static, self._once_joined = b"", set[str]()
         own = f"/_{node.get_name()}"

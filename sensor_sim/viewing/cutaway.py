@@ -34,7 +34,7 @@ class Storey(NamedTuple):
 
     floor: float
     cut: float
-    """Level surfaces above this are ceilings."""
+    """What lies above this is cut away, as a ceiling."""
     ceiling: float
     """The lowest surface straight above the robot, or infinity."""
 
@@ -97,10 +97,10 @@ def parts_of(shape: Shape, triangles: Array, storey: Storey) -> Ids:
         return np.full(len(triangles), SceneryPart.WALL)
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     is_level = np.abs(normals[:, 2]) > _STEEPEST_FLOOR * np.linalg.norm(normals, axis=1)
-    is_high = is_level & (heights.min(axis=1) > storey.cut)
+    is_high = heights.min(axis=1) > storey.cut
+    parts[~is_level] = SceneryPart.WALL
     # A hill or a ramp rises through the cut, and has no underside above it.
     rises_through = (is_level & ~is_high & (heights.max(axis=1) > storey.cut)).any()
-    if not rises_through or (is_high & (normals[:, 2] < 0)).any():
+    if not rises_through or (is_high & is_level & (normals[:, 2] < 0)).any():
         parts[is_high] = SceneryPart.CEILING
-    parts[~is_level] = SceneryPart.WALL
     return parts

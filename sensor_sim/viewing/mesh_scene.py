@@ -6,35 +6,42 @@ rviz2 builds a frame-locked triangle list anew on every frame, but reads a mesh 
 import dataclasses
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from sensor_sim.base.whole_file import whole_file
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import shapes
 from sensor_sim.messages.shapes import Kind, Shape
 from sensor_sim.viewing import cutaway
 from sensor_sim.viewing.cutaway import SceneryPart
 from sensor_sim.viewing.frame_tree import WORLD, HeardFrames
+from sensor_sim.viewing.survey import Survey
 
 CEILINGS = "ceilings (cut away)"
 """The namespace of the markers that a layout hides."""
-_WALL_OPACITY = 0.35
+_WALL_OPACITY = 0.3
 _OTHER_STOREY = 1.0  # m: the scenery is cut anew once the robot is this much higher or lower
+_BOX_OF_NO_ROBOT = np.array([(0, 0, 0.1), (0, 0, 1.0)])
 _ROUND = (Kind.SPHERE, Kind.CYLINDER)
 
 
 class MeshScene:
-    def __init__(self, folder: Path, bases: Sequence[str], fixed_frame: str) -> None:
-        """It writes its files in `folder`. The scenery is cut for the first of the robots' `bases` that is in it."""
-        self._folder, self._bases, self._fixed_frame = folder, bases, fixed_frame
+    def __init__(self, folder: Path, survey: Survey) -> None:
+        """It writes its files in `folder`. The scenery is cut for the first robot that is in it."""
+        self._folder, self._bases, self._fixed_frame = folder, list(survey.bases), survey.fixed_frame
+        # The scene can come before the robot's first transform, and is then cut for where the robot starts.
+        self._box = self._box_of_robot(survey.scene, survey.tree.joined(survey.anchors), _BOX_OF_NO_ROBOT)
         self._shapes: list[Shape] = []
         self._markers: list[Shape] = []
-        self._made_for: tuple[object, ...] | None = None
-        self._height = 0.0
+        self._made_for: dict[str, bool] | None = None
         self._ever_sent: set[tuple[str, int]] = set()
+        self._unread_materials: set[Path] = set()
+        self._read_materials: set[Path] = set()
 
     def replace(self, scene: list[Shape]) -> None:
         self._shapes, self._made_for = scene, None
@@ -44,23 +51,38 @@ class MeshScene:
 
         It leaves out what is not connected to the fixed frame, and deletes all that earlier ones had and it has not.
         """
-        base = next((each for each in self._bases if tree.are_connected(each, WORLD)), None)
+        self._retire_textures()
+        box = self._box_of_robot(self._shapes, tree, self._box)
         frames = {shape.frame for shape in self._shapes}
-        height = tree.pose(base, WORLD)[2, 3] if base else 0.0
-        state = base, set(filter(tree.is_fixed, frames))
-        if state != self._made_for or abs(height - self._height) > _OTHER_STOREY:
-            self._markers, self._made_for, self._height = list(self._convert(tree, base)), state, height
-        connected = {frame for frame in frames if tree.are_connected(frame, self._fixed_frame)}
-        shown = [marker for marker in self._markers if marker.frame in connected]
-        names = {(marker.namespace, marker.id) for marker in shown}
+        are_fixed = {frame: tree.is_fixed(frame) for frame in frames if tree.are_connected(frame, self._fixed_frame)}
+        if abs(box[0, 2] - self._box[0, 2]) > _OTHER_STOREY:
+            self._box, self._made_for = box, None
+        if are_fixed != self._made_for:
+            connected = [shape for shape in self._shapes if shape.frame in are_fixed]
+            self._markers, self._made_for = list(self._convert(connected, tree)), are_fixed
+        names = {(marker.namespace, marker.id) for marker in self._markers}
         self._ever_sent |= names
-        return shapes.pack(shown, sorted(self._ever_sent - names))
+        return shapes.pack(self._markers, sorted(self._ever_sent - names))
 
-    def _convert(self, tree: HeardFrames, base: str | None) -> Iterator[Shape]:
-        fixed = cutaway.scenery(self._shapes, self._bases, tree)
-        box = cutaway.bounds(self._shapes, [base], tree, WORLD) if base else np.zeros((2, 3))
-        storey = cutaway.storey_around(box, fixed)
-        for shape in self._shapes:
+    def _box_of_robot(self, scene: list[Shape], tree: HeardFrames, otherwise: Array) -> Array:
+        base = next((each for each in self._bases if tree.are_connected(each, WORLD)), None)
+        return cutaway.bounds(scene, [base], tree, WORLD) if base else otherwise
+
+    def _retire_textures(self) -> None:
+        """After Reset rviz2 reads the files again into the materials that it has kept, and so lays each texture twice.
+
+        That would darken it. So a material file stops naming its texture, one message after it was seen to be read.
+        """
+        for path in self._read_materials:
+            with whole_file(path) as partial:
+                partial.write_text(path.read_text(encoding="ascii").partition("map_Kd")[0], encoding="ascii")
+        self._read_materials = {path for path in self._unread_materials if path.stat().st_atime}
+        self._unread_materials -= self._read_materials
+
+    def _convert(self, scene: list[Shape], tree: HeardFrames) -> Iterator[Shape]:
+        fixed = cutaway.scenery(scene, self._bases, tree)
+        storey = cutaway.storey_around(self._box, fixed)
+        for shape in scene:
             count = len(cutaway.triangles_of(shape))
             parts = (
                 cutaway.parts_of(shape, fixed[shape], storey) if shape in fixed else np.full(count, SceneryPart.SOLID)
@@ -119,6 +141,8 @@ class MeshScene:
         mean = np.asarray(Image.open(io.BytesIO(shape.image)).convert("RGB")).mean(axis=(0, 1)) / 255
         tint = " ".join(f"{each:.3f}" for each in np.minimum(shape.color[:3] / np.maximum(mean, 1e-3), 1))
         path.write_text(f"newmtl own\nKa {tint}\nKd {tint}\nKs 0 0 0\nmap_Kd {image.name}\n", encoding="ascii")
+        os.utime(path, (0, path.stat().st_mtime))
+        self._unread_materials.add(path)
 
 
 def _lines(pattern: str, numbers: Array) -> str:

@@ -52,18 +52,12 @@ class _View(NamedTuple):
     yaw: float
 
 
-def fixed_frame(survey: Survey) -> str:
-    """The top of the first robot's tree, in which a 2D goal means something to its planner too."""
-    frames = [*survey.bases, *(frame for topic, frame in survey.frames.items() if topic.type != IMAGE), WORLD]
-    return survey.tree.root(frames[0])
-
-
 def layout(survey: Survey, has_relay: bool = False) -> str:
     """The text of a .rviz file. A display whose frame is not connected to the fixed frame is off.
 
     With the relay, the anchors join more frames, and the scene has only connected markers, and its ceilings apart.
     """
-    root, tree = fixed_frame(survey), survey.tree.joined(survey.anchors) if has_relay else survey.tree
+    root, tree = survey.fixed_frame, survey.tree.joined(survey.anchors) if has_relay else survey.tree
     view, displays = _view(survey, tree, root, has_relay), list[dict[str, Any]]()
     for topic in survey.topics:
         if topic is survey.scene_topic:
@@ -90,7 +84,7 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
     }
     document = {
         "Panels": [
-            {"Class": "rviz_common/Displays", "Name": "Displays", "Property Tree Widget": {"Splitter Ratio": 0.8}},
+            {"Class": "rviz_common/Displays", "Name": "Displays", "Property Tree Widget": {"Splitter Ratio": 0.68}},
             {"Class": "rviz_common/Time", "Name": "Time"},
         ],
         "Visualization Manager": {
@@ -136,7 +130,7 @@ def _drawing(topic: Topic, is_enabled: bool, distance: float) -> dict[str, Any]:
     kind, properties = _DISPLAYS[topic.type]
     if topic.type == _WRENCH:
         # rviz2 hides an arrow that is shorter than its width, and draws its shaft a tenth as thick as that.
-        width = distance / 100
+        width = distance / 70
         sizes = {"Arrow Width": width, "Force Arrow Scale": width / _LEAST_FORCE}
         properties = _rounded(sizes | {"Torque Arrow Scale": width / _LEAST_TORQUE})
     display = _display(kind, topic, is_enabled) | properties

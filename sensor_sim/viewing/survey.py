@@ -50,6 +50,12 @@ class Survey:
     """The top frame of each robot, with whether it travels."""
     goal_topics: list[str] = dataclasses.field(default_factory=list)
 
+    @property
+    def fixed_frame(self) -> str:
+        """The top of the first robot's tree, in which a 2D goal means something to its planner too."""
+        frames = [*self.bases, *(frame for topic, frame in self.frames.items() if topic.type != IMAGE), WORLD]
+        return self.tree.root(frames[0])
+
     def read(self, opening: Iterable[Message]) -> dict[Topic, messages.Message]:
         """Take in TF and the scene. Returns the first message of each other topic that has a header."""
         first, shown = {}, set(self.topics)

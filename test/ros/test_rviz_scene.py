@@ -54,7 +54,7 @@ def scene_of(open_stream, tmp_path):
     def make(text):
         survey, folder = surveyed(open_stream(model=text, sensors=IMU)), tmp_path / "é #1"
         folder.mkdir(exist_ok=True)
-        scene = MeshScene(folder, list(survey.bases), "world")
+        scene = MeshScene(folder, survey)
         scene.replace(survey.scene)
         return scene, survey
 
@@ -97,6 +97,12 @@ def test_the_cut_follows_the_robot_to_another_storey(scene_of):
     assert not blocks(markers_of(scene, survey.tree), (0.1, 0.2, 30), (0, 0, 0.2))
 
 
+def test_a_scene_that_comes_before_the_robots_transform_is_cut_for_where_it_starts(scene_of):
+    scene, _ = scene_of(model(*as_boxes(boxes(2.5, 0.1) + boxes(2.5, 2.7)), 2.7))
+    markers = markers_of(scene, HeardFrames())
+    assert blocks(markers, (0.1, 0.2, 3), (0, 0, 2)) and not blocks(markers, (0.1, 0.2, 30), (0, 0, 3))
+
+
 def test_a_hill_is_no_ceiling(scene_of):
     asset = '<hfield name="hill" nrow="2" ncol="4" size="15 5 6 0.1" elevation="0 0 0.5 1  0 0 0.5 1"/>'
     scene, survey = scene_of(model(asset, '<geom type="hfield" hfield="hill" pos="10 0 0"/>'))
@@ -123,6 +129,19 @@ def test_meshes_are_files_with_their_textures_and_a_change_deletes_only_what_is_
         deleted = [each.id for each in markers_of(scene, survey.tree) if each.action != each.ADD]
         assert deleted == [other_rod.id] and os.stat(file_of(rod)).st_mtime_ns == written
     assert "cart" not in {each.ns for each in markers_of(scene, HeardFrames()) if each.action == each.ADD}
+
+
+def test_a_texture_is_named_until_its_material_has_been_read(scene_of):
+    asset = '<texture name="a" type="2d" builtin="checker" width="8" height="8"/><material name="a" texture="a"/>'
+    scene, survey = scene_of(model(asset, '<geom type="plane" size="1 1 1" material="a"/>'))
+    for _ in range(3):
+        material = Path(file_of(markers_of(scene, survey.tree)[0])).with_suffix(".mtl")
+    assert "map_Kd" in material.read_text()
+    if not material.stat().st_atime:
+        pytest.skip("this file system does not note when a file is read")
+    for _ in range(2):
+        scene.message(survey.tree)
+    assert "Kd" in material.read_text() and "map_Kd" not in material.read_text()
 
 
 def test_an_anchor_joins_only_the_root_of_a_separate_tree():
