@@ -1,6 +1,7 @@
-"""Finding the floor below a point."""
+"""Finding the floor below a point, and what is in the way of a robot that starts there."""
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 
 import mujoco
@@ -8,6 +9,9 @@ import numpy as np
 
 from sensor_sim.compute.spatial import Array
 
+_log = logging.getLogger(__name__)
+
+_STUCK = 0.01  # m of overlap
 _ONLY_GROUP_0 = np.array([1, 0, 0, 0, 0, 0], np.uint8)
 _DOWN = np.array([0.0, 0.0, -1.0])
 
@@ -29,3 +33,18 @@ def floor_probe(
         yield floor
     finally:
         model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = usual
+
+
+def warn_if_stuck(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> None:
+    """Many worlds have a wall at their origin, where a robot with no place of its own would only fail to move."""
+    data.qpos = model.qpos0
+    mujoco.mj_kinematics(model, data)
+    mujoco.mj_collision(model, data)
+    pairs = model.geom_bodyid[data.contact.geom[data.contact.dist < -_STUCK]]
+    others = pairs[(model.body_rootid[pairs] == root).any(axis=1)].ravel()
+    if len(fixed := others[model.body_weldid[others] == 0]):
+        _log.warning(
+            "the robot whose base is %r starts inside %r: give it an `xyz`, which `sensor_sim init --world` can choose",
+            model.body(root).name,
+            model.body(fixed[0]).name,
+        )

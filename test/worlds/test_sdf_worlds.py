@@ -366,13 +366,20 @@ def test_a_robot_that_starts_within_a_solid_floor_comes_up_onto_it(sdf_world, tm
 
 
 @pytest.mark.parametrize("top", [-0.05, 0.034])
-def test_a_robot_with_no_xyz_starts_at_rest_on_the_floor(sdf_world, top):
+def test_a_robot_with_no_xyz_starts_at_rest_on_the_floor(sdf_world, caplog, top):
     robots = {"rover": {"file": ROVER, "gazebo_sensors": False}}
     on_ground = position(sdf_world(GROUND, robots=robots), "imu_link")[2]
     sim = sdf_world(model("<box><size>9 9 0.2</size></box>", pose=f"0 0 {top - 0.1} 0 0 0"), robots=robots)
     for steps in (0, 30, 200):
         sim.step(steps)
         assert position(sim, "imu_link")[2] == pytest.approx(on_ground + top, abs=1e-3)
+    assert "starts inside" not in caplog.text
+
+
+def test_a_robot_with_no_xyz_that_starts_in_a_wall_is_warned_of(sdf_world, caplog):
+    wall = model("<box><size>0.1 4 2</size></box>", "wall", "0.1 0 1 0 0 0")
+    sdf_world(GROUND + wall, robots={"rover": {"file": ROVER, "gazebo_sensors": False}})
+    assert "starts inside 'wall'" in caplog.text
 
 
 def test_a_detailed_terrain_that_is_stored_with_y_up_collides_where_it_is_seen(sdf_world, tmp_path):
