@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.floor_probe import floor_probe
+from sensor_sim.loading.floor_probe import floor_probe, warn_if_stuck
 from sensor_sim.loading.gazebo.extensions import averaged_links
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
@@ -167,6 +167,8 @@ def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool) -> None
     for positions in (model.qpos0, model.qpos_spring, model.key_qpos):
         positions[..., height] -= lowest
     model.body_pos[root, 2] -= lowest
+    if finds_floor:
+        warn_if_stuck(model, data, root)
 
 
 def _reach(model: mujoco.MjModel, geom: int, direction: np.ndarray) -> float:
