@@ -45,7 +45,7 @@ def main() -> None:
         }
         rounds = [[cost(stream, *change) for change in changes.values()] for _ in range(1 + REPEATS)]
     for words, costs in zip(changes, zip(*rounds[1:], strict=True), strict=True):
-        call, whole = map(statistics.median, zip(*costs, strict=True))
+        call, whole = map(statistics.mean, zip(*costs, strict=True))
         print(f"{words}: {call:.3f} s for the call, {whole:.3f} s until all shows it")
 
 

@@ -102,7 +102,7 @@ class Simulation:
         self.listeners: tuple[Listener, ...] = ()
         self.jumps = np.zeros(n_envs, np.int64)
         """How often the state of each environment has changed other than by a step."""
-        self.followers: list[Callable[[], None]] = []
+        self.world_hooks: list[Callable[[], None]] = []
         """Each is called when a spawn or a deletion has replaced `world`. A ConfigError from it takes that back."""
         self._spawner = Spawner(config, self._manager, self._take_up_world)
         self._callbacks: list[StepCallback] = []
@@ -277,8 +277,8 @@ class Simulation:
         self.world = self._manager.world
         self._warn_of_edits.detach()
         self._warn_of_edits = weakref.finalize(self, self.world.edits.warn, thorough=True)
-        for follow in self.followers:
-            follow()
+        for hook in self.world_hooks:
+            hook()
 
     def configure_sensors(self, changes: Mapping[str, Parameters]) -> None:
         """`Sensor.configure` for several sensors, by name. If any key is refused, no sensor changes."""

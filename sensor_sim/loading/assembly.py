@@ -175,7 +175,7 @@ class Assembly:
     def adjust(self, model: mujoco.MjModel, standing: Sequence[RobotPlan]) -> None:
         """Set what only a compiled model tells: the servos' gains, and the heights at which those robots stand."""
         for plan in standing:
-            if plan.urdf is not None and plan.options.xyz is None:
+            if plan.urdf is not None and (plan.options.xyz is None or plan.options.on_floor):
                 from sensor_sim.loading.urdf.model import stand_on_ground
 
                 for root in self.roots[plan.name]:

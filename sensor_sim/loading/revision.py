@@ -12,12 +12,13 @@ from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.parts import ModelPart, robot_part
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.loading.servo_gains import servo_name
-from sensor_sim.model.correspondence import NAMED_KINDS, element_names
+from sensor_sim.model.correspondence import NAMED_KINDS, Element, element_names
 from sensor_sim.model.entities import OBJECTS_NAMESPACE
 from sensor_sim.model.options import WorldOptions
 
 _IN_BODIES = {"jnt": "joints", "geom": "geoms", "site": "sites", "cam": "cameras", "light": "lights"}
 _IN_SPEC = {"body": "bodies", "actuator": "actuators", "eq": "equalities", "tendon": "tendons", "flex": "flexes"}
+_IN_SPEC |= {"mat": "materials"}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,8 +27,8 @@ class Addition:
 
     plan: RobotPlan | ObjectPlan
     part: ModelPart
-    names: frozenset[str]
-    """Its own, and those of all its elements as they are in a world."""
+    elements: frozenset[Element]
+    """The entity and all its elements, by the names that they have in a world."""
 
 
 def build_addition(plan: RobotPlan | ObjectPlan, options: WorldOptions, loaded: LoadedModel) -> Addition:
@@ -41,13 +42,13 @@ def build_addition(plan: RobotPlan | ObjectPlan, options: WorldOptions, loaded: 
         part, prefix = objects_part([plan], options, timestep), ""
     for keyframe in list(part.spec.keys):  # Only the world's can be chosen.
         part.spec.delete(keyframe)
-    names = {servo_name(prefix + joint) for joint in part.servos}
+    elements = {("entity", plan.name), *(("actuator", servo_name(prefix + joint)) for joint in part.servos)}
     for kind, word in NAMED_KINDS.items():
         for index, element in enumerate(_elements(part.spec, kind)):
             if not element.name:
                 element.name = f"{plan.name}/{word}_{index}".removeprefix(prefix)
-            names.add(prefix + element.name)
-    return Addition(plan, part, frozenset(names - {f"{prefix}world"} | {plan.name}))
+            elements.add((kind, prefix + element.name))
+    return Addition(plan, part, frozenset(elements - {("body", f"{prefix}world")}))
 
 
 def revise(

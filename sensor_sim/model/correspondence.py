@@ -1,6 +1,5 @@
 """Which elements of one MuJoCo model are which of another that was made from it, with entities added or removed."""
 
-import functools
 from collections.abc import Collection, Container
 from typing import Any
 
@@ -21,6 +20,7 @@ NAMED_KINDS = {
     "eq": "equality",
     "tendon": "tendon",
     "flex": "flex",
+    "mat": "material",
 }
 """The word with which each kind's fields begin in the model, and the one that names an unnamed element."""
 
@@ -29,10 +29,13 @@ _KINDS_OF_FIELDS: dict[str, tuple[str, ...]] = {kind: (kind,) for kind in (*NAME
     "qpos0": ("qpos",),
     "qpos": ("qpos",),
 }
-_ASSETS = ("hfield", "mat", "mesh", "numeric", "tex")
+_ASSETS = ("hfield", "mesh", "numeric", "tex")
 _WORKED_OUT = ("bvh", "key", "oct")  # MuJoCo's own, or carried whether or not they were edited
 STATE_KINDS = {"qpos": "qpos", "qvel": "dof", "act": "act", "ctrl": "ctrl"}
 _KEYFRAME_KINDS = STATE_KINDS | {"mpos": "mocap", "mquat": "mocap"}
+
+Element = tuple[str, str]
+"""A kind and a name. The kind may also be "entity"."""
 
 
 def element_names(model: mujoco.MjModel, kind: str) -> list[str]:
@@ -53,20 +56,41 @@ def can_carry(model: mujoco.MjModel, field: str) -> bool:
     return (word in _KINDS_OF_FIELDS or word in _ASSETS) and not has_ids
 
 
+def has_later_assets(model: mujoco.MjModel, first: mujoco.MjModel, field: str) -> bool:
+    """Whether the field has rows for spawned meshes or textures, which `copy_assets` does not carry."""
+    return field.partition("_")[0] in _ASSETS and len(getattr(model, field)) > len(getattr(first, field))
+
+
 class Correspondence:
-    """Elements are matched by name, but for those with an `unrelated` name, which another entity has had meanwhile.
+    """Elements are matched by name, but for the `unrelated` ones, whose names another entity has had meanwhile.
 
     A kind is one of `NAMED_KINDS`, or else the rows of `qpos`, `dof`, `act`, `ctrl`, `output`, `mocap` or `flexvert`.
     """
 
-    def __init__(self, source: mujoco.MjModel, target: mujoco.MjModel, unrelated: Container[str]) -> None:
+    def __init__(self, source: mujoco.MjModel, target: mujoco.MjModel, unrelated: Container[Element]) -> None:
         self.source, self.target, self.unrelated = source, target, unrelated
-        self.ids = functools.cache(self._find_ids)
+        self._ids: dict[str, tuple[Ids, Ids]] = {}
+
+    def ids(self, kind: str) -> tuple[Ids, Ids]:
         """The ids that the shared elements of a kind have in the source, and those that they have in the target."""
+        if kind not in self._ids:
+            self._ids[kind] = self._find_ids(kind)
+        return self._ids[kind]
+
+    def matching(self, source: Collection[str], target: Collection[str], *kinds: str) -> tuple[Ids, Ids]:
+        """The places in each list of the names that both have. They name elements of these kinds."""
+        places = {
+            name: place
+            for place, name in enumerate(target)
+            if all((kind, name) not in self.unrelated for kind in kinds)
+        }
+        pairs = [(place, places[name]) for place, name in enumerate(source) if name in places]
+        source_places, target_places = np.array(pairs, np.int64).reshape(-1, 2).T
+        return source_places, target_places
 
     def _find_ids(self, kind: str) -> tuple[Ids, Ids]:
         if kind in NAMED_KINDS:
-            return matching(element_names(self.source, kind), element_names(self.target, kind), self.unrelated)
+            return self.matching(element_names(self.source, kind), element_names(self.target, kind), kind)
         owner, source_rows = _rows_by_owner(self.source, kind)
         target_rows = _rows_by_owner(self.target, kind)[1]
         source_ids, target_ids = (
@@ -113,14 +137,6 @@ class Correspondence:
             if field.partition("_")[0] in _ASSETS:
                 count = len(getattr(first, field))
                 getattr(self.target, field)[:count] = getattr(self.source, field)[:count]
-
-
-def matching(source: Collection[str], target: Collection[str], unrelated: Container[str]) -> tuple[Ids, Ids]:
-    """The places in each list of the names that both have."""
-    places = {name: place for place, name in enumerate(target) if name not in unrelated}
-    pairs = [(place, places[name]) for place, name in enumerate(source) if name in places]
-    source_places, target_places = np.array(pairs, np.int64).reshape(-1, 2).T
-    return source_places, target_places
 
 
 def _count(model: mujoco.MjModel, kind: str) -> int:

@@ -185,7 +185,10 @@ class Manager:
         self.world, self._contexts, self._options, _, self.groups = installation
         for name, sensor in self.sensors.items():
             sensor.is_deleted, self._handles[name] = True, sensor
-        handles = {name: self._handles.pop(name, sensor) for name, sensor in installation.sensors.items()}
+        handles = dict(installation.sensors)
+        for name, sensor in installation.sensors.items():
+            if (handle := self._handles.pop(name, None)) and handle.model_type is sensor.model_type:
+                handles[name] = handle
         for name, handle in handles.items():
             handle.become(installation.sensors[name])
         self.sensors.clear()

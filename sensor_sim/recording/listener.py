@@ -61,7 +61,7 @@ class _BagListener:
         self._bags: dict[Stream, BagWriter] = {}
         self._begin(folder)
         simulation.listeners += (self,)
-        simulation.followers.append(self._follow_world)
+        simulation.world_hooks.append(self._follow_world)
 
     def _begin(self, folder: Path) -> None:
         """Make all of the bags or, if one cannot be made, none."""
@@ -94,7 +94,7 @@ class _BagListener:
             stream.follow_world()
 
     def _stop(self) -> None:
-        self._simulation.followers = [each for each in self._simulation.followers if each != self._follow_world]
+        self._simulation.world_hooks = [each for each in self._simulation.world_hooks if each != self._follow_world]
         self._simulation.listeners = tuple(each for each in self._simulation.listeners if each is not self)
         self._finish()
 

@@ -32,7 +32,7 @@ class RobotInputs:
         self._followed: list[Commands] | None = None
         self._check_topics()
         self._follow()
-        runner.simulation.followers.append(self._check_topics)
+        runner.simulation.world_hooks.append(self._check_topics)
         runner.watchers.insert(0, self._follow)
 
     def _check_topics(self) -> None:

@@ -46,10 +46,11 @@ class SpawnOrder(NamedTuple):
     pose: Pose
 
 
-class _Source(NamedTuple):
+class _Resource(NamedTuple):
     file: str
     name: str
     is_robot: bool
+    is_mjcf: bool = False
 
 
 class ResourceSpawner:
@@ -62,8 +63,10 @@ class ResourceSpawner:
         """Returns the entity's name."""
         source = self._source(order)
         name, pose = self._free_name(order.name or source.name, order.allows_renaming), self._in_world(order)
-        options = {"file": source.file, "xyz": pose[:3].tolist(), "rpy": roll_pitch_yaw(pose)}
+        options: dict[str, object] = {"file": source.file, "xyz": pose[:3].tolist(), "rpy": roll_pitch_yaw(pose)}
         if source.is_robot:
+            if pose[2] == 0 and not source.is_mjcf:  # That is the default, at which most robots would be in the floor.
+                options["on_floor"] = True
             self._simulation.spawn_robot(name, options | self._robot_names(order.namespace))
         else:
             self._simulation.spawn(name, options)
@@ -74,7 +77,7 @@ class ResourceSpawner:
         folders = self._simulation.config.world.model_paths
         return sorted({f"model://{file.parent.name}" for folder in folders for file in folder.glob("*/model.config")})
 
-    def _source(self, order: SpawnOrder) -> _Source:
+    def _source(self, order: SpawnOrder) -> _Resource:
         if not (order.uri or order.text):
             raise StandardRefusalError("NO_RESOURCE", "give a uri or a resource_string")
         try:
@@ -93,24 +96,24 @@ class ResourceSpawner:
         path.write_text(text.strip(), encoding="utf-8")
         return str(path)
 
-    def _looked_into(self, file: str) -> _Source:
+    def _looked_into(self, file: str) -> _Resource:
         """A robot is what has sensors, plug-ins, actuators or a URDF's moving joints."""
         path, config = Path(file), self._simulation.config
         if path.suffix.lower() in MESH_SUFFIXES:
-            return _Source(file, path.stem, False)
+            return _Resource(file, path.stem, False)
         if file.startswith(MODEL_SCHEMES) or os.path.isdir(file) or is_sdf(path):
             document = read_model(file, config.world, config.base_directory)
             model, own_file = document.models[0], document.files.source(document.files.tops[0]).path
-            return _Source(str(own_file), model.name, True) if is_robot(model) else _Source(file, model.name, False)
+            return _Resource(str(own_file), model.name, True) if is_robot(model) else _Resource(file, model.name, False)
         if is_description(path):
             urdf = parse_description(read_description(path, {}))
             has_devices = any(
                 urdf.find(each) is not None for each in ("gazebo/sensor", "gazebo/plugin", "ros2_control")
             )
             moves = any(joint.get("type") != "fixed" for joint in urdf.iterfind("joint"))
-            return _Source(file, urdf.get("name", ""), has_devices or moves)
+            return _Resource(file, urdf.get("name", ""), has_devices or moves)
         _suffix_for(top_tag(path))
-        return _Source(file, path.stem, bool(read_mjcf(path).actuators))
+        return _Resource(file, path.stem, bool(read_mjcf(path).actuators), is_mjcf=True)
 
     def _free_name(self, name: str, allows_renaming: bool) -> str:
         world = self._simulation.world

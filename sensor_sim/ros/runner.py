@@ -49,7 +49,7 @@ class Runner:
             raise ConfigError(f"wait_for_subscribers: {unknown_name('topic', min(unknown), by_name)}")
         self._awaited = [by_name[name] for name in awaited]
         self._topics, self._publishers = stream.topics, Publishers(node, stream.topics)
-        self.simulation.followers.append(stream.follow_world)
+        self.simulation.world_hooks.append(stream.follow_world)
         self._diagnostics = Diagnostics(node, self.simulation)
         self._next_poll = 0.0
         self.watchers: list[Callable[[], None]] = []

@@ -9,6 +9,7 @@ from rclpy.time import Time
 from simulation_interfaces import msg
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.arrays import Pose
 from sensor_sim.model.entities import Entity
 from sensor_sim.ros import entity_search
 from sensor_sim.ros.entity_resources import ResourceSpawner, SpawnOrder, StandardRefusalError
@@ -27,6 +28,10 @@ def result_of_refusal(error: ConfigError, response: Any) -> Any:
     )
 
 
+def _values_of(pose: Any) -> Pose:
+    return np.array([*xyz_of(pose.position), *xyz_of(pose.orientation), pose.orientation.w])
+
+
 class StandardEntities:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
@@ -34,8 +39,7 @@ class StandardEntities:
 
     def spawn(self, request: Any, response: Any) -> None:
         resource = getattr(request, "entity_resource", request)  # Before Lyrical its fields are the request's own.
-        frame, pose = request.initial_pose.header.frame_id, request.initial_pose.pose
-        values = np.array([*xyz_of(pose.position), *xyz_of(pose.orientation), pose.orientation.w])
+        frame, values = request.initial_pose.header.frame_id, _values_of(request.initial_pose.pose)
         model = resource.uri, resource.resource_string
         order = SpawnOrder(request.name, request.allow_renaming, *model, request.entity_namespace, frame, values)
         response.entity_name = self.spawner.spawn(order)
@@ -92,6 +96,10 @@ class StandardEntities:
             raise StandardRefusalError(_UNSUPPORTED, "an acceleration cannot be set")
         sets_pose, sets_twist = getattr(request, "set_pose", True), getattr(request, "set_twist", True)
         if sets_pose:
+            if not (np.isfinite(pose := _values_of(state.pose)).all() and pose[3:].any()):
+                raise StandardRefusalError(
+                    "INVALID_POSE", "the pose must be finite, with a quaternion that is not zero"
+                )
             place(self._simulation, link, state.pose, state.twist if sets_twist else self._state(link).twist)
         elif sets_twist:
             self._simulation.set_velocity(link, xyz_of(state.twist.linear), xyz_of(state.twist.angular))

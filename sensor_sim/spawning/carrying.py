@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.model.correspondence import STATE_KINDS, Correspondence, matching
+from sensor_sim.model.correspondence import STATE_KINDS, Correspondence
 from sensor_sim.physics.motion import DEPARTED
 from sensor_sim.world import World
 
@@ -29,7 +29,7 @@ def carry_state(source: World, target: World, match: Correspondence) -> None:
     if source.forces:
         target.track_forces(source.forces.tracks_wrenches)
     old, new = source.snapshot(), target.snapshot()
-    channels = matching(source.actuation.channels, target.actuation.channels, match.unrelated)
+    channels = match.matching(source.actuation.channels, target.actuation.channels, "jnt", "actuator")
     carried = {
         "physics": _physics(old["physics"], new["physics"], match),
         "control": _control(old["control"], new["control"], channels, match),
@@ -68,7 +68,7 @@ def _control(old: Saved, new: Saved, channels: tuple[Any, Any], match: Correspon
         new[section] |= {
             name: old[section][name]
             for name in old[section].keys() & new[section].keys()
-            if name not in match.unrelated
+            if ("entity", name) not in match.unrelated
         }
     return new
 

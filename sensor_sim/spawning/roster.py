@@ -15,6 +15,7 @@ from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.loading.revision import Addition, build_addition
 from sensor_sim.loading.robot_plan import RobotPlan, check_namespace, plan_later_robot
+from sensor_sim.model.correspondence import Element
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions
 from sensor_sim.plugin import registry
@@ -61,20 +62,32 @@ class Roster:
             return Roster(self.deleted, tuple(each for each in self.newcomers if each not in kept))
         if name not in world.entities:
             raise ConfigError(unknown_name("entity", name, world.entities))
-        spawned = {link: each.name for each in self.newcomers for link in each.addition.names}
-        owners = {entity.name: spawned.get(world.names.links[entity.root]) for entity in world.entities.values()}
+        spawned = {element: each.name for each in self.newcomers for element in each.addition.elements}
+        owners = {
+            entity.name: spawned.get(("body", world.names.links[entity.root])) for entity in world.entities.values()
+        }
         if owners[name]:
             raise ConfigError(f"{name!r} is a piece of {owners[name]!r}: delete that")
         is_piece = [each for each in world.entities if each.startswith(f"{name}/") and not owners[each]]
         pieces = [each for each in is_piece if world.entities[each].kind != "robot"]
-        return Roster((*self.deleted, name, *pieces), self.newcomers)
+        return Roster((*self.deleted, *dict.fromkeys([name, *pieces, *_joined_by_flexes(name, world)])), self.newcomers)
 
-    def unrelated(self, other: "Roster") -> frozenset[str]:
-        """The names of the elements that only one of the two has spawned. The other may use them for something else."""
-        return frozenset().union(*(each.addition.names for each in {*self.newcomers} ^ {*other.newcomers}))
+    def unrelated(self, other: "Roster") -> frozenset[Element]:
+        """The elements that only one of the two has spawned. The other may use their names for something else."""
+        return frozenset().union(*(each.addition.elements for each in {*self.newcomers} ^ {*other.newcomers}))
 
     def description(self) -> dict[str, Any]:
         return {"deleted": list(self.deleted), "newcomers": [each.description() for each in self.newcomers]}
+
+
+def _joined_by_flexes(name: str, world: World) -> list[str]:
+    """Each vertex of a loose cloth is an entity, and the cloth goes with any of them."""
+    model, joined = world.model, []
+    for first, count in zip(model.flex_vertadr, model.flex_vertnum, strict=True):
+        holders = [world.names.robots[body] for body in model.flex_vertbodyid[first : first + count] if body > 0]
+        if name in holders:
+            joined += [each for each in holders if world.entities[each].kind != "robot"]
+    return joined
 
 
 def new_object(name: str, options: Any, config: Config, world: World) -> Newcomer:

@@ -5,6 +5,7 @@ place, so a change that is refused leaves nothing behind.
 """
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -14,7 +15,7 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.config.schema import Config
 from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.revision import revise
-from sensor_sim.model.correspondence import Correspondence, can_carry
+from sensor_sim.model.correspondence import Correspondence, can_carry, has_later_assets
 from sensor_sim.model.edits import work_out_edits
 from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
@@ -23,8 +24,11 @@ from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.spawning import roster as rosters
 from sensor_sim.spawning.carrying import carry_state
 from sensor_sim.spawning.former_worlds import FormerWorld, FormerWorlds
+from sensor_sim.spawning.litter import Litter
 from sensor_sim.spawning.roster import Newcomer, Roster
 from sensor_sim.world import World
+
+_log = logging.getLogger(__name__)
 
 _SET_AFTER_COMPILING = frozenset({"qpos0", "qpos_spring", "body_pos", "actuator_biasprm"})
 _UNCHANGED = Roster()
@@ -40,6 +44,7 @@ class Spawner:
         self.roster = _UNCHANGED
         self.has_changed = False
         """Whether anything has been spawned or deleted since the start, or since the reset that undid it."""
+        self._litter = Litter()
         self._own_sensors: dict[str, SensorOptions] = {}
         self._formers = FormerWorlds(manager, lambda: self.roster)
 
@@ -130,6 +135,7 @@ class Spawner:
     def _switched(self, roster: Roster, ledger: Ledger, carries_state: bool) -> Iterator[Installation]:
         """Run these entities, unless the block raises. It gives the replaced installation, whose contexts stay open."""
         manager, earlier, own_sensors = self._manager, self.roster, self.own_sensors()
+        self._litter.add(manager.world)
         installation = self._install(roster, ledger, carries_state)
         former, self.roster = manager.switch(installation), roster
         try:
@@ -177,6 +183,11 @@ class Spawner:
 
         if roster != _UNCHANGED and (lost := edited - carried):
             raise ConfigError(f"sim.world.model.{min(lost)} was edited, which a world with other entities cannot keep")
+
+        if lost := [field for field in sorted(edited) if has_later_assets(present.model, first.model, field)]:
+            present.warn_once(
+                _log, f"sim.world.model.{lost[0]} was edited: spawned entities lose such edits at a change"
+            )
 
         def carry_values(model: Any) -> None:
             for source, its_roster in ((first.model, _UNCHANGED), (present.model, self.roster)):

@@ -170,9 +170,10 @@ def test_the_standard_services(peer, tmp_path):
     assert set_state(SimulationState.STATE_PLAYING) == srv.SetSimulationState.Response.ALREADY_IN_TARGET_STATE
     assert set_state(SimulationState.STATE_STOPPED) == Result.RESULT_OK
     assert peer.call("/get_simulation_state", srv.GetSimulationState).state.state == SimulationState.STATE_STOPPED
+    flags = {name: True for name in ("set_pose", "set_twist") if hasattr(srv.SetEntityState.Request, name)}
     thrown = EntityState()
     thrown.twist.linear.x = 2.0
-    reply = peer.call("/set_entity_state", srv.SetEntityState, entity="ball", state=thrown)
+    reply = peer.call("/set_entity_state", srv.SetEntityState, entity="ball", state=thrown, **flags)
     assert reply.result.result == Result.RESULT_OK
     assert peer.call("/step_simulation", srv.StepSimulation, steps=50).result.result == Result.RESULT_OK
     state = peer.call("/get_entity_state", srv.GetEntityState, entity="ball").state

@@ -77,6 +77,12 @@ def test_a_refusal_has_the_standards_code(spawning, refused, code):
     assert (caught.value.code, sim.spawned) == (code, [])
 
 
+def test_a_robot_at_the_default_height_stands_on_the_floor(spawning):
+    sim, spawner = spawning
+    spawner.spawn(order("rover", uri=ROVER["file"], pose=np.array([4, 5, 0, 0, 0, 0, 1.0])))
+    assert state(sim, "base_link")[:3] == pytest.approx([4, 5, 0.06], abs=1e-3)  # That is its wheels' radius.
+
+
 def test_categories_tags_and_bounds(make):
     plank = {"shape": "box", "size": [4, 0.2, 0.2], "xyz": [10, 0, 1], "rpy": [0, 0, math.pi / 4], "static": True}
     objects = {"plank_1": plank, "ball": BALL, "walker": {"shape": "person", "xyz": [0, 4, 0]}}

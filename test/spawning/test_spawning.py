@@ -1,5 +1,7 @@
+import gc
 import logging
 import math
+import weakref
 
 import numpy as np
 import pytest
@@ -351,6 +353,58 @@ def test_edits_keyframes_and_unnamed_links_outlast_a_change(make):
     with pytest.raises(ConfigError, match="geom_bodyid was edited"):
         sim.spawn("ball", BALL)
     sim.world.model.geom_bodyid[0] = 1
+
+
+def test_an_entity_may_have_the_name_of_anothers_joint(make):
+    sim = make(robots={"arm": arm()})
+    sim.set_joint_state(position={"swing": 1.0})
+    sim.command(position={"swing": 1.0})
+    sim.spawn("swing", {**BALL, "xyz": [5, 0, 1]})
+    sim.delete("swing")
+    assert sim.joint_state("swing")[0, 0] == 1.0
+    assert sim.world.actuation.position_targets(0, ["swing"]) == [1.0]
+
+
+def test_a_spawned_entitys_material_keeps_its_edit_and_its_texture_warns(make, caplog):
+    sim = make()
+    sim.spawn("ball", {**BALL, "color": [1, 1, 0]})
+    sim.spawn_robot("arm", arm())
+    sim.world.model.material("arm/grid").rgba = [0, 1, 0, 1]
+    sim.world.model.tex_data[-1] += 1
+    sim.delete("ball")
+    assert sim.world.model.material("arm/grid").rgba.tolist() == [0, 1, 0, 1]
+    assert "tex_data was edited: spawned entities lose such edits" in caplog.text
+
+
+def test_a_loose_cloth_goes_whole(make):
+    cloth = '<flexcomp name="cloth" type="grid" count="3 3 1" spacing=".1 .1 .1" dim="2" pos="0 0 1">'
+    cloth += '<edge equality="true"/>'
+    xml = f'<mujoco><worldbody>{cloth}</flexcomp><body name="post"><geom size=".1"/></body></worldbody></mujoco>'
+    sim = make(world={"file": write("cloth.xml", xml)})
+    sim.delete("cloth_4")
+    assert list(sim.world.entities) == ["post"]
+
+
+def test_a_handle_does_not_become_a_sensor_of_another_type(make):
+    sim = make()
+    sim.spawn_robot("arm", arm(), {"probe": {"type": "imu", "link": "arm/base"}})
+    handle = sim.sensors["probe"]
+    sim.delete("arm")
+    sim.spawn_robot("arm", arm(), {"probe": {"type": "gnss", "link": "arm/base"}})
+    assert handle.is_deleted and sim.sensors["probe"] is not handle
+
+
+def test_replaced_worlds_do_not_pile_up(make):
+    sim, worlds = sweeping(make), []
+    gc.disable()
+    try:
+        for _ in range(25):
+            sim.spawn("ball", BALL)
+            worlds.append(weakref.ref(sim.world))
+            sim.delete("ball")
+    finally:
+        gc.enable()
+    assert sum(world() is not None for world in worlds) <= 10
 
 
 def test_a_world_whose_fixed_bodies_are_merged_takes_changes(make):
