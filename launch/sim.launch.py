@@ -59,7 +59,8 @@ def _start(context):
     simulator = Node(
         executable="sim_node",
         arguments=[*files, *options, *(["--view"] if shows["view"] else [])],
-        on_exit=Shutdown(),
+        # A second shutdown, after Ctrl-C, would end in an error if the launch has lifecycle nodes.
+        on_exit=lambda _, context: None if context.is_shutdown else Shutdown(),
         sigkill_timeout="60",  # This is the time to finish the bag in.
         **shared,
     )

@@ -53,7 +53,7 @@ _Loader.add_implicit_resolver(
     "-+.0123456789",
 )
 # So ROS's launch writes the lists of a node's parameters.
-_Loader.add_constructor("tag:yaml.org,2002:python/tuple", lambda loader, node: loader.construct_yaml_seq(node))
+_Loader.add_constructor("tag:yaml.org,2002:python/tuple", _Loader.yaml_constructors["tag:yaml.org,2002:seq"])
 
 
 def read_yaml(path: Path, merges_repeats: bool = False, most_bytes: int = _MOST_BYTES) -> Any:

@@ -49,7 +49,7 @@ def test_the_node_republishes_the_same_bytes_on_the_simulated_clock(peer):
     from rosgraph_msgs.msg import Clock
 
     remaps = ["-r", "input:=/point", "-r", "output:=/late", "-p", "delay:=2", "-p", "use_sim_time:=true"]
-    relay = peer.start("sensor_sim.ros.delay_relay", "--ros-args", *remaps)
+    relay = peer.start("sensor_sim.ros.delay_relay", "--ros-args", *remaps, "-p", "robot_radius:=0.2")
     received = peer.collect_raw("/late", POINT)
     points, clock = peer.publisher("/point", PointStamped), peer.publisher("/clock", Clock)
     peer.wait_until(lambda: peer.node.count_publishers("/late"))
@@ -66,9 +66,11 @@ def test_the_node_republishes_the_same_bytes_on_the_simulated_clock(peer):
     set_clock(12_500)
     peer.wait_until(lambda: received)
     assert [data for data, _ in received] == [sent]
-    assert peer.stop(relay) == 0
+    assert peer.stop(relay) == 0 and "another node: 'robot_radius'" in peer.output
 
 
 def test_a_misspelt_parameter_is_named(peer):
     assert peer.start("sensor_sim.ros.delay_relay", "--ros-args", "-p", "dealy:=0.1").wait() == 2
     assert "Did you mean 'delay'?" in peer.output and "Traceback" not in peer.output
+    assert peer.start("sensor_sim.ros.delay_relay", "--ros-args", "--", "delay:=0.1").wait() == 2
+    assert "'delay:=0.1' is no argument" in peer.output
