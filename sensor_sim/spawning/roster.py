@@ -106,7 +106,7 @@ def new_robot(name: str, options: Any, sensors: Any, config: Config, world: Worl
         checked = _validated(RobotOptions, options, f"robots.{name}")
         plan = Bridge(plan_later_robot(name, checked, world.options, config.base_directory)).with_command_topic()
         timed = world.options.model_copy(update={"timestep": world.step_ns / 1e9})
-        own = with_robot_sensors(nest(sensors), [plan] if imports else [], timed, sensor_options)
+        own = with_robot_sensors(nest(sensors), [plan] if imports else [], timed, sensor_options, config.tf.links)
     with warnings_logged(world.warned):
         return Newcomer(name, checked, build_addition(plan, world.options, world.loaded), own)
 
