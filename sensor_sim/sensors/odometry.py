@@ -37,8 +37,9 @@ from sensor_sim.plugin import ErrorOptions, Outgoing, Random, SensorModel, Senso
 
 _IDENTITY = (0, 0, 0, 0, 0, 0, 1.0)
 _ZERO = (0.0, 0.0, 0.0)
-LASTING_ERRORS = 2
-"""How many errors of a twist the covariances follow that are not drawn anew for each sample."""
+# The errors of a twist that are not drawn anew for each sample: two of a sensor type's own, then each axis's bias.
+_OWN_ERRORS, _LASTING_ERRORS = 2, 8
+_WALK_SHARE = 3 / 4  # A lasting error with this share of a random walk's variance adds up to as much as the walk does.
 _TWIST = ("linear_velocity", "angular_velocity")
 
 
@@ -75,7 +76,7 @@ class DeadReckoning(SensorModel[_OptionsT]):
         # The covariance of the pose's error, and what each lasting error has added up to. Both are of small motions
         # about the origin, which a pose does not have to carry along as it moves.
         self._spread = self.memory("spread", (6, 6)).numpy()
-        self._lasting = self.memory("lasting", (LASTING_ERRORS, 6)).numpy()
+        self._lasting = self.memory("lasting", (_LASTING_ERRORS, 6)).numpy()
 
     def reset(self, envs: EnvIndices, random: Random) -> None:
         is_relative = np.array([options.origin == "start" for options in self.options])
@@ -99,7 +100,8 @@ class DeadReckoning(SensorModel[_OptionsT]):
 
     def readout(self, state: State, value: Any) -> None:
         arrays = value.numpy()
-        elapsed = np.minimum((state.time_ns - self.world.reset_ns) * 1e-9, state.dt)
+        ages = (state.time_ns - self.world.reset_ns) * 1e-9
+        elapsed = np.minimum(ages, state.dt)
         white, lasting = self._twist_errors()
         if not self._is_exact():
             true_linear, true_angular = arrays.linear_velocity.copy(), arrays.angular_velocity.copy()
@@ -109,6 +111,8 @@ class DeadReckoning(SensorModel[_OptionsT]):
             for sensor, options in enumerate(self.options):
                 for axes, name in zip((slice(3), slice(3, 6)), _TWIST, strict=True):
                     white[:, sensor, axes, axes] += self.errors.covariance(name, options)
+                    biases = _bias_deviations(getattr(options, name), ages)
+                    lasting[:, sensor, _OWN_ERRORS:][:, axes, axes] = biases[..., None] * np.eye(3)
         pose = np.empty_like(white)
         _propagate(white, lasting, elapsed, arrays.position, arrays.orientation, self._spread, self._lasting, pose)
         state.extras = {"pose_covariance": pose, "twist_covariance": white}
@@ -147,6 +151,12 @@ class DeadReckoning(SensorModel[_OptionsT]):
 
 class Odometry(DeadReckoning[OdometryOptions], name="odometry"):
     """The true motion, from which the error keys of the twist make the pose drift."""
+
+
+def _bias_deviations(errors: ErrorOptions, ages: Array) -> Array:
+    """(envs, 1 or 3): the size of the bias to expect, that many seconds after a reset."""
+    walked = _WALK_SHARE * np.square(errors.random_walk) * np.maximum(ages, 0)[:, None]
+    return np.sqrt(np.square(errors.bias) + np.square(errors.bias_sigma) + walked)
 
 
 @kernel
@@ -230,8 +240,10 @@ def _propagate(
                         spreads[env, sensor, row, column],
                         0,
                     )
-            for source in range(LASTING_ERRORS):
+            for source in range(_LASTING_ERRORS):
                 error, total = lasting[env, sensor, source], summed[env, sensor, source]
+                if not (error.any() or total.any()):
+                    continue
                 for row in range(6):
                     for column in range(6):
                         total[column] += to_origin[row, column] * error[row] * elapsed[env]

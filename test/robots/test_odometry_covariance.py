@@ -53,14 +53,29 @@ def test_the_pose_covariance_grows_as_the_spread_of_many_runs_does(tmp_path, kin
         assert sizes[1] > 1.5 * sizes[0]
 
 
-def test_the_error_keys_of_any_odometry_add_up_in_its_pose_covariance(tmp_path):
-    keys = {"type": "odometry", "link": "base", "rate": 25}
-    keys |= {"linear_velocity": {"noise_density": 0.01}, "angular_velocity": {"noise": [0, 0, 0.1]}}
+@pytest.mark.parametrize(
+    ("linear", "angular"),
+    [
+        ({"noise_density": 0.01}, {"noise": [0, 0, 0.1]}),
+        ({"bias_sigma": [0.02, 0.01, 0]}, {"bias_sigma": 0.03}),
+        ({"random_walk": 0.02}, {"random_walk": [0, 0, 0.02]}),
+    ],
+    ids=["noise", "bias", "walk"],
+)
+def test_the_error_keys_of_any_odometry_add_up_in_its_pose_covariance(tmp_path, linear, angular):
+    keys = {"type": "odometry", "link": "base", "rate": 25, "linear_velocity": linear, "angular_velocity": angular}
     sensors = {f"copy{number}": keys for number in range(30)}
     with start(tmp_path, two_wheels(), REAR, n_envs=8, sensors=sensors, xyz=[30, -40, 0.1]) as sim:
         sim.drive(1.0, 0.5)
         stated, _ = covariances(sim, last(sim.step(800), "copy0"))
         assert_alike(np.cov(np.vstack([pose(sim.sensors[name].read()) for name in sensors]).T), stated[PLANAR])
+
+
+def test_a_constant_bias_of_the_wheel_odometry_is_allowed_for(tmp_path):
+    with start(tmp_path, two_wheels(), REAR, sensors={"odom": {"angular_velocity": {"bias": [0, 0, -0.1]}}}) as sim:
+        stated, stated_twist = covariances(sim, last(sim.step(250)))
+        assert pose(sim.sensors["odom"].read())[0, 2] == pytest.approx(-0.05, abs=0.002)
+        assert np.sqrt([stated[5, 5], stated_twist[5, 5]]) == pytest.approx([0.05, 0.1], abs=0.002)
 
 
 @pytest.mark.parametrize("kind", ["differential", "mecanum", "car", "tricycle"])
