@@ -84,7 +84,11 @@ def ros_word(name: str) -> str:
 
 def errors_of(name: str, options: RobotOptions) -> contextlib.AbstractContextManager[None]:
     """Say which robot and file a ConfigError is about."""
-    return errors_about(f"robots.{name} ({options.file})" if options.file else f"robots.{name}")
+    return errors_about(subject_of(name, options))
+
+
+def subject_of(name: str, options: RobotOptions) -> str:
+    return f"robots.{name} ({options.file})" if options.file else f"robots.{name}"
 
 
 def plan_robots(

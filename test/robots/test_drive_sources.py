@@ -23,7 +23,7 @@ from drive_kit import (
 )
 from robot_kit import write_urdf
 
-from sensor_sim import Simulation
+from sensor_sim import ConfigError, Simulation
 from sensor_sim.cli import commands as cli
 
 MECANUM_JOINTS = {
@@ -199,6 +199,69 @@ def test_what_is_wrong_with_a_controller_is_a_warning(tmp_path, caplog, changes,
     with Simulation.from_parameters({"robots": {"r": {"file": str(file)}}}) as sim:
         drive = sim.world.robots["r"].drive
     assert warning in caplog.text and (drive and drive.options.timeout) == timeout
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (four_wheels().replace("collision", "visual") + GZ_MECANUM, "'fl' gets no rollers"),
+        (base() + steered("a", 0, 0.2) + steered("b", 0, -0.2) + PLANAR, "there is no swerve drive"),
+        (base() + PLANAR, "it has none that turn"),
+        (car() + plugin("libgazebo_ros_skid_steer_drive.so", leftJoint="rl", rightJoint="fl"), "must turn about"),
+        (four_wheels() + GZ_MECANUM.replace("0.4", "long"), "<wheelbase> is 'long'"),
+    ],
+    ids=["no tyres", "swerve", "no wheels", "one side", "no number"],
+)
+def test_robots_whose_own_drives_cannot_work_load_without_them(tmp_path, caplog, parts, cause):
+    unfit = {"file": str(write_urdf(tmp_path / "unfit.urdf", parts)), "xyz": [5, 0, 1]}
+    sound = {"file": str(write_urdf(tmp_path / "sound.urdf", four_wheels(), GZ_MECANUM))}
+    with Simulation.from_parameters({"robots": {"a": unfit, "b": sound, "c": unfit | {"xyz": [9, 0, 1]}}}) as sim:
+        sim.step(50)
+        assert [bool(robot.drive) for robot in sim.world.robots.values()] == [False, True, False]
+        assert list(sim.sensors) == ["b_odom"] and sim.link_state("a/base")[0, 2] == 1
+        assert sum(cause in message for message in caplog.messages) == 2
+        with Simulation.from_parameters(sim.config.parameters()) as again:
+            assert list(again.sensors) == ["b_odom"]
+
+
+def test_a_fault_that_is_not_the_drives_is_still_refused(tmp_path, caplog):
+    robot = {
+        "file": str(write_urdf(tmp_path / "a.urdf", four_wheels(), GZ_MECANUM)),
+        "joints": {"f": {"passive": True}},
+    }
+    with pytest.raises(ConfigError, match="unknown independent joint 'f'"):
+        Simulation.from_parameters({"robots": {"r": robot}})
+    assert "no drive" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"wheel_radius": -0.1}, "is left out: wheel_radius"),
+        ({"publish_rate": -1.0}, "its odometry is left out: it is -1.0"),
+        ({"odom_frame_id": "$(var prefix)odom"}, "has a space in it"),
+    ],
+)
+def test_a_faulty_controller_does_not_stop_the_parameter_files_drive(tmp_path, caplog, changes, warning):
+    parts, parameters, _ = CONTROLLERS[kind := "diff_drive_controller/DiffDriveController"]
+    with start(tmp_path, parts + controllers(tmp_path, kind, parameters | changes), REAR) as sim:
+        sim.drive(0.2)
+        assert twist(sim, 0.4) == pytest.approx([0.2, 0, 0], abs=0.01)
+        assert (sim.sensors["odom"].rate, sim.sensors["odom"].options.parent_frame_id) == (50, "odom")
+    assert warning in caplog.text
+
+
+def test_a_differential_plug_in_comes_before_any_other(tmp_path):
+    with start(
+        tmp_path, four_wheels() + PLANAR + plugin("libgazebo_ros_diff_drive.so", leftJoint="fl", rightJoint="fr")
+    ) as sim:
+        assert sim.world.robots["r"].drive.wheels == ("fl", "fr")
+
+
+@pytest.mark.parametrize(("height", "warnings"), [(0.04, 1), (0.095, 0), (0.5, 0), (-3.0, 0)])
+def test_wheels_that_start_in_the_floor_are_a_warning(tmp_path, caplog, height, warnings):
+    start(tmp_path, two_wheels(), REAR, xyz=[1, 2, height]).close()
+    assert caplog.text.count("deep in the floor") == caplog.text.count("0.06 m deep") == warnings
 
 
 def test_the_parameter_file_has_the_last_word(tmp_path, caplog):

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.loading.floor_probe import floor_probe
 from sensor_sim.loading.sdf.conversion import ConvertedModel
 from sensor_sim.model.drive import ROLLER_GROUP
 
@@ -129,6 +130,13 @@ class Chassis:
         floor = min(bottoms.values(), default=0.0)
         wheels = [wheel for wheel in wheels if bottoms[wheel] - floor < (wheel.radius or 0) / 2]
         return sorted(wheels, key=lambda wheel: (-round(wheel.hub[0], 3), -wheel.hub[1]))
+
+    def depth_in_floor(self, wheel: Wheel) -> float:
+        """How far it starts below the fixed surface under its hub [m]. It is negative above that, and NaN with none."""
+        model, hub = self.model, self._data.xpos[self._root] + self._level_to_world @ wheel.hub
+        is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
+        with floor_probe(model, self._data, is_floor) as floor_below:
+            return float(floor_below(hub[:2], hub[2]) - hub[2] + (wheel.radius or 0))
 
     def followers(self, joint: int) -> list[int]:
         """The joints that mimic it."""

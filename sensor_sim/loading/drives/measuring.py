@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 _ALIGNED = 0.9
 _SUSPICIOUS = 0.2  # the share by which a dimension from the robot's own files may differ from the model's
 _OTHER_SIZE = 0.1
+_HARMLESS_DEPTH = 0.02  # m
 _CAR_LOCK = math.pi / 3  # rad, for steering that has no limits
 
 
@@ -54,6 +55,11 @@ def measure_drive(
                 "robot %r: its files give its drive a %s of %.3g m, but the model's is %.3g m: set drive.%s to choose"
             )
             _log.warning(warning, plan.name, key, believed, measured, key)
+    if plan.urdf is not None and plan.options.xyz is not None and model.body_dofnum[root] == 6:
+        depths = [chassis.depth_in_floor(chassis.wheel(chassis.hinge(name))) for name in options.driven]
+        if sunk := [depth for depth in depths if depth > _HARMLESS_DEPTH]:
+            warning = "robot %r starts with a wheel %.2f m deep in the floor, which may throw it over: raise its xyz"
+            _log.warning(warning, plan.name, max(sunk))
     idle = [wheel.name for wheel in chassis.ground_wheels()] if options.steering else []
     for name in {*idle, *options.joints}:
         is_chosen = name in plan.options.joints and plan.options.joints[name].passive is not None and not plan.sdf

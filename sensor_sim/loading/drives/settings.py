@@ -7,7 +7,13 @@ from xml.etree.ElementTree import Element
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.base.options import validate
 from sensor_sim.loading.drives.controllers import controller_keys, drive_controllers, unheeded_parameters
-from sensor_sim.loading.gazebo.drives import drive_plugin, plugin_keys, slides_on_floor, steers_by_angle
+from sensor_sim.loading.gazebo.drives import (
+    drive_plugin,
+    has_differential_plugin,
+    plugin_keys,
+    slides_on_floor,
+    steers_by_angle,
+)
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.model.drive import MOST_DRIVE_JOINTS, DriveOptions
 from sensor_sim.model.entities import Controller
@@ -54,38 +60,38 @@ def _imported(
     urdf: Element | None, controllers: Sequence[Controller], warnings: list[str], is_overridden: bool
 ) -> dict[str, Any]:
     """The keys of the plug-in or else of a controller. Where `is_overridden`, their joints need not exist."""
-    joints = None if urdf is None else {joint.get("name", ""): joint for joint in urdf.iterfind("joint")}
-    if urdf is not None and (plugin := drive_plugin(urdf)) is not None:
-        source, keys = "its drive plug-in", plugin_keys(Tags(plugin))
-        if keys["type"] == "differential" or is_overridden:
-            return keys
-        if slides_on_floor(urdf) and len(urdf.findall("joint[@type='continuous']")) < 2:
-            warnings.append(f"{source} is left out: a robot moves by its wheels here, and it has none that turn")
-            return {}
-    elif found := drive_controllers(controllers):
-        source = f"its controller {found[0].name!r}"
-        if len(found) > 1:
-            warnings.append(f"a robot has one drive, which is {source}, and not {found[1].name!r}")
-        try:
-            keys, unheeded = controller_keys(found[0]), unheeded_parameters(found[0])
-        except ConfigError as error:
-            warnings.append(f"{source} gives it no drive: {error}")
-            return {}
-        if unheeded:
-            warnings.append(f"these parameters of {source} do nothing: {', '.join(unheeded)}")
-        for key in keys.keys() & _JOINT_KEYS:  # A chained controller names a joint as CONTROLLER/JOINT.
-            keys[key] = [name if name in (joints or [name]) else name.rpartition("/")[2] for name in keys[key]]
-    else:
+    joints = set() if urdf is None else {joint.get("name", "") for joint in urdf.iterfind("joint")}
+    plugin, found = None if urdf is None else drive_plugin(urdf), drive_controllers(controllers)
+    if urdf is not None and plugin is not None and has_differential_plugin(urdf):
+        return plugin_keys(Tags(plugin))
+    if plugin is None and not found:
         return {}
+    source = f"its controller {found[0].name!r}" if plugin is None else "its drive plug-in"
     try:
+        keys = _from_controllers(found, joints, warnings) if plugin is None else plugin_keys(Tags(plugin))
+        drive = validate(DriveOptions, keys)
         if not is_overridden:
-            _check(validate(DriveOptions, keys))
-        named = (name for key in _JOINT_KEYS for name in keys.get(key, ()))
-        if not is_overridden and joints is not None and (unknown := set(named) - joints.keys()):
-            raise ConfigError(unknown_name("joint", min(unknown), joints))
+            _check(drive)
+        if not is_overridden and urdf is not None:
+            if unknown := set(drive.joints) - joints:
+                raise ConfigError(unknown_name("joint", min(unknown), joints))
+            if slides_on_floor(urdf) and len(urdf.findall("joint[@type='continuous']")) < 2:
+                raise ConfigError("a robot moves by its wheels here, and it has none that turn")
     except ConfigError as error:
-        warnings.append(f"{source} gives it no drive: {error}")
+        warnings.append(f"{source} {'is left out' if is_overridden else 'gives it no drive'}: {error}")
         return {}
+    return keys
+
+
+def _from_controllers(controllers: Sequence[Controller], joints: set[str], warnings: list[str]) -> dict[str, Any]:
+    first, *others = controllers
+    if others:
+        warnings.append(f"a robot has one drive, which is its controller {first.name!r}, and not {others[0].name!r}")
+    keys = controller_keys(first)
+    if unheeded := unheeded_parameters(first):
+        warnings.append(f"these parameters of its controller {first.name!r} do nothing: {', '.join(unheeded)}")
+    for key in keys.keys() & _JOINT_KEYS:  # A chained controller names a joint as CONTROLLER/JOINT.
+        keys[key] = [name if name in (joints or [name]) else name.rpartition("/")[2] for name in keys[key]]
     return keys
 
 

@@ -18,7 +18,14 @@ _LIMIT_TAGS = {  # by key of `drive`; a later tag overrides an earlier one
 
 
 def drive_plugin(robot: Element) -> Element | None:
-    return next((plugin for plugin in robot.iterfind("gazebo/plugin") if _kind(plugin)), None)
+    """The first, but a differential one comes before any other."""
+    plugins = [plugin for plugin in robot.iterfind("gazebo/plugin") if _kind(plugin)]
+    return min(plugins, key=lambda plugin: _kind(plugin) != "diffdrive", default=None)
+
+
+def has_differential_plugin(robot: Element) -> bool:
+    """Whether it has a `DiffDrive` or a `diff_drive`, which were the only drives that the first release read."""
+    return (plugin := drive_plugin(robot)) is not None and _kind(plugin) == "diffdrive"
 
 
 def slides_on_floor(robot: Element) -> bool:

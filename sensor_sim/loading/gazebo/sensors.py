@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 from xml.etree.ElementTree import Element
 
 from sensor_sim.base.errors import ConfigError, unknown_name
@@ -95,16 +96,12 @@ def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSen
 
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
-    rate, frame = 0.0, ""
-    has_own_type = plan.options.drive and plan.options.drive.type
-    if plugin and plugin_keys(plugin)["type"] != (plan.drive and plan.drive.type) and not has_own_type:
-        plugin.accept_whole()  # The parameter file describes another drive, as a warning says.
+    if plugin and not _is_drives_source(plugin, plan):
+        plugin.accept_whole()  # The parameter file describes the drive, as a warning says.
         plugin = plugin.section()
-    elif plugin:
-        rate = plugin.number("odom_publish_frequency", "odometry_rate", "publish_rate", "update_rate")
-        frame = plugin.text("frame_id", "odometry_frame")
-    elif controllers := drive_controllers(plan.controllers):
-        rate, frame = odometry_keys(controllers[0])
+        rate, frame = 0.0, ""
+    else:
+        rate, frame = _odometry_settings(plan, plugin)
     plugin.accept_if("publish_odom", "true", "1")
     for tag in ("child_frame_id", "robot_base_frame"):
         plugin.accept_if(tag, "" if plan.urdf is None else root_link(plan.urdf).lower())
@@ -116,3 +113,31 @@ def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
         "topics": {"odom": gazebo.remapped(plugin.element, plugin.text("odom_topic", "odometry_topic") or "odom")},
     }
     return RobotSensor("odom", keys)
+
+
+def _is_drives_source(plugin: Tags, plan: RobotPlan) -> bool:
+    try:
+        kind = plugin_keys(plugin)["type"]
+    except ConfigError:
+        return False
+    return bool(kind == (plan.drive and plan.drive.type) or (plan.options.drive and plan.options.drive.type))
+
+
+def _odometry_settings(plan: RobotPlan, plugin: Tags) -> tuple[float, str]:
+    """The rate and the frame that its files give; 0 and empty where they do not."""
+    rate, frame = 0.0, ""
+    try:
+        if plugin:
+            frame = plugin.text("frame_id", "odometry_frame")
+            rate = plugin.number("odom_publish_frequency", "odometry_rate", "publish_rate", "update_rate")
+        elif controllers := drive_controllers(plan.controllers):
+            rate, frame = odometry_keys(controllers[0])
+        if not 0 <= rate < math.inf:
+            raise ConfigError(f"it is {rate}")
+    except ConfigError as error:
+        _log.warning("robot %r: the rate that its files give its odometry is left out: %s", plan.name, error)
+        rate = 0.0
+    if len(frame.split()) > 1:
+        _log.warning("robot %r: its odometry's frame is left out, since %r has a space in it", plan.name, frame)
+        frame = ""
+    return rate, frame.strip()
