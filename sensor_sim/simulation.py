@@ -19,6 +19,7 @@ from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.robot_sensors import with_world_defaults
 from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
+from sensor_sim.config.unfit_drives import without_unfit_drives
 from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.delivery import Sample
@@ -86,14 +87,17 @@ class Simulation:
         if not isinstance(n_envs, int | np.integer) or n_envs < 1:
             raise ConfigError(f"n_envs is {n_envs!r}: give a whole number from 1")
         n_envs = int(n_envs)
-        self._config = config
         self.n_envs: int = n_envs
         """How many environments it has."""
         gpu = open_gpu() if config.device == "cuda" else None
         self._workers = Workers(config.threads)
         start_ns = to_ns(config.start_time)
         objects = plan_objects(config.objects, config.base_directory)
-        self.world: World = World(config.world, n_envs, start_ns, self._workers.threads, config.plan_robots(), objects)
+        config, world = without_unfit_drives(
+            config, lambda each: World(each.world, n_envs, start_ns, self._workers.threads, each.plan_robots(), objects)
+        )
+        self._config = config
+        self.world: World = world
         """The physics. Its `model` is MuJoCo's, in which `names.body(link)` and `names.joint(name)` give ids."""
         self._sensor_options = with_world_defaults(sensor_options, config.world)
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)

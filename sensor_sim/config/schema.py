@@ -66,7 +66,8 @@ class Config(Options):
     tf: TfOptions = TfOptions()
     """The frames on `/tf`."""
     joint_states: JointStateOptions = JointStateOptions()
-    """The true joint positions and velocities."""
+    """The true joint positions and velocities. For a robot with ros2_control, a position that is beyond a limit by up
+    to 1% of the range is given as that limit."""
     qos_overrides: dict[str, QosOverride] = {}  # noqa: RUF012 (pydantic copies it)
     """By topic, as in any ROS 2 node."""
     sensors: dict[str, SerializeAsAny[SensorOptions]] = {}  # noqa: RUF012 (pydantic copies it)

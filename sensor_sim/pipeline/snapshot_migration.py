@@ -3,14 +3,19 @@
 The names below are those of format 2, and must not follow the code if that changes.
 """
 
+import logging
 from typing import Any
 
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.gazebo.drives import has_differential_plugin
+from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.blueprint import JointKind
 from sensor_sim.world import World
+
+_log = logging.getLogger(__name__)
 
 _SENSOR_IDENTITY = "type link rate first_capture_ns span_ns history sample_bytes"
 _CONTACTS = "count geoms bodies position normal force torque distance friction"
@@ -81,20 +86,64 @@ def _group(old: dict[str, Any], members: list[str]) -> dict[str, Any]:
 
 
 def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
-    present, forces = world.snapshot(), old["forces"]
-    # Wheels have since gained hinges for their rollers, which have no name and start at rest.
-    joints = world.blueprint.joints
+    present, forces, joints = world.snapshot(), old["forces"], world.blueprint.joints
+    gainers = [plan for plan in world.loaded.plans if _has_gained_drive(plan)]
+    # Wheels have since gained hinges for their rollers, which have no name, and a base that has gained a drive floats.
+    # These joints start at rest, where a run starts them.
     rollers = np.setdiff1d(np.flatnonzero(joints.kind == JointKind.HINGE), list(world.names.joints.values()))
-    added = dict.fromkeys(("qvel", "qacc_warmstart", "qfrc_applied", "efforts"), joints.velocity_column[rollers])
-    added["qpos"] = joints.position_column[rollers]
+    freed = [joint for plan in gainers for joint in _freed_joints(plan, world)]
+    is_new = np.isin(np.arange(len(joints.kind)), [*rollers, *freed])
+    places = np.flatnonzero(is_new.repeat(np.diff(joints.position_column, append=joints.position_count)))
+    freedoms = np.flatnonzero(is_new.repeat(np.diff(joints.velocity_column, append=joints.velocity_count)))
+    added = dict.fromkeys(("qvel", "qacc_warmstart", "qfrc_applied", "efforts"), freedoms) | {"qpos": places}
     then = {name: np.delete(part, added.get(name, []), axis=-1) for name, part in present["physics"].items()}
+    physics = _with_zeros(_physics(old["state"], then), added)
+    motion = _with_zeros(_motion(old["motion"], old["steps"], then), added)
+    for joint in freed:
+        _stand_up(joint, world, physics, motion)
     return {
         **{key: old[key] for key in ("steps", "reset_ns", "jump_ns")},
-        "physics": _with_zeros(_physics(old["state"], then), added),
-        "control": _control(old["actuation"], present["control"]),
-        "motion": _with_zeros(_motion(old["motion"], old["steps"], then), added),
+        "physics": physics,
+        "control": _control(old["actuation"], present["control"], [plan.name for plan in gainers]),
+        "motion": motion,
         "forces": forces and _with_zeros(forces, added) | {"contacts": _named(_CONTACTS, forces["contacts"])},
     }
+
+
+def _has_gained_drive(plan: RobotPlan) -> bool:
+    """That release left out all drives but the parameter file's and those of Gazebo's differential plug-ins."""
+    return bool(plan.drive and plan.urdf is not None and not (plan.options.drive or has_differential_plugin(plan.urdf)))
+
+
+def _freed_joints(plan: RobotPlan, world: World) -> list[int]:
+    """The free joints that a robot has only because it has a drive."""
+    if plan.options.base or plan.urdf is None:
+        return []
+    joints, bodies = world.blueprint.joints, world.entities[plan.name].bodies
+    own = {plan.frame_prefix + each.attrib["link"] for each in plan.urdf.iterfind("joint[@type='floating']/child")}
+    free = np.flatnonzero((joints.kind == JointKind.FREE) & np.isin(joints.body, bodies))
+    return [joint for joint in free.tolist() if world.names.links[joints.body[joint]] not in own]
+
+
+def _stand_up(joint: int, world: World, physics: dict[str, Array], motion: dict[str, Array]) -> None:
+    """A fixed base may have had its wheels in the floor, from where a floating one would be thrown into the air."""
+    joints, bodies = world.blueprint.joints, world.blueprint.bodies
+    root, column = joints.body[joint], joints.position_column[joint]
+    if motion["bodies"].shape[3] != len(bodies.parent):
+        raise ConfigError("the snapshot is of another simulation: its list of links differs")
+    for part in (physics, motion):
+        part["qpos"][..., column : column + 7] = bodies.pose[root, [0, 1, 2, 6, 3, 4, 5]]
+    tree = [root]
+    for body, parent in enumerate(bodies.parent.tolist()):
+        tree += [body] * (parent in tree)
+    rise = bodies.pose[root, 2] - motion["bodies"][-1, 0, 0, root, 2]
+    motion["bodies"][..., tree, 2] += rise
+    _log.warning(
+        "the snapshot is of an earlier release, in which %r was fixed. It now has a drive, and so it floats, from rest"
+        " and %.3f m higher: give its robot `base: fixed` to keep it as it was",
+        world.names.links[root],
+        rise,
+    )
 
 
 def _with_zeros(parts: dict[str, Any], added: dict[str, Array]) -> dict[str, Any]:
@@ -113,15 +162,16 @@ def _physics(state: Array, present: dict[str, Array]) -> dict[str, Array]:
     return parts | {"eq_active": present["eq_active"]}
 
 
-def _control(old: list[Any], present: dict[str, Any]) -> dict[str, Any]:
+def _control(old: list[Any], present: dict[str, Any], gainers: list[str]) -> dict[str, Any]:
     """The order is the servos, the script if there is one, the joint trajectories, the drives and the rigs."""
     (goals, memory, is_limp), *rest = old
     has_script = len(rest[0]) == 2 and isinstance(rest[0][0], np.ndarray)
     trajectories, *rest = rest[has_script:]
     drives = [_named("is_engaged deadline_ns wanted ramped", each) for each in rest if isinstance(each, list)]
     rigs = [{"start_ns": each} for each in rest if not isinstance(each, list)]
-    if not drives:  # That release left out all drives but those of Gazebo's differential plug-ins.
-        drives = [each | {"is_engaged": np.zeros_like(each["is_engaged"])} for each in present["drives"].values()]
+    for index, (robot, drive) in enumerate(present["drives"].items()):
+        if robot in gainers:
+            drives.insert(index, drive | {"is_engaged": np.zeros_like(drive["is_engaged"])})
     if (len(drives), len(rigs)) != (len(present["drives"]), len(present["rigs"])):
         raise ConfigError("the snapshot is of another simulation: its drives or rigs differ")
     return {
