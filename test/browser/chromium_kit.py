@@ -93,7 +93,7 @@ class Tab:
 
     def box(self, element):
         """Its left, top, width and height, once it is there and has been scrolled to."""
-        measure = "e.scrollIntoView({block: 'nearest'}), r = e.getBoundingClientRect(), [r.x, r.y, r.width, r.height]"
+        measure = "e.scrollIntoView({block: 'center'}), r = e.getBoundingClientRect(), [r.x, r.y, r.width, r.height]"
         return self.until(f"((e, r) => e && ({measure}))({element})")
 
     def mouse(self, kind, x, y, **more):
@@ -127,4 +127,4 @@ def with_text(selector, text):
 
 
 def field(label):
-    return f"document.getElementById({with_text('label', label)}?.htmlFor)"
+    return f"{with_text('label', label)}?.closest('div:has(input)').querySelector('input')"

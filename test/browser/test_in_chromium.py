@@ -77,8 +77,16 @@ def test_the_demo_loads_pauses_steps_and_resumes(tab, tmp_path):
 
         wait_for(shows_the_robot, "the robot")
         assert tab.seconds() == pytest.approx(paused + 0.25, abs=1e-6)
+        tab.click(with_text("form div", "Delay and noise"))
+        tab.fill("delay [s]", "-1")
+        tab.press("Apply")
+        tab.until("document.body.innerText.includes('Refused')")
+        tab.fill("delay [s]", "0.03")
+        tab.fill("gyroscope.noise_density", "0.1, 0.2, 0.3")
+        tab.evaluate(f"{field('delay [s]')}.form.requestSubmit()")  # The notice covers the button.
         tab.press("Resume")
-        wait_for(lambda: tab.seconds() > paused + 0.26, "the run to go on")
+        wait_for(lambda: "imu\t400 Hz\t30." in tab.text(".figures"), "the new delay")
+        assert tab.seconds() > paused + 0.26
         end(process)
 
 

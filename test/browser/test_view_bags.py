@@ -16,7 +16,7 @@ from PIL import Image
 from rosbags.rosbag2 import Writer
 from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, shown, wait_for
 
-from sensor_sim import ConfigError, messages
+from sensor_sim import ConfigError, Recording, messages
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream
@@ -100,6 +100,21 @@ def test_it_plays_and_starts_over_at_the_end(record_cart):
 def test_a_robot_that_the_bag_does_not_place_is_said_to_be_left_out(record_cart):
     with playing(record_cart(tf={"base": "none"})) as (page, _, _):
         assert "The bag does not say where &#x27;cart&#x27; is in the world" in warning(page)
+
+
+def test_an_object_is_there_only_between_its_spawn_and_its_deletion(simulate, tmp_path):
+    sim = simulate("""<mujoco><option timestep="0.01" gravity="0 0 0"/></mujoco>""")
+    with Recording(sim, tmp_path / "bag"):
+        sim.step(100)
+        sim.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [2, 0, 1]})
+        sim.step(100)
+        sim.delete("ball")
+        sim.step(100)
+    with playing(tmp_path / "bag") as (page, _, go_to):
+        for seconds, places in ((1.5, [[2, 0, 1]]), (2.5, []), (0.5, [])):
+            go_to(seconds)
+            assert [node.position.tolist() for node in page._stage._nodes.values()] == places
+            assert page._notes.content == ""
 
 
 def test_a_released_bag_opens():

@@ -118,6 +118,15 @@ def test_a_wall_goes_only_while_it_hides_the_robot(simulate, watch):
         watched.until(lambda is_visible=is_visible: wall.visible == is_visible, "the wall")
 
 
+def test_a_floor_stays_under_a_low_robot_among_low_furniture(simulate, watch):
+    model = """<mujoco><worldbody><geom type="box" size="5 5 0.01" pos="0 0 -0.01"/>
+    <geom type="box" size="0.3 0.3 0.11" pos="2 2 0.11"/>
+    <body name="cart" pos="0 0 0.03"><freejoint/><geom size="0.03"/></body></worldbody></mujoco>"""
+    watched = watch(simulate(model))
+    watched.settle()
+    assert [node.visible for node in watched.page._stage._nodes.values()] == [True] * 3
+
+
 def test_the_table_has_each_sensors_rate_delay_drops_and_cost(simulate, watch):
     imu = {"type": "imu", "link": "cart", "rate": 50.0, "delay": 0.015, "drop_probability": 0.5}
     watched = watch(simulate(CART, {"imu": imu}))
@@ -159,3 +168,27 @@ def test_a_browser_that_comes_late_gets_the_last_image_and_no_cloud_in_a_wrong_p
     assert "/lidar/points is not in the 3D view" in watched.page._notes.content
     watched.step(0.4)
     assert shown(watched.page, "/lidar/points", "dots") and watched.page._notes.content == ""
+
+
+def test_what_is_spawned_appears_and_what_is_deleted_goes(simulate, watch):
+    watched = watch(simulate("""<mujoco><worldbody><geom type="plane" size="3 3 1"/></worldbody></mujoco>"""))
+    sim, page, stage = watched.sim, watched.page, watched.page._stage
+    (floor,) = stage._nodes.values()
+    sim.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [2, 0, 1]})
+    sim.spawn("wall", {"shape": "box", "size": [3, 1, 1], "xyz": [0, 2, 0.5], "static": True})
+    rover = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": "laser"}
+    sim.spawn_robot("rover", rover)
+    watched.step(0.3)
+    assert link_node(page, "ball").position == pytest.approx([2, 0, 1 - 9.81 * 0.3**2 / 2], abs=0.01)
+    (scan,) = (name for name in page._gallery.is_on if name.endswith("scan"))
+    dots = shown(page, scan, "dots")
+    assert in_world(dots, dots.points)[:, 1] == pytest.approx(1.5, abs=0.06)
+    assert stage.followed == "rover/base_link" and "rover_laser" in page._controls._table.content
+    assert floor in stage._nodes.values() and page._notes.content == ""
+    for name in ("rover", "ball", "wall"):
+        sim.delete(name)
+    sim.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [0, 1, 2], "static": True})
+    watched.settle()
+    assert not page._gallery.is_on and page._controls._table.content == ""
+    corners = np.vstack([in_world(node, mesh.vertices) for node in stage._nodes.values() for mesh in meshes(node)])
+    assert corners[corners[:, 2] > 0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.02)

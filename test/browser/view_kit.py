@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-PATIENCE = 240.0  # s; only a failing test waits that long
+PATIENCE = float(os.environ.get("PAT", 240))  # s; only a failing test waits that long
 CAMERA = {"wxyz": (1, 0, 0, 0), "position": (3, 0, 1), "look_at": (0, 0, 0), "up_direction": (0, 0, 1)}
 CAMERA |= {"fov": 1.0, "near": 0.01, "far": 100.0, "image_height": 300, "image_width": 400}
 
@@ -97,12 +97,12 @@ def clock_text(page):
 
 
 @contextlib.contextmanager
-def program(*arguments, **options):
+def program(name, *arguments):
     """`sensor_sim` with a view on a free port. Gives the process, and the address that it printed."""
     environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     environment.setdefault("ROS_DOMAIN_ID", str(1 + os.getpid() % 100))
-    command = [sys.executable, "-m", "sensor_sim", *map(str, arguments), "--view-port=0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment, **options) as process:
+    command = [sys.executable, "-m", "sensor_sim", name, "--view-port=0", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             yield process, re.fullmatch(r"Open the view in a browser: (\S+)\n", process.stdout.readline())[1]
         finally:

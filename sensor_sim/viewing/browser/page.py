@@ -88,7 +88,7 @@ class BrowserPage:
     def _ask_for_frames(self, client: viser.ClientHandle) -> None:
         """A page answers a question only when it has drawn what came before, so a slow one gets fewer frames."""
         confirmed = -1
-        while client.client_id in self._server.get_clients() and not self._is_closed.wait(_SHORTEST_FRAME / 2):
+        while not self._is_closed.wait(_SHORTEST_FRAME / 2) and client.client_id in self._server.get_clients():
             self._is_asked_for.set()
             if (sent := self._server.messages_sent) != confirmed:  # A page that is asked nothing can rest.
                 confirmed = sent
@@ -144,11 +144,11 @@ class BrowserPage:
             self._switches.update()
             stage.update()
             gallery.draw(mail, wanted)
-            if self._controls:
-                self._controls.update(mail)
             self._switches.truth.disabled = not any(topic.truth for topic in offer.topics)
             self._columns.content = markup.columns("tiles" if gallery.shows_truth else "tiles with-lead")
             self._notes.content = "".join(markup.note(text, True) for text in (*offer.warnings, *gallery.warnings))
+            if self._controls:
+                self._controls.update(mail)
 
     def _take_up(self, source: Source) -> None:
         self._watch(None)

@@ -1,6 +1,7 @@
 """What all displays share."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
@@ -40,7 +41,7 @@ class Display:
 
     def __init__(self, topic: OfferedTopic, easel: Easel, place: int) -> None:
         self.topic, self._easel, self._order = topic, easel, 1e6 * self.rank + 100 * place
-        self._title = topic.name.lstrip("/").removesuffix("/image_raw")
+        self._title = re.sub(r"(?<=.)[/_]image(_raw)?$", "", topic.name.lstrip("/"))
         self._handles: dict[tuple[str, bool], Any] = {}
         """What it has put on the page, by a word for the part and by whether that shows the truth."""
 

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -99,7 +99,7 @@ class _ProgramFollower:
 
     def _before_step(self, _simulation: Simulation) -> None:
         self._follow_watchers()
-        self.run.before_step(lambda: self.feed.is_watched)
+        self.run.before_step(lambda: self.feed.is_watched and not self._has_ended)
 
     def idle(self) -> None:
         self._follow_watchers()
@@ -110,8 +110,8 @@ class _ProgramFollower:
         if not self.feed.is_watched or self._has_ended:
             self._stop_listening()
         elif self not in simulation.listeners:
-            self.choose_env(self.run.stream.env)  # The last stream has missed steps.
             simulation.listeners += (self,)
+            self.after_clock_set()  # The last stream has missed steps.
 
     def _stop_listening(self) -> None:
         if self in self._simulation.listeners:
@@ -135,15 +135,22 @@ class _ProgramFollower:
         self._pass_on(lambda stream: stream.after_steps(samples))
 
     def _pass_on(self, messages_of: Callable[[Stream], list[Message]]) -> None:
-        try:
+        with self._sparing_the_run():
             self.feed.add(messages_of(self.run.stream))
-        except SimulationError as error:  # A sensor could not make its message, which the program itself needs not.
-            _log.warning("the view no longer follows the run: %s", error)
-            self.close()
 
     def after_clock_set(self) -> None:
-        self.choose_env(self.run.stream.env)
+        with self._sparing_the_run():
+            self.choose_env(self.run.stream.env)
         self.run.pacer.restart()
+
+    @contextlib.contextmanager
+    def _sparing_the_run(self) -> Iterator[None]:
+        """The program itself needs no messages. So it goes on if one cannot be made, or if two topics have one name."""
+        try:
+            yield
+        except (ConfigError, SimulationError) as error:
+            _log.warning("the view no longer follows the run: %s", error)
+            self.close()
 
     def close(self) -> None:
         self._has_ended = True

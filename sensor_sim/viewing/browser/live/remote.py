@@ -8,15 +8,14 @@ from typing import Any
 import viser
 
 from sensor_sim import messages
-from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.arrays import Pose
 from sensor_sim.config.names import nest
 from sensor_sim.stream.joints import JOINT_STATE, joints_by_public_name
 from sensor_sim.stream.requests import Action
 from sensor_sim.viewing.browser.live.run import Run
 
-SetParameters = Callable[[Mapping[str, Any]], None]
-"""Sets keys by their dotted names, from another thread than the stepping one, or raises ConfigError."""
+SetParameters = Callable[[Mapping[str, Any], Callable[[str], None]], bool]
+"""Takes keys by their dotted names, and what to tell of a refusal. Returns False if it leaves them to the caller."""
 
 Client = viser.ClientHandle | None
 
@@ -25,8 +24,7 @@ class RemoteControl:
     """A refusal is shown to the `client` that asked. Commands take the way of messages, so that a bag has them."""
 
     def __init__(self, run: Run, set_parameters: SetParameters | None, after_action: Action) -> None:
-        self._run, self._after_action = run, after_action
-        self._set_parameters = set_parameters or (lambda changes: run.requests.ask(lambda: self._apply(nest(changes))))
+        self._run, self._set_parameters, self._after_action = run, set_parameters, after_action
 
     def tell(self, client: Client, action: Action) -> None:
         def act() -> None:
@@ -49,15 +47,12 @@ class RemoteControl:
     def reset(self, client: Client) -> None:
         self.tell(client, lambda: self._run.reset(rewind=False))
 
-    def set_parameters(self, client: Client, changes: Mapping[str, Any]) -> bool:
-        """Whether they were taken. This waits for the stepping thread."""
-        try:
-            self._set_parameters(changes)
-        except ConfigError as error:
-            refuse(client, error)
-            return False
-        self.tell(client, lambda: None)
-        return True
+    def set_parameters(self, client: Client, changes: Mapping[str, Any]) -> None:
+        def apply() -> None:
+            if not (self._set_parameters and self._set_parameters(changes, functools.partial(refuse, client))):
+                self._apply(nest(changes))
+
+        self.tell(client, apply)
 
     def _apply(self, changes: Mapping[str, Any]) -> None:
         if "real_time_factor" in changes:

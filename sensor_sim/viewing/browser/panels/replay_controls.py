@@ -44,7 +44,6 @@ class ReplayControls:
     def update(self, mail: Mail) -> None:
         playhead = self._playhead
         playhead.speed = max(self._speed.value, 0.0)
-        self._clock.content = markup.clock(mail.time_ns, "playing a bag" if playhead.is_playing else "paused")
         if (label := "Pause" if playhead.is_playing else "Play") != self._play.label:
             self._play.label = label
             self._play.icon = viser.Icon.PLAYER_PAUSE if playhead.is_playing else viser.Icon.PLAYER_PLAY
@@ -57,6 +56,7 @@ class ReplayControls:
             if name in self._delays_ns
         )
         self._table.content = markup.figures(("topic", "rate", "delay"), rows)
+        self._clock.content = markup.clock(mail.time_ns, "playing a bag" if playhead.is_playing else "paused")
 
     def remove(self) -> None:
         self._top.remove()

@@ -64,7 +64,6 @@ class RunControls:
         if mail.time_ns != self._time_ns or report.is_paused:
             self._moved_at = time.monotonic()
         self._report, self._time_ns = report, mail.time_ns
-        self._clock.content = markup.clock(mail.time_ns, _state(report, time.monotonic() - self._moved_at))
         if (label := "Resume" if report.is_paused else "Pause") != self._pause.label:
             self._pause.label = label
             self._pause.icon = viser.Icon.PLAYER_PLAY if report.is_paused else viser.Icon.PLAYER_PAUSE
@@ -76,6 +75,7 @@ class RunControls:
         self._table.content = markup.figures(_TITLES, (_row(name, each) for name, each in report.sensors.items()))
         for section in self._sections:
             section.update(report)
+        self._clock.content = markup.clock(mail.time_ns, _state(report, time.monotonic() - self._moved_at))
 
     def remove(self) -> None:
         for folder in (self._top, *(section.folder for section in self._sections)):

@@ -31,7 +31,7 @@ def offered_topics(topics: Sequence[Topic], rates: Mapping[str, float]) -> tuple
             truths.get(topic.name),
             1 / rates[topic.name],
         )
-        for topic in topics
+        for topic in sorted(topics, key=lambda each: each.name.replace("depth", "~"))  # Colour comes before depth.
         if topic.name not in truths.values()
         and topic.type != "std_msgs/msg/String"
         and not _OF_NO_SENSOR.fullmatch(topic.name)

@@ -14,6 +14,7 @@ _SIGNS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _MOST_SCREENS = 48  # Each is drawn apart.
 _THICKEST, _LEAST_WALL_AREA, _NARROWEST_CEILING = 0.6, 2.0, 2.0  # m, m² and m
 _FITTING_DEPTH = 0.25  # What stands out from a wall by no more metres than this goes with it, as a picture does.
+_RUG_DEPTH = 0.03  # The same for a floor, on which furniture should stay.
 _HEADROOM = 1.9  # A mesh of a whole building has its roof this many metres above the robot, or more.
 
 
@@ -64,9 +65,13 @@ def find_screens(fixed: Sequence[RigidShape], robot: Array) -> tuple[list[RigidS
     for slab in sorted(np.flatnonzero(is_slab).tolist(), key=lambda slab: -areas[slab]):
         if not is_taken[slab] and len(screens) < _MOST_SCREENS:
             depths = np.abs((corners - boxes.centres[slab]) @ normals[slab]).max(axis=1)
-            members = np.flatnonzero(~is_taken & (sizes[:, 2] > 0) & (depths <= sizes[slab, 0] / 2 + _FITTING_DEPTH))
+            is_floor = is_level[slab] and boxes.centres[slab, 2] < robot[2] + _HEADROOM
+            reach = sizes[slab, 0] / 2 + (_RUG_DEPTH if is_floor else _FITTING_DEPTH)
+            members = np.flatnonzero(~is_taken & (sizes[:, 2] > 0) & (depths <= reach))
             is_taken[members] = True
-            box = _box_about(corners[members].reshape(-1, 3), boxes.rotations[slab], sizes[slab, 0])
+            points = corners[members].reshape(-1, 3)
+            flattened = points - np.outer((points - boxes.centres[slab]) @ normals[slab], normals[slab])
+            box = _box_about(flattened, boxes.rotations[slab], sizes[slab, 0])
             screens.append(Screen([fixed[member] for member in members.tolist()], box))
     kept = []
     overhead = np.add(robot, (0, 0, _HEADROOM))

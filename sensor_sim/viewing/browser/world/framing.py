@@ -18,6 +18,7 @@ _LARGEST_RADIUS = 4.0  # m
 _LEAST_RADIUS_OF_MOBILE = 0.6  # A robot that drives about is shown with some of its surroundings [m].
 # These are in degrees, the best first. An azimuth of 0 is straight ahead of the robot.
 _ELEVATIONS, _AZIMUTHS = (27, 45, 70), (-50, 50, -130, 130, -90, 90, 0, 180)
+_AZIMUTHS_OF_MOBILE = (-145, 145, *_AZIMUTHS)  # From behind, one sees what it sees, and its left is left.
 _SIDEWAYS = np.linspace(-0.7, 0.7, 15)  # These are tangents of angles across the picture.
 
 
@@ -46,9 +47,10 @@ def frame_subject(subject: str | None, shapes: Sequence[RigidShape], poses: Pose
         target, radius = base[:3], _BARE_RADIUS
     radius = max(radius, _LEAST_RADIUS_OF_MOBILE * is_mobile)
     ahead = rotation_matrices(base[3:])[:, 0]
+    azimuths = _AZIMUTHS_OF_MOBILE if is_mobile else _AZIMUTHS
     eyes = [
         target + _DISTANCE_IN_RADII * radius * _direction(np.arctan2(ahead[1], ahead[0]) + azimuth, elevation)
-        for elevation, azimuth in itertools.product(np.radians(_ELEVATIONS), np.radians(_AZIMUTHS))
+        for elevation, azimuth in itertools.product(np.radians(_ELEVATIONS), np.radians(azimuths))
     ]
     obstacles = OrientedBoxes.around([shape for shape in shapes if shape.frame == WORLD])
     return Viewpoint(target, min(eyes, key=lambda eye: _obstruction(obstacles, eye, target)), radius)

@@ -1,9 +1,11 @@
 """What a world looks like, whether that comes from its model or from a bag's markers."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from scipy import sparse
 
 from sensor_sim.compute.spatial import Array
@@ -44,6 +46,11 @@ class RigidShape:
     likeness: Hashable
     """Equal for shapes whose patches are."""
     patches: Callable[[], list[Patch]]
+
+    @functools.cached_property
+    def identity(self) -> Hashable:
+        """Equal for shapes that are alike, and in the same place."""
+        return self.likeness, (np.c_[self.rotation, self.position].round(6) + 0.0).tobytes()
 
     @property
     def centre(self) -> Array:

@@ -30,6 +30,7 @@ class WorldStage:
         self.poses, self.scene, self._server = PoseTree(), server.scene, server
         self.look = WorldLook(list, ())
         self.followed: str | None = None
+        self._is_users_choice = False
         self.hides_screens = True
         self.move_object: Callable[[viser.ClientHandle, str, Pose], None] | None = None
         """What is told where an object has been dragged. Without it, none can be."""
@@ -38,6 +39,7 @@ class WorldStage:
         self._root = self.scene.add_frame(_ROOT, show_axes=False)
         self._numbers = itertools.count()
         self._nodes: dict[Hashable, viser.GlbHandle] = {}
+        self._batches: list[list[Hashable]] = []
         self._moving: list[tuple[str, viser.SceneNodeHandle]] = []
         self._screens: list[tuple[OrientedBoxes, viser.GlbHandle]] = []
         self._cloths: list[tuple[Cloth, viser.MeshHandle]] = []
@@ -58,29 +60,38 @@ class WorldStage:
         """Only the parts that have changed are sent again, so that a new object does not reload its world."""
         self.look, self._shapes = look, look.shapes()
         self.poses.rest, self.poses.still = look.rest, look.still
-        if self._shot is None or self.followed not in (None, *look.subjects):
-            self.follow(next(iter(look.subjects), None))
+        likeliest = next(iter(look.subjects), None)
+        self._is_users_choice &= self.followed in (None, *look.subjects)
+        if self._shot is None or not (self._is_users_choice or likeliest == self.followed):
+            self._point_cameras(likeliest)
         by_frame = collections.defaultdict(list)
         for shape in self._shapes:
             by_frame[shape.frame].append(shape)
         plain, screens = find_screens(by_frame.pop(WORLD, []), self._first_place)
         stale, self._nodes = self._nodes, {}
         self._moving = [(frame, self._node(shapes, stale)) for frame, shapes in by_frame.items()]
-        if plain:
-            self._node(plain, stale)
+        for shapes in self._batches_of(plain):
+            self._node(shapes, stale)
         self._screens = [(screen.box, self._node(screen.shapes, stale, casts_shadow=False)) for screen in screens]
         for node in (*stale.values(), *self._markers, *(node for _, node in self._cloths)):
             node.remove()
         self._cloths = [(cloth, self._cloth_node(cloth)) for cloth in look.cloths if len(cloth.faces)]
         self._mark_what_is_bare(look.subjects)
 
+    def _batches_of(self, fixed: Sequence[RigidShape]) -> list[list[RigidShape]]:
+        """The batches that are still whole stay as they were, and all other shapes make one more."""
+        by_identity = {shape.identity: shape for shape in fixed}
+        kept = [batch for batch in self._batches if all(each in by_identity for each in batch)]
+        taken = set(itertools.chain(*kept))
+        self._batches = [*kept, *filter(None, [[each for each in by_identity if each not in taken]])]
+        return [[by_identity[each] for each in batch] for batch in self._batches]
+
     def _node(
         self, shapes: Sequence[RigidShape], stale: dict[Hashable, viser.GlbHandle], casts_shadow: bool = True
     ) -> viser.GlbHandle:
         frame = shapes[0].frame
         is_draggable = self.move_object is not None and frame in self.look.draggable
-        places = (np.c_[each.rotation, each.position].round(6) + 0.0 for each in shapes)
-        key = frame, is_draggable, *(shape.likeness for shape in shapes), *(place.tobytes() for place in places)
+        key = frame, is_draggable, *(shape.identity for shape in shapes)
         if (node := stale.pop(key, None)) is None:
             node = self.scene.add_glb(self.new_name(), pack_shapes(shapes), cast_shadow=casts_shadow)
             if is_draggable:
@@ -120,12 +131,17 @@ class WorldStage:
             self._markers.append(self.scene.add_grid(self.new_name(), infinite_grid=True, **lines))  # type: ignore[arg-type]
 
     def follow(self, subject: str | None) -> None:
-        """Point every browser's camera at it. With None the view stays, unless there has been none yet."""
+        """Until then it follows the likeliest subject, which a spawn may change."""
+        self._is_users_choice = True
+        self._point_cameras(subject)
+
+    def _point_cameras(self, subject: str | None) -> None:
+        """With None the view stays, unless there has been none yet."""
         self.followed = subject
         if subject is None and self._shot is not None:
             return
         shot = frame_subject(subject, self._shapes, self.poses, subject in self.look.roaming)
-        if self._shot is None:
+        if not self._is_users_choice:
             self._first_place, self.radius = self._pose(subject or WORLD)[:3], shot.radius
         self._shot, self._origin = shot, shot.target.copy()
         self._target_in_subject = shot.target - self._pose(subject or WORLD)[:3]
