@@ -6,6 +6,7 @@ import io
 import json
 import signal
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from chromium_kit import CHROMIUM, field, open_chromium, with_text
 from PIL import Image
 from view_kit import PATIENCE, program, wait_for
 
-from sensor_sim import BrowserView
+from sensor_sim import BrowserView, Simulation
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.recording.reading import open_reader
 
@@ -144,11 +145,12 @@ def test_the_rover_is_driven_by_a_key_and_a_button_and_its_bag_is_scrubbed(tab, 
 
 
 @contextlib.contextmanager
-def opened(tab, sim):
-    """The simulation serves its page, and takes no step."""
+def opened(tab, sim, is_stepped=False):
+    """Another thread serves the page meanwhile."""
     is_done = threading.Event()
-    with BrowserView(sim, port=0) as view:
-        server = threading.Thread(target=wait_for, args=[is_done.is_set, "the test's end", view._follower.idle])
+    with BrowserView(sim, port=0, real_time_factor=float(is_stepped)) as view:
+        serve = sim.step if is_stepped else view._follower.idle
+        server = threading.Thread(target=wait_for, args=[is_done.is_set, "the test's end", serve])
         server.start()
         try:
             tab.open_view(view.address, sharpness=0.1)
@@ -172,6 +174,17 @@ def test_an_object_is_dragged(tab, simulate):
         tab.mouse("Released", x + 80, y)
         place = wait_for(lambda: (now := sim.link_state("crate")[0, :3].tolist())[0] > 0.1 and now, "the crate")
         assert np.degrees(np.arctan2(place[1], place[0])) == pytest.approx(40, abs=3) and place[2] == pytest.approx(0.2)
+
+
+def test_shift_and_an_arrow_key_slide_a_mecanum_drive(tab):
+    robot = {"file": Path(__file__).parents[1] / "releases/f81796e_mecanum/robot.urdf", "xyz": [0, 0, 0.1]}
+    robot["drive"] = {"type": "mecanum", "left": ["fl", "rl"], "right": ["fr", "rr"]}
+    with Simulation.from_parameters({"robots": {"cart": robot}}) as sim, opened(tab, sim, is_stepped=True):
+        tab.box(with_text("button", "Slide left"))
+        tab.key("Down", "ArrowLeft", modifiers=8)
+        x, y, _ = wait_for(lambda: (shift := tab.evaluate(WORLD_SHIFT))[1] < -0.3 and shift, "the slide")
+        tab.key("Up", "ArrowLeft")
+        assert abs(x / y) < 0.1
 
 
 def test_a_name_stays_text(tab, simulate):

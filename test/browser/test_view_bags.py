@@ -16,7 +16,7 @@ from PIL import Image
 from rosbags.rosbag2 import Writer
 from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, shown, wait_for
 
-from sensor_sim import ConfigError, Recording, messages
+from sensor_sim import ConfigError, Recording, Simulation, messages
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream
@@ -115,6 +115,27 @@ def test_an_object_is_there_only_between_its_spawn_and_its_deletion(simulate, tm
             go_to(seconds)
             assert [node.position.tolist() for node in page._stage._nodes.values()] == places
             assert page._notes.content == ""
+
+
+def test_a_fleets_scans_lie_on_the_wall_though_their_frames_have_one_name(watch, tmp_path):
+    rover = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": "laser"}
+    robots = {"near": rover | {"xyz": [0, 1, 0.1]}, "far": rover | {"xyz": [0, -1, 0.1], "rpy": [0, 0, 1.0]}}
+    wall = {"shape": "box", "size": [3, 1, 1], "xyz": [0, 3, 0.5], "static": True}
+    parameters = {"world": {"file": "ground"}, "robots": robots, "objects": {"wall": wall}, "tf": {"per_robot": True}}
+
+    def check(page):
+        for name in robots:
+            dots = wait_for(lambda name=name: shown(page, f"/{name}/scan", "dots"), "a scan")
+            assert np.median(in_world(dots, dots.points)[:, 1]) == pytest.approx(2.5, abs=0.01)
+        assert set(page._stage.look.subjects) == {"near/base_link", "far/base_link"}
+
+    with Simulation.from_parameters(parameters) as sim, Recording(sim, tmp_path / "bag"):
+        watched = watch(sim)
+        watched.step(0.7)
+        check(watched.page)
+    with playing(tmp_path / "bag") as (page, _, go_to):
+        go_to(0.7)
+        check(page)
 
 
 def test_a_released_bag_opens():

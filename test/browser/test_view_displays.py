@@ -5,6 +5,8 @@ import pytest
 from PIL import Image
 from view_kit import CAMERA, in_world, link_node, meshes, shown, wait_for
 
+from sensor_sim.plugin import registry
+
 # A cart glides along x at 1 m/s, towards a wall whose face is at x = 4.
 CART = """<mujoco><option timestep="0.005" gravity="0 0 0"/><worldbody>
 <geom name="wall" type="box" size="0.1 9 2" pos="4.1 0 1"/>
@@ -192,3 +194,44 @@ def test_what_is_spawned_appears_and_what_is_deleted_goes(simulate, watch):
     assert not page._gallery.is_on and page._controls._table.content == ""
     corners = np.vstack([in_world(node, mesh.vertices) for node in stage._nodes.values() for mesh in meshes(node)])
     assert corners[corners[:, 2] > 0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.02)
+
+
+def test_every_built_in_type_is_shown_with_its_truth(simulate, watch):
+    model = """<mujoco><worldbody><light pos="0 0 3"/><geom type="plane" size="3 3 1"/><geom size="1" pos="3 0 1"/>
+    <body name="plate" pos="0 0 0.1"><joint name="hinge"/><geom type="box" size="0.05 0.05 0.01" pos="0 0 -0.01"/>
+    </body><body name="load" pos="0 0 0.11"><joint type="slide"/><geom size="0.01" mass="0.5"/></body>
+    </worldbody></mujoco>"""
+    built_in = [name for name, kind in registry._by_name.items() if kind.__module__.startswith("sensor_sim.sensors")]
+    more = {
+        "camera": {"width": 32, "height": 24},
+        "lidar": {"rings": 2, "columns": 64},
+        "joint_torque": {"joints": ["hinge"]},
+    }
+    sensors = {
+        kind: {"type": kind, "link": "plate", **more.get(kind, {})} for kind in built_in if kind != "wheel_odometry"
+    }
+    watched = watch(simulate(model, sensors))
+    show_truth(watched)
+    watched.step(0.3)
+    assert len(sensors) > 15 and watched.page._notes.content == ""
+
+    def lacking():
+        displays = [each for all_of in watched.page._gallery._displays.values() for each in all_of]
+        drawn = [
+            each
+            for each in displays
+            if {key[1] for key in list(each._handles)} == {False, True} or getattr(each, "_rows", {}).get(True)
+        ]
+        return sensors.keys() - {each.topic.name.split("/")[1] for each in drawn}
+
+    watched.until(lambda: not lacking(), "every sensor")
+
+
+def test_a_cloth_is_drawn_where_it_hangs(simulate, watch):
+    model = """<mujoco><option gravity="0 0 -2"/><worldbody><flexcomp name="cloth" type="grid" count="3 3 1"
+    spacing="0.1 0.1 0.1" pos="0 0 2" dim="2" radius="0.001"><edge equality="true"/></flexcomp></worldbody></mujoco>"""
+    watched = watch(simulate(model))
+    watched.step(0.5)
+    ((_, cloth),) = watched.page._stage._cloths
+    assert cloth.vertices[:, 2] == pytest.approx(2 - 0.5**2, abs=0.01)
+    assert np.ptp(cloth.vertices, axis=0)[:2] == pytest.approx([0.2, 0.2], abs=0.005)

@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-PATIENCE = float(os.environ.get("PAT", 240))  # s; only a failing test waits that long
+PATIENCE = 240.0  # s; only a failing test waits that long
 CAMERA = {"wxyz": (1, 0, 0, 0), "position": (3, 0, 1), "look_at": (0, 0, 0), "up_direction": (0, 0, 1)}
 CAMERA |= {"fov": 1.0, "near": 0.01, "far": 100.0, "image_height": 300, "image_width": 400}
 

@@ -45,7 +45,7 @@ class CloudDots(Display):
             colors = np.array(TRUTH_COLOR if is_truth else _SCAN_COLOR, np.uint8)
         else:
             colors = self._by_range(points) if colors is None else colors[kept]
-        size = stage.radius * (0.035 if is_scan else 0.017)
+        size = stage.radius * (0.035 if is_scan else 0.014)
         add = functools.partial(
             stage.scene.add_point_cloud,
             stage.new_name(),
