@@ -24,6 +24,15 @@ for (const name of ["drawArrays", "drawElements", "drawArraysInstanced", "drawEl
   const draw = WebGL2RenderingContext.prototype[name];
   WebGL2RenderingContext.prototype[name] = function (...all) { if (window.mayDraw) draw.apply(this, all); };
 }"""
+STEADY_BOX = """async (element) => {
+  if (!element) return null;
+  element.scrollIntoView({ block: "center" });
+  const before = element.getBoundingClientRect();
+  await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+  const { x, y, width, height } = element.getBoundingClientRect();
+  const isOnTop = element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+  return isOnTop && y === before.y && [x, y, width, height];
+}"""
 DRAW_A_FRAME = """new Promise((done) => {
   window.mayDraw = true;
   __viserMutable.requestRender();
@@ -92,9 +101,8 @@ class Tab:
         return float(self.text(".clock b").removesuffix(" s"))
 
     def box(self, element):
-        """Its left, top, width and height, once it is there and has been scrolled to."""
-        measure = "e.scrollIntoView({block: 'center'}), r = e.getBoundingClientRect(), [r.x, r.y, r.width, r.height]"
-        return self.until(f"((e, r) => e && ({measure}))({element})")
+        """Its left, top, width and height, once it is there, stands still and is not covered."""
+        return self.until(f"({STEADY_BOX})({element})")
 
     def mouse(self, kind, x, y, **more):
         self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, button="left", clickCount=1, **more)
@@ -111,7 +119,7 @@ class Tab:
         self.call("Input.dispatchKeyEvent", type=f"key{kind}", key=name, code=name, **more)
 
     def fill(self, label, text):
-        self.until(f"((e) => e && (e.focus(), e.select(), true))({field(label)})")
+        self.until(f"((e) => e && (e.focus(), e.select(), document.activeElement === e))({field(label)})")
         self.call("Input.insertText", text=text)
         self.evaluate("document.activeElement.blur()")
 

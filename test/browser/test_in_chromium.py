@@ -84,7 +84,7 @@ def test_the_demo_loads_pauses_steps_and_resumes(tab, tmp_path):
         tab.until("document.body.innerText.includes('Refused')")
         tab.fill("delay [s]", "0.03")
         tab.fill("gyroscope.noise_density", "0.1, 0.2, 0.3")
-        tab.evaluate(f"{field('delay [s]')}.form.requestSubmit()")  # The notice covers the button.
+        tab.press("Apply")
         tab.press("Resume")
         wait_for(lambda: "imu\t400 Hz\t30." in tab.text(".figures"), "the new delay")
         assert tab.seconds() > paused + 0.26
@@ -193,6 +193,6 @@ def test_a_name_stays_text(tab, simulate):
     model = f"""<mujoco><worldbody><body name="{quoted}"><joint name="{quoted}"/><geom size=".1"/></body></worldbody>
     <actuator><position joint="{quoted}"/></actuator></mujoco>"""
     with opened(tab, simulate(model)):
-        tab.box(with_text("label", name))
+        tab.until(f"Boolean({with_text('label', name)})")
         tab.until(f"{field('Follow')}?.value === {json.dumps(name)}")
         assert tab.evaluate("[window.ran, document.querySelector('img[src=x]')]") == [None, None]
