@@ -85,6 +85,22 @@ def test_a_driven_wheels_vertical_axis_in_sdf_1_4_is_read_as_later_versions_read
     assert "a wheel about the vertical" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("kind", "roll", "axis", "expected"),
+    [
+        ("revolute", -90, "0 1 0", (0, 0, 1)),
+        ("revolute", 0, "0 0 1", (0, 0, 1)),
+        ("revolute2", -90, "0 0 1", (0, -1, 0)),  # Its first axis steers.
+    ],
+)
+def test_any_other_driven_wheel_in_sdf_1_4_keeps_its_axis_with_no_warning(tmp_path, caplog, kind, roll, axis, expected):
+    hub = joint("j", kind, "base", "a", f"<pose>0 0 0 {np.radians(roll)} 0 0</pose><axis><xyz>{axis}</xyz></axis>")
+    drive = '<plugin filename="libgazebo_ros_diff_drive.so"><left_joint>j</left_joint></plugin>'
+    [model] = read(tmp_path, f'<model name="m"><link name="base"/><link name="a"/>{hub}{drive}</model>', "1.4").models
+    np.testing.assert_allclose(model.joints[0].axes[0], expected, atol=1e-12)
+    assert not caplog.text
+
+
 def test_a_saved_state_moves_stretches_and_deletes(tmp_path):
     crates = "".join(fixture(name, "0 0 0 0 0 0", solid(box("1 1 1"))) for name in "abc")
     state = """<state><model name="a"><pose>1 2 3 0 0 0</pose><scale>2 1 3</scale></model>

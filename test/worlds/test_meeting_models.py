@@ -19,6 +19,7 @@ from test_sdf_worlds import (
 )
 
 from sensor_sim.loading.sdf_world.neighbours import touching_pairs
+from sensor_sim.loading.sdf_world.tiling import tiled_floors
 
 
 def slab(name, x, y=0, top=0.0, size=(3, 4), yaw=0.0, **more):
@@ -125,3 +126,56 @@ def test_touching_pairs_are_those_that_trying_all_gives():
         (a, b) for a, b in itertools.combinations(range(80), 2) if (low[[a, b]].max(0) <= high[[a, b]].min(0)).all()
     ]
     assert sorted(map(tuple, np.sort(touching_pairs(low, high)).tolist())) == expected
+
+
+@pytest.mark.parametrize("yaw", [0, 0.4])
+@pytest.mark.parametrize("hole", [0, 0.1])
+def test_a_small_hole_in_a_vast_floor_stays_open(sdf_world, caplog, yaw, hole):
+    """Four tiles lie round the hole like a pinwheel's sails."""
+    tiles = ""
+    for index in range(4):
+        turn = yaw + index * np.pi / 2
+        center = complex(100 + hole / 4, 100 - hole / 4) * np.exp(1j * turn)
+        tiles += slab(f"t{index}", center.real, center.imag, size=(200 - hole / 2, 200 + hole / 2), yaw=turn)
+    sim = sdf_world(tiles)
+    assert [top_at(sim, x, 0, 3) for x in (0, 1)] == pytest.approx([None if hole else 0, 0], abs=1e-5)
+    assert ("wheels jolt" if hole else "contacts name the largest") in caplog.text
+
+
+def test_tiles_are_whole_only_if_none_is_missing():
+    random, square = np.random.default_rng(0), np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    for _ in range(30):
+        turn = np.linalg.qr(random.normal(size=(2, 2)))[0]
+        xs, ys = np.cumsum(10 ** random.uniform(-1.3, 2, (2, 5)), axis=1)
+        cells = [
+            (square * (np.diff(xs)[i] - 0.003, np.diff(ys)[j] - 0.003) + (xs[i], ys[j])) @ turn
+            for i, j in itertools.product(range(4), repeat=2)
+        ]
+        [floor] = tiled_floors(cells, 0.005)
+        assert floor.is_whole
+        assert floor.areas.sum() == pytest.approx((np.ptp(xs) - 0.012) * (np.ptp(ys) - 0.012))
+        del cells[random.choice([1, 2, 4, 5, 6, 7, 8, 9, 10, 11, 13, 14])]
+        [floor] = tiled_floors(cells, 0.005)
+        assert not floor.is_whole
+
+
+def test_the_slab_on_an_arch_leaves_the_way_under_it_open(sdf_world, tmp_path, caplog):
+    corners = [(x, y, z) for x, z in ((0, 3), (0, 2.8), (4, 3), (4, 0)) for y in (-2, 2)]
+    trimesh.convex.convex_hull(corners).export(tmp_path / "half.stl")
+    half = "<mesh><uri>half.stl</uri></mesh>"
+    sim = sdf_world(
+        model(half, "east") + model(half, "west", f"0 0 0 0 0 {np.pi}"),
+        objects={"ball": {"shape": "sphere", "radius": 0.1, "xyz": [0, 0, 1], "static": False}},
+    )
+    assert "contacts name the largest" in caplog.text
+    sim.step(200)
+    assert position(sim, "ball") == pytest.approx([0, 0, 1 - 9.8 * 0.2**2 / 2], abs=0.002)
+
+
+@pytest.mark.parametrize(("gone", "x", "kept_x"), [("small", 3, 0), ("large", 0, 3)])
+def test_a_deleted_floor_leaves_a_hole_and_the_rest_at_its_height(sdf_world, gone, x, kept_x):
+    sim = sdf_world(slab("large", 0, size=(4, 4)) + slab("small", 3, size=(2, 4)))
+    sim.delete(gone)
+    assert [top_at(sim, each, 0, 3) for each in (x, kept_x)] == pytest.approx([None, 0], abs=1e-6)
+    sim.reset()
+    assert top_at(sim, x, 0, 3) == pytest.approx(0, abs=1e-6)

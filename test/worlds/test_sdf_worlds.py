@@ -338,6 +338,28 @@ def test_a_joint_swings_alike_in_scenery_in_an_object_and_in_a_robot(sdf_world, 
         assert sim.world.model.joint(joint).range[1] == pytest.approx(1.5)
 
 
+@pytest.mark.parametrize("upper", [0.5, 0.9])
+@pytest.mark.parametrize(
+    ("kind", "place"),
+    [
+        ("revolute", [np.cos(0.5), np.sin(0.5), 1]),
+        ("prismatic", [1, 0, 1.5]),
+        ("universal", [np.cos(0.5) ** 2, np.sin(0.5) * np.cos(0.5), 1 - np.sin(0.5)]),
+    ],
+)
+def test_a_joint_whose_limits_leave_out_0_starts_at_rest_at_the_nearer(sdf_world, kind, place, upper):
+    limit = f"<limit><lower>0.5</lower><upper>{upper}</upper></limit>"
+    sim = sdf_world(f"""<gravity>0 0 0</gravity><model name="gate"><link name="leaf"><pose>1 0 1 0 0 0</pose></link>
+      <joint name="j" type="{kind}"><pose>-1 0 0 0 0 0</pose><parent>world</parent><child>leaf</child>
+      <axis><xyz>0 0 2</xyz>{limit}</axis><axis2><xyz>0 1 0</xyz>{limit}</axis2></joint></model>""")
+    for steps in (0, 100):
+        sim.step(steps)
+        assert position(sim, "gate/leaf") == pytest.approx(place, abs=1e-5)
+        assert float(sim.joint_state("gate/j")[0][0]) == pytest.approx(0.5, abs=1e-5)
+    mujoco.mj_kinematics(sim.world.model, data := mujoco.MjData(sim.world.model))
+    assert data.joint("gate/j").xaxis == pytest.approx([0, 0, 1])
+
+
 def test_a_floor_with_an_inward_corner_is_smooth_under_wheels(sdf_world, tmp_path):
     corners = [(-1, -2), (0.5, -2), (5, -2), (5, 2), (0.5, 2), (0.5, 1), (-1, 1)]
     faces = [(0, 1, 5), (0, 5, 6), (1, 2, 5), (2, 3, 5), (3, 4, 5)]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.compute.spatial import Array, compose, relative_pose
+from sensor_sim.compute.spatial import Array, compose, relative_pose, rotation_matrices
 from sensor_sim.loading.sdf.document import SdfJoint, SdfLink, SdfModel, SdfPart
 from sensor_sim.loading.sdf.files import SdfFiles
 from sensor_sim.loading.sdf.population import population_offsets, population_size
@@ -16,6 +16,7 @@ from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_o
 MOST_LEVELS = 32
 MOST_MODELS = 20_000
 _LONGEST_CHAIN = 200
+_LEVEL_AXLE = 0.5  # the sine of its steepest slope
 _WHEEL_TAGS = ("left_joint", "right_joint", "leftJoint", "rightJoint")
 
 
@@ -260,19 +261,23 @@ class Scope:
         direction, xyz = numbers_of(joint, f"{tag}/xyz", 0, 0, 1), joint.find(f"{tag}/xyz")
         frame = "" if xyz is None else xyz.get("expressed_in", "")
         is_old = self._files.source(joint).version < (1, 5)
-        if is_old and direction[:2] == (0, 0) and self._is_driven_wheel(joint):
-            # Some makers label a copy of a newer file as 1.4. No wheel drives about the vertical.
-            self._files.note_no_effect("SDF 1.4's frame of an axis where it would turn a wheel about the vertical")
-        elif is_old or is_true(text_of(joint, f"{tag}/use_parent_model_frame")):
+        if is_old or is_true(text_of(joint, f"{tag}/use_parent_model_frame")):
             frame = self._own_frame
+        written = np.array(direction, dtype=np.float64)
         if not frame:
-            return np.array(direction, dtype=np.float64)
-        turn = relative_pose(joint_pose, self.pose(frame))
-        return compose(np.array([0, 0, 0, *turn[3:]]), np.array([*direction, *NO_OFFSET[3:]]))[:3]
+            return written
+        turn = rotation_matrices(relative_pose(joint_pose, self.pose(frame))[3:])
+        # Some makers label a copy of a newer file as 1.4. No wheel drives about the vertical.
+        is_vertical = is_old and tag == "axis" and direction[:2] == (0, 0)
+        if is_vertical and abs(turn[2, 2]) < _LEVEL_AXLE and self._is_driven_wheel(joint):
+            self._files.note_no_effect("SDF 1.4's frame of an axis where it would turn a wheel about the vertical")
+            return written
+        return turn @ written
 
     def _is_driven_wheel(self, joint: Element) -> bool:
         wheels = (each for each in self.element.iterfind("plugin/*") if each.tag in _WHEEL_TAGS)
-        return joint.get("name") in {(each.text or "").strip() for each in wheels}
+        names = {(each.text or "").strip() for each in wheels}
+        return joint.get("type") in ("revolute", "continuous") and joint.get("name") in names
 
 
 def free_name(name: str, taken: Collection[str]) -> str:

@@ -6,12 +6,14 @@ from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.loading.gazebo.physics import PhysicsTags
 from sensor_sim.loading.sdf import SdfJoint, SdfLink, SdfModel
 from sensor_sim.loading.sdf.joints import TWO_AXES, SdfAxis, read_axis, spanning_trees
+from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.joints import WORLD, Joint
 
 _ONE_AXIS = ("revolute", "continuous", "prismatic")
@@ -59,6 +61,8 @@ def add_joint(
             raise ConfigError(f"the axis of joint {axis.name!r} is all zeros")
         joint = _as_urdf(axis, name + "_2" * number, pose)
         stiffness, slack_at = {joint.name: max(axis.stiffness, 0.0)}, {joint.name: axis.slack_at}
+        if joint.start:
+            _move_to_start(body, joint, pose[:3])
         joint.add_to(body, PhysicsTags(spring_stiffness=stiffness, spring_reference=slack_at))
         added = body.joints[-1]
         added.pos = pose[:3]
@@ -70,10 +74,21 @@ def add_joint(
     return True
 
 
+def _move_to_start(body: mujoco.MjsBody, joint: Joint, anchor: Array) -> None:
+    """MuJoCo takes a body's pose to be that at its joints' starts, whereas SDF gives that at 0."""
+    move, pose = joint.start * joint.axis / np.linalg.norm(joint.axis), np.array([*body.pos, *np.roll(body.quat, -1)])
+    turn = Rotation.from_rotvec(move * (joint.type != "prismatic"))
+    shift = move if joint.type == "prismatic" else anchor - turn.apply(anchor)
+    placed = placement(compose(pose, np.concatenate([shift, turn.as_quat()])))
+    body.pos, body.quat = placed["pos"], placed["quat"]
+    for earlier in body.joints:  # The first of two axes does not turn with the second.
+        earlier.axis = turn.inv().apply(earlier.axis)
+
+
 def _as_urdf(axis: SdfAxis, name: str, pose: Array) -> Joint:
     (element := Element("joint")).append(axis.dynamics)
     joint = Joint(name, axis.kind, "", "", element, rotation_matrices(pose[3:]) @ axis.direction)
     if axis.kind != "continuous":
         lower, upper = sorted((axis.limits["lower"], axis.limits["upper"]))
-        joint.limits, joint.start = (lower, upper), lower if lower == upper else 0.0
+        joint.limits, joint.start = (lower, upper), float(np.clip(0, lower, upper))
     return joint

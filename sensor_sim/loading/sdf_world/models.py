@@ -38,7 +38,7 @@ class ModelBuilder:
         self._spec, self._document, self._ground = spec, document, ground
         self._shapes = SdfShapes(spec, document, label)
         self.lights = SdfLights(document)
-        self.seams, self._layers = Seams(ground), Layers()
+        self.seams, self._layers = Seams(spec, ground), Layers()
         self._mended: list[str] = []
 
     def read_looks(self, models: Iterable[SdfModel]) -> None:

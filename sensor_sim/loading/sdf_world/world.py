@@ -8,7 +8,6 @@ import mujoco
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import compose, rotation_matrices
 from sensor_sim.loading.gazebo.extensions import plain
-from sensor_sim.loading.meshes.assets import Assets
 from sensor_sim.loading.physics_settings import default_to_firm_friction
 from sensor_sim.loading.sdf import SdfDocument, is_robot, read_world
 from sensor_sim.loading.sdf.values import is_true, numbers_of
@@ -41,7 +40,7 @@ def sdf_world(options: WorldOptions) -> mujoco.MjSpec:
     builder.weigh_collisions(models)
     for model in models:
         builder.add(model)
-    builder.seams.close(Assets(spec, "world_floor"), document.note_no_effect)
+    builder.seams.close(document.note_no_effect)
     for light in document.lights:
         builder.lights.add(spec.worldbody, light.element, light.pose)
     for path in _WITHOUT_EFFECT:
