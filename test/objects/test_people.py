@@ -77,3 +77,13 @@ def test_a_walker_is_seen_but_pushes_nothing_and_has_no_joints_to_report(place):
     assert sim.world.entities["walker"].joints == () and not sim.world.robots
     with pytest.raises(ConfigError):
         sim.command(effort={"walker/torso": 1.0})
+
+
+def test_a_camera_sees_a_walker_come_nearer(place):
+    eye = {"type": "camera", "xyz": [3, 0, 1.25], "look_at": [0, 0, 1.25], "width": 9, "height": 9, "rate": 0}
+    walker = {"shape": "person", "path": path("time,x,y\n0,0,0\n2,2,0\n")}
+    sim = place({"walker": walker}, sensors={"eye": eye | {"channels": ["depth"]}})
+    for distance in (2.5, 2):
+        advance(sim, 0.5)
+        depth = sim.sensors["eye"].capture(truth=True).data.depth
+        assert float(depth[0, 4, 4]) == pytest.approx(distance - 0.125, abs=0.01)

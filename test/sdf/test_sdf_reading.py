@@ -111,6 +111,23 @@ def test_a_saved_state_moves_stretches_and_deletes(tmp_path):
     assert document.models[0].links[0].collisions[0].element.findtext("geometry/box/size") == "2.0 1.0 3.0"
 
 
+def test_a_saved_state_inserts_models_and_moves_lights(tmp_path):
+    state = f"""<state><insertions>{fixture("new", "7 0 0 0 0 0", "")}</insertions>
+      <light name="lamp"><pose>1 2 3 0 0 0</pose></light></state>"""
+    document = read(tmp_path, f'<light name="lamp" type="point"/>{state}')
+    assert places(document) == {"new::link": [7, 0, 0]}
+    assert document.lights[0].pose[:3].tolist() == [1, 2, 3]
+
+
+def test_an_include_by_a_file_address_takes_a_name_and_a_plugin(tmp_path):
+    write_model(tmp_path / "far away/crate")
+    write_model(tmp_path / "here/near")
+    more = '<name>box</name><plugin filename="added.so"/>'
+    models = read(tmp_path / "here", include(f"file://{tmp_path}/far away/crate", more) + include("file://near")).models
+    found = {model.name: [plugin.get("filename") for _, plugin in model.plugins] for model in models}
+    assert found == {"box": ["added.so"], "near": []}
+
+
 def population(inside):
     return (
         f'<population name="p"><model name="m"><link name="l"/></model><pose>10 0 0 0 0 0</pose>{inside}</population>'

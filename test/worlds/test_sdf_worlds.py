@@ -1,5 +1,7 @@
 """SDF worlds, against closed forms."""
 
+import struct
+import zlib
 from pathlib import Path
 
 import mujoco
@@ -10,6 +12,7 @@ from PIL import Image
 
 from sensor_sim import ConfigError
 from sensor_sim.loading.sdf_world import sources
+from sensor_sim.loading.sdf_world.height_maps import read_heights
 from sensor_sim.loading.sdf_world.polylines import prism, trapezoids
 
 ROVER = Path(__file__).parents[2] / "config/models/rover.urdf.xacro"
@@ -112,10 +115,31 @@ def test_a_height_map_has_its_top_row_at_the_greatest_y_and_blends_its_textures(
     assert color[[4, 28], 16] == pytest.approx(IN_FULL_AMBIENT * np.array([(0, 0, 255), (255, 0, 0)]), abs=2)
 
 
-@pytest.mark.parametrize(("kind", "missing"), [(np.float32, "nan"), (np.int32, "-32768"), (np.float32, None)])
-def test_a_dem_stands_at_its_elevation_and_is_made_square(sdf_world, tmp_path, kind, missing):
-    metres = np.array([[-20, 20, 60], [20, float(missing or -9999), 0]], kind)
-    Image.fromarray(metres).save(tmp_path / "bay.tif", tiffinfo={42113: missing} if missing else {})
+@pytest.mark.parametrize("kind", ["<i1", "<i2", ">i2", "<u2", ">u2", "<i4", ">i4", "<f4", ">f4"])
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_dem_of_any_number_type_is_read_right_or_refused(tmp_path, kind, is_compressed):
+    order, metres = kind[0], np.array([[10, 20], [30, 110]]) - 30 * (kind[1] != "u")
+    data = (zlib.compress if is_compressed else bytes)(metres.astype(kind).tobytes())
+    tags = {256: 2, 257: 2, 258: 8 * int(kind[2]), 259: 8 if is_compressed else 1, 262: 1, 273: 200, 278: 2}
+    tags |= {279: len(data), 339: " uif".index(kind[1])}
+    head = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    head += b"".join(struct.pack(f"{order}HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    (path := tmp_path / "dem.tif").write_bytes(head.ljust(200, b"\0") + data)
+    if kind == "<i1" or (is_compressed and kind in (">i2", ">i4", ">f4")):
+        with pytest.raises(ConfigError, match="gdal_translate"):
+            read_heights(path)
+    else:
+        levels, elevation = read_heights(path)
+        assert elevation + 100 * levels[::-1] == pytest.approx(metres, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "missing", "is_tagged"),
+    [(np.float32, "nan", True), (np.int32, "-500", True), (np.float32, "-9999", False), (np.int32, "-32768", False)],
+)
+def test_a_dem_stands_at_its_elevation_and_is_made_square(sdf_world, tmp_path, kind, missing, is_tagged):
+    metres = np.array([[-20, 20, 60], [20, float(missing), 0]], kind)
+    Image.fromarray(metres).save(tmp_path / "bay.tif", tiffinfo={42113: missing} if is_tagged else {})
     sim = sdf_world(model("<heightmap><uri>bay.tif</uri><size>100 100 40</size><pos>0 0 5</pos></heightmap>"))
     for x, y, height in ((49.99, 49.99, 25), (-49.99, 0, 5), (0, 0, -15), (49.99, 0, -5), (30, -49.99, -15)):
         assert [top_at(sim, x, y, group) for group in (2, 3)] == pytest.approx([height] * 2, abs=0.02)
@@ -238,6 +262,18 @@ def test_a_spot_lights_its_cone_and_its_own_shade_does_not_shut_it_in(sdf_world)
     color, _ = picture(sdf_world, GROUND + spot + model("<sphere><radius>0.1</radius></sphere>", pose="0 0 2 0 0 0"))
     distances = np.abs(np.arange(33) - 16) * 20 * np.tan(np.radians(10)) / 33
     assert ((color[16, :, 0] > 0) == (distances < 1))[distances > 0.3].all()
+
+
+def test_a_point_light_has_its_colour_and_falls_off_as_its_attenuation_says(sdf_world):
+    lamp = """<scene><ambient>0 0 0</ambient></scene><light name="lamp" type="point"><pose>0 0 1 0 0 0</pose>
+      <diffuse>0.8 0 0</diffuse><specular>0 0 0</specular>
+      <attenuation><constant>1</constant><linear>0.5</linear><range>1000</range></attenuation></light>"""
+    color, _ = picture(sdf_world, GROUND + lamp)
+    distances = np.hypot((np.arange(33) - 16) * 20 * np.tan(np.radians(10)) / 33, 1)
+    shares = 1 / distances / (1 + 0.5 * distances)  # The first factor is the cosine of the light's angle.
+    assert color[16, 16, 0] > 60
+    assert color[16, :, 0] == pytest.approx(color[16, 16, 0] * shares / shares[16], abs=2)
+    assert not color[..., 1:].any()
 
 
 def test_many_lights_do_not_burn_the_picture_out(sdf_world):
@@ -469,6 +505,7 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
     [
         (model("<box><size>1 -1 1</size></box>"), "model 'thing': link 'link': the <size> of a <box> is negative"),
         (model("<sphere><radius>1,5</radius></sphere>"), "<radius> is '1,5'"),
+        (model(BOX, static="yes"), "a switch is 'yes'"),
         (model(polyline([(0, 0), (1, 1)])), "encloses nothing"),
         (model("<heightmap><uri>world_0.sdf</uri></heightmap>"), "is no PNG or JPEG image"),
         (model(BOX, visual="<material><diffuse>red</diffuse></material>"), "model 'thing': <diffuse> is 'red'"),

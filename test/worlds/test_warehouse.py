@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.ndimage import distance_transform_edt
 from typer.testing import CliRunner
 
-from sensor_sim import Simulation
+from sensor_sim import ConfigError, Simulation
 from sensor_sim.cli.commands import app
 from sensor_sim.config import load_config
 
@@ -90,3 +90,9 @@ def test_init_names_the_warehouse_and_a_users_file_needs_its_folder(tmp_path, mo
     assert config.robots["rover"].xyz[:2] == pytest.approx((0, 0), abs=0.05)
     command("init", MODELS / "rover.urdf.xacro", "--world", "./warehouse", "--output", "own.yaml")
     assert load_config(tmp_path / "own.yaml").world.file.samefile("warehouse")
+
+
+def test_the_demo_command_knows_the_warehouse():
+    with pytest.raises(ConfigError, match="Did you mean 'warehouse'"):
+        command("demo", "warehose")
+    assert load_config(DEMO).world.file == MODELS / "warehouse.sdf"

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 from PIL import Image
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, COMPRESSION, SAMPLEFORMAT, TiffImageFile
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
@@ -18,6 +18,9 @@ from sensor_sim.loading.sdf_world.materials import SdfMaterials
 _MOST_SAMPLES = 2049  # along a side
 _BLENDED_SIDE = 1024  # texels
 _NO_DATA_TAG, _USUAL_NO_DATA = 42113, -9999  # GDAL's
+_VOID = -32767  # m; surveys mark gaps with this or less, often with no tag that says so
+_UNSIGNED, _UNCOMPRESSED = (1,), 1  # TIFF's codes
+_CONVERSION = "Convert a DEM with `gdal_translate -ot Float32 IN OUT.tif`"
 
 
 class HeightMap(NamedTuple):
@@ -42,8 +45,7 @@ def read_heights(path: Path) -> HeightMap:
             )
     except Image.UnidentifiedImageError:
         raise ConfigError(
-            f"the height map {path} is no PNG or JPEG image, and no GeoTIFF of up to 32 bits. "
-            "Convert a DEM with `gdal_translate -ot Float32 IN OUT.tif`"
+            f"the height map {path} is no PNG or JPEG image, and no GeoTIFF of up to 32 bits. {_CONVERSION}"
         ) from None
     except Exception as error:  # The decoders raise anything at all on a damaged file.
         raise ConfigError(f"cannot read the height map {path}: {error}") from None
@@ -54,9 +56,15 @@ def _read_dem(image: TiffImageFile) -> HeightMap:
     """As in Gazebo, it is made square to the east or south, and is at its lowest there and where it has no data."""
     if len(image.getbands()) > 1:
         raise ValueError(f"it has {len(image.getbands())} bands, but a DEM has one")
+    tags = image.tag_v2
+    if tags.get(SAMPLEFORMAT, _UNSIGNED) != _UNSIGNED:  # Pillow gives wrong numbers for these two kinds.
+        if tags.get(BITSPERSAMPLE) == (8,):
+            raise ValueError(f"it has signed numbers of 8 bits. {_CONVERSION}")
+        if tags.prefix == b"MM" and tags.get(COMPRESSION, _UNCOMPRESSED) != _UNCOMPRESSED:
+            raise ValueError(f"it is both big-endian and compressed. {_CONVERSION}")
     metres = np.asarray(image, np.float32)
-    no_data = np.float32(image.tag_v2.get(_NO_DATA_TAG, _USUAL_NO_DATA))
-    if not (is_known := np.isfinite(metres) & (metres != no_data)).any():
+    no_data = np.float32(tags.get(_NO_DATA_TAG, _USUAL_NO_DATA))
+    if not (is_known := np.isfinite(metres) & (metres != no_data) & (metres > _VOID)).any():
         raise ValueError("all of its heights are marked as missing")
     lowest = float(metres[is_known].min())
     rises = np.pad(np.where(is_known, metres - lowest, 0), [(0, max(metres.shape) - side) for side in metres.shape])
