@@ -18,7 +18,7 @@ def text_of(element: Element, path: str) -> str:
 
 
 def is_true(text: str | None) -> bool:
-    """As in Gazebo, a word such as `yes` is refused. Taken for false, it would let a static wall fall."""
+    """A word such as `yes` is refused. Taken for false, it would let a static wall fall."""
     if (word := (text or "").strip().lower()) not in ("true", "1", "false", "0", ""):
         raise ConfigError(f"a switch is {text!r}, but SDF's are true, false, 1 or 0")
     return word in ("true", "1")
