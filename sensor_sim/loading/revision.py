@@ -8,6 +8,7 @@ import mujoco
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.assembly import Assembly, LoadedModel
+from sensor_sim.loading.joined_floors import part_broken_floors
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.parts import ModelPart, robot_part
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
@@ -99,6 +100,8 @@ def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str])
     for name in deleted:
         for top in tops[name]:
             spec.delete(top)
+    if deleted:
+        part_broken_floors(spec)
     kept = {name: each for name, each in (options.entities or {}).items() if name in tops and name not in deleted}
     assembly = Assembly(options.model_copy(update={"entities": kept}), spec, base.named_assets)
     assembly.plans = [plan for plan in base.plans if plan.name not in deleted]
