@@ -111,6 +111,18 @@ def test_a_floor_and_the_ceiling_under_it_are_each_seen_from_their_side(sdf_worl
         assert (sim.sensors[eye].capture(truth=True).data.color.argmax(-1) == channel).all()
 
 
+def test_no_two_of_many_overlapping_rugs_stay_in_one_plane(sdf_world):
+    random = np.random.default_rng(0)
+    centers, sizes = random.uniform(-5, 5, (40, 2)), random.uniform(1, 6, (40, 2))
+    rugs = (slab(f"m{i}", *centers[i], size=sizes[i], visual=paint(f"{i / 40} 1 0")) for i in range(40))
+    compiled = sdf_world("".join(rugs)).world.model
+    lifts = np.array([compiled.geom(f"m{i}_visual_0").pos[2] for i in range(40)])
+    overlap = (np.abs(centers - centers[:, None]) < (sizes + sizes[:, None]) / 2 - 0.01).all(axis=2)
+    assert (np.abs(lifts - lifts[:, None])[np.triu(overlap, 1)] > 1.9e-4).all()
+    assert lifts.min() == 0
+    assert lifts.max() < 2e-4 * overlap.sum(axis=1).max()
+
+
 def test_visuals_that_only_abut_or_rest_on_each_other_do_not_move(sdf_world):
     halves = [[(0, 0), (4, 0), (4, 4)], [(0, 0), (4, 4), (0, 4)]]
     content = "".join(model(polyline(half), f"m{i}", visual=paint(f"{i} 1 0")) for i, half in enumerate(halves))

@@ -6,6 +6,7 @@ that it faces. So it is in front, or, back to back like a floor and a ceiling, e
 
 import collections
 import functools
+import itertools
 from typing import NamedTuple
 
 import mujoco
@@ -120,17 +121,23 @@ class Layers:
         # Where two surfaces look the same, it matters little which is met.
         materials = np.unique([each.geom.material for each in self._placed], return_inverse=True)[1][owners]
         pairs = pairs[materials[pairs[:, 0]] != materials[pairs[:, 1]]]
-        largest_first = np.argsort([-round(flat.area, 6) for flat in flats], kind="stable")
+        # A box as thick as the one that it lies in can show only one side, and that should be its top.
+        largest_first = np.lexsort((-normals[:, 2].round(3), [-round(flat.area, 6) for flat in flats]))
         ranks = np.sort(largest_first.argsort()[pairs], axis=1)
 
         shifts: dict[int, Array] = collections.defaultdict(lambda: np.zeros(3))
-        for back, front in largest_first[ranks[np.lexsort(ranks.T)]]:
-            if flats[back].is_behind:
-                continue
-            normal = -normals[front] if flats[front].is_behind else normals[front]
-            is_apart = abs((shifts[owners[front]] - shifts[owners[back]]) @ normal) > LAYER / 2
+
+        def clash(back: int, front: int, normal: Array) -> bool:
+            if abs((shifts[owners[front]] - shifts[owners[back]]) @ normal) > LAYER / 2:
+                return False
             first, second = (flats[index].triangles @ turns[index].T + places[index] for index in (back, front))
-            if not is_apart and _overlap(first, second, normal):
+            return _overlap(first, second, normal)
+
+        for front, own in itertools.groupby(largest_first[ranks[np.lexsort(ranks.T)]], lambda pair: pair[1]):
+            backs = [back for back, _ in own if not flats[back].is_behind]
+            normal = -normals[front] if flats[front].is_behind else normals[front]
+            # A move off one may bring it level with another that it had passed.
+            while any(clash(back, front, normal) for back in backs):
                 shifts[owners[front]] += LAYER * normal
         for owner, shift in shifts.items():
             geom, body_pose, _, _ = self._placed[owner]
