@@ -238,6 +238,8 @@ def test_a_fault_that_is_not_the_drives_is_still_refused(tmp_path, caplog):
     ("changes", "warning"),
     [
         ({"wheel_radius": -0.1}, "is left out: wheel_radius"),
+        ({"linear.x.has_velocity_limits": "maybe"}, "neither true nor false"),
+        ({"publish_rate": "fast"}, "its odometry is left out: publish_rate is 'fast'"),
         ({"publish_rate": -1.0}, "its odometry is left out: it is -1.0"),
         ({"odom_frame_id": "$(var prefix)odom"}, "has a space in it"),
     ],
@@ -251,6 +253,22 @@ def test_a_faulty_controller_does_not_stop_the_parameter_files_drive(tmp_path, c
     assert warning in caplog.text
 
 
+def test_a_controllers_numbers_and_flags_may_be_in_quotes(tmp_path):
+    parts, parameters, _ = CONTROLLERS[kind := "diff_drive_controller/DiffDriveController"]
+    quoted = {"publish_rate": "25.0", "linear.x.has_velocity_limits": "false"}
+    with start(tmp_path, parts + controllers(tmp_path, kind, parameters | quoted)) as sim:
+        assert (sim.sensors["odom"].rate, sim.world.robots["r"].drive.options.max_linear_velocity) == (25, None)
+
+
+def test_files_that_swap_left_and_right_get_a_warning_whose_cure_works(tmp_path, caplog):
+    parts = two_wheels() + plugin("gz-sim-diff-drive-system", left_joint="rr", right_joint="rl")
+    for keys, speed in (({}, -0.2), (REAR, 0.2)):
+        with start(tmp_path, parts, keys) as sim:
+            sim.drive(0.2)
+            assert twist(sim, 0.3)[0] == pytest.approx(speed, abs=0.01)
+        assert caplog.text.count("set drive.left to ['rl'] and drive.right to ['rr']") == 1
+
+
 def test_a_differential_plug_in_comes_before_any_other(tmp_path):
     with start(
         tmp_path, four_wheels() + PLANAR + plugin("libgazebo_ros_diff_drive.so", leftJoint="fl", rightJoint="fr")
@@ -259,8 +277,9 @@ def test_a_differential_plug_in_comes_before_any_other(tmp_path):
 
 
 @pytest.mark.parametrize(("height", "warnings"), [(0.04, 1), (0.095, 0), (0.5, 0), (-3.0, 0)])
-def test_wheels_that_start_in_the_floor_are_a_warning(tmp_path, caplog, height, warnings):
-    start(tmp_path, two_wheels(), REAR, xyz=[1, 2, height]).close()
+def test_wheels_that_start_in_the_floor_are_a_warning_that_no_spawn_repeats(tmp_path, caplog, height, warnings):
+    with start(tmp_path, two_wheels(), REAR, xyz=[1, 2, height]) as sim:
+        sim.spawn("crate", {"shape": "box", "size": [0.1] * 3, "xyz": [5, 5, 1]})
     assert caplog.text.count("deep in the floor") == caplog.text.count("0.06 m deep") == warnings
 
 

@@ -14,6 +14,7 @@ from drive_kit import (
     friction,
     section,
     start,
+    steered,
     twist,
     two_wheels,
     wheel,
@@ -169,6 +170,16 @@ def test_a_steering_joint_that_another_mimics_steers_for_both(tmp_path):
     with start(tmp_path, parts, STEERING | REAR | {"steering": ["fl_steer"]}) as sim:
         sim.drive(0.5, 0.2)
         assert twist(sim) == pytest.approx([0.5, 0, 0.2], abs=0.015)
+
+
+def test_the_steering_joint_may_carry_no_wheel_but_those_of_its_followers(tmp_path):
+    column = link("column", inertial(0.1, moments=[1e-3] * 3))
+    column += joint("column", "base", "column", "continuous", '<axis xyz="0 0 1"/><limit effort="50" velocity="4"/>')
+    front = "".join(steered(name, 0.5, y, more='<mimic joint="column"/>') for name, y in (("fl", 0.12), ("fr", -0.12)))
+    parts = base(0.25) + wheel("rl", 0, 0.15) + wheel("rr", 0, -0.15) + column + front
+    with start(tmp_path, parts, STEERING | REAR | {"steering": "column"}) as sim:
+        sim.drive(0.5, 0.2)
+        assert twist(sim) == pytest.approx([0.5, 0, 0.2], abs=0.02)
 
 
 def test_wheels_of_two_sizes_roll_together(tmp_path):

@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.model.entities import Controller
 
 Keys = dict[str, Any]
+
+_FLAG = TypeAdapter(bool)
 
 
 class _Parameters:
@@ -26,7 +30,7 @@ class _Parameters:
         return value if math.isfinite(value) else None
 
     def limit(self, axis: str, name: str) -> float | None:
-        is_on = self._values.get(f"{axis}.has_{name.partition('_')[2]}_limits", True)
+        is_on = self.flag(f"{axis}.has_{name.partition('_')[2]}_limits", True)
         return self.given(f"{axis}.{name}") if is_on else None
 
     def joints(self, *names: str) -> list[str]:
@@ -34,7 +38,10 @@ class _Parameters:
         return [str(joint) for value in values for joint in (value if isinstance(value, list) else [value])]
 
     def flag(self, name: str, default: bool) -> bool:
-        return bool(self._values.get(name, default))
+        try:
+            return _FLAG.validate_python(self._values.get(name, default))
+        except ValidationError:
+            raise ConfigError(f"{name} is {self._values[name]!r}, which is neither true nor false") from None
 
 
 def drive_controllers(controllers: Sequence[Controller]) -> list[Controller]:
@@ -81,8 +88,7 @@ def unheeded_parameters(controller: Controller) -> list[str]:
 
 def odometry_keys(controller: Controller) -> tuple[float, str]:
     """The rate and the frame of its odometry; 0 and empty where it does not say."""
-    rate = controller.parameters.get("publish_rate")
-    return rate if isinstance(rate, int | float) else 0.0, str(controller.parameters.get("odom_frame_id", ""))
+    return _Parameters(controller).number("publish_rate"), str(controller.parameters.get("odom_frame_id", ""))
 
 
 def _differential(parameters: _Parameters) -> Keys:

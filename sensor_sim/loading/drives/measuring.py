@@ -1,9 +1,9 @@
 """A drive's geometry, measured on the compiled model and then bent to the dimensions that its keys give."""
 
 import dataclasses
-import logging
 import math
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 
 import mujoco
 import numpy as np
@@ -15,8 +15,6 @@ from sensor_sim.loading.drives.guessing import guess_drive
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.drive import Drive, DriveOptions, Steering
 from sensor_sim.model.options import JointOptions
-
-_log = logging.getLogger(__name__)
 
 _ALIGNED = 0.9
 _SUSPICIOUS = 0.2  # the share by which a dimension from the robot's own files may differ from the model's
@@ -43,29 +41,40 @@ def measure_drive(
     """`servos` are changed so that the drive's joints are held, and a steered robot's other wheels roll freely."""
     chassis = Chassis(model, root, plan.frame_prefix, plan.sdf)
     wanted, options = options, with_wheels(options, chassis)
-    if wanted.is_holonomic and not options.is_holonomic:
-        _log.warning("robot %r cannot move sideways on its wheels: its drive is %s", plan.name, options.type)
     with errors_about("drive"):
         layout = _Layout(chassis, options)
         drive = layout.drive(plan, servos)
-    given = plan.options.drive or DriveOptions()
-    for key, (believed, measured) in layout.dimensions().items():
-        if abs(believed / measured - 1) > _SUSPICIOUS and getattr(given, key) is None:
-            warning = (
-                "robot %r: its files give its drive a %s of %.3g m, but the model's is %.3g m: set drive.%s to choose"
-            )
-            _log.warning(warning, plan.name, key, believed, measured, key)
+    doubts = [*_doubts_of_files(plan.options.drive or DriveOptions(), drive, layout)]
+    if wanted.is_holonomic and not options.is_holonomic:
+        doubts.append(f"it cannot move sideways on its wheels: its drive is {options.type}")
     if plan.urdf is not None and plan.options.xyz is not None and model.body_dofnum[root] == 6:
         depths = [chassis.depth_in_floor(chassis.wheel(chassis.hinge(name))) for name in options.driven]
         if sunk := [depth for depth in depths if depth > _HARMLESS_DEPTH]:
-            warning = "robot %r starts with a wheel %.2f m deep in the floor, which may throw it over: raise its xyz"
-            _log.warning(warning, plan.name, max(sunk))
+            doubts.append(f"a wheel starts {max(sunk):.2f} m deep in the floor, which may throw it over: raise its xyz")
+    for doubt in doubts:  # A drive is measured again at each spawn, and `warnings_logged` logs each of these once.
+        warnings.warn(f"robot {plan.name!r}: {doubt}", stacklevel=1)
     idle = [wheel.name for wheel in chassis.ground_wheels()] if options.steering else []
     for name in {*idle, *options.joints}:
         is_chosen = name in plan.options.joints and plan.options.joints[name].passive is not None and not plan.sdf
         if (servo := servos.get(plan.frame_prefix + name)) and not is_chosen:
             servos[plan.frame_prefix + name] = servo.model_copy(update={"passive": name not in options.joints})
     return drive
+
+
+def _doubts_of_files(given: DriveOptions, drive: Drive, layout: "_Layout") -> Iterator[str]:
+    """Where the robot's own files and its model disagree, and the parameter file has not chosen."""
+    for key, (believed, measured) in layout.dimensions().items():
+        if abs(believed / measured - 1) > _SUSPICIOUS and getattr(given, key) is None:
+            yield (
+                f"its files give its drive a {key} of {believed:.3g} m, but the model's is {measured:.3g} m:"
+                f" set drive.{key} to choose"
+            )
+    if math.cos(drive.axle[2]) < -_ALIGNED and not (given.left or given.right):
+        yield (
+            "it drives along the -x of its root link, since its files name as `left` the wheels on that link's right:"
+            f" to go along +x, set drive.left to {list(drive.options.right)} and drive.right to"
+            f" {list(drive.options.left)}"
+        )
 
 
 class _Layout:
@@ -175,7 +184,7 @@ class _Layout:
         chassis = self._chassis
         joints, wheels = (joint, *chassis.followers(joint)), (*chassis.ground_wheels(), *self._wheels)
         carrying = {wheel.pivot: chassis.kingpin(wheel) for wheel in wheels if wheel.pivot in joints}
-        if joint not in carrying:
+        if not carrying:
             raise ConfigError(f"steering: {chassis.names[joint]!r} is no upright hinge that carries a wheel")
         return np.mean(list(carrying.values()), axis=0)
 
