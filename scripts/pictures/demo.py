@@ -1,4 +1,7 @@
-"""Makes docs/images/demo.png: the demo's page in headless Chromium, with nothing changed but that it is paused."""
+"""Makes docs/images/demo.png: the demo's page in headless Chromium, stepped to where the pad presses on the block.
+
+The table's costs are wall times, so run this on an idle machine.
+"""
 
 import io
 import sys
