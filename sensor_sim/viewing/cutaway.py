@@ -35,8 +35,6 @@ class Storey(NamedTuple):
     floor: float
     cut: float
     """What lies above this is cut away, as a ceiling."""
-    ceiling: float
-    """The lowest surface straight above the robot, or infinity."""
 
 
 def triangles_of(shape: Shape) -> Array:
@@ -75,7 +73,16 @@ def storey_around(box: Array, fixed: dict[Shape, Array]) -> Storey:
     heights = np.concatenate([[], *(_heights_at(middle[:2], triangles) for triangles in fixed.values())])
     below, above = heights[heights < bottom + _GAP], heights[heights > top]
     floor, ceiling = below.max() if len(below) else bottom, above.min(initial=np.inf)
-    return Storey(float(floor), float(min(max(floor + _HEADROOM, top), ceiling - _GAP)), float(ceiling))
+    return Storey(float(floor), float(min(max(floor + _HEADROOM, top), ceiling - _GAP)))
+
+
+def clear_sight(box: Array, direction: Array, fixed: dict[Shape, Array]) -> float:
+    """How far a rising line goes from the middle of a robot's box to the first scenery that it meets above the box."""
+    middle, slope = box.mean(axis=0), direction / direction[2]
+    # The scenery is sheared, so that the line stands upright.
+    sheared = (each - (each[..., 2:] - middle[2]) * (slope * (1, 1, 0)) for each in fixed.values())
+    heights = np.concatenate([[], *(_heights_at(middle[:2], triangles) for triangles in sheared)])
+    return float((heights[heights > box[1, 2]].min(initial=np.inf) - middle[2]) * np.linalg.norm(slope))
 
 
 def _heights_at(place: Array, triangles: Array) -> Array:

@@ -3,6 +3,7 @@
 rviz2 builds a frame-locked triangle list anew on every frame, but reads a mesh file once, and shows its texture.
 """
 
+import collections
 import dataclasses
 import hashlib
 import io
@@ -27,6 +28,7 @@ CEILINGS = "ceilings (cut away)"
 _WALL_OPACITY = 0.3
 _OTHER_STOREY = 1.0  # m: the scenery is cut anew once the robot is this much higher or lower
 _BOX_OF_NO_ROBOT = np.array([(0, 0, 0.1), (0, 0, 1.0)])
+_LARGEST_HOLE = 0.1  # of a surface's area; a link is often open where the next one covers it
 _ROUND = (Kind.SPHERE, Kind.CYLINDER)
 
 
@@ -82,15 +84,21 @@ class MeshScene:
     def _convert(self, scene: list[Shape], tree: HeardFrames) -> Iterator[Shape]:
         fixed = cutaway.scenery(scene, self._bases, tree)
         storey = cutaway.storey_around(self._box, fixed)
+        # A link's surface is often cut into a shape for each colour, so its shapes are judged together.
+        links = collections.defaultdict(list)
+        for shape in (each for each in scene if each not in fixed):
+            links[shape.frame].append(cutaway.placed(shape, tree, shape.frame))
+        closed_links = {frame for frame, pieces in links.items() if _is_closed(np.concatenate(pieces))}
         for shape in scene:
+            is_closed = _is_closed(fixed[shape]) if shape in fixed else shape.frame in closed_links
             count = len(cutaway.triangles_of(shape))
             parts = (
                 cutaway.parts_of(shape, fixed[shape], storey) if shape in fixed else np.full(count, SceneryPart.SOLID)
             )
             for part in np.unique(parts).tolist():
-                yield self._marker(shape, part, parts == part)
+                yield self._marker(shape, part, parts == part, is_closed)
 
-    def _marker(self, shape: Shape, part: int, chosen: Array) -> Shape:
+    def _marker(self, shape: Shape, part: int, chosen: Array, is_closed: bool) -> Shape:
         opacity = shape.color[3] * (_WALL_OPACITY if part == SceneryPart.WALL else 1.0)
         marker = Shape(
             frame=shape.frame,
@@ -103,9 +111,8 @@ class MeshScene:
         )
         if shape.kind in _ROUND or (chosen.all() and not len(shape.triangles)):
             return marker
-        whole = cutaway.triangles_of(shape)
-        triangles, texcoords = whole[chosen], shape.texcoords[chosen] if shape.image else None
-        if not _is_closed(whole):  # rviz2 draws only the front of a file's triangles, and sensors see both sides.
+        triangles, texcoords = cutaway.triangles_of(shape)[chosen], shape.texcoords[chosen] if shape.image else None
+        if not is_closed:  # rviz2 draws only the front of a file's triangles, and sensors see both sides.
             triangles = np.concatenate([triangles, triangles[:, ::-1]])
             texcoords = None if texcoords is None else np.concatenate([texcoords, texcoords[:, ::-1]])
         return dataclasses.replace(
@@ -150,8 +157,8 @@ def _lines(pattern: str, numbers: Array) -> str:
 
 
 def _is_closed(triangles: Array) -> bool:
-    """Whether they enclose a volume and face outwards, so that their backs are never seen."""
+    """Whether they enclose a volume and face outwards, so that their backs are hardly seen."""
     centred = triangles - triangles.mean(axis=(0, 1))
     areas = np.cross(centred[:, 1] - centred[:, 0], centred[:, 2] - centred[:, 0])
-    has_no_hole = np.linalg.norm(areas.sum(axis=0)) < 1e-4 * np.linalg.norm(areas, axis=1).sum()
-    return bool(has_no_hole and np.sum(areas * centred[:, 0]) > 0)
+    is_nearly_whole = np.linalg.norm(areas.sum(axis=0)) < _LARGEST_HOLE * np.linalg.norm(areas, axis=1).sum()
+    return bool(is_nearly_whole and np.sum(areas * centred[:, 0]) > 0)

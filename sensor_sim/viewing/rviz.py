@@ -111,13 +111,14 @@ def _view(survey: Survey, tree: HeardFrames, root: str, has_relay: bool) -> _Vie
     followed = next((base for base in bases if survey.bases[base]), None)
     nearest, (pitch, turn) = (_NEAREST_VIEW_OF_TRAVEL, _ANGLES_OF_TRAVEL) if followed else (_NEAREST_VIEW, _ANGLES)
     distance = float(np.clip(2 * np.linalg.norm(box[1] - box[0]), nearest, _FARTHEST_VIEW))
-    if not has_relay and bases and tree.are_connected(root, WORLD):  # The ceiling is drawn, so the eye goes under it.
-        in_world = cutaway.bounds(shapes, bases, tree, WORLD)
-        ceiling = cutaway.storey_around(in_world, cutaway.scenery(shapes, bases, tree)).ceiling
-        room = ceiling - float(in_world[:, 2].mean())
-        distance = min(distance, max(0.85 * room / math.sin(pitch), _NEAREST_VIEW))
     forward = tree.pose(bases[0] if bases else root, root)[:, 0]
     yaw = (math.atan2(forward[1], forward[0]) + turn) % math.tau
+    if not has_relay and bases and tree.are_connected(root, WORLD):  # Nothing is cut away, so the eye stays inside.
+        away = tree.pose(root, WORLD)[:3, :3] @ (math.cos(yaw), math.sin(yaw), math.tan(pitch))
+        clear = cutaway.clear_sight(
+            cutaway.bounds(shapes, bases, tree, WORLD), away, cutaway.scenery(shapes, bases, tree)
+        )
+        distance = min(distance, max(0.85 * clear, _NEAREST_VIEW))
     focus = box.mean(axis=0) - tree.pose(followed or root, root)[:3, 3]
     return _View(followed or "<Fixed Frame>", (focus.round(2) + 0.0).tolist(), round(distance, 2), pitch, round(yaw, 2))
 

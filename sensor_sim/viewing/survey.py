@@ -26,6 +26,7 @@ from sensor_sim.stream.topics import Resolver, within
 from sensor_sim.viewing.frame_tree import TF_MESSAGE, WORLD, Edge, HeardFrames, matrix, matrix_of
 
 IMAGE, ODOMETRY, CLOUD = "sensor_msgs/msg/Image", "nav_msgs/msg/Odometry", "sensor_msgs/msg/PointCloud2"
+_SCENE_KINDS = set(shapes.Kind) - {shapes.Kind.MESH_RESOURCE}
 _FIRST_MESSAGES_OF_TF = 10  # So many of a bag's TF messages include both the odometry's and the links'.
 _FARTHEST_SHADE = 10.0  # m: a depth image is white from here on, unless its camera's range ends sooner
 _SMALLEST_SHADE = 0.05  # A float image whose values all lie below this would be black.
@@ -62,9 +63,8 @@ class Survey:
         for _, topic, data in (message for message in opening if message[1] in shown):
             if topic.type == TF_MESSAGE:
                 self.tree.hear(data, topic.name.endswith("_static"))
-            elif _is_scene(topic):
-                if self.scene_topic is None:
-                    self.scene_topic, self.scene = topic, shapes.unpack(data)
+            elif self.scene_topic is None and _is_scene(topic) and _is_own_scene(data):
+                self.scene_topic, self.scene = topic, shapes.unpack(data)
             elif topic not in first and topic.type in messages.typestore().types:
                 first[topic] = messages.deserialize(data, topic.type)
         return first
@@ -183,7 +183,15 @@ def survey_bag(bag: Path) -> Survey:
 
 
 def _is_scene(topic: Topic) -> bool:
-    return topic.type == shapes.MARKER_ARRAY and topic.is_latched and not topic.name.endswith("/markers")
+    return topic.type == shapes.MARKER_ARRAY and (topic.requested_name or topic.name).endswith("/scene")
+
+
+def _is_own_scene(data: bytes) -> bool:
+    """Another node's topic in a bag may have that name too, and markers that a scene never has."""
+    try:
+        return all(shape.kind in _SCENE_KINDS for shape in shapes.unpack(data))
+    except ValueError:  # Its points are not those of triangles.
+        return False
 
 
 def _in_outermost_tree(topics: Sequence[Topic]) -> list[Topic]:

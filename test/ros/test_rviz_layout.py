@@ -7,12 +7,14 @@ import pytest
 from rviz_kit import Layout, layout_of, root_of, surveyed
 from stream_kit import ROVER, by_topic, run_out
 
-from sensor_sim import Simulation
+from sensor_sim import Simulation, messages
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.messages.shapes import MARKER_ARRAY
 from sensor_sim.recording import recorder
-from sensor_sim.stream import Stream
+from sensor_sim.stream import Stream, Topic
+from sensor_sim.stream.topics import LATCHED
 from sensor_sim.viewing.rviz import layout
-from sensor_sim.viewing.survey import survey_bag
+from sensor_sim.viewing.survey import Survey, survey_bag
 
 PLAIN = ROVER | {"gazebo_sensors": False}
 GROUND = {"file": "ground"}
@@ -105,6 +107,14 @@ def test_a_robot_model_gets_its_frame_prefix_and_not_the_nodes_namespace(open_st
     for robots, name, prefix in (({"a": PLAIN}, "/lab", ""), ({"a": PLAIN, "b": PLAIN}, "/lab/b", "b")):
         shown = layout_of(open_stream(namespace="lab", world=GROUND, robots=robots))
         assert shown.displays[f"{name}/robot_description"]["TF Prefix"] == prefix
+
+
+def test_another_nodes_markers_are_not_taken_for_the_scene():
+    topic, ends = Topic("/planner/scene", MARKER_ARRAY, LATCHED), [messages.point((0, 0, z)) for z in (0, 1)]
+    line = messages.build("visualization_msgs/msg/Marker", type=5, points=ends)
+    survey = Survey([topic])
+    survey.read([(0, topic, messages.serialize(messages.build(MARKER_ARRAY, markers=[line])))])
+    assert survey.scene_topic is None and "/planner/scene" in Layout(layout(survey, has_relay=True)).enabled
 
 
 def test_names_stay_text(open_stream):

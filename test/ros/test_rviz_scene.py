@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
-from rviz_kit import file_of, mesh_of, root_of, surveyed
+from rviz_kit import file_of, layout_of, mesh_of, root_of, surveyed
 from stream_kit import ROVER, write_parameters
 
 from sensor_sim import messages
 from sensor_sim.messages.shapes import MARKER_ARRAY
+from sensor_sim.stream.scene import scene_message
 from sensor_sim.viewing.frame_tree import Edge, HeardFrames
 from sensor_sim.viewing.mesh_scene import CEILINGS, MeshScene
 
@@ -90,6 +91,14 @@ def test_no_ceiling_hides_the_robot_and_no_wall_its_points_but_floor_and_furnitu
     assert any(each.ns == CEILINGS for each in markers) and any(0 < each.color.a < 1 for each in markers)
 
 
+@pytest.mark.parametrize("parts", [boxes(1.5), [((-1.5, 0, 1.8), (0.3, 5, 0.3))]], ids=["ceiling", "beam"])
+def test_with_no_relay_the_eye_is_nearer_than_what_would_hide_the_robot(open_stream, parts):
+    stream = open_stream(model=model(*as_boxes(parts)), sensors=IMU)
+    focus, eye = layout_of(stream).focus_and_eye((0, 0, 0.1))
+    markers = messages.deserialize(scene_message(stream.simulation.world), MARKER_ARRAY).markers
+    assert not blocks(markers, focus, eye) and blocks(markers, focus, focus + 1.3 * (eye - focus))
+
+
 def test_the_cut_follows_the_robot_to_another_storey(scene_of):
     scene, survey = scene_of(model(*as_boxes(boxes(2.5) + boxes(2.5, 2.6)), 2.6))
     assert blocks(markers_of(scene, survey.tree), (0.1, 0.2, 30), (0, 0, 0.2))
@@ -119,6 +128,9 @@ def test_meshes_are_files_with_their_textures_and_a_change_deletes_only_what_is_
     assert rod.mesh_resource == other_rod.mesh_resource and cart.type == cart.CUBE
     assert mesh_of(rod).bounds == pytest.approx(np.array([(0.9, -0.1, 0), (1.1, 0.1, 0.6)]), abs=1e-6)
     loaded = mesh_of(floor)
+    assert (
+        sorted(loaded.face_normals[:, 2]) == [-1, -1, 1, 1] and mesh_of(rod).volume > 0
+    )  # Only a sheet has two sides.
     assert floor.mesh_use_embedded_materials and not any(len(each.points) for each in (floor, rod))
     assert loaded.visual.material.diffuse[:3] / 255 == pytest.approx((1, 0.5, 0.2), abs=0.02)
     north = loaded.visual.uv[loaded.vertices[:, 1].argmax()] * 0.8 + 0.1
