@@ -37,6 +37,9 @@ def main() -> None:
     world = {"file": parser.parse_args().world, "skip_missing": True}
     with Simulation.from_parameters({"world": world, "sensors": SENSORS}) as sim:
         stream = Stream(sim)
+        sim.spawn(
+            "earlier", {"shape": "sphere", "radius": 0.1, "xyz": [0, 1, 0.2]}
+        )  # Else a deletion compiles nothing.
         changes = {
             "spawn a box": (sim.spawn, "new", {"shape": "box", "size": [0.3, 0.3, 0.3], "xyz": [1, 0, 0.2]}),
             "delete it": (sim.delete, "new"),

@@ -1,5 +1,6 @@
 """The sensors that one model object serves, and running that model's hooks for a capture."""
 
+import functools
 import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -110,8 +111,8 @@ class Group:
         self._errors = Readout(self._internal, model_type.error_sections, self._memory, period)
         self._errors.configure(names, options, self._episode())
         self.model: SensorModel[Any] = model_type(
-            names, options, self._bodies, period, world, workers, self._errors, self._memory, self._context,
-            options_by_sensor,
+            names, options, self._bodies, period, world, workers, self._errors, self._memory,
+            functools.partial(_context, contexts, self._context_types), options_by_sensor,
         )  # fmt: skip
         self.model.build()
         self._prepare_stages()
@@ -132,11 +133,6 @@ class Group:
         """What takes the place of `capture_next` while a capture is under way that began in an earlier world."""
         self.rewind()
         self.reset(np.arange(world.n_envs))
-
-    def _context(self, context_type: type[Context]) -> Any:
-        if context_type not in self._context_types:
-            self._context_types.append(context_type)
-        return self._contexts.get(context_type)
 
     def _episode(self) -> Random:
         return Random(self._seeds, "reset", self._episodes, self._dtype)
@@ -379,6 +375,13 @@ class Group:
             closing = self._thread.submit(self.model.close)
             self._thread.shutdown()
             closing.result()
+
+
+def _context(contexts: Contexts, in_use: list[type[Context]], context_type: type[Context]) -> Any:
+    """Not a method, which would tie a group and its model in a cycle."""
+    if context_type not in in_use:
+        in_use.append(context_type)
+    return contexts.get(context_type)
 
 
 def _as_namespace(arrays: Fields) -> SimpleNamespace:

@@ -1,10 +1,10 @@
 """The geometry that all of a simulation's sensors that cast rays share."""
 
-import functools
 import logging
 import threading
+import weakref
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,20 @@ def range_finder_sight(body: int, mount: Pose, directions: Points, min_range: fl
     return Sight(body, mount[:3], in_link, np.minimum(min_range * lengths, HOUSING_SIZE))
 
 
+class _Preparation(Generic[_T]):
+    """It lets go of its function when done or closed. That refers to a sensor model, and would keep a world alive."""
+
+    _result: _T
+
+    def __init__(self, prepare: Callable[[], _T]) -> None:
+        self.prepare: Callable[[], _T] | None = prepare
+
+    def __call__(self) -> _T:
+        if (prepare := self.prepare) is not None:
+            self._result, self.prepare = prepare(), None
+        return self._result
+
+
 class RayContext(Context):
     """It holds only what never changes. Each capture poses a `RayScene` of its own."""
 
@@ -42,6 +56,7 @@ class RayContext(Context):
         super().__init__(world)
         self._geometries: dict[GeomSet, SceneGeometry] = {}
         self._blocked_sensors: set[str] = set()
+        self._preparations = weakref.WeakSet[_Preparation[Any]]()
         self._lock = threading.Lock()  # a threaded model's query follows a moved mount on that model's thread
         # What each sensor last asked and was told, since most live keys move no ray.
         self._last_answers: dict[SceneGeometry, dict[str, tuple[object, Hidden]]] = {}
@@ -58,7 +73,7 @@ class RayContext(Context):
 
         So many spawns in a row build the scene only once. A new sensor is not put off, since it may be refused.
         """
-        once = functools.cache(prepare)
+        self._preparations.add(once := _Preparation(prepare))
         if sensor in self.world.carried_sensors:
             self._ignored(ignore_links)
         else:
@@ -112,5 +127,7 @@ class RayContext(Context):
             )
 
     def close(self) -> None:
+        for preparation in self._preparations:
+            preparation.prepare = None
         self._geometries.clear()
         self._last_answers.clear()

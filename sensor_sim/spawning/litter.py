@@ -1,12 +1,13 @@
 """Giving back the memory of replaced worlds.
 
-Sensor models and their worlds refer to each other, and Python's collector goes by the number of objects, not by their
-size. Left to itself, it lets a gigabyte of old models pile up.
+A sensor model that refers to itself keeps its world until Python's next full collection, which goes by the number of
+objects and not by their size. Nor does glibc give back by itself what has been freed.
 """
 
 import ctypes
 import gc
 import sys
+import weakref
 
 from sensor_sim.world import World
 
@@ -17,12 +18,19 @@ _BYTES_OF_ANY_WORLD = 16 << 20  # for its sensors and their scenes
 class Litter:
     def __init__(self) -> None:
         self._bytes = 0
+        self._worlds = weakref.WeakSet[World]()
 
     def add(self, world: World) -> None:
-        """Count a world that is about to be replaced. A collection is slow, so it waits until it is worth it."""
+        """Count a world that is about to be replaced. Tidying is slow, so it waits until it is worth it."""
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
-            gc.collect()
+            if sum(map(_size, self._worlds)) > _MOST_BYTES / 2:
+                gc.collect()
             if sys.platform == "linux":
                 ctypes.CDLL(None).malloc_trim(0)
-        self._bytes += world.model.nbuffer + _BYTES_OF_ANY_WORLD
+        self._bytes += _size(world)
+        self._worlds.add(world)
+
+
+def _size(world: World) -> int:
+    return world.model.nbuffer + _BYTES_OF_ANY_WORLD

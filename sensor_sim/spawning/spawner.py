@@ -184,9 +184,9 @@ class Spawner:
         if roster != _UNCHANGED and (lost := edited - carried):
             raise ConfigError(f"sim.world.model.{min(lost)} was edited, which a world with other entities cannot keep")
 
-        if lost := [field for field in sorted(edited) if has_later_assets(present.model, first.model, field)]:
+        if passing := [field for field in sorted(edited) if has_later_assets(present.model, first.model, field)]:
             present.warn_once(
-                _log, f"sim.world.model.{lost[0]} was edited: spawned entities lose such edits at a change"
+                _log, f"sim.world.model.{passing[0]} was edited: spawned entities lose such edits at a change"
             )
 
         def carry_values(model: Any) -> None:

@@ -404,7 +404,7 @@ def test_replaced_worlds_do_not_pile_up(make):
             sim.delete("ball")
     finally:
         gc.enable()
-    assert sum(world() is not None for world in worlds) <= 10
+    assert [world() for world in worlds] == [None] * 25
 
 
 def test_a_world_whose_fixed_bodies_are_merged_takes_changes(make):
