@@ -28,9 +28,18 @@ def test_a_base_that_was_fixed_stands_on_the_floor_and_drives_beside_a_robot_tha
         assert sim.link_state("fixed/base")[0, 7:9].tolist() == pytest.approx([0.108, 0.168], abs=0.005)
 
 
+def test_the_front_wheels_of_a_car_that_had_no_drive_roll_freely():
+    with Simulation.from_file(FOLDER / "rig.yaml") as sim:
+        sim.restore(Snapshot.load(FOLDER / "snapshot.npz"))
+        sim.drive(0.3, robot="car")
+        sim.step(200)
+        assert sim.link_state("car/base")[0, 7] == pytest.approx(0.3, abs=0.01)
+        assert sim.joint_state("car/fl")[0, 1] == pytest.approx(3.0, abs=0.1)
+
+
 def test_with_base_fixed_it_stays_as_it_was(caplog):
     with Simulation.from_file(FOLDER / "rig.yaml", overrides={"robots.fixed.base": "fixed"}) as sim:
         sim.restore(Snapshot.load(FOLDER / "snapshot.npz"))
         sim.step(50)
         assert sim.link_state("fixed/base")[0, :3].tolist() == [0, 0, 0]
-    assert "floats" not in caplog.text
+    assert "'fixed/base' was fixed" not in caplog.text
