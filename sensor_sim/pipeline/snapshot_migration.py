@@ -101,10 +101,12 @@ def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
     motion = _with_zeros(_motion(old["motion"], old["steps"], then), added)
     for joint in freed:
         _stand_up(joint, world, physics, motion)
+    control = _control(old["actuation"], present["control"], [plan.name for plan in gainers])
+    control["servos"]["goals"] = _with_idle_wheels_freed(control["servos"]["goals"], gainers, world)
     return {
         **{key: old[key] for key in ("steps", "reset_ns", "jump_ns")},
         "physics": physics,
-        "control": _control(old["actuation"], present["control"], [plan.name for plan in gainers]),
+        "control": control,
         "motion": motion,
         "forces": forces and _with_zeros(forces, added) | {"contacts": _named(_CONTACTS, forces["contacts"])},
     }
@@ -144,6 +146,19 @@ def _stand_up(joint: int, world: World, physics: dict[str, Array], motion: dict[
         world.names.links[root],
         rise,
     )
+
+
+def _with_idle_wheels_freed(goals: Array, gainers: list[RobotPlan], world: World) -> Array:
+    """A steered drive lets the wheels that it does not drive roll freely. That release held them, like any joint."""
+    joints = {
+        name for plan in gainers if plan.drive and plan.drive.steering for name in world.entities[plan.name].joints
+    }
+    passive = {name for name, servo in world.loaded.servos.items() if servo.passive}
+    is_idle = np.isin(world.actuation.channels, list(joints & passive))
+    if len(is_idle) != goals.shape[1]:
+        return goals  # The world will refuse them.
+    is_held = np.isfinite(goals[..., 0]) & np.isnan(goals[..., 1])
+    return np.where((is_idle & is_held)[..., None], (np.nan, np.nan, 0.0), goals)
 
 
 def _with_zeros(parts: dict[str, Any], added: dict[str, Array]) -> dict[str, Any]:
