@@ -68,22 +68,31 @@
   </asset>
 
   <worldbody>
+    <!-- Each named frame is one thing in segmentation and detections, and its name without the number is its class. -->
     <light name="sun" type="directional" pos="0 6 5" dir="-0.42 -0.72 -0.55" diffuse="0.5 0.45 0.36" specular="0.2 0.2 0.2"/>
     <light name="lamp" type="point" pos="0 -0.3 2.3" diffuse="0.46 0.44 0.4" specular="0.25 0.25 0.25"/>
 
     <frame childclass="furniture">
       <geom name="floor" type="plane" size="3.6 3.1 0.25" material="planks"/>
       <geom name="ceiling" size="3.6 3.1 0.05" pos="0 0 2.75" material="ceiling"/>
-      <geom name="east_wall" size="3 1.35 0.05" pos="3.55 0 1.35" xyaxes="0 -1 0 0 0 1" material="bricks"/>
-      <geom name="west_wall" size="0.05 3 1.35" pos="-3.55 0 1.35" material="sage"/>
-      <geom name="south_wall" size="3.6 0.05 1.35" pos="0 -3.05 1.35" material="plaster"/>
+      <frame name="wall_1">
+        <geom name="east_wall" size="3 1.35 0.05" pos="3.55 0 1.35" xyaxes="0 -1 0 0 0 1" material="bricks"/>
+      </frame>
+      <frame name="wall_2">
+        <geom name="west_wall" size="0.05 3 1.35" pos="-3.55 0 1.35" material="sage"/>
+      </frame>
+      <frame name="wall_3">
+        <geom name="south_wall" size="3.6 0.05 1.35" pos="0 -3.05 1.35" material="plaster"/>
+      </frame>
       <geom name="north_wall" class="bounds" size="3.6 0.05 1.35" pos="0 3.05 1.35"/>
       <geom name="pillar" size="0.16 0.16 1.35" pos="-0.6 -2.84 1.35" material="plaster"/>
       <geom name="sofa" class="bounds" size="1.12 0.43 0.4" pos="0.9 2.5 0.4"/>
       <geom name="bookcase" class="bounds" size="0.16 0.8 0.95" pos="3.33 1.35 0.95"/>
       <geom name="pouffe" class="bounds" type="cylinder" size="0.28 0.19" pos="-0.75 1.45 0.19"/>
       <geom name="crate" size="0.3 0.25 0.22" pos="-3.05 -2.5 0.22" euler="0 0 8" material="oak"/>
-      <geom name="small_crate" size="0.2 0.18 0.15" pos="-3.08 -2.52 0.59" euler="0 0 -20" material="walnut"/>
+      <frame name="crate_2">
+        <geom name="small_crate" size="0.2 0.18 0.15" pos="-3.08 -2.52 0.59" euler="0 0 -20" material="walnut"/>
+      </frame>
 
       <frame name="coffee_table" pos="0.9 1.3 0">
         <geom name="coffee_table" size="0.55 0.3 0.018" pos="0 0 0.382" material="walnut"/>
@@ -92,7 +101,9 @@
             <geom type="cylinder" size="0.016 0.182" pos="-0.48 -0.24 0.182" material="iron"/>
           </replicate>
         </replicate>
-        <geom class="decoration" type="mesh" mesh="vase" pos="-0.36 0.1 0.4" material="glaze"/>
+        <frame name="vase_1">
+          <geom class="decoration" type="mesh" mesh="vase" pos="-0.36 0.1 0.4" material="glaze"/>
+        </frame>
         <geom class="decoration" size="0.11 0.08 0.012" pos="0.35 0.08 0.412" euler="0 0 15" material="tiles"/>
       </frame>
 
@@ -100,15 +111,19 @@
         <geom name="dining_table" type="cylinder" size="0.55 0.02" pos="0 0 0.73" material="oak"/>
         <geom type="cylinder" size="0.05 0.35" pos="0 0 0.36" material="iron"/>
         <geom type="cylinder" size="0.28 0.012" pos="0 0 0.012" material="iron"/>
-        <geom class="decoration" type="mesh" mesh="vase" pos="0.05 0 0.75" material="terracotta"/>
+        <frame name="vase_2">
+          <geom class="decoration" type="mesh" mesh="vase" pos="0.05 0 0.75" material="terracotta"/>
+        </frame>
         <replicate count="3" euler="0 0 90">
-          <geom class="bounds" size="0.2 0.2 0.42" pos="0.72 0 0.42"/>
-          <geom class="decoration" size="0.2 0.2 0.02" pos="0.72 0 0.45" material="coral"/>
-          <geom class="decoration" size="0.012 0.2 0.09" pos="0.885 0 0.76" material="oak"/>
-          <replicate count="2" offset="0 0.34 0">
-            <geom class="decoration" size="0.015 0.015 0.215" pos="0.55 -0.17 0.215" material="oak"/>
-            <geom class="decoration" size="0.015 0.015 0.42" pos="0.91 -0.17 0.42" material="oak"/>
-          </replicate>
+          <frame name="chair_">
+            <geom class="bounds" size="0.2 0.2 0.42" pos="0.72 0 0.42"/>
+            <geom class="decoration" size="0.2 0.2 0.02" pos="0.72 0 0.45" material="coral"/>
+            <geom class="decoration" size="0.012 0.2 0.09" pos="0.885 0 0.76" material="oak"/>
+            <replicate count="2" offset="0 0.34 0">
+              <geom class="decoration" size="0.015 0.015 0.215" pos="0.55 -0.17 0.215" material="oak"/>
+              <geom class="decoration" size="0.015 0.015 0.42" pos="0.91 -0.17 0.42" material="oak"/>
+            </replicate>
+          </frame>
         </replicate>
       </frame>
 
@@ -118,14 +133,18 @@
           <geom class="decoration" size="0.008 0.275 0.3" pos="0.228 -0.58 0.4" material="trim"/>
           <geom class="decoration" type="sphere" size="0.018" pos="0.25 -0.58 0.6" material="iron"/>
         </replicate>
-        <geom class="decoration" type="mesh" mesh="vase" pos="0 0.6 0.74" material="glaze"/>
+        <frame name="vase_3">
+          <geom class="decoration" type="mesh" mesh="vase" pos="0 0.6 0.74" material="glaze"/>
+        </frame>
         <geom class="decoration" type="mesh" mesh="books" pos="-0.1 -0.1 0.74" euler="0 0 180" material="spines"/>
       </frame>
 
       <replicate count="2" offset="-5.8 0 0">
-        <geom class="bounds" type="cylinder" size="0.2 0.19" pos="2.85 2.5 0.19"/>
-        <geom class="decoration" type="mesh" mesh="pot" pos="2.85 2.5 0" material="terracotta"/>
-        <geom class="decoration" type="mesh" mesh="foliage" pos="2.85 2.5 0.32" material="leaf"/>
+        <frame name="plant_">
+          <geom class="bounds" type="cylinder" size="0.2 0.19" pos="2.85 2.5 0.19"/>
+          <geom class="decoration" type="mesh" mesh="pot" pos="2.85 2.5 0" material="terracotta"/>
+          <geom class="decoration" type="mesh" mesh="foliage" pos="2.85 2.5 0.32" material="leaf"/>
+        </frame>
       </replicate>
 
       <frame name="floor_lamp" pos="-0.62 2.6 0">
@@ -137,31 +156,37 @@
 
     <frame childclass="decoration">
       <geom name="rug" size="1.35 0.85 0.001" pos="0.9 1.45 0.001" material="rug"/>
-      <geom type="mesh" mesh="pouffe" pos="-0.75 1.45 0.19" material="mustard"/>
+      <frame name="pouffe">
+        <geom type="mesh" mesh="pouffe" pos="-0.75 1.45 0.19" material="mustard"/>
+      </frame>
       <geom name="ceiling_lamp" type="ellipsoid" size="0.28 0.28 0.07" pos="0 -0.3 2.69" material="lampshade"/>
 
-      <frame name="windows" pos="0 3.05 0">
+      <frame name="wall_4" pos="0 3.05 0">
         <geom size="3.6 0.05 0.45" pos="0 0 0.45" material="plaster"/>
         <geom size="3.6 0.05 0.2" pos="0 0 2.5" material="plaster"/>
         <geom size="0.4 0.05 0.7" pos="-3.2 0 1.6" material="plaster"/>
         <geom size="0.4 0.05 0.7" pos="-0.4 0 1.6" material="plaster"/>
         <geom size="0.8 0.05 0.7" pos="2.8 0 1.6" material="plaster"/>
         <replicate count="2" offset="2.8 0 0">
-          <geom size="1.06 0.09 0.02" pos="-1.8 -0.02 0.9" material="trim"/>
-          <geom size="1.02 0.06 0.025" pos="-1.8 0 2.3" material="trim"/>
-          <geom size="1 0.015 0.015" pos="-1.8 0 1.9" material="trim"/>
-          <replicate count="4" offset="0.66 0 0">
-            <geom size="0.02 0.03 0.7" pos="-2.79 0 1.6" material="trim"/>
-          </replicate>
+          <frame name="window_">
+            <geom size="1.06 0.09 0.02" pos="-1.8 -0.02 0.9" material="trim"/>
+            <geom size="1.02 0.06 0.025" pos="-1.8 0 2.3" material="trim"/>
+            <geom size="1 0.015 0.015" pos="-1.8 0 1.9" material="trim"/>
+            <replicate count="4" offset="0.66 0 0">
+              <geom size="0.02 0.03 0.7" pos="-2.79 0 1.6" material="trim"/>
+            </replicate>
+          </frame>
         </replicate>
       </frame>
 
       <frame name="garden">
         <geom size="30 20 0.05" pos="0 23.1 -0.05" material="lawn"/>
         <replicate count="4" offset="5.5 -0.9 0">
-          <geom type="cylinder" size="0.14 1" pos="-8 17 1" material="walnut"/>
-          <geom type="ellipsoid" size="1.3 1.3 1.5" pos="-8 17 3" material="leaf"/>
-          <geom type="ellipsoid" size="1.1 1 0.9" pos="-7.2 16.6 2.4" material="lawn"/>
+          <frame name="tree_">
+            <geom type="cylinder" size="0.14 1" pos="-8 17 1" material="walnut"/>
+            <geom type="ellipsoid" size="1.3 1.3 1.5" pos="-8 17 3" material="leaf"/>
+            <geom type="ellipsoid" size="1.1 1 0.9" pos="-7.2 16.6 2.4" material="lawn"/>
+          </frame>
         </replicate>
       </frame>
 
@@ -177,8 +202,12 @@
           <geom type="cylinder" size="0.025 0.05" pos="-1.01 -0.32 0.05" material="walnut"/>
           <geom type="cylinder" size="0.025 0.05" pos="-1.01 0.32 0.05" material="walnut"/>
         </replicate>
-        <geom type="mesh" mesh="cushion" pos="-0.68 0.02 0.62" euler="65 20 0" material="mustard"/>
-        <geom type="mesh" mesh="cushion" pos="0.7 0.02 0.62" euler="65 -25 0" material="coral"/>
+        <frame name="cushion_1">
+          <geom type="mesh" mesh="cushion" pos="-0.68 0.02 0.62" euler="65 20 0" material="mustard"/>
+        </frame>
+        <frame name="cushion_2">
+          <geom type="mesh" mesh="cushion" pos="0.7 0.02 0.62" euler="65 -25 0" material="coral"/>
+        </frame>
       </frame>
 
       <frame name="bookcase" pos="3.33 1.35 0">
@@ -195,20 +224,22 @@
         <replicate count="3" offset="0 -0.05 0.365">
           <geom type="mesh" mesh="books" pos="0.08 0.13 0.44" material="spines"/>
         </replicate>
-        <geom type="mesh" mesh="vase" pos="0 -0.4 1.17" material="glaze"/>
+        <frame name="vase_4">
+          <geom type="mesh" mesh="vase" pos="0 -0.4 1.17" material="glaze"/>
+        </frame>
         <geom size="0.12 0.2 0.11" pos="0 -0.4 0.55" material="mustard"/>
         <geom size="0.12 0.25 0.12" pos="0 0.4 0.195" material="coral"/>
       </frame>
 
-      <frame name="east_picture" pos="3.49 -0.9 1.5" xyaxes="0 -1 0 0 0 1">
+      <frame name="picture_1" pos="3.49 -0.9 1.5" xyaxes="0 -1 0 0 0 1">
         <geom size="0.64 0.44 0.015" material="trim"/>
         <geom size="0.58 0.38 0.018" material="landscape"/>
       </frame>
-      <frame name="west_picture" pos="-3.49 0.6 1.6" xyaxes="0 1 0 0 0 1">
+      <frame name="picture_2" pos="-3.49 0.6 1.6" xyaxes="0 1 0 0 0 1">
         <geom size="0.48 0.48 0.015" material="iron"/>
         <geom size="0.45 0.45 0.018" material="tiles"/>
       </frame>
-      <frame name="south_picture" pos="1.4 -2.99 1.6" xyaxes="-1 0 0 0 0 1">
+      <frame name="picture_3" pos="1.4 -2.99 1.6" xyaxes="-1 0 0 0 0 1">
         <geom size="0.43 0.43 0.015" material="walnut"/>
         <geom size="0.4 0.4 0.018" euler="0 0 90" material="tiles"/>
       </frame>

@@ -25,13 +25,14 @@ USUAL_TYPES = {
     }.items()
     for name in names.split()
 }
+_DEFINITION_FOLDERS = {"sensor_sim": "msg", "vision_msgs": "compat/vision_msgs/msg"}
 _ARRAY_DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8", "octet": "uint8"}
 _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 1}
 
 
 @functools.cache
 def typestore() -> Typestore:
-    """The rosbags library's store of message types, with those of ROS 2 Jazzy and of sensor_sim."""
+    """The rosbags library's store of message types, with those of ROS 2 Jazzy, of sensor_sim, and for detections."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for type_name, path in _own_definitions().items():
         store.register(get_types_from_msg(path.read_text(encoding="utf-8"), type_name))
@@ -42,8 +43,12 @@ def typestore() -> Typestore:
 def _own_definitions() -> dict[str, Path]:
     here = Path(__file__).parent
     checkout = here.parent.parent
-    folder = checkout / "msg" if (checkout / "package.xml").is_file() else here / "definitions"
-    return {f"sensor_sim/msg/{path.stem}": path for path in sorted(folder.glob("*.msg"))}
+    root = checkout if (checkout / "package.xml").is_file() else here / "definitions"
+    return {
+        f"{package}/msg/{path.stem}": path
+        for package, folder in _DEFINITION_FOLDERS.items()
+        for path in sorted((root / folder).glob("*.msg"))
+    }
 
 
 def is_known(type_name: str) -> bool:

@@ -63,7 +63,7 @@ def assert_same_scan(on_cpu, on_gpu):
 @pytest.mark.parametrize(
     "keys",
     [
-        {"points_frame": "world", "min_range": 1.15},
+        {"points_frame": "world", "min_range": 1.15, "labels": True},
         {"pattern": "non_repeating", "noise": 0.02, "bias_sigma": 0.1, "random_walk": 0.1, "dropout_probability": 0.2},
         {"pattern": "grid", "elevation_deg": [-15, 15], "spacing": 0.15, "rolling": False, "capture_offset": 0.05},
     ],

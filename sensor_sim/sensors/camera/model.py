@@ -1,5 +1,6 @@
-"""A camera: colour, depth, points, segmentation and normals of one state."""
+"""A camera: colour, depth, points, segmentation, normals, detections and flow of one state."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,22 @@ from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel
 from sensor_sim.plugin.kernels import RayContext
 from sensor_sim.sensors.camera import outputs
 from sensor_sim.sensors.camera.cloud import fill_cloud
+from sensor_sim.sensors.camera.detections import detection_shapes
 from sensor_sim.sensors.camera.imager import Imager
-from sensor_sim.sensors.camera.labels import Labels, make_labels
 from sensor_sim.sensors.camera.noise import add_shot_noise, add_stereo_errors
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.stereo import StereoPairs
+from sensor_sim.sensors.labels import Labels, Level, make_labels
 
 _FRUSTUM_LENGTH = 0.2  # m
 _MOST_LABELS = 2**16
+_INTEGER_FIELDS = ("segmentation", "detection_count", "detection_ids", "detection_labels")
 
 
 class Camera(SensorModel[CameraOptions], name="camera"):
     """Depth is z in the optical frame: -inf where too near, +inf with no hit, and NaN where it was not measured."""
 
-    dtype = {"color": torch.uint8, "point_colors": torch.uint8, "segmentation": torch.int32}  # noqa: RUF012
+    dtype = {"color": torch.uint8, "point_colors": torch.uint8, **dict.fromkeys(_INTEGER_FIELDS, torch.int32)}  # noqa: RUF012
     error_sections = {"color": "color", "depth": "depth"}  # noqa: RUF012
     default_rate = 30.0
     threaded = True
@@ -37,16 +40,16 @@ class Camera(SensorModel[CameraOptions], name="camera"):
     @classmethod
     def internal_shape(cls, options: CameraOptions) -> dict[str, tuple[int, ...]]:
         needed = {*options.channels, *(("color", "depth") if "points" in options.channels else ())}
-        return {name: shape for name, shape in _shapes(options).items() if name in needed - {"points"}}
+        return _shapes(options, needed - {"points"})
 
     @classmethod
     def shape(cls, options: CameraOptions) -> dict[str, tuple[int, ...]]:
-        shapes = {name: shape for name, shape in _shapes(options).items() if name in options.channels}
+        shapes = _shapes(options, options.channels)
         return shapes | ({"point_colors": shapes["points"]} if "points" in shapes else {})
 
     @classmethod
     def span(cls, options: CameraOptions, period: float) -> float:
-        return options.readout_time
+        return period if "flow" in options.channels else options.readout_time
 
     @classmethod
     def lookback(cls, options: CameraOptions, period: float) -> float:
@@ -54,18 +57,20 @@ class Camera(SensorModel[CameraOptions], name="camera"):
 
     @classmethod
     def suits_gpu(cls, options: CameraOptions) -> bool:
-        return options.renderer != "pyrender" and not options.debug_view
+        return options.renderer != "pyrender" and not options.debug_view and not options.needs_geoms
 
     @classmethod
     def working_bytes(cls, options: CameraOptions, n_envs: int) -> int:
-        """The lenses' rays, and a scratch image for each environment."""
+        """The lenses' rays, and the scratch images of each environment."""
         return sum(lens.width * lens.height for lens in {options.lens(), options.depth_calibration.lens()}) * (
-            16 + 4 * n_envs
+            16 + (12 if options.needs_geoms else 4) * n_envs
         )
 
     def build(self) -> None:
         self._pairs = StereoPairs(self.world, self.options_by_sensor)
         self._labels = [self._make_labels(options) for options in self.options]
+        levels: tuple[Level, ...] = ("entity", "label") if "detections" in self.options[0].channels else ()
+        self._detection_names = {level: make_labels(self.world, level).names for level in levels}
         self._imagers: list[Imager] = []
         self.shows_markers = any(options.debug_view for options in self.options)
         self.reconfigure()
@@ -90,9 +95,16 @@ class Camera(SensorModel[CameraOptions], name="camera"):
                 raise ConfigError(f"sensors.{name}.{error}") from None
         self._imagers = imagers
 
-    def label_names(self, sensor: str) -> list[str]:
-        """What each id in a camera's segmentation image stands for."""
-        return list(self._labels[self.names.index(sensor)].names)
+    def label_names(self, sensor: str, level: Level | None = None) -> list[str]:
+        """What each id in a camera's segmentation image stands for.
+
+        The `level` `entity` gives the names of its `detection_ids` instead, and `label` those of `detection_labels`.
+        """
+        own = self._labels[self.names.index(sensor)]
+        names = {own.level: own.names} | self._detection_names
+        if level is not None and level not in names:
+            raise ConfigError(f"sensors.{sensor} has no ids at the level {level!r}. Valid choices: {', '.join(names)}")
+        return list(names[level or own.level])
 
     def _wanted(self, state: State) -> list[int]:
         return [sensor for sensor in range(len(self.options)) if not state.wanted or state.wanted[sensor]]
@@ -135,27 +147,30 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         if output.endswith("camera_info"):
             rectification = self._pairs.rectification(self.names[sample.sensor_index], sample.options)
             return outputs.camera_info(output, sample, rectification)
+        if output.startswith("detections"):
+            return outputs.detections(output, sample, self._detection_names["entity"], self._detection_names["label"])
         return outputs.data_message(output, sample, self._labels[sample.sensor_index])
 
     def latched(self, sensor_index: int) -> dict[str, messages.Message]:
         options = self.options[sensor_index]
         if "segmentation" not in options.channels:
             return {}
-        names, colors, _ = self._labels[sensor_index]
-        fields = {"level": options.segmentation_level, "names": names, "colors": colors}
-        return {"segmentation/labels": messages.build("sensor_sim/msg/SegmentationLabels", **fields)}
+        return {"segmentation/labels": self._labels[sensor_index].message()}
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         corners = sample.options.lens().corner_directions() @ rotation_matrices(OPTICAL_IN_MOUNT[3:]).T
         return markers.frustum(_FRUSTUM_LENGTH * corners[np.isfinite(corners).all(axis=1)])
 
 
-def _shapes(options: CameraOptions) -> dict[str, tuple[int, ...]]:
+def _shapes(options: CameraOptions, channels: Collection[str]) -> dict[str, tuple[int, ...]]:
     size, depth_size = options.lens().shape, options.depth_calibration.lens().shape
-    return {
+    images = {
         "color": size if options.color.encoding == "mono8" else (*size, 3),
         "depth": depth_size,
         "points": (*depth_size, 3),
         "segmentation": size,
         "normals": (*size, 3),
+        "flow": (*size, 2),
     }
+    shapes = {name: shape for name, shape in images.items() if name in channels}
+    return shapes | (detection_shapes(options) if "detections" in channels else {})

@@ -10,9 +10,9 @@ from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
 from sensor_sim.plugin import ErrorOptions, NonNegative, OneOrMany, Positive, SensorOptions, Vector3
 from sensor_sim.sensors.camera.lens_options import LIVE_LENS_KEYS, LensOptions
+from sensor_sim.sensors.labels import Level
 
-Channel = Literal["color", "depth", "points", "segmentation", "normals"]
-Level = Literal["robot", "link", "geom"]
+Channel = Literal["color", "depth", "points", "segmentation", "normals", "detections", "flow"]
 _Duration = Annotated[float, Field(ge=0, le=10)]
 _RENDERERS_OF_KEY = {
     **dict.fromkeys(("samples", "bounces", "aperture", "focus_distance"), ("pathtrace",)),
@@ -27,6 +27,7 @@ _CHANNELS_OF_KEY = {
     "points_frame": ("points",),
     "normals_frame": ("normals",),
     "segmentation_level": ("segmentation",),
+    "max_detections": ("detections",),
 }
 
 
@@ -108,7 +109,7 @@ class CameraOptions(LensOptions, SensorOptions):
     far: Annotated[float, Field(gt=0, le=1e6)] = 100.0
     """The greatest depth that is seen [m]."""
     channels: OneOrMany[Channel] = ("color", "depth")
-    """Any of color, depth, points, segmentation and normals."""
+    """Any of color, depth, points, segmentation, normals, detections and flow."""
     color: ColorOptions = ColorOptions()
     """The colour image's encoding and errors."""
     depth: DepthOptions = DepthOptions()
@@ -118,7 +119,9 @@ class CameraOptions(LensOptions, SensorOptions):
     normals_frame: Literal["optical", "world"] = "optical"
     """The frame of the normals."""
     segmentation_level: Level = "link"
-    """What gets an id of its own."""
+    """What gets an id of its own. `entity` gives the masks of detections, and `label` one id to each class."""
+    max_detections: Annotated[int, Field(ge=1, le=65536)] = 256
+    """The most detections in a frame. Beyond it those with the fewest pixels are left out, with a warning."""
     stereo_left: str | None = None
     """The name of the camera on this one's left, which makes the two a stereo pair."""
     ignore_links: OneOrMany[str] = ()
@@ -165,6 +168,11 @@ class CameraOptions(LensOptions, SensorOptions):
     def depth_calibration(self) -> LensOptions:
         return self.depth if self.depth.has_own_lens else self
 
+    @property
+    def needs_geoms(self) -> bool:
+        """Whether a channel is worked out from an image of the geoms that are seen."""
+        return "detections" in self.channels or "flow" in self.channels
+
     @field_validator("channels")
     @classmethod
     def _check_channels(cls, channels: tuple[str, ...]) -> tuple[str, ...]:
@@ -180,6 +188,14 @@ class CameraOptions(LensOptions, SensorOptions):
             raise ValueError("look_at and rpy both aim the camera: give one of them")
         if self.look_at == self.xyz:
             raise ValueError(f"look_at is {list(self.xyz)}, the camera's own position")
+        return self
+
+    @model_validator(mode="after")
+    def _check_flow(self) -> Self:
+        if "flow" in self.channels and self.rate == 0:
+            raise ValueError("flow leads to the next frame, and with `rate: 0` there is none: give a rate")
+        if "flow" in self.channels and self.readout_time:
+            raise ValueError("flow needs a global shutter: set readout_time to 0")
         return self
 
     @model_validator(mode="after")

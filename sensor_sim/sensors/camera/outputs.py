@@ -1,23 +1,31 @@
 """A camera's topics and messages."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
+from sensor_sim.messages.detections import DETECTIONS_2D, DETECTIONS_3D, detection_array
 from sensor_sim.messages.point_cloud import point_cloud
 from sensor_sim.plugin import Outgoing, image_message
 from sensor_sim.sensors.camera.cloud import FARTHEST_MILLIMETRES
-from sensor_sim.sensors.camera.labels import Labels
 from sensor_sim.sensors.camera.options import CameraOptions, ColorOptions
 from sensor_sim.sensors.camera.stereo import Rectification
+from sensor_sim.sensors.labels import Labels
 
 COLOR_FRAME, DEPTH_FRAME = "_optical", "_depth_optical"
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _COMPRESSED, _COLORED = "color/image_raw/compressed", "segmentation/image_color"
 _METRIC_DEPTH = "depth/image"  # depth_image_proc's name for metres, beside millimetres on `depth/image_raw`
+_DETECTION_TYPES = {
+    "boxes": DETECTIONS_2D,
+    "whole_boxes": DETECTIONS_2D,
+    "boxes_3d": DETECTIONS_3D,
+    "camera_info": _INFO,
+}
 # As depth_image_proc and PCL have it: the float `rgb` holds the bytes blue, green and red.
 _POINT = np.dtype({"names": ["x", "y", "z", "rgb"], "formats": ["f4"] * 4, "offsets": [0, 4, 8, 16], "itemsize": 32})
 
@@ -27,6 +35,8 @@ def topic_types(options: CameraOptions) -> dict[str, str]:
     for channel in options.channels:
         if channel == "points":
             types[channel] = "sensor_msgs/msg/PointCloud2"
+        elif channel == "detections":
+            types |= {f"{channel}/{name}": message_type for name, message_type in _DETECTION_TYPES.items()}
         else:
             types |= {f"{channel}/image_raw": _IMAGE, f"{channel}/camera_info": _INFO}
     if "color" in options.channels and options.color.compressed != "none":
@@ -72,6 +82,8 @@ def data_message(output: str, sample: Outgoing, labels: Labels) -> messages.Mess
         return image_message(header, data.segmentation.astype(np.uint16), "16UC1")
     if output.startswith("normals"):
         return image_message(header, data.normals, "32FC3")
+    if output.startswith("flow"):
+        return image_message(header, data.flow, "32FC2")
     if output.startswith("color"):
         return image_message(header, data.color, options.color.encoding)
     if output == _METRIC_DEPTH or options.depth.encoding == "32FC1":
@@ -79,6 +91,24 @@ def data_message(output: str, sample: Outgoing, labels: Labels) -> messages.Mess
     millimetres = np.rint(data.depth * np.float32(1000))
     is_valid = (millimetres > 0) & (millimetres <= FARTHEST_MILLIMETRES)
     return image_message(header, np.where(is_valid, millimetres, 0).astype(np.uint16), "16UC1")
+
+
+def detections(output: str, sample: Outgoing, entities: Sequence[str], labels: Sequence[str]) -> bytes:
+    """`entities` and `labels` are the names by id at those two levels."""
+    data, used = sample.data, slice(int(sample.data.detection_count))
+    boxes = getattr(data, output.replace("detections/", "detection_"))[used]
+    if output != "detections/boxes_3d":
+        first, last = boxes[:, :2], boxes[:, 2:]
+        boxes = np.hstack([(first + last) / 2, np.zeros((len(boxes), 1)), last - first])
+    return detection_array(
+        sample.stamp_ns,
+        _header(output, sample).frame_id,
+        [entities[each] for each in data.detection_ids[used].tolist()],
+        [labels[each] for each in data.detection_labels[used].tolist()],
+        data.detection_visible_shares[used],
+        data.detection_poses[used],
+        boxes,
+    )
 
 
 def _cloud(header: messages.Message, points: Array, colors: Array) -> messages.Message:

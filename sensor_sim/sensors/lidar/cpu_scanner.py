@@ -23,12 +23,12 @@ class CpuScanner(Scanner):
         super().__init__(setup)
         self._workers, self._idle_scenes = workers, [RayScene(setup.geometry, setup.hidden)]
 
-    def scan(self, pieces: Iterable[Piece], ranges: Array, intensities: Array) -> None:
+    def scan(self, pieces: Iterable[Piece], ranges: Array, intensities: Array, labels: Array) -> None:
         self._frames = np.empty((len(ranges), ranges.shape[-1], 4, 3))
         for piece in pieces:
-            self._workers.parallel(partial(self._scan_one, piece, ranges, intensities), len(piece.envs))
+            self._workers.parallel(partial(self._scan_one, piece, (ranges, intensities, labels)), len(piece.envs))
 
-    def _scan_one(self, piece: Piece, ranges: Array, intensities: Array, row: int) -> None:
+    def _scan_one(self, piece: Piece, values: tuple[Array, ...], row: int) -> None:
         setup, (envs, knots, times, first, end) = self._setup, piece
         try:
             ray_scene = self._idle_scenes.pop()
@@ -37,7 +37,7 @@ class CpuScanner(Scanner):
         frames = self._frames[envs[row]]
         column_frames(knots[row], setup.body, setup.mount, times[first:end], frames[first:end])
         rays = ray_scene.pose(knots[row]), setup.beams._replace(pattern=self.pattern._replace(phases=times)), frames
-        outputs = ranges[envs[row], setup.sensor], intensities[envs[row], setup.sensor]
+        outputs = [each[envs[row], setup.sensor] for each in values]
         tasks = min(4 * self._workers.threads // len(envs), (end - first) * len(outputs[0]) // _FEWEST_RAYS_A_TASK)
         # Runs start on a tile's edge, so that the packets are the same however many there are.
         starts = range(first, end, -(-(end - first) // (max(1, tasks) * LANES)) * LANES)

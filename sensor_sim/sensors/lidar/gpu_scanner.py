@@ -28,7 +28,9 @@ class GpuScanner(Scanner):
         super().aim(pattern)
         self._beams = self._gpu.upload(self._setup.beams._replace(pattern=pattern))
 
-    def scan(self, pieces: Iterable[Piece], ranges: torch.Tensor, intensities: torch.Tensor) -> None:
+    def scan(
+        self, pieces: Iterable[Piece], ranges: torch.Tensor, intensities: torch.Tensor, labels: torch.Tensor
+    ) -> None:
         gpu, setup, (n_envs, _, rings, columns) = self._gpu, self._setup, ranges.shape
         self._frames = gpu.empty((n_envs, columns, 4, 3), np.float32)
         for piece in pieces:
@@ -37,7 +39,7 @@ class GpuScanner(Scanner):
             gpu.launch(_place_column, count, *where, knots, setup.body, self._mount, times, self._frames)
             scenes = self._scenes.pose(piece.knots, knots)
             beams = self._beams._replace(pattern=self._beams.pattern._replace(phases=times))
-            rays = scenes, beams, self._frames, setup.sensor, ranges, intensities
+            rays = scenes, beams, self._frames, setup.sensor, ranges, intensities, labels
             gpu.launch(_cast_ray, count * -(-rings // _BAND) * _BAND, *where, *rays)
 
     def lose_echoes(self, losses: Losses, seeds: Array, ranges: torch.Tensor, intensities: torch.Tensor) -> None:
@@ -68,13 +70,14 @@ def _cast_ray(
     sensor: int,
     ranges: Array,
     intensities: Array,
+    labels: Array,
 ) -> None:
     rings = ranges.shape[2]
     band, column = divmod(index // _BAND, count)
     row, band = divmod(band, (rings + _BAND - 1) // _BAND)
     env, ray = envs[row], (band * _BAND + index % _BAND, first + column)
     if ray[0] < rings:
-        outputs = ranges[env, sensor], intensities[env, sensor]
+        outputs = ranges[env, sensor], intensities[env, sensor], labels[env, sensor]
         cast_tile(scene_of(scenes, row), new_packet(), beams, frames[env], ray, (1, 1), *outputs)
 
 

@@ -16,7 +16,7 @@ Layout = Literal["velodyne", "ouster", "livox"]
 MOST_RINGS = {"velodyne": 2**16, "ouster": 2**16, "livox": 2**8}
 
 
-def _point_type(step: int, **fields: tuple[str, int]) -> np.dtype[Any]:
+def _point_type(step: int, **fields: tuple[Any, int]) -> np.dtype[Any]:
     fields = {"x": ("f4", 0), "y": ("f4", 4), "z": ("f4", 8), **fields}
     formats, offsets = zip(*fields.values(), strict=True)
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": step})
@@ -39,7 +39,14 @@ _LIVOX_AS_VELODYNE = _point_type(26, intensity=("f4", 12), ring=("u1", 17), time
 
 
 def scan_cloud(
-    header: Message, layout: Layout, organized: bool, pattern: Pattern, ranges: Array, intensities: Array, times: Array
+    header: Message,
+    layout: Layout,
+    organized: bool,
+    pattern: Pattern,
+    ranges: Array,
+    intensities: Array,
+    times: Array,
+    labels: Array | None = None,
 ) -> Message:
     """`times` are the columns' seconds after the header's stamp. A dense cloud is in time order."""
     points = np.zeros(ranges.size, POINT_TYPES[layout])
@@ -50,10 +57,29 @@ def scan_cloud(
     else:
         times_ns = header.stamp.sec * 1e9 + (header.stamp.nanosec + np.round(times * 1e9))
         returns = _pack_firings(pattern, ranges, intensities, times_ns, organized, points.view(_LIVOX_AS_VELODYNE))
+    if labels is not None:
+        points = _labelled(points, _in_cloud_order(labels, ranges, layout, organized, pattern))
     if not organized:
         return point_cloud(header, points[:returns], is_dense=True)
     shape = ranges.shape if layout == "ouster" else ranges.shape[::-1]
     return point_cloud(header, points.reshape(shape), is_dense=returns == ranges.size)
+
+
+def _in_cloud_order(values: Array, ranges: Array, layout: Layout, organized: bool, pattern: Pattern) -> Array:
+    """The (rings, columns) values of the rays that have a point, as the two kernels below order those."""
+    if layout == "ouster" and pattern.directions[0, 0, 2] <= pattern.directions[-1, 0, 2]:
+        values, ranges = values[::-1], ranges[::-1]
+    if not organized:
+        return values.T[np.isfinite(ranges).T]
+    return (values if layout == "ouster" else values.T).ravel()
+
+
+def _labelled(points: Array, labels: Array) -> Array:
+    """As many points as there are labels, each with its label after the driver's own bytes, as PCL's uint32 `label`."""
+    size, fields = points.itemsize, {name: field[:2] for name, field in (points.dtype.fields or {}).items()}
+    joined = np.empty(len(labels), [("point", f"V{size}"), ("label", "u4")])
+    joined["point"], joined["label"] = points[: len(labels)].view(f"V{size}"), labels
+    return joined.view(_point_type(size + 4, **fields, label=("u4", size)))
 
 
 @kernel(_nrt=False)

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 
 from sensor_sim import messages
 from sensor_sim.messages import markers
 from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State, as_tensor
 from sensor_sim.plugin.kernels import RayContext, range_finder_sight
+from sensor_sim.sensors.labels import make_labels
 from sensor_sim.sensors.lidar.cpu_scanner import CpuScanner
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.gpu_scanner import GpuScanner
@@ -30,6 +32,7 @@ _RAY_COLOR = (1.0, 0.15, 0.15, 0.3)
 class Lidar(SensorModel[LidarOptions], name="lidar"):
     """A range is +inf with no echo and -inf where something is too near; the point of either is NaN."""
 
+    dtype = {"labels": torch.int32}  # noqa: RUF012
     error_sections = {"ranges": ""}  # noqa: RUF012
     default_rate = 10.0
     threaded = True
@@ -41,7 +44,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
     @classmethod
     def internal_shape(cls, options: LidarOptions) -> dict[str, tuple[int, ...]]:
         rays = scan_shape(options)
-        shapes = {"ranges": rays, "intensities": rays, "times": rays[1:]}
+        shapes = {"ranges": rays, "intensities": rays, "times": rays[1:]} | ({"labels": rays} if options.labels else {})
         return shapes | ({"directions": (*rays, 3)} if options.pattern == "non_repeating" else {})
 
     @classmethod
@@ -69,7 +72,12 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def build(self) -> None:
         self._reflectivities = reflectivities(self.world.blueprint)
+        self._labels = [make_labels(self.world, each.segmentation_level) for each in self.options if each.labels]
         self.reconfigure()
+
+    def label_names(self, sensor: str) -> list[str]:
+        """What each id in a LiDAR's `labels` stands for."""
+        return list(self._labels[self.names.index(sensor)].names) if self._labels else []
 
     def reconfigure(self) -> None:
         scanners, context = [], self.context(RayContext)
@@ -84,7 +92,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def _make_scanner(self, sensor: int, options: LidarOptions, context: RayContext) -> Scanner:
         body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
-        beams = Beams(self._patterns[sensor], self._reflectivities, options.min_range, options.max_range)
+        ids = self._labels[sensor].ids if self._labels else np.empty(0, np.int32)
+        beams = Beams(self._patterns[sensor], self._reflectivities, ids, options.min_range, options.max_range)
         sight = range_finder_sight(body, options.mount(), beams.pattern.directions.reshape(-1, 3), options.min_range)
         far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
         hidden = context.hidden(self.names[sensor], geometry, [sight], options.ignore_links, far)
@@ -93,6 +102,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def measure(self, state: State, out: Any) -> None:
         pieces = SweepPieces(state, self.world)
+        # With no labels, any array of their type and shape lets the same compiled kernel serve.
+        labels = out.labels if self._labels else out.ranges.view(torch.int32 if self.gpu else np.int32)
 
         def scan(sensor: int) -> None:
             options, scanner = self.options[sensor], self._scanners[sensor]()
@@ -100,7 +111,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
                 scanner.aim(make_pattern(options, (state.time_ns - self.world.start_ns) / 1e9 / self.period))
                 as_tensor(out.directions)[:, sensor].copy_(as_tensor(scanner.pattern.directions))
             as_tensor(out.times)[:, sensor].copy_(as_tensor(scanner.pattern.phases * (state.span_ns / 1e9)))
-            scanner.scan(pieces.of(scanner.pattern.phases), out.ranges, out.intensities)
+            scanner.scan(pieces.of(scanner.pattern.phases), out.ranges, out.intensities, labels)
 
         self._for_wanted(state, scan)
 
@@ -121,6 +132,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             weakest = 10 / options.range_at_10_percent**2 if options.range_at_10_percent else 0.0
             losses = Losses(options.min_range, options.max_range, weakest, options.dropout_probability)
             self._scanners[sensor]().lose_echoes(losses, seeds, value.ranges, value.intensities)
+            if self._labels:
+                as_tensor(value.labels)[:, sensor].mul_(as_tensor(value.ranges)[:, sensor].isfinite())
 
         self._for_wanted(state, lose)
 
@@ -147,7 +160,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         if output == "points":
             organized = options.layout == "ouster" if options.organized is None else options.organized
             times -= before_stamp_ns / 1e9
-            return scan_cloud(sample.header(), options.layout, organized, pattern, scan.ranges, scan.intensities, times)
+            rays = scan.ranges, scan.intensities, times, getattr(scan, "labels", None)
+            return scan_cloud(sample.header(), options.layout, organized, pattern, *rays)
         # The drivers of clockwise scanners turn the rays round, and leave the stamp and `time_increment` as they are.
         order = slice(None, None, -1 if options.clockwise and options.scan_order == "angle" else 1)
         azimuths, steps = np.radians(column_azimuths(options))[order], max(1, len(times) - 1)
@@ -166,6 +180,9 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             ranges=in_plane * scan.ranges[ring, order],
             intensities=np.ascontiguousarray(scan.intensities[ring, order]),
         )
+
+    def latched(self, sensor_index: int) -> dict[str, messages.Message]:
+        return {"labels": self._labels[sensor_index].message()} if self._labels else {}
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         """A thinned scan, and a few of its rays."""

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from sensor_sim.plugin import NonNegative, OneOrMany, Probability, SensorOptions
 from sensor_sim.plugin.kernels import GeomSet
+from sensor_sim.sensors.labels import Level
 from sensor_sim.sensors.lidar.layouts import MOST_RINGS, Layout
 from sensor_sim.sensors.lidar.patterns import PatternOptions, scan_shape
 
@@ -45,6 +46,10 @@ class LidarOptions(SensorOptions, PatternOptions):
     """Which of the model's geoms the rays hit."""
     ignore_links: OneOrMany[str] = ()
     """Links that the rays pass through."""
+    labels: bool = False
+    """Give each point the id of what it lies on, in the cloud's field `label`. The topic `labels` names the ids."""
+    segmentation_level: Level = "entity"
+    """What gets an id of its own, with `labels`. At the same level a camera has the same ids."""
     points_frame: Literal["sensor", "world", "none"] = "sensor"
     """The frame of `data.points` in Python, or `none` for distances only. The cloud is always in the sensor's."""
 
@@ -56,7 +61,8 @@ class LidarOptions(SensorOptions, PatternOptions):
     def idle_keys(self) -> dict[str, str]:
         reason = "only a spherical pattern with evenly spaced columns has a LaserScan"
         idle = {} if self.clockwise else {"scan_order": "both orders are the same unless it is `clockwise`"}
-        return super().idle_keys() | (idle if self.has_even_rings else dict.fromkeys(_SCAN_KEYS, reason))
+        idle = idle if self.has_even_rings else dict.fromkeys(_SCAN_KEYS, reason)
+        return super().idle_keys() | idle | ({} if self.labels else {"segmentation_level": "`labels` is false"})
 
     @pydantic.model_validator(mode="after")
     def _check_lidar(self) -> Self:

@@ -33,7 +33,8 @@ class Scanner(abc.ABC):
         self.pattern = pattern
 
     @abc.abstractmethod
-    def scan(self, pieces: Iterable[Piece], ranges: Any, intensities: Any) -> None: ...
+    def scan(self, pieces: Iterable[Piece], ranges: Any, intensities: Any, labels: Any) -> None:
+        """`labels` is left alone unless the beams have some."""
 
     @abc.abstractmethod
     def lose_echoes(self, losses: Losses, seeds: Array, ranges: Any, intensities: Any) -> None: ...

@@ -23,6 +23,7 @@ from sensor_sim.plugin.kernels import (
     Scene,
     cast,
     frame_of,
+    geom_of,
     knots_around,
     new_lanes,
     new_packet,
@@ -41,6 +42,7 @@ class Beams(NamedTuple):
 
     pattern: Pattern
     reflectivities: Array
+    labels: Array  # the id of each geom and then each flex; none if the points have no labels
     min_range: float
     max_range: float
 
@@ -63,7 +65,9 @@ def column_frame(bodies: Array, body: int, mount: Array, phase: float, frame: Ar
 
 
 @kernel(_nrt=False)
-def sweep(scene: Scene, beams: Beams, frames: Array, first: int, end: int, ranges: Array, intensities: Array) -> None:
+def sweep(
+    scene: Scene, beams: Beams, frames: Array, first: int, end: int, ranges: Array, intensities: Array, labels: Array
+) -> None:
     """Cast the rays of a run of columns, in tiles of neighbouring rays."""
     packet, rings = new_packet(), len(ranges)
     tile_rings = 4 if rings >= 4 else 2 if rings >= 2 else 1
@@ -71,7 +75,7 @@ def sweep(scene: Scene, beams: Beams, frames: Array, first: int, end: int, range
     for ring in range(0, rings, tile_rings):
         for column in range(first, end, tile_columns):
             size = min(tile_rings, rings - ring), min(tile_columns, end - column)
-            cast_tile(scene, packet, beams, frames, (ring, column), size, ranges, intensities)
+            cast_tile(scene, packet, beams, frames, (ring, column), size, ranges, intensities, labels)
 
 
 @kernel(**INLINE)
@@ -84,6 +88,7 @@ def cast_tile(
     size: tuple[int, int],
     ranges: Array,
     intensities: Array,
+    labels: Array,
 ) -> None:
     """Cast up to a packet of rings by columns, each ray from its own frame at its own time."""
     pattern, (height, width) = beams.pattern, size
@@ -107,3 +112,6 @@ def cast_tile(
             distance = math.inf if packet.primitive[lane] == MISS else packet.distance[lane] * 1.0
             is_too_near = distance < beams.min_range
             ranges[ray], intensities[ray] = (-math.inf, 0.0) if is_too_near else (distance, returned[lane] * 1.0)
+            if len(beams.labels):
+                has_echo = distance < math.inf and not is_too_near
+                labels[ray] = beams.labels[geom_of(scene, packet.primitive[lane])] if has_echo else 0

@@ -1,0 +1,82 @@
+"""Optical flow: where the point that each pixel shows will be imaged in the next frame."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.spatial import Array, add, scale
+from sensor_sim.plugin import Blueprint, State
+from sensor_sim.plugin.kernels import Frame, frame_of, row_at, turn_to_parent
+from sensor_sim.render.frames import composed, frames_of, inverted
+from sensor_sim.render.lens import Lens, Projection, project
+
+_ROWS_A_TASK = 120
+
+
+class _FlowRecipe(NamedTuple):
+    rays: Array  # none for a pinhole
+    projection: Projection
+    carriers: Array  # for each value in the image of geoms, its row of `motions`, or -1 where there is no flow
+
+
+class FlowFinder:
+    def __init__(self, blueprint: Blueprint, lens: Lens) -> None:
+        self._bodies, rows = np.unique(blueprint.bodies.carrier[blueprint.geoms.body], return_inverse=True)
+        carriers = np.concatenate([[-1], rows, np.full(len(blueprint.flexes), -1)])
+        rays = np.empty((0, 0, 4), np.float32) if lens.is_pinhole else lens.rays
+        self._recipe = _FlowRecipe(rays, lens.projection, carriers)
+
+    def fill(self, state: State, geoms: Array, depth: Array, frames: Array, bodies: Array, flow: Array) -> None:
+        """Each has a leading environment axis. `frames` and `bodies` have two knots: this frame's and the next's."""
+        in_camera = composed(inverted(frames)[:, :, None], frames_of(bodies[:, :, self._bodies]))
+        motions = composed(in_camera[:, 1], inverted(in_camera[:, 0]))
+        bands = -(-flow.shape[1] // _ROWS_A_TASK)
+
+        def fill(task: int) -> None:
+            env, band = divmod(task, bands)
+            _fill_flow(self._recipe, motions[env], geoms[env], depth[env], band * _ROWS_A_TASK, flow[env])
+
+        state.parallel(fill, len(flow) * bands)
+
+
+@kernel(_nrt=False)
+def _fill_flow(recipe: _FlowRecipe, motions: Array, geoms: Array, depth: Array, first: int, flow: Array) -> None:
+    """`motions` take the points of each carrier from this optical frame to the next."""
+    height, width = depth.shape
+    for row in range(first, min(first + _ROWS_A_TASK, height)):
+        seen, end = geoms[row], 0
+        while end < width:  # A run of pixels that move as one is worked out many at a time.
+            start, carrier = end, recipe.carriers[seen[end]]
+            while end < width and recipe.carriers[np.uint32(seen[np.uint64(end)])] == carrier:
+                end += 1
+            depths, run = depth[row, start:end], flow[row, start:end]
+            if carrier < 0:
+                run[:] = math.nan
+            elif len(recipe.rays):
+                _through_lens(recipe, frame_of(motions[carrier]), start, row, depths, run)
+            else:
+                _through_pinhole(recipe.projection.intrinsics, frame_of(motions[carrier]), start, row, depths, run)
+
+
+@kernel(**INNER)
+def _through_lens(recipe: _FlowRecipe, motion: Frame, start: int, row: int, depths: Array, flow: Array) -> None:
+    for index in range(len(depths)):
+        ray, z = row_at(recipe.rays[row], start + index), depths[index]
+        point = scale(ray, z / ray[2] if 0.0 < z < math.inf else math.nan)
+        u, v = project(recipe.projection, add(motion[3], turn_to_parent(motion, point)))
+        flow[index, 0], flow[index, 1] = u - (start + index), v - row
+
+
+@kernel(**INNER)
+def _through_pinhole(
+    intrinsics: tuple[float, ...], motion: Frame, start: int, row: int, depths: Array, flow: Array
+) -> None:
+    fx, fy, cx, cy = intrinsics
+    first_ray, step = turn_to_parent(motion, ((start - cx) / fx, (row - cy) / fy, 1.0)), scale(motion[0], 1.0 / fx)
+    for index in range(len(depths)):
+        across = np.float64(np.int32(index))
+        x, y, z = add(motion[3], scale(add(first_ray, scale(step, across)), depths[index] * 1.0))
+        gain = 1.0 / z if (z > 0.0) & (depths[index] > 0.0) else math.nan
+        flow[index, 0], flow[index, 1] = fx * x * gain + (cx - start - across), fy * y * gain + (cy - row)

@@ -1,0 +1,41 @@
+import logging
+
+import numpy as np
+import pytest
+
+from sensor_sim.messages.point_cloud import cloud_points
+
+BALLS = """<body name="ball_1" pos="2 0 .3"><geom size=".4"/></body>
+<body name="ball_2" pos="0 -2 0"><geom size=".4"/></body>
+<body name="near" pos="-.4 0 0"><geom size=".1"/></body>"""
+
+
+@pytest.mark.parametrize("organized", [False, True])
+@pytest.mark.parametrize("layout", ["velodyne", "ouster", "livox"])
+def test_each_point_has_the_id_of_what_it_lies_on(room, published, layout, organized):
+    keys = {"layout": layout, "organized": organized, "min_range": 0.5, "max_range": 4.5, "dropout_probability": 0.2}
+    sim = room(BALLS, labels=True, **keys)
+    cloud, plain = published(sim), published(room(BALLS, **keys))
+    points, names = cloud_points(cloud), np.array(sim.sensors["lidar"].model.label_names("lidar"))
+    xyz = np.column_stack([points[axis] for axis in "xyz"])
+    expected = np.where(np.isnan(xyz[:, 0]), "background", "world/room")
+    for name, centre in {"ball_1": (2, 0, 0.3), "ball_2": (0, -2, 0)}.items():
+        expected[np.linalg.norm(xyz - centre, axis=1) < 0.401] = name
+    assert np.array_equal(names[points["label"]], expected) and len(set(expected)) == 3 + organized
+    assert (cloud.height, cloud.width) == (plain.height, plain.width)
+    assert cloud.data.reshape(len(points), -1)[:, :-4].tobytes() == plain.data.tobytes()
+
+
+def test_the_truth_keeps_the_labels_of_lost_echoes_and_classes_share_an_id(room):
+    sim = room(BALLS, 2, labels=True, segmentation_level="label", dropout_probability=0.5)
+    lidar = sim.sensors["lidar"]
+    measured, truth = (lidar.capture(truth=truth).data.numpy() for truth in (False, True))
+    assert lidar.model.label_names("lidar") == ["background", "room", "rig", "ball", "near"]
+    assert set(truth.labels.flat) == {1, 3, 4} and lidar.topics["labels"].latched
+    assert np.array_equal(measured.labels, truth.labels * np.isfinite(measured.ranges)) and not measured.labels.all()
+
+
+def test_a_level_without_labels_is_warned_of(room, caplog):
+    with caplog.at_level(logging.WARNING):
+        sim = room(segmentation_level="link")
+    assert "segmentation_level does nothing" in caplog.text and "labels" not in sim.sensors["lidar"].topics
