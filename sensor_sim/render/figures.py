@@ -40,7 +40,7 @@ _PLACEMENT = np.dtype(
 """A shape's frame in its body's, the box around it in its own, and the root of its triangles' tree."""
 
 
-class Figures(NamedTuple):
+class FigureTable(NamedTuple):
     """A figure is the shapes of one instance. Each shape is at the origin of a frame of its own."""
 
     edges: Array  # (instances + 1,): each one's first shape
@@ -64,7 +64,9 @@ class _Triangles(NamedTuple):
 _TRIANGLES_OF_MESH = weakref.WeakKeyDictionary[MeshAsset, _Triangles]()
 
 
-def rigid_figures(blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, owners: Ids, count: int) -> Figures:
+def rigid_figures(
+    blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, owners: Ids, count: int
+) -> FigureTable:
     """Of the geoms that a camera sees. `owners` is each geom's instance, of which there are `count`."""
     table, left_out = blueprint.geoms, np.fromiter(hidden.triangles, np.int32)
     geoms = np.setdiff1d(np.flatnonzero(table.is_seen), np.fromiter(hidden.geoms, int))
@@ -83,7 +85,7 @@ def rigid_figures(blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden,
     return _assembled(owners[geoms], count, shapes, placements, meshes)
 
 
-def flex_figures(corners: Sequence[Array], owners: Ids, count: int) -> Figures:
+def flex_figures(corners: Sequence[Array], owners: Ids, count: int) -> FigureTable:
     """From each flex's (triangles, 3, 3) corners in the world. Their `owners` must rise."""
     shapes, placements = np.zeros(len(corners), SHAPE), np.zeros(len(corners), _PLACEMENT)
     shapes["kind"], placements["frame"] = GeomKind.MESH, np.eye(4, 3)
@@ -99,7 +101,7 @@ def _triangles(blueprint: Blueprint, geom: int, left_out: Array) -> _Triangles:
     return _TRIANGLES_OF_MESH[asset]
 
 
-def _assembled(owners: Ids, count: int, shapes: Array, placements: Array, meshes: dict[int, _Triangles]) -> Figures:
+def _assembled(owners: Ids, count: int, shapes: Array, placements: Array, meshes: dict[int, _Triangles]) -> FigureTable:
     distinct = {id(mesh): mesh for mesh in meshes.values()}
     trees, roots = join_trees([mesh.tree for mesh in distinct.values()])
     firsts = np.cumsum([0, *(len(mesh.corners) for mesh in distinct.values())])
@@ -110,7 +112,7 @@ def _assembled(owners: Ids, count: int, shapes: Array, placements: Array, meshes
         shapes["first"][row], shapes["end"][row], placements["root"][row] = *firsts[place : place + 2], roots[place]
         placements["centre"][row], placements["half"][row] = (upper + lower) / 2, (upper - lower) / 2
     corners = np.concatenate([np.empty((0, 3, 3), np.float32), *(mesh.corners for mesh in distinct.values())])
-    return Figures(np.searchsorted(owners, np.arange(count + 1)), shapes, placements, corners, trees)
+    return FigureTable(np.searchsorted(owners, np.arange(count + 1)), shapes, placements, corners, trees)
 
 
 @kernel(**INNER)
@@ -129,7 +131,7 @@ def in_shape(placement: Any, bodies: Array, frame: Frame) -> Frame:
 
 
 @kernel(**INLINE)
-def meets(figures: Figures, shape: int, origin: Vector, direction: Vector, near: float, far: float) -> bool:
+def meets(figures: FigureTable, shape: int, origin: Vector, direction: Vector, near: float, far: float) -> bool:
     """Whether a ray in a shape's frame meets it."""
     node, trees = figures.placements[shape].root + 0, figures.trees
     if node == _NO_TREE:
@@ -149,7 +151,7 @@ def meets(figures: Figures, shape: int, origin: Vector, direction: Vector, near:
 
 
 @kernel(_nrt=False)
-def measure_figures(figures: Figures, instances: Array, frames: Array, bodies: Array, bounds: Array) -> None:
+def measure_figures(figures: FigureTable, instances: Array, frames: Array, bodies: Array, bounds: Array) -> None:
     """Fill the (instances, 2, 3) lower and upper corners of the tightest boxes, each in its frame of the world."""
     for row in range(len(instances)):
         for axis in range(3):
@@ -163,7 +165,7 @@ def measure_figures(figures: Figures, instances: Array, frames: Array, bodies: A
 
 
 @kernel(**INLINE)
-def _span_along(figures: Figures, shape: int, direction: Vector) -> tuple[float, float]:
+def _span_along(figures: FigureTable, shape: int, direction: Vector) -> tuple[float, float]:
     """The least and the greatest product of a unit vector with a point of the shape."""
     own, (x, y, z) = figures.shapes[shape], direction
     if figures.placements[shape].root != _NO_TREE:

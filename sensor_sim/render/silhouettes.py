@@ -12,7 +12,7 @@ import numpy as np
 from sensor_sim.compute.kernel import INLINE, INNER, kernel
 from sensor_sim.compute.spatial import Array, add, store, subtract
 from sensor_sim.geometry.affine import frame_at, frame_of, row_at, turn_to_local, turn_to_parent
-from sensor_sim.render.figures import Figures, in_shape, meets
+from sensor_sim.render.figures import FigureTable, in_shape, meets
 from sensor_sim.render.lens import SPREAD, Lens
 
 _SEARCH_SIDE = 12  # samples along each side of the grid on which a shape's hidden parts are first looked for
@@ -76,7 +76,7 @@ def tally_pixels(geoms: Array, owners: Array, counts: Array, boxes: Array) -> No
 
 @kernel
 def find_hidden_pixels(
-    sighting: Sighting, figures: Figures, instances: Array, rows: Array, boxes: Array, hidden: Array
+    sighting: Sighting, figures: FigureTable, instances: Array, rows: Array, boxes: Array, hidden: Array
 ) -> None:
     """For these rows of `instances`, widen their boxes to their hidden pixels, and estimate how many those are."""
     is_hit = np.empty((_SHARE_SIDE, _SHARE_SIDE), np.bool_)
@@ -94,7 +94,7 @@ def find_hidden_pixels(
 
 
 @kernel(**INNER)
-def _place(sighting: Sighting, figures: Figures, shape: int, eye: Array, reach: Array) -> None:
+def _place(sighting: Sighting, figures: FigureTable, shape: int, eye: Array, reach: Array) -> None:
     """Find the optical frame in the shape's at each knot, and a box that holds all of the shape's pixels."""
     placement, (height, width) = figures.placements[shape], sighting.geoms.shape
     reach[0], reach[1], reach[2], reach[3] = width, height, -1, -1
@@ -133,7 +133,7 @@ def _count_below(rising: Array, value: float) -> int:
 
 
 @kernel(**INLINE)
-def _search(sighting: Sighting, figures: Figures, shape: int, eye: Array, reach: Array, box: Array) -> None:
+def _search(sighting: Sighting, figures: FigureTable, shape: int, eye: Array, reach: Array, box: Array) -> None:
     """Widen the box to those points of a grid at which the shape lies."""
     if box[0] <= reach[0] and box[1] <= reach[1] and reach[2] <= box[2] and reach[3] <= box[3]:
         return
@@ -146,7 +146,9 @@ def _search(sighting: Sighting, figures: Figures, shape: int, eye: Array, reach:
 
 
 @kernel(**INLINE)
-def _follow(sighting: Sighting, figures: Figures, shape: int, eye: Array, reach: Array, box: Array, side: int) -> None:
+def _follow(
+    sighting: Sighting, figures: FigureTable, shape: int, eye: Array, reach: Array, box: Array, side: int
+) -> None:
     """Move one side of the box outward, for as long as the shape covers a pixel of the next line."""
     axis, step = side % 2, -1 if side < 2 else 1
     first, last = reach[1 - axis], reach[3 - axis]
@@ -163,7 +165,7 @@ def _follow(sighting: Sighting, figures: Figures, shape: int, eye: Array, reach:
 
 @kernel(**INLINE)
 def _count_hidden(
-    sighting: Sighting, figures: Figures, instance: int, eyes: Array, reaches: Array, box: Array, is_hit: Array
+    sighting: Sighting, figures: FigureTable, instance: int, eyes: Array, reaches: Array, box: Array, is_hit: Array
 ) -> float:
     """From a grid over the box, which has every pixel of a small one."""
     (columns, rows), hits = _grid_size(box, _SHARE_SIDE), 0
@@ -209,7 +211,7 @@ def _include(box: Array, column: int, row: int) -> None:
 
 
 @kernel(**INLINE)
-def _covers(sighting: Sighting, figures: Figures, shape: int, eye: Array, column: int, row: int) -> bool:
+def _covers(sighting: Sighting, figures: FigureTable, shape: int, eye: Array, column: int, row: int) -> bool:
     """Whether a pixel would show the shape, if that were alone."""
     if not sighting.geoms[row, column]:
         return False

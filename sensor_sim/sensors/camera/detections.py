@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin import ReadOnlyWorld, State
 from sensor_sim.plugin.kernels import Hidden, SceneGeometry
-from sensor_sim.render.figures import Figures, flex_figures, measure_figures, rigid_figures
+from sensor_sim.render.figures import FigureTable, flex_figures, measure_figures, rigid_figures
 from sensor_sim.render.frames import composed, frames_of, inverted
 from sensor_sim.render.silhouettes import Sighting, find_hidden_pixels, optics_of, tally_pixels
 from sensor_sim.sensors.camera.options import CameraOptions
@@ -75,7 +75,7 @@ class Detector:
             seen = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:most]])
         whole, hidden, bounds = boxes[seen], np.zeros(len(seen)), self._rest_bounds[seen]
 
-        def complete(figures: Figures, rows: Array) -> None:
+        def complete(figures: FigureTable, rows: Array) -> None:
             tasks = -(-len(rows) // _INSTANCES_A_TASK)
             state.parallel(
                 lambda task: find_hidden_pixels(sighting, figures, seen, rows[task::tasks].copy(), whole, hidden), tasks
@@ -108,11 +108,11 @@ class Detector:
         """(instances, 4, 3) in the world."""
         return composed(frames_of(bodies[self._instances.body[instances]]), self._frames_in_body[instances])
 
-    def _measure(self, figures: Figures, instances: Array, bodies: Array) -> Array:
+    def _measure(self, figures: FigureTable, instances: Array, bodies: Array) -> Array:
         bounds = np.empty((len(instances), 2, 3))
         measure_figures(figures, instances, self._frames(instances, bodies), bodies, bounds)
         return bounds
 
 
-def _rigid_figures(geometry: SceneGeometry, world: ReadOnlyWorld, hidden: Hidden) -> Figures:
+def _rigid_figures(geometry: SceneGeometry, world: ReadOnlyWorld, hidden: Hidden) -> FigureTable:
     return rigid_figures(world.blueprint, geometry, hidden, world.instances.of_geom, len(world.instances))
