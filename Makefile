@@ -33,6 +33,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/mesh_world.py
 	$(BIN)/python benchmarks/fixed_bodies.py
 	$(BIN)/python benchmarks/browser_view.py
+	$(BIN)/python benchmarks/labels.py
 	$(BIN)/python benchmarks/node.py demo
 	$(BIN)/python benchmarks/node.py all
 

@@ -50,7 +50,7 @@ SOURCED_PREFIXES = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH
 ROS_IS_SOURCED = any((prefix / "share/rosidl_default_generators").is_dir() for prefix in SOURCED_PREFIXES)
 USES_ROS_WHEELS = not ROS_IS_SOURCED and (sys.platform, platform.machine()) == ("linux", "x86_64")
 GENERATES_INTERFACES = ROS_IS_SOURCED or USES_ROS_WHEELS
-MISSING_FROM_WHEELS = ("control_msgs", "tf2_msgs")
+MISSING_FROM_WHEELS = ("control_msgs", "tf2_msgs", "vision_msgs")
 LOAD_LIBRARIES = "from sensor_sim.base.interface_libraries import load as _load\n_load(__file__)\n"
 
 
@@ -69,7 +69,9 @@ class BuildPython(build_py):
 
     def run(self):
         super().run()
-        shutil.copytree("msg", Path(self.build_lib, "sensor_sim/messages/definitions"), dirs_exist_ok=True)
+        definitions = Path(self.build_lib, "sensor_sim/messages/definitions")
+        for folder in ("msg", "compat/vision_msgs/msg"):
+            shutil.copytree(folder, definitions / folder, dirs_exist_ok=True)
 
 
 class BuildInterfaces(build_ext):

@@ -19,6 +19,7 @@ from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.edits import Edits, work_out_edits
+from sensor_sim.model.instances import Instances, find_instances
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.physics.engine import open_physics
@@ -89,6 +90,7 @@ class World:
 
         self.blueprint = Blueprint(model, revision, earlier)
         """What is in the world. The layers above read this, and never `model`."""
+        self._instances: tuple[Blueprint, Instances] | None = None
         self.gravity = _gravity(model)
         self._take_up_model()
         self.edits = Edits(model)
@@ -267,6 +269,13 @@ class World:
     def drive_efforts(self) -> Coordinates:
         """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
         return self._efforts[0] + self._efforts[1]
+
+    @property
+    def instances(self) -> Instances:
+        """What labels tell apart: the entities, the pieces of the world's own body, and the flexes."""
+        if self._instances is None or self._instances[0] is not self.blueprint:
+            self._instances = self.blueprint, find_instances(self.spec, self.model, self.blueprint, self.entities)
+        return self._instances[1]
 
     def lasting_ids(self, purpose: str, names: Sequence[str]) -> tuple[Sequence[str], Ids]:
         """Numbers that names keep while entities come and go. Returns all names so far, and the places of these."""

@@ -12,6 +12,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+_LEAST_FULL_FLOW = 1.0  # Less motion than this many pixels is drawn pale, so that rounding does not look like motion.
 # Each encoding has a channel's type, the number of channels, and those that are shown.
 _ENCODINGS: dict[str, tuple[str, int, int | list[int]]] = {
     "rgb8": ("u1", 3, [0, 1, 2]),
@@ -21,13 +22,14 @@ _ENCODINGS: dict[str, tuple[str, int, int | list[int]]] = {
     "mono8": ("u1", 1, [0, 0, 0]),
     "16UC1": ("u2", 1, 0),
     "32FC1": ("f4", 1, 0),
+    "32FC2": ("f4", 2, [0, 1]),
     "32FC3": ("f4", 3, [0, 1, 2]),
     "32SC1": ("i4", 1, 0),
 }
 
 
 def pixels(message: Message) -> Array:
-    """RGB levels, a depth in metres, normals, or ids."""
+    """RGB levels, a depth in metres, normals, flow, or ids."""
     if hasattr(message, "format"):
         try:
             return np.asarray(Image.open(io.BytesIO(message.data)).convert("RGB"))
@@ -61,10 +63,21 @@ def depth_range(images: Iterable[Array]) -> tuple[float, float] | None:
     return near, far if far > near else near + 1e-3
 
 
+def _colored_flow(flow: Array) -> Array:
+    """The hue is the direction. What stands still is white, and the image's fastest pixels have full colour."""
+    speed = np.hypot(flow[..., 0], flow[..., 1])
+    is_valid = np.isfinite(speed)
+    fastest = max(np.percentile(speed[is_valid], 99) if is_valid.any() else 0.0, _LEAST_FULL_FLOW)
+    hues = colormaps["hsv"](np.arctan2(flow[..., 1], flow[..., 0]) / (2 * np.pi) % 1)[..., :3]
+    return np.nan_to_num(255 * (1 - np.minimum(speed / fastest, 1)[..., None] * (1 - hues))).astype(np.uint8)
+
+
 def colored(image: Array, depths: tuple[float, float] | None) -> Array:
     """(height, width, 3) levels. Depth runs from red, near, to blue, and what is invalid is black."""
     if image.dtype == np.uint8:
         return image
+    if image.ndim == 3 and image.shape[2] == 2:
+        return _colored_flow(image)
     if image.ndim == 3:
         return np.nan_to_num(127.5 * (1 + image.clip(-1, 1))).astype(np.uint8)
     if image.dtype.kind == "i":

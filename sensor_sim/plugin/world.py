@@ -11,6 +11,7 @@ from sensor_sim.compute.arrays import BodyStates, Coordinates, EnvTimes, Ids, Ma
 from sensor_sim.compute.spatial import Array
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.entities import Entity
+from sensor_sim.model.instances import Instances
 
 
 class ReadOnlyNames(Protocol):
@@ -64,6 +65,10 @@ class ReadOnlyWorld(Protocol):
     @property
     def robots(self) -> Mapping[str, Entity]:
         """The robots by name, with their drives."""
+
+    @property
+    def instances(self) -> Instances:
+        """What labels tell apart, with `names`, `labels`, and in `of_geom` the one that each geom belongs to."""
 
     @property
     def model(self) -> Any:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES
+from sensor_sim.messages.detections import DETECTIONS_2D, DETECTIONS_3D
 from sensor_sim.viewing.browser.displays.clouds import CloudDots
 from sensor_sim.viewing.browser.displays.curves import CurvePlots
 from sensor_sim.viewing.browser.displays.display import Display, Easel
@@ -24,6 +25,7 @@ _DISPLAYS: dict[str, tuple[type[Display], ...]] = {
     "sensor_msgs/msg/LaserScan": (CloudDots,),
     "geometry_msgs/msg/WrenchStamped": (WrenchArrows, CurvePlots),
     **dict.fromkeys(("tf2_msgs/msg/TFMessage", "visualization_msgs/msg/MarkerArray", "sensor_sim/msg/Timing"), ()),
+    **dict.fromkeys((DETECTIONS_2D, DETECTIONS_3D), ()),
 }
 _MOST_ON_AT_FIRST = 24  # topics
 _LEAST_PATIENCE = 2.0  # What has been silent for this many seconds, and for three periods, leaves the scene.
