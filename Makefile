@@ -32,6 +32,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/mesh_world.py
 	$(BIN)/python benchmarks/fixed_bodies.py
+	$(BIN)/python benchmarks/spawning.py
 	$(BIN)/python benchmarks/browser_view.py
 	$(BIN)/python benchmarks/labels.py
 	$(BIN)/python benchmarks/node.py demo
