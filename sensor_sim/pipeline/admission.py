@@ -17,7 +17,7 @@ from sensor_sim.world import World
 _log = logging.getLogger(__name__)
 
 MOST_SENSORS = 1024
-LIVE_KEYS = frozenset({"xyz", "rpy", "delay", *ERROR_KEYS})
+LIVE_KEYS = frozenset({"xyz", "rpy", "delay", "jitter", "drop_probability", "clock_offset", "clock_drift", *ERROR_KEYS})
 _BYTES_PER_SAMPLE = 1500  # of Python objects, beside its arrays
 _RESERVED_TOPICS = ("/clock", "/tf", "/tf_static", "/rosout", "/parameter_events", "/diagnostics")
 
@@ -34,6 +34,11 @@ def check_clock(options: SensorOptions, schedule: Schedule) -> None:
         raise ConfigError(f"clock_offset: {options.clock_offset} s would give stamps before 0: raise start_time")
 
 
+def bytes_per_sample(sensor: Sensor, world: World) -> int:
+    """Both branches are held."""
+    return 2 * sensor.layout.nbytes * world.n_envs + _BYTES_PER_SAMPLE
+
+
 def check_memory(
     sensors: Iterable[Sensor], options_by_sensor: Mapping[str, SensorOptions], world: World, limit: float
 ) -> None:
@@ -41,8 +46,8 @@ def check_memory(
     for sensor in sensors:
         options, model_type = options_by_sensor[sensor.name], sensor.model_type
         in_flight = math.ceil((options.delay + options.jitter) / sensor.schedule.period)
-        # Both branches are held for each sample; three more are the last delivered, the truth and one on demand.
-        held = (in_flight + options.history + 3) * (2 * sensor.layout.nbytes * world.n_envs + _BYTES_PER_SAMPLE)
+        # The three more are the last delivered, the truth and one on demand.
+        held = (in_flight + options.history + 3) * bytes_per_sample(sensor, world)
         working = 2 * sensor.internal_layout.nbytes * world.n_envs + model_type.working_bytes(options, world.n_envs)
         poses = world.motion.bytes_to_keep(sensor.span_ns + sensor.lookback_ns(options))
         needs[sensor.name] = (held + working + (poses * (in_flight + 1) if model_type.threaded else 0), poses)

@@ -11,11 +11,12 @@ With `rate: 20`, `capture_offset: 0.01` and `delay: 0.02`:
 """
 
 import collections
+import copy
 import functools
 import heapq
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,10 +25,11 @@ from sensor_sim.compute import keyed_random
 from sensor_sim.compute.arrays import EnvIndices, EnvMask, PoseTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
 from sensor_sim.pipeline.group import Capture, Group
-from sensor_sim.pipeline.schedule import to_ns
+from sensor_sim.pipeline.schedule import NEVER_NS, to_ns
 from sensor_sim.world import World
 
 if TYPE_CHECKING:
+    from sensor_sim.pipeline.faults.course import FaultCourse
     from sensor_sim.pipeline.sensor import Sensor
 
 _FATES = ("delivered", "dropped", "discarded", "skipped")
@@ -36,19 +38,36 @@ _FATES = ("delivered", "dropped", "discarded", "skipped")
 class Timetable:
     """Two queues by time: of the groups' next captures, and of the sensors that have a sample on its way."""
 
-    def __init__(self, world: World, groups: Iterable[Group], sensors: Mapping[str, "Sensor"]) -> None:
+    def __init__(
+        self,
+        world: World,
+        groups: Iterable[Group],
+        sensors: Mapping[str, "Sensor"],
+        course_of: Callable[[Group], "FaultCourse | None"],
+    ) -> None:
         self._world, self._ranked = world, list(sensors.values())
         ranks = {name: rank for rank, name in enumerate(sensors)}
         # A debug view goes last, to show the markers of its own instant.
         groups = sorted(groups, key=lambda group: group.model.shows_markers)
-        self._members = [[(ranks[name], sensors[name]) for name in group.model.names] for group in groups]
+        self._plans = [
+            (
+                [(column, ranks[name], sensors[name]) for column, name in enumerate(group.model.names)],
+                group.schedule.span_ns,
+                group.model.skippable,
+                course_of(group),
+            )
+            for group in groups
+        ]
         self._captures = [
             (next(ends_ns := group.schedule.ends_ns(group.next_index)), order, group, ends_ns)
             for order, group in enumerate(groups)
             if not group.schedule.is_on_demand
         ]
         self._deliveries = [
-            (sample.available_ns, rank) for rank, each in enumerate(self._ranked) for sample in each.delivery.pending
+            (sample.available_ns, rank)
+            for rank, each in enumerate(self._ranked)
+            for sample in each.delivery.pending
+            if sample.available_ns != NEVER_NS
         ]
         heapq.heapify(self._captures)
         heapq.heapify(self._deliveries)
@@ -67,12 +86,21 @@ class Timetable:
         samples = []
         while captures and captures[0][0] <= now_ns:
             end_ns, order, group, later_ends_ns = captures[0]
-            members = self._members[order]
+            members, span_ns, is_skippable, course = self._plans[order]
             # A debug camera may be reading the markers of a sensor that nobody else wants.
-            wanted = [each.wanted or each.options.draw_debug for _, each in members] if group.model.skippable else ()
-            capture = group.capture_next(end_ns - group.schedule.span_ns, wanted)
+            wanted = [each.wanted or each.options.draw_debug for _, _, each in members] if is_skippable else ()
+            if course is not None and end_ns - span_ns >= course.next_ns:
+                queued = course.capture(end_ns - span_ns, wanted)
+                heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
+                for (_, rank, sensor), (arrivals_ns, truth) in zip(members, queued, strict=True):
+                    for available_ns in arrivals_ns:
+                        heapq.heappush(deliveries, (available_ns, rank))
+                    if with_truth and truth is not None and sensor.delivery.options.truth:
+                        samples.append(truth)
+                continue
+            capture = group.capture_next(end_ns - span_ns, wanted)
             heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
-            for column, (rank, sensor) in enumerate(members):
+            for column, rank, sensor in members:
                 available_ns, truth = sensor.delivery.accept(capture, not wanted[column] if wanted else False)
                 heapq.heappush(deliveries, (available_ns, rank))
                 if with_truth and truth is not None and sensor.delivery.options.truth:
@@ -96,7 +124,7 @@ class Sample:
     dropped: EnvMask | None = None
     discarded: EnvMask | None = None
     lost: EnvMask | None = None
-    is_skipped = False
+    is_skipped = is_duplicate = False
     _data: Any = None
 
     def __init__(
@@ -164,20 +192,39 @@ Place = tuple[Sample, Array | slice, Array | int]
 """A held sample, the rows of a reading that show it, and how far back it lies in each."""
 
 
+class Handling(NamedTuple):
+    """What faults make of one sample on its way."""
+
+    shown: Capture
+    """Has its measured values."""
+    delay_ns: int
+    jitter_ns: int
+    drop_probability: float
+    stamp_shift_ns: int
+    not_before_ns: int
+    is_duplicated: bool
+    is_overtaken: bool
+
+
 class Delivery:
     def __init__(self, name: str, group: Group, world: World, seed: int) -> None:
         self._name, self._group, self._world, self._column = name, group, world, group.model.names.index(name)
         self._jitter_seed = keyed_random.text_seed(seed, name, "jitter")
         self._drop_seeds = keyed_random.env_seeds(seed, [name], world.n_envs)
-        self.configure()
+        self.n_envs, self.options = world.n_envs, group.model.options[self._column]
         self.rewind()
+        self.configure()
 
     def configure(self) -> None:
         """Take up the sensor's present options."""
-        self.options = options = self._group.model.options[self._column]
+        before, options = self.options, self._group.model.options[self._column]
+        # A clock whose drift changes goes on from what it reads now.
+        run_ns = self._world.time_ns - self._world.start_ns
+        self._drift_correction_ns += round(before.clock_drift * run_ns) - round(options.clock_drift * run_ns)
+        self.options, self._drop_probability = options, options.drop_probability
         self._delay_ns, self._jitter_ns = to_ns(options.delay), to_ns(options.jitter)
         self._clock_offset_ns = to_ns(options.clock_offset)
-        self._has_faulty_clock = bool(options.clock_offset or options.clock_drift)
+        self._has_faulty_clock = bool(options.clock_offset or options.clock_drift or self._drift_correction_ns)
         self._stamps_at_end = self._group.model.stamps_at_end(options)
 
     def rewind(self) -> None:
@@ -188,7 +235,11 @@ class Delivery:
         self._last_available_ns = self._world.start_ns
         self._tally = {fate: np.zeros(n_envs, np.int64) for fate in _FATES}
         self._delivered_everywhere = 0  # counted apart, since an array operation at every step would show
-        self._on_demand_count = 0
+        self._on_demand_count = self._drift_correction_ns = 0
+        self.last_shown: Capture | None = None
+        """Near a fault: what the last sample showed, for a freeze to repeat."""
+        self.faulty_memory: dict[str, Any] = {}
+        """During a `set`: what the faulty model remembers. Its arrays never change."""
 
     def sample(self, capture: Capture, available_ns: int, is_truth: bool = False) -> Sample:
         stamp_ns = capture.time_ns + capture.span_ns * self._stamps_at_end
@@ -196,7 +247,8 @@ class Delivery:
         return Sample(self._name, capture, self._column, stamp_ns, available_ns, is_truth)
 
     def _on_own_clock(self, time_ns: int) -> int:
-        return time_ns + self._clock_offset_ns + round(self.options.clock_drift * (time_ns - self._world.start_ns))
+        gained_ns = round(self.options.clock_drift * (time_ns - self._world.start_ns)) + self._drift_correction_ns
+        return time_ns + self._clock_offset_ns + gained_ns
 
     def accept(self, capture: Capture, is_skipped: bool) -> tuple[int, Sample | None]:
         """Queue a scheduled capture. Returns its availability time, and its truth unless no environment gets that."""
@@ -211,7 +263,7 @@ class Delivery:
         on_own_clock_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
         sample = Sample(self._name, capture, self._column, on_own_clock_ns, self._last_available_ns)
         self.pending.append(sample)
-        if self.options.drop_probability:
+        if self._drop_probability:
             sample.dropped = self._dropped(capture.index)
         if capture.span_ns or self._world.failures:
             is_void = self._world.reset_ns > capture.time_ns
@@ -226,14 +278,44 @@ class Delivery:
         self.truth.add(truth)
         return sample.available_ns, truth
 
+    def accept_faulty(self, capture: Capture, is_skipped: bool, handling: Handling) -> tuple[list[int], Sample | None]:
+        """As `accept`, near a fault. Returns a time for each sample whose arrival has now been settled."""
+        # A sample that is to be overtaken waits at the end of the queue, with no time, until the next is captured.
+        overtaken: list[Sample] = []
+        while self.pending and self.pending[-1].available_ns == NEVER_NS:
+            overtaken.insert(0, self.pending.pop())
+        usual = self._delay_ns, self._jitter_ns, self._drop_probability
+        self._delay_ns, self._jitter_ns = handling.delay_ns, handling.jitter_ns
+        self._drop_probability = handling.drop_probability
+        self._last_available_ns = max(self._last_available_ns, handling.not_before_ns)
+        available_ns, truth = self.accept(capture, is_skipped)
+        self._delay_ns, self._jitter_ns, self._drop_probability = usual
+        samples = [self.pending.pop()]
+        samples[0].capture = handling.shown
+        samples[0].stamp_ns += handling.stamp_shift_ns
+        if handling.is_duplicated:
+            samples.append(duplicate := copy.copy(samples[0]))
+            duplicate.is_duplicate = True
+            if duplicate.dropped is None:  # With no mask at all, `deliver` would count it.
+                duplicate.dropped = np.zeros(self.n_envs, np.bool_)
+        waits = handling.is_overtaken and not overtaken
+        for sample in samples + overtaken:
+            sample.available_ns = NEVER_NS if waits else available_ns
+            self.pending.append(sample)
+        return [] if waits else [available_ns] * len(samples + overtaken), truth
+
     def _dropped(self, index: int) -> EnvMask:
         counters = np.full(len(self._drop_seeds), index)
         seeds = keyed_random.derive_all(self._drop_seeds, keyed_random.text_seed("drop"), counters)
-        return keyed_random.draw(seeds, 1, False)[:, 0, 0] < self.options.drop_probability
+        return keyed_random.draw(seeds, 1, False)[:, 0, 0] < self._drop_probability
 
     def _discard(self, sample: Sample, envs: EnvMask) -> None:
-        self._tally["discarded"] += envs if sample.discarded is None else envs & ~sample.discarded
+        self._count("discarded", sample, envs if sample.discarded is None else envs & ~sample.discarded)
         sample.discarded = envs if sample.discarded is None else envs | sample.discarded
+
+    def _count(self, fate: str, sample: Sample, envs: EnvMask) -> None:
+        if not sample.is_duplicate:
+            self._tally[fate] += envs
 
     def deliver(self) -> Sample | None:
         """Take the oldest pending sample. Returns it, unless no environment gets it."""
@@ -245,9 +327,9 @@ class Delivery:
         else:
             arrives = np.ones(self._world.n_envs, np.bool_) if sample.discarded is None else ~sample.discarded
             if sample.dropped is not None:
-                self._tally["dropped"] += arrives & sample.dropped
+                self._count("dropped", sample, arrives & sample.dropped)
                 arrives &= ~sample.dropped
-            self._tally["skipped" if sample.is_skipped else "delivered"] += arrives
+            self._count("skipped" if sample.is_skipped else "delivered", sample, arrives)
             if sample.is_skipped or not arrives.any():
                 return None
             sample.lost = None if arrives.all() else ~arrives
@@ -275,6 +357,10 @@ class Delivery:
             self._discard(sample, envs)
         self.delivered.forget(envs)
         self.truth.forget(envs)
+        for name, entry in self.faulty_memory.items():
+            faulty = entry["faulty"].copy()
+            faulty[envs] = entry["usual"][envs]
+            self.faulty_memory[name] = {"faulty": faulty, "usual": entry["usual"]}
 
     def counts(self) -> dict[str, Array]:
         """How many samples have been scheduled in each environment, are pending, and have met each fate."""
@@ -282,7 +368,8 @@ class Delivery:
         started = schedule.count_until(self._world.time_ns)
         counts = self._fates() | {"pending": np.zeros(n_envs, np.int64)}
         for sample in self.pending:
-            counts["pending"] += True if sample.discarded is None else ~sample.discarded
+            if not sample.is_duplicate:
+                counts["pending"] += True if sample.discarded is None else ~sample.discarded
         for index in range(self._group.next_index, started):  # these sweeps are under way
             is_discarded = self._world.reset_ns > schedule.capture_ns(index)
             counts["discarded"] += is_discarded
@@ -296,7 +383,7 @@ class Delivery:
 
     def snapshot(self) -> dict[str, Any]:
         """The captures themselves are in it, since they never change."""
-        keys = ("capture", "available_ns", "dropped", "discarded", "is_skipped")
+        keys = ("capture", "stamp_ns", "available_ns", "dropped", "discarded", "is_skipped", "is_duplicate")
         return {
             "pending": [{key: getattr(sample, key) for key in keys} for sample in self.pending],
             "delivered": list(self.delivered.snapshot()),
@@ -304,6 +391,9 @@ class Delivery:
             "counts": self._fates(),
             "last_available_ns": self._last_available_ns,
             "on_demand_count": self._on_demand_count,
+            "drift_correction_ns": self._drift_correction_ns,
+            "last_shown": self.last_shown,
+            "faulty_memory": dict(self.faulty_memory),
         }
 
     def restore(self, saved: dict[str, Any] | None) -> None:
@@ -313,22 +403,32 @@ class Delivery:
             self._tally["skipped"] += self._group.next_index
             return
         for entry in saved["pending"]:
-            self.pending.append(sample := self.sample(entry["capture"], entry["available_ns"]))
+            self.pending.append(sample := self._restored(entry, is_truth=False))
             sample.dropped, sample.discarded = entry["dropped"], entry["discarded"]
-            sample.is_skipped = entry["is_skipped"]
+            sample.is_skipped, sample.is_duplicate = entry["is_skipped"], entry.get("is_duplicate", False)
         for history, is_truth in ((self.delivered, False), (self.truth, True)):
             for entry in reversed(saved["truth" if is_truth else "delivered"]):
-                sample = self.sample(entry["capture"], entry["available_ns"], is_truth)
+                sample = self._restored(entry, is_truth)
                 sample.lost = entry["lost"]
                 history.add(sample)
         self._tally = {fate: saved["counts"][fate].copy() for fate in _FATES}
         self._last_available_ns, self._on_demand_count = saved["last_available_ns"], saved["on_demand_count"]
+        # The snapshots of an earlier release lack these.
+        self.last_shown, self.faulty_memory = saved.get("last_shown"), dict(saved.get("faulty_memory", {}))
+        self._drift_correction_ns = saved.get("drift_correction_ns", 0)
+        self.configure()
+
+    def _restored(self, entry: dict[str, Any], is_truth: bool) -> Sample:
+        sample = self.sample(entry["capture"], entry["available_ns"], is_truth)
+        sample.stamp_ns = entry.get("stamp_ns", sample.stamp_ns)
+        return sample
 
     def take_over(self, other: "Delivery", adapted: Callable[[Capture], Capture]) -> None:
         """Go on where the same sensor in another world has got to. `adapted` fits its captures to this group."""
         saved = other.snapshot()
         for entry in (*saved["pending"], *saved["delivered"], *saved["truth"]):
             entry["capture"] = adapted(entry["capture"])
+        saved["last_shown"] = saved["last_shown"] and adapted(saved["last_shown"])
         self.restore(saved)
 
 
@@ -395,4 +495,9 @@ class History:
     def snapshot(self) -> Iterator[dict[str, Any]]:
         for age, sample in enumerate(self._held):
             lost = None if self._counts is None else self._lacking(sample, age)
-            yield {"capture": sample.capture, "available_ns": sample.available_ns, "lost": lost}
+            yield {
+                "capture": sample.capture,
+                "stamp_ns": sample.stamp_ns,
+                "available_ns": sample.available_ns,
+                "lost": lost,
+            }

@@ -1,12 +1,14 @@
 """A node that republishes `input` on `output` at each message's stamp + delay + jitter, on the ROS clock."""
 
 import heapq
+import logging
 import random
 import struct
 import sys
+from fractions import Fraction
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -16,11 +18,16 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options, Seconds, validate
 from sensor_sim.base.process import as_program, stop_signal
 from sensor_sim.base.ros_arguments import split_arguments, without_foreign_keys
+from sensor_sim.pipeline.faults.options import FaultSchedule
 from sensor_sim.ros.session import matching_reliability, message_class, parameter_overrides, ros_session
+
+_log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 0.05  # The input's publisher is also looked for this often [s].
 _ENCAPSULATION_BYTES = 4
+_AFTER_STAMP = _ENCAPSULATION_BYTES + 8
 _DEEPEST_DDS_QUEUE = 100
+_FAULT_TYPES = ("outage", "freeze", "stall", "duplicate", "reorder")
 
 
 class RelayOptions(Options):
@@ -31,9 +38,28 @@ class RelayOptions(Options):
     jitter: Seconds = 0.0
     """A further delay, uniform from 0 to this many seconds. Messages keep their order."""
     seed: int = 0
-    """Seeds the jitter."""
+    """Seeds the jitter and the faults."""
     queue_size: int = Field(default=1000, ge=1, le=1_000_000)
     """How many messages may wait. Any that arrive beyond that are dropped, with a warning."""
+    start_time: Seconds | None = None
+    """The stamp from which the faults' times count [s]; by default that of the first message."""
+    faults: dict[str, FaultSchedule] = {}  # noqa: RUF012 (pydantic copies it)
+    """What goes wrong with the messages, and when, by name."""
+
+    @field_validator("faults", mode="before")
+    @classmethod
+    def _need_no_knowledge(cls, faults: Any) -> Any:
+        for name, keys in faults.items() if isinstance(faults, dict) else ():
+            if isinstance(keys, dict) and keys.get("type") in ("spike", "blocked", "set"):
+                raise ValueError(
+                    f"{name} is a {keys['type']}, which needs a sensor. A relay takes {', '.join(_FAULT_TYPES)}"
+                )
+        return faults
+
+
+def _nanoseconds(seconds: float) -> int:
+    """Through the decimal that the user wrote, which a float of a wall clock's size holds only to 100 ns."""
+    return round(Fraction(repr(seconds)) * 10**9)
 
 
 class DelayQueue:
@@ -47,6 +73,10 @@ class DelayQueue:
         self._arrivals = 0
         self._now = self._last_stamp = self._last_due = 0
         self._expects_stragglers = False
+        self._origin = None if options.start_time is None else _nanoseconds(options.start_time)
+        self._last_data: bytes | None = None
+        self._overtaken: list[tuple[int, bytes]] = []
+        """The stamp and bytes of what waits for the next message."""
 
     @property
     def next_due(self) -> int | None:
@@ -62,15 +92,38 @@ class DelayQueue:
         due = stamp + round((self._options.delay + self._random.uniform(0, self._options.jitter)) * 1e9)
         if stamp >= self._last_stamp:
             due = max(due, self._last_due)
+        due, passing = self._with_faults(stamp, due, data) if self._options.faults else (due, [(stamp, data)])
         self._last_stamp, self._last_due = stamp, due
-        self._arrivals += 1
-        heapq.heappush(self._waiting, (due, self._arrivals, stamp, data))
+        for message in passing:
+            self._arrivals += 1
+            heapq.heappush(self._waiting, (due, self._arrivals, *message))
         return True
+
+    def _with_faults(self, stamp: int, due: int, data: bytes) -> tuple[int, list[tuple[int, bytes]]]:
+        """When a message's turn comes, and the stamps and bytes of those that are sent then."""
+        self._origin = origin = stamp if self._origin is None else self._origin
+        striking = set()
+        for name, fault in self._options.faults.items():
+            start, end = origin + _nanoseconds(fault.start or 0), fault.end and origin + _nanoseconds(fault.end)
+            is_active = start <= stamp and (not end or stamp < end)
+            # The draw depends on the stamp alone, so a fault changes neither the jitter nor another fault.
+            if is_active and random.Random(f"{self._options.seed} {name} {stamp}").random() < fault.chance:
+                striking.add(fault.type)
+                due = max(due, int(end or 0)) if fault.type == "stall" else due
+        if "freeze" in striking and self._last_data is not None and self._last_data[1] == data[1]:
+            data = data[:_AFTER_STAMP] + self._last_data[_AFTER_STAMP:]
+        self._last_data = data
+        own = [(stamp, data)] * (0 if "outage" in striking else 2 if "duplicate" in striking else 1)
+        overtaken, self._overtaken = self._overtaken, []
+        if "reorder" in striking and not overtaken:
+            own, self._overtaken = [], own
+        return due, own + overtaken
 
     def release(self, now: int) -> list[bytes]:
         """The messages that are due. If the clock has jumped back, those from its future are dropped."""
         if now < self._now:
             self._waiting = sorted(entry for entry in self._waiting if entry[2] <= now)
+            self._overtaken = [message for message in self._overtaken if message[0] <= now]
             self._expects_stragglers = self._last_stamp > now
         self._now = now
         released = []
@@ -79,13 +132,33 @@ class DelayQueue:
         return released
 
 
+def _with_nested_faults(parameters: dict[str, Any]) -> dict[str, Any]:
+    nested: dict[str, Any] = {"faults": {}}
+    for name, value in parameters.items():
+        match name.split(".", 2):
+            case ["faults", fault, key]:
+                nested["faults"].setdefault(fault, {})[key] = value
+            case ["faults", *_]:
+                raise ConfigError(f"{name}: write faults.NAME.KEY, as in faults.gap.type")
+            case _:
+                nested[name] = value
+    for fault in [fault for fault, keys in nested["faults"].items() if "sensor" in keys]:
+        _log.warning("faults.%s: ignored, as meant for the simulator, since it names a sensor", fault)
+        del nested["faults"][fault]
+    return nested
+
+
 class DelayRelay(Node):
     def __init__(self) -> None:
         super().__init__("delay_relay")
         given = without_foreign_keys(parameter_overrides(self), RelayOptions.model_fields, "delay_relay")
-        self._options = validate(RelayOptions, given)
-        for name, value in self._options:
-            descriptor = ParameterDescriptor(description=RelayOptions.model_fields[name].description, read_only=True)
+        self._options = validate(RelayOptions, _with_nested_faults(given))
+        settings = self._options.model_dump(exclude_none=True)
+        for fault, keys in settings.pop("faults").items():
+            settings |= {f"faults.{fault}.{key}": value for key, value in keys.items()}
+        for name, value in settings.items():
+            description = RelayOptions.model_fields[name.partition(".")[0]].description
+            descriptor = ParameterDescriptor(description=description, read_only=True)
             self.declare_parameter(name, value, descriptor, ignore_override=True)
         self._input = self.resolve_topic_name("input")
         if self._input == self.resolve_topic_name("output"):

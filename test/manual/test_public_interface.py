@@ -126,7 +126,7 @@ print(json.dumps([before, state()]))
 
 def test_importing_the_library_changes_nothing_in_the_process():
     """What the libraries that it uses do when they are imported is theirs, so they are imported first."""
-    programs = {"ros", "sweep", "cli", "__main__.py"}
+    programs = {"ros", "testing", "sweep", "cli", "__main__.py"}
     paths = [path.relative_to(ROOT) for path in (ROOT / "sensor_sim").rglob("*.py")]
     paths = [path for path in paths if path.parts[1] not in programs]
     modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in paths]
