@@ -35,6 +35,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/spawning.py
 	$(BIN)/python benchmarks/browser_view.py
 	$(BIN)/python benchmarks/labels.py
+	$(BIN)/python benchmarks/faults.py
 	$(BIN)/python benchmarks/node.py demo
 	$(BIN)/python benchmarks/node.py all
 

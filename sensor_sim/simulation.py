@@ -18,7 +18,7 @@ from sensor_sim.compute.gpu import open_gpu
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.robot_sensors import with_world_defaults
-from sensor_sim.config.schema import Config, config_from_parameters, sensor_options
+from sensor_sim.config.schema import Config, config_from_parameters, fault_options, sensor_options
 from sensor_sim.config.unfit_drives import without_unfit_drives
 from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.model.names import Envs, env_indices
@@ -103,6 +103,7 @@ class Simulation:
         self._manager = Manager(self.world, self._workers, config.seed, config.memory_limit, gpu)
         self.sensors: Mapping[str, Sensor] = types.MappingProxyType(self._manager.sensors)
         """Its sensors, by name."""
+        self.timeline = self._manager.timeline
         self.listeners: tuple[Listener, ...] = ()
         self.jumps = np.zeros(n_envs, np.int64)
         """How often the state of each environment has changed other than by a step."""
@@ -116,6 +117,9 @@ class Simulation:
         self._warn_of_edits = weakref.finalize(self, self.world.edits.warn, thorough=True)
         try:
             self._manager.add(config.sensors)
+            for name, options in config.faults.items():
+                self.timeline.add(name, options, self.world)
+            self._manager.requeue()
         except BaseException:
             self.close()
             raise
@@ -217,12 +221,12 @@ class Simulation:
 
     @property
     def config(self) -> Config:
-        """The settings as they are now: with added sensors and live changes, but with no spawn or deletion."""
+        """The settings as they are now: with added sensors, faults and live changes, but with no spawn or deletion."""
         sensors = {
             name: options.model_copy(update={"type": options.type or find_for(options).type_name})
             for name, options in self._spawner.own_sensors().items()
         }
-        return self._config.model_copy(update={"sensors": sensors})
+        return self._config.model_copy(update={"sensors": sensors, "faults": self.timeline.settings()})
 
     @property
     def reconfigurations(self) -> int:
@@ -245,6 +249,16 @@ class Simulation:
         with self._guard:
             self._manager.add({name: self._sensor_options(name, options)})
         return self.sensors[name]
+
+    def add_fault(self, name: str, options: Parameters) -> None:
+        """Schedule a fault in every environment. `options` are what would stand under `faults.NAME`.
+
+        With no `start` it starts now. It stays on the timeline through resets and rewinds.
+        """
+        with self._guard:
+            self.timeline.add(name, fault_options(name, options), self.world)
+            self._manager.requeue()
+            self._manager.reconfigurations += 1
 
     def spawn(self, name: str, options: Parameters) -> None:
         """Add an object to every environment. `options` are what would stand under `objects.NAME`."""

@@ -27,6 +27,7 @@ from sensor_sim.config.saved import saved_values
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions, WorldOptions
+from sensor_sim.pipeline.faults.options import FaultOptions
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.presets import find_preset
@@ -72,6 +73,8 @@ class Config(Options):
     """By topic, as in any ROS 2 node."""
     sensors: dict[str, SerializeAsAny[SensorOptions]] = {}  # noqa: RUF012 (pydantic copies it)
     """By name."""
+    faults: dict[str, FaultOptions] = {}  # noqa: RUF012 (pydantic copies it)
+    """What goes wrong with the sensors, and when, by name."""
 
     def plan_robots(self) -> list[RobotPlan]:
         plans = plan_robots(self.world, self.robots, self.robot_description, self.base_directory)
@@ -94,6 +97,11 @@ def config_from_parameters(parameters: Mapping[str, Any], base_directory: Path |
             bare = validate(Config, values)
             sensors = with_robot_sensors(sensors, bare.plan_robots(), bare.world, sensor_options, bare.tf.links)
         return validate(Config, values | {"sensors": sensors})
+
+
+def fault_options(name: str, values: Any) -> FaultOptions:
+    """One fault's keys, nested or dotted."""
+    return validate(FaultOptions, nest(values) if isinstance(values, Mapping) else values, f"faults.{name}")
 
 
 def sensor_options(name: str, values: Any) -> SensorOptions:

@@ -106,6 +106,8 @@ class Group:
         self._dtype = torch.float64 if is_double else torch.float32
         self._lookback_ns = max(map(first.lookback_ns, options))
         self._context_types: list[type[Context]] = []
+        self.damages: Sequence[Callable[[Fields], None]] = ()
+        """What faults do to the measured values after `readout`. They take effect with a `restore`."""
 
         self._memory, period = Memory(world.n_envs, len(names)), self.schedule.period
         self._errors = Readout(self._internal, model_type.error_sections, self._memory, period)
@@ -129,7 +131,7 @@ class Group:
         self.cost = 0.0
         """Wall-clock seconds spent in the hooks."""
         self._fresh: Capture | None = None
-        self.stand_in: Callable[[Group, int, Sequence[bool]], Capture] | None = None
+        self.stand_in: Callable[..., Capture] | None = None
         """What takes the place of `capture_next` while a capture is under way that began in an earlier world."""
         self.rewind()
         self.reset(np.arange(world.n_envs))
@@ -159,7 +161,7 @@ class Group:
             overrides(type(model), SensorModel, stage) and not is_skipped(model, stage)
             for stage in ("measure_both", "disturb", "respond", "readout", "project")
         )
-        self._reads_out |= not self._errors.is_idle
+        self._reads_out |= not self._errors.is_idle or bool(self.damages)
         length = model.timeline_length if self._responds else 0
         self._truth, self._measured = (Branch(side, self._internal, self._memory, length) for side in (True, False))
 
@@ -246,6 +248,9 @@ class Group:
                 branch.note_output(value)
         if self._reads_out:
             self._call("readout", state, self._for_hook(measured))
+            if self.damages:
+                for damage in self.damages:
+                    damage(measured)
         if self._projects:
             is_one = measured is truth and not self._memory
             truth = self._project(state, truth, self._measured if is_one else self._truth)

@@ -19,6 +19,7 @@ from sensor_sim.model.correspondence import Correspondence
 from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.delivery import Timetable
+from sensor_sim.pipeline.faults.timeline import FaultTimeline
 from sensor_sim.pipeline.group import Group
 from sensor_sim.pipeline.guard import Guard
 from sensor_sim.pipeline.sensor import Sensor
@@ -53,6 +54,9 @@ class Manager:
         self._contexts = Contexts(world)
         self._handles = weakref.WeakValueDictionary[str, Sensor]()
         """The deleted sensors that a program still holds."""
+        self.timeline = FaultTimeline(
+            self.sensors, seed, memory_limit, functools.partial(self.configure, is_trial=True)
+        )
         self.requeue()
 
     def _has_threads(self) -> bool:
@@ -60,7 +64,7 @@ class Manager:
 
     def requeue(self) -> None:
         """Make the timetable anew, from the groups' and the sensors' own progress."""
-        self.timetable = Timetable(self.world, self.groups.values(), self.sensors)
+        self.timetable = Timetable(self.world, self.groups.values(), self.sensors, self.timeline.course)
 
     def add(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Add all of these sensors or, if one is refused, none."""
@@ -205,8 +209,8 @@ class Manager:
         ).values()
         return twin
 
-    def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]]) -> None:
-        """Make all of these changes or, if one is refused, none."""
+    def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]], is_trial: bool = False) -> None:
+        """Make all of these changes or, if one is refused, none. A trial, of a fault's values, takes them back."""
         before, after = dict(self._options), dict[str, SensorOptions]()
         for name, changes in changes_by_name.items():
             if name not in before:
@@ -219,15 +223,21 @@ class Manager:
                     raise ConfigError(
                         "this change would alter the sensor's shape or timing, which are laid out at the start"
                     )
+                if not is_trial:
+                    admission.check_clock(after[name], sensor.schedule)
+                    self.timeline.check_options(sensor, after[name])
         admission.check_memory(self.sensors.values(), before | after, self.world, self._memory_limit)
         try:
             for name, options in after.items():
                 with _blame(name):
                     self.set_options({name: options})
-            admission.check_clashes(self.sensors.values(), self.world)
+            if not is_trial:  # A fault leaves the frames as they are.
+                admission.check_clashes(self.sensors.values(), self.world)
         except BaseException:
             self.set_options({name: before[name] for name in after})
             raise
+        if is_trial:
+            self.set_options({name: before[name] for name in after})
         for name, options in after.items():
             admission.warn_of_idle_keys(name, options, before[name])
 
@@ -254,6 +264,7 @@ class Manager:
         self.restart_models(np.arange(self.world.n_envs))
         for sensor in self.sensors.values():
             sensor.delivery.rewind()
+        self.timeline.rewind()
         self.requeue()
 
     def restart_models(self, envs: EnvIndices) -> None:

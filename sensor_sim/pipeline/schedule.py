@@ -17,6 +17,7 @@ from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.options import SensorOptions
 
 NS_PER_S = 1_000_000_000
+NEVER_NS = 2**63 - 1
 _LOWEST_RATE = 1e-6  # Hz; keeps a period within a stamp's range
 
 

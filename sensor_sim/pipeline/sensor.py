@@ -34,7 +34,7 @@ class Counts(NamedTuple):
     pending: CountTensor
     """Those that are on their way."""
     dropped: CountTensor
-    """Those lost to `drop_probability`."""
+    """Those lost to `drop_probability` or an outage."""
     discarded: CountTensor
     """Those lost to a reset."""
     skipped: CountTensor
@@ -164,7 +164,7 @@ class Sensor:
         return Counts(**{fate: torch.from_numpy(counts) for fate, counts in self.delivery.counts().items()})
 
     def configure(self, **changes: Any) -> None:
-        """Change the mount, error keys, `delay` or the type's `live_keys`, for the captures from now on.
+        """Change the mount, error keys, delay, loss, clock or the type's `live_keys`, for the captures from now on.
 
         A section is merged, as in `configure(gyroscope={"noise": 0.01})`. If any key is refused, nothing changes.
         """

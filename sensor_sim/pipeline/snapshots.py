@@ -89,6 +89,7 @@ def take(world: World, manager: Manager, spawning: Tree | None = None) -> Snapsh
         "spawning": spawning,
         "world": world.snapshot(),
         "episodes": manager.episodes.copy(),
+        "faults": manager.timeline.snapshot(),
         "groups": [group.snapshot() for group in manager.groups.values()],
         "sensors": {
             name: {"identity": _sensor_identity(sensor), "options": sensor.options, **sensor.delivery.snapshot()}
@@ -142,6 +143,7 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
         group.restore(group_state)
         for name in group.model.names:
             manager.sensors[name].delivery.restore(sensor_states.get(name))
+    manager.timeline.restore(tree.get("faults", ()), world)
     manager.requeue()
 
 

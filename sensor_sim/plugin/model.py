@@ -222,6 +222,13 @@ class SensorModel(Generic[OptionsT]):
         `memory`, one call serves both.
         """
 
+    def ray_directions(self, sensor_index: int, fields: Mapping[str, torch.Tensor]) -> ArrayLike:
+        """Define it to let a `blocked` fault cover a sector: the rays of the field `ranges`, in the mount's frame.
+
+        They are (*shape, 3) or (envs, *shape, 3). `fields` are that sensor's values before `project`, (envs, ...).
+        """
+        raise NotImplementedError
+
     @classmethod
     def topics(cls, options: OptionsT) -> dict[str, str]:
         """The message type of each output, by its name under `/NAME/`."""

@@ -53,7 +53,7 @@ class SensorOptions(ErrorOptions):
     """Subclass this to give a sensor type keys of its own."""
 
     live_keys: ClassVar[frozenset[str]] = frozenset()
-    """A type's own keys that may change while running, beside the mount, the error keys and `delay`."""
+    """A type's own keys that may change while running, beside the mount, the error keys, delay, loss and clock."""
 
     type: str | None = None
     """A registered name, or `module:Class`. In Python the options' class is enough."""

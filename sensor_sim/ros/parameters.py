@@ -35,6 +35,8 @@ def serve_parameters(node: Node, runner: Runner) -> None:
 
     def on_set(parameters: Sequence[Parameter]) -> SetParametersResult:
         changes = {parameter.name: plain_value(parameter) for parameter in parameters}
+        if all(name.startswith("faults.") for name in changes):  # They are read-only, so these are being declared.
+            return SetParametersResult(successful=True)
         try:
             runner.requests.ask(lambda: _apply(runner, nest(changes)))
         except ConfigError as error:
@@ -42,6 +44,16 @@ def serve_parameters(node: Node, runner: Runner) -> None:
         return SetParametersResult(successful=True)
 
     node.add_on_set_parameters_callback(on_set)
+
+
+def declare_faults(node: Node, config: Config) -> None:
+    """Declare the keys of the faults that have been added since the start."""
+    declarations = [
+        (name, value, ParameterDescriptor(description=description, read_only=True, dynamic_typing=True))
+        for name, value, description in ros_parameters(config)
+        if name.startswith("faults.") and not node.has_parameter(name)
+    ]
+    node.declare_parameters("", declarations, ignore_override=True)
 
 
 def _apply(runner: Runner, changes: dict[str, Any]) -> None:

@@ -32,6 +32,8 @@ _IDLE_WAIT = 0.1  # A standing clock and its frames are repeated this often [s],
 class Runner:
     """Another thread than the one in `run` touches it only through `requests`."""
 
+    publishers_type = Publishers
+
     def __init__(self, node: Node, stream: Stream, bag_path: Path | None) -> None:
         self.stream, self.simulation, config = stream, stream.simulation, stream.simulation.config
         self.is_paused, self.is_quitting = config.start_paused, False
@@ -48,7 +50,7 @@ class Runner:
         if unknown := set(awaited) - by_name.keys():
             raise ConfigError(f"wait_for_subscribers: {unknown_name('topic', min(unknown), by_name)}")
         self._awaited = [by_name[name] for name in awaited]
-        self._topics, self._publishers = stream.topics, Publishers(node, stream.topics)
+        self._topics, self._publishers = stream.topics, self.publishers_type(node, stream.topics)
         self.simulation.world_hooks.append(stream.follow_world)
         self._diagnostics = Diagnostics(node, self.simulation)
         self._next_poll = 0.0

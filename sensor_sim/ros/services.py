@@ -1,4 +1,4 @@
-"""The node's own services: pause, resume, step, reset, set_pose, and those that spawn, delete and list entities."""
+"""The node's own services: those of the clock, set_pose, add_fault, and those that spawn, delete and list entities."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -13,9 +13,10 @@ from std_srvs.srv import Trigger
 from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.base.yaml_text import parse_yaml
 from sensor_sim.model.names import per_env
+from sensor_sim.ros.parameters import declare_faults
 from sensor_sim.ros.runner import Runner
 from sensor_sim.simulation import Simulation
-from sensor_sim.srv import Delete, ListEntities, Reset, SetPose, Spawn, SpawnRobot, Step
+from sensor_sim.srv import AddFault, Delete, ListEntities, Reset, SetPose, Spawn, SpawnRobot, Step
 from sensor_sim.stream.commands import apply_robot_command
 
 SERVICE_QOS = QoSProfile(depth=1000)  # By default, an eleventh waiting call would push the first out, unanswered.
@@ -32,9 +33,12 @@ def serve_own_services(node: Node, runner: Runner) -> None:
         ("spawn", Spawn, lambda request, _: simulation.spawn(request.name, _keys(request, "options"))),
         ("spawn_robot", SpawnRobot, lambda request, _: _spawn_robot(simulation, request)),
         ("delete", Delete, lambda request, _: simulation.delete(request.name)),
+        ("add_fault", AddFault, lambda request, _: simulation.add_fault(request.name, _keys(request, "options"))),
         ("list_entities", ListEntities, lambda _, response: _list_entities(simulation, response)),
     ):
         answer = functools.partial(_answer, runner, action)
+        if name == "add_fault":
+            answer = functools.partial(_answer_and_declare, node, runner, answer)
         group = runner.interruptions.group if name == "pause" else None
         node.create_service(service_type, f"~/{name}", answer, qos_profile=SERVICE_QOS, callback_group=group)
 
@@ -52,6 +56,13 @@ def _answer(runner: Runner, action: Callable[[Any, Any], None], request: Any, re
         response.success = True
     except ConfigError as error:
         response.message = str(error)
+    return response
+
+
+def _answer_and_declare(node: Node, runner: Runner, answer: Callable[[Any, Any], Any], *call: Any) -> Any:
+    """A parameter dump must have the new fault, to start the same run."""
+    if (response := answer(*call)).success:
+        declare_faults(node, runner.simulation.config)
     return response
 
 

@@ -43,7 +43,9 @@ class FormerWorlds:
         self.kept = [candidates[place] for place in sorted(needed)]
         close_all(known - {former.contexts for former in self.kept})
 
-    def _capture(self, group: Group, time_ns: int, wanted: Sequence[bool]) -> Capture:
+    def _capture(
+        self, group: Group, time_ns: int, wanted: Sequence[bool], take: Callable[..., Capture] = Group.capture_next
+    ) -> Capture:
         former, world = self.kept[_place_at(self.kept, time_ns)], self._manager.world
         unrelated = former.roster.unrelated(self._present_roster())
         back = Correspondence(world.model, former.world.model, unrelated)
@@ -51,7 +53,7 @@ class FormerWorlds:
         twin = self._manager.twin(group, former.world, former.contexts)
         try:
             twin.take_over(group, back)
-            capture = twin.capture_next(time_ns, wanted)
+            capture = take(twin, time_ns, wanted)
             group.take_over(twin, Correspondence(former.world.model, world.model, unrelated))
         finally:
             twin.close()

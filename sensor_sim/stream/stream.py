@@ -16,6 +16,7 @@ from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.schedule import NS_PER_S, to_ns
 from sensor_sim.simulation import Simulation
+from sensor_sim.stream.fault_events import FaultEvents
 from sensor_sim.stream.frames import TF_MESSAGE
 from sensor_sim.stream.topics import Message, Resolver, Topic
 from sensor_sim.stream.wiring import StateTopic, Wiring
@@ -64,6 +65,7 @@ class Stream:
         self.counts = collections.Counter[Topic]()
         """How many messages each topic has had."""
         self._outbox.clear()
+        self._fault_events = FaultEvents(self.simulation)
         self._last_latched: dict[Topic, bytes] = {}
         self._revision: int | None = None
         self._reconfigurations: int | None = None
@@ -152,6 +154,7 @@ class Stream:
         if self._revision != self.simulation.revision:
             self._revision = self.simulation.revision
             self.follow_world()
+            self._fault_events.follow()
             is_revised = self._shown_revision != self.simulation.world.blueprint.revision
             self._shown_revision = self.simulation.world.blueprint.revision
             # A change to another environment of the batch leaves no trace here.
@@ -189,8 +192,10 @@ class Stream:
 
     @property
     def next_due_ns(self) -> int:
-        """When the clock, TF or the joint states are next published."""
-        return min([self._next_tick_ns, *(each.next_ns for each in self._wiring.state_topics)])
+        """When the clock, TF, the joint states or a fault's start or end are next published."""
+        return min(
+            [self._next_tick_ns, self._fault_events.next_ns, *(each.next_ns for each in self._wiring.state_topics)]
+        )
 
     def after_steps(self, samples: Iterable[Sample]) -> list[Message]:
         """The messages of the steps just taken, from the samples that those gave, truth included."""
@@ -206,6 +211,9 @@ class Stream:
                 if has_state and source.topic in self._selected and time_ns > source.last_stamp_ns:
                     source.last_stamp_ns = time_ns
                     due.append((time_ns, source.topic, source.encode(time_ns, time_ns, self.env)))
+        if self._fault_events.next_ns <= now_ns:
+            events = self._fault_events.due(now_ns, self._wiring.outputs)
+            due += [(time_ns, self._wiring.faults, data) for time_ns, data in events]
         for sample in samples:
             due += self._encode(sample)
         if self._end_ns is not None and now_ns > self._end_ns:

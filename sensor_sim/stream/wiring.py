@@ -13,6 +13,7 @@ from sensor_sim.pipeline.schedule import NS_PER_S, Schedule
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.commands import Commands
+from sensor_sim.stream.fault_events import FAULT_EVENT
 from sensor_sim.stream.frames import TF_MESSAGE, Frames
 from sensor_sim.stream.joints import JOINT_STATE, JointStates
 from sensor_sim.stream.scene import scene_message
@@ -59,6 +60,7 @@ class Wiring:
         self.by_requested_name = {topic.requested_name: topic for topic in table.by_name.values()}
         self.frames = Frames(simulation, resolve)
         self.clock = table.add("/clock", "rosgraph_msgs/msg/Clock", qos=Qos(depth=1000))
+        self.faults = table.add("~/faults", FAULT_EVENT, qos=Qos(durability="transient_local", depth=1000))
         self.tf = {tree: table.add(tree.topic, TF_MESSAGE, config.tf.rate) for tree in self.frames.trees}
         self.state_topics: list[StateTopic] = []
         self.latched: dict[Topic, Callable[[], bytes]] = {}

@@ -12,7 +12,7 @@ from sensor_sim.stream import Stream
 PACKAGE = Path(__file__).parents[2] / "sensor_sim"
 LAYERS = ["base", "compute", "model", "loading", "physics", "control", "world", "geometry", "render", "messages"]
 LAYERS += ["presets", "plugin", "pipeline", "sensors", "config", "spawning", "simulation", "stream", "recording"]
-LAYERS += ["analysis", "viewing", "sweep", "ros", "cli"]
+LAYERS += ["analysis", "viewing", "sweep", "ros", "testing", "cli"]
 # What users import, and so stays at the top. No layer imports these.
 LAYERS += ["errors", "options", "kernel", "spatial", "__init__", "__main__"]
 ROS_PACKAGES = {"rclpy", "rcl_interfaces", "rosidl_runtime_py", "sensor_sim.msg", "sensor_sim.srv"}
@@ -43,7 +43,7 @@ def test_imports_point_only_to_earlier_layers_and_only_the_nodes_use_ros():
         for name in imports(path):
             top, inner, *_ = [*name.split("."), ""]
             is_later = top == "sensor_sim" and height(inner) > height(layer)
-            if is_later or (layer != "ros" and {top, f"{top}.{inner}"} & ROS_PACKAGES):
+            if is_later or (layer not in ("ros", "testing") and {top, f"{top}.{inner}"} & ROS_PACKAGES):
                 wrong.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert wrong == []
 

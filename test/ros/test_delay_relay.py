@@ -44,11 +44,40 @@ def test_a_jump_back_drops_the_old_timeline_in_whatever_order_it_is_seen(make_qu
     assert queue.release(3000 * MS) == ["ahead of its clock message"]
 
 
+def relayed(make_queue, start_time=None, **fault):
+    """The time [ms], stamp [ms] and value of each message, when one is sent every 10 ms from 1 s on."""
+    queue, found = (
+        make_queue(delay=0.004, start_time=start_time, faults={"bad": {"start": 0.02, "end": 0.05} | fault}),
+        [],
+    )
+    for now in range(1000, 1070):
+        if now % 10 == 0:
+            point = messages.build(POINT, header=messages.header(now * MS, "map"), point=messages.point((now, 0, 0)))
+            queue.add(now * MS, messages.serialize(point))
+        for point in (messages.deserialize(data, POINT) for data in queue.release(now * MS)):
+            found.append((now - 1000, point.header.stamp.nanosec // MS, point.point.x - 1000))
+    return [list(column) for column in zip(*found, strict=True)]
+
+
+def test_the_faults_that_need_no_knowledge_of_the_message(make_queue):
+    every = [0, 10, 20, 30, 40, 50, 60]
+    assert relayed(make_queue, type="outage")[1] == [0, 10, 50, 60]
+    assert relayed(make_queue, type="outage", start_time=0.99)[1] == [0, 40, 50, 60]
+    assert relayed(make_queue, type="freeze")[1:] == [every, [0, 10, 10, 10, 10, 50, 60]]
+    assert relayed(make_queue, type="stall") == [[4, 14, 50, 50, 50, 54, 64], every, every]
+    assert relayed(make_queue, type="duplicate")[1] == [0, 10, 20, 20, 30, 30, 40, 40, 50, 60]
+    assert relayed(make_queue, type="duplicate", probability=0)[1] == every
+    assert relayed(make_queue, type="reorder")[:2] == [[4, 14, 34, 34, 54, 54, 64], [0, 10, 30, 20, 50, 40, 60]]
+    with pytest.raises(ValueError, match="bad is a spike, which needs a sensor"):
+        relayed(make_queue, type="spike")
+
+
 def test_the_node_republishes_the_same_bytes_on_the_simulated_clock(peer):
     from geometry_msgs.msg import PointStamped
     from rosgraph_msgs.msg import Clock
 
     remaps = ["-r", "input:=/point", "-r", "output:=/late", "-p", "delay:=2", "-p", "use_sim_time:=true"]
+    remaps += ["-p", "faults.echo.type:=duplicate", "-p", "faults.gap.type:=outage", "-p", "faults.gap.sensor:=imu"]
     relay = peer.start("sensor_sim.ros.delay_relay", "--ros-args", *remaps, "-p", "robot_radius:=0.2")
     received = peer.collect_raw("/late", POINT)
     points, clock = peer.publisher("/point", PointStamped), peer.publisher("/clock", Clock)
@@ -64,8 +93,8 @@ def test_the_node_republishes_the_same_bytes_on_the_simulated_clock(peer):
     peer.listen(0.3)
     assert received == []
     set_clock(12_500)
-    peer.wait_until(lambda: received)
-    assert [data for data, _ in received] == [sent]
+    peer.wait_until(lambda: len(received) > 1)
+    assert [data for data, _ in received] == [sent, sent] and "faults.gap: ignored" in peer.output
     assert peer.stop(relay) == 0 and "another node: 'robot_radius'" in peer.output
 
 

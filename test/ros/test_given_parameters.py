@@ -115,6 +115,8 @@ def test_a_dump_and_the_config_topic_start_the_same_run_by_either_route(peer, tm
     from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
     from rclpy.parameter import Parameter, parameter_value_to_python
 
+    from sensor_sim.srv import AddFault
+
     # These are out of alphabetical order, and have what ROS's types cannot hold, and sections that are partly given.
     rover = ROVER | {"gazebo_sensors": []}
     crooked = {"type": "imu", "link": "zed/base_link", "gyroscope": {"noise": 0.1}}
@@ -134,7 +136,9 @@ def test_a_dump_and_the_config_topic_start_the_same_run_by_either_route(peer, tm
     peer.wait_until(lambda: texts)
     reply = peer.call("/lab/sensor_sim/set_parameters", SetParameters, parameters=[change.to_parameter_msg()])
     assert reply.results[0].successful
-    peer.wait_until(lambda: len(texts) > 1)
+    fault = {"sensor": "late", "type": "set", "start": 0.01, "values": {"gyroscope.bias": [0, 0, 0.5]}}
+    assert peer.call("/lab/sensor_sim/add_fault", AddFault, name="off", options=yaml.safe_dump(fault)).success
+    peer.wait_until(lambda: "bias" in texts[-1].data.partition("faults:")[2])
     (tmp_path / "config.yaml").write_text(f"{texts[-1].data}\n---\n")  # as `ros2 topic echo` prints it
     # This is what `ros2 param dump` does.
     names = peer.call("/lab/sensor_sim/list_parameters", ListParameters).result.names
@@ -142,7 +146,7 @@ def test_a_dump_and_the_config_topic_start_the_same_run_by_either_route(peer, tm
         parameter_value_to_python, peer.call("/lab/sensor_sim/get_parameters", GetParameters, names=names).values
     )
     dump = shared_file(tmp_path / "dump.yaml", "/lab/sensor_sim", **nest(dict(zip(names, values, strict=True))))
-    expected = messages_of(load_config(file, {change.name: change.value}))
+    expected = messages_of(load_config(file, {change.name: change.value, "faults.off": fault}))
     for saved in (dump, tmp_path / "config.yaml"):
         assert config_of(saved) == config_of("--ros-args", "--params-file", saved)
         assert messages_of(config_of("--ros-args", "--params-file", saved)) == expected

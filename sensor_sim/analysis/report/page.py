@@ -15,6 +15,7 @@ from rosbags.highlevel import AnyReader
 from sensor_sim.analysis.pictures import IMAGE_TYPES
 from sensor_sim.analysis.report.cameras import Filmstrip
 from sensor_sim.analysis.report.clock import BagClock, is_on_another_clock
+from sensor_sim.analysis.report.faults import fault_chart, read_faults
 from sensor_sim.analysis.report.lidar_map import LidarMap
 from sensor_sim.analysis.report.panel import STYLE, Card, Panel
 from sensor_sim.analysis.report.plots import VECTORS, Plot
@@ -45,8 +46,12 @@ def write_report(bag: Path, output: Path | None = None) -> Path:
             raise ConfigError(f"the bag {bag} has no messages")
         clock = BagClock(reader)
         panels, times, configs = read_panels(reader, clock)
+        faults = read_faults(reader, clock)
+        for panel in panels:
+            panel.faults = [(each.name, each.start, each.end) for each in faults if panel.topic in each.topics]
         with matplotlib.rc_context(STYLE):
-            sections = {heading: _cards(each for each in panels if each.heading == heading) for heading in _HEADINGS}
+            sections = {"Faults": list(fault_chart(faults, times, clock))}
+            sections |= {heading: _cards(each for each in panels if each.heading == heading) for heading in _HEADINGS}
             sections["Timing"] = list(timing_charts(times, clock.start_ns, clock.duration_ns))
         template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(

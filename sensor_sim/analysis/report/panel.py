@@ -26,6 +26,7 @@ STYLE: Any = {
     "lines.linewidth": 0.8,
     "text.parse_math": False,  # Names from a bag stay text.
 }
+FAULT_COLOR = "#845ef7"
 _LONGEST_LOSSLESS_SIDE = 64  # pixels
 _AXIS_COLORS = {"x": "#d9480f", "y": "#2b8a3e", "z": "#1c6fd6"}
 _SHORTEST_ABSENCE, _FEWEST_PERIODS_ABSENT = 0.25, 20  # seconds, and usual intervals
@@ -51,6 +52,8 @@ class Panel:
 
     def __init__(self, topic: str, start_ns: int) -> None:
         self.topic, self.start_ns = topic, start_ns
+        self.faults: list[tuple[str, float, float]] = []
+        """The name, start and end [s] of each fault that affects the topic."""
 
     def add(self, message: Message) -> None:
         raise NotImplementedError
@@ -80,6 +83,12 @@ def plot_curves(axes: Axes, times: Array, curves: Sequence[Array], label: str) -
         axes.plot(np.insert(times, breaks, np.nan), np.insert(values, breaks, np.nan), color=color, label=axis)
     if len(curves) > 1:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+
+
+def shade_faults(axes: Axes, faults: Sequence[tuple[str, float, float]]) -> None:
+    for name, start, end in faults:
+        axes.axvspan(start, end, color=FAULT_COLOR, alpha=0.18, linewidth=0)
+        axes.text(start, 1, f" {name}", transform=axes.get_xaxis_transform(), va="top", color="#5f3dc4", clip_on=True)
 
 
 def figure_address(figure: Figure) -> str:

@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from sensor_sim.analysis.report.panel import Card, Panel, figure_address, new_figure, plot_curves
+from sensor_sim.analysis.report.panel import Card, Panel, figure_address, new_figure, plot_curves, shade_faults
 from sensor_sim.messages import Message
 
 VECTORS = {
@@ -35,4 +35,5 @@ class Plot(Panel):
         figure = new_figure(2.6)
         for index, label in enumerate(self._fields.values()):
             plot_curves(figure.add_subplot(1, len(self._fields), index + 1), times, columns[3 * index :][:3], label)
+            shade_faults(figure.axes[-1], self.faults)
         return Card(self.topic, f"{len(times)} samples, in the frame {self._frame}", [figure_address(figure)])

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from sensor_sim.analysis.report.panel import Card, Panel, figure_address, new_figure, plot_curves
+from sensor_sim.analysis.report.panel import Card, Panel, figure_address, new_figure, plot_curves, shade_faults
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 
@@ -106,5 +106,6 @@ class HeatMaps(Panel):
         above.colorbar(ScalarMappable(scale, _COLORS), ax=maps, label=quantity.map_label, shrink=0.8)
         times, *curves = np.transpose(self._rows)
         plot_curves(below.add_subplot(), times, curves, quantity.curve_label)
+        shade_faults(below.axes[-1], self.faults)
         caption = f"{pad.rows} × {pad.columns} taxels, in the frame {pad.header.frame_id}"
         return Card(self.topic, caption, [figure_address(figure)])

@@ -144,6 +144,9 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         if hasattr(out, "points"):
             self._for_wanted(state, fill)
 
+    def ray_directions(self, sensor_index: int, fields: Any) -> Any:
+        return fields.get("directions", self._patterns[sensor_index].directions)
+
     def _pattern(self, sample: Outgoing) -> Pattern:
         pattern = self._patterns[sample.sensor_index]
         return pattern._replace(directions=getattr(sample.data, "directions", pattern.directions))

@@ -1,0 +1,1 @@
+"""Faults on a timeline: their keys, which sensors they suit, and what they do to samples."""
