@@ -46,10 +46,12 @@ def unused_path(path: Path) -> Path:
 class BagWriter:
     """Writes on a thread of its own, so that a slow disk does not delay a delivery. Log time is availability time."""
 
-    def __init__(self, path: Path, custom_data: Mapping[str, str], version: int = LATEST_VERSION) -> None:
+    def __init__(
+        self, path: Path, custom_data: Mapping[str, str], version: int = LATEST_VERSION, compression: str = "none"
+    ) -> None:
         refuse_existing(path)
         self.path, self._process = path, os.getpid()
-        self._files = BagFiles(path, custom_data, version)
+        self._files = BagFiles(path, custom_data, version, compression=compression)
         self._channels: dict[tuple[str, str], int] = {}
         self._waiting: deque[Message] = deque()
         self._bytes_accepted = self._bytes_written = 0  # Each is changed by one thread only.
