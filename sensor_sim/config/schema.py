@@ -56,6 +56,8 @@ class Config(Options):
     """Topics that must each have a subscriber before the node takes its first step."""
     bag_version: Literal[8, 9] = 9
     """The version of a recorded bag's metadata. ROS 2 Humble reads only 8; Jazzy and later read both."""
+    compression: Literal["none", "zstd"] = "none"
+    """How a recorded bag is compressed. Nothing is lost, and every reader of MCAP undoes it by itself."""
     world: WorldOptions = Field(default_factory=WorldOptions)
     """The scene and its physics."""
     robots: dict[str, RobotOptions] = {}  # noqa: RUF012 (pydantic copies it)

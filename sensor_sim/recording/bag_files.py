@@ -31,10 +31,19 @@ class BagTopic(NamedTuple):
 
 
 class BagFiles:
-    """A new bag. `ros2 bag reindex` finds only a file whose name ends in a number, so that is `NAME_0.mcap`."""
+    """A new bag. `ros2 bag reindex` finds only a file whose name ends in a number, so that is `NAME_0.mcap`.
+
+    `compression` is that of MCAP's own chunks, which every reader of MCAP undoes. The metadata's `compression_format`
+    means another kind, of whole files or single messages, and so stays empty.
+    """
 
     def __init__(
-        self, path: Path, custom_data: Mapping[str, str], version: int = LATEST_VERSION, file_name: str = ""
+        self,
+        path: Path,
+        custom_data: Mapping[str, str],
+        version: int = LATEST_VERSION,
+        file_name: str = "",
+        compression: str = "none",
     ) -> None:
         self.mcap_path = path / (file_name or f"{path.name}_0.mcap")
         try:
@@ -49,7 +58,7 @@ class BagFiles:
         self.counts = collections.Counter[int]()
         """How many messages each channel has."""
         self._first_ns, self._last_ns = 2**63 - 1, 0
-        self._writer = Writer(self._file, compression=CompressionType.NONE)
+        self._writer = Writer(self._file, compression=CompressionType[compression.upper()])
         self._writer.start(profile="ros2")
         self._is_described = False
 

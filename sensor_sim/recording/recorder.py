@@ -14,7 +14,7 @@ def open_bag(path: Path, stream: Stream) -> BagWriter:
     facts = {"sensor_sim_version": __version__, "seed": str(simulation.config.seed), "config": stream.describe_config()}
     if simulation.n_envs > 1:
         facts |= {"env": str(stream.env), "n_envs": str(simulation.n_envs)}
-    return BagWriter(path, facts, simulation.config.bag_version)
+    return BagWriter(path, facts, simulation.config.bag_version, simulation.config.compression)
 
 
 def record(stream: Stream, path: Path) -> None:

@@ -46,6 +46,7 @@ class _Survey:
     schemas: dict[int, Found] = dataclasses.field(default_factory=dict)
     channels: dict[int, Found] = dataclasses.field(default_factory=dict)
     metadata: str = ""
+    compression: str = "none"
 
 
 def repair(bag: Path) -> int | None:
@@ -72,7 +73,7 @@ def _rewrite(source: Path, survey: _Survey, state: tuple[int, ...]) -> int:
     replaced = [path for path in (source, bag / METADATA_FILE) if path.exists()]
     refuse_open(replaced)
     with tempfile.TemporaryDirectory(dir=bag) as scratch:
-        copy = BagFiles(Path(scratch, "bag"), *_description(survey.metadata), file_name=source.name)
+        copy = BagFiles(Path(scratch, "bag"), *_description(survey.metadata), source.name, survey.compression)
         with contextlib.closing(copy):
             _copy_messages(source, survey, copy)
         if (count := copy.counts.total()) == 0:
@@ -119,6 +120,7 @@ def _survey(source: Path) -> _Survey:
                 damage, last_ns = None, record.log_time
                 survey.count += 1
                 survey.unchecked_count += not found.is_checked
+                survey.compression = found.compression or "none"
             elif isinstance(record, Schema | Channel):
                 known = survey.schemas if isinstance(record, Schema) else survey.channels
                 if record.id not in known or not known[record.id].is_checked:
@@ -151,7 +153,7 @@ def _description(metadata: str) -> tuple[dict[str, str], int]:
 
 def _copy_messages(source: Path, survey: _Survey, copy: BagFiles) -> None:
     channels = {}
-    for number, (channel, _) in sorted(survey.channels.items()):
+    for number, (channel, *_) in sorted(survey.channels.items()):
         if channel.schema_id in survey.schemas:
             channels[number] = copy.add_topic(_topic(channel, survey.schemas[channel.schema_id].record))
     with _content(source) as content:

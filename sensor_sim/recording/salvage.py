@@ -36,6 +36,8 @@ class Found(NamedTuple):
     record: Any
     is_checked: bool = False
     """Whether a checksum vouches for it."""
+    compression: str = ""
+    """That of its chunk, by MCAP's name."""
 
 
 def has_ending(content: Content) -> bool:
@@ -149,7 +151,7 @@ def _open_chunk(chunk: Chunk, offsets: dict[int, list[tuple[int, int]]]) -> list
         position = after
     offsets.clear()
     offsets.update(own_offsets)
-    return [Found(record, bool(chunk.uncompressed_crc)) for record in records]
+    return [Found(record, bool(chunk.uncompressed_crc), chunk.compression) for record in records]
 
 
 def _message(content: Content, start: int, after: int) -> Message:

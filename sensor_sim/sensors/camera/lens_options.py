@@ -40,7 +40,10 @@ class LensOptions(Options):
     projection_matrix: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None
     """CameraInfo's P, row by row; by default [K | 0], or derived from a stereo pair's mounts."""
     calibration_file: ExistingFile | None = None
-    """A `camera_calibration` YAML file, which gives the keys above that are not set."""
+    """A `camera_calibration` YAML file or a Kalibr camchain, which gives the keys above that are not set. A camchain
+    also gives a camera its `xyz`, `rpy` and `clock_offset`."""
+    calibration_camera: str | None = None
+    """Which of a camchain's cameras this is, such as `cam1`; needed if it has several."""
 
     def lens(self) -> Lens:
         width, height = self.width or _DEFAULT_SIZE[0], self.height or _DEFAULT_SIZE[1]
@@ -61,7 +64,8 @@ class LensOptions(Options):
             path = TypeAdapter(ExistingFile).validate_python(values["calibration_file"])
         except ValidationError:
             return values  # the field's own check reports it
-        saved, given = read_calibration(path), {key: value for key, value in values.items() if value is not None}
+        saved = read_calibration(path, values.get("calibration_camera"))
+        given = {key: value for key, value in values.items() if value is not None}
         for side in ("width", "height"):
             if given.get(side, saved[side]) != saved[side]:
                 raise ValueError(f"{side} is {given[side]!r}, but {path} is a calibration for {saved[side]}")
@@ -72,6 +76,8 @@ class LensOptions(Options):
     @model_validator(mode="after")
     def _check_lens(self) -> Self:
         model, count = self.distortion_model, len(self.distortion)
+        if self.calibration_camera and not self.calibration_file:
+            raise ValueError("calibration_camera does nothing without a calibration_file")
         if self.vertical_fov_deg and (self.fx or self.fy):
             raise ValueError("vertical_fov_deg says the same as fx and fy: give one or the other")
         if (self.vertical_fov_deg or 0) >= 180 and model != "equidistant":

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
 from sensor_sim.plugin import ErrorOptions, NonNegative, OneOrMany, Positive, SensorOptions, Vector3
+from sensor_sim.sensors.camera.calibration import with_calibrated_mount
 from sensor_sim.sensors.camera.lens_options import LIVE_LENS_KEYS, LensOptions
 from sensor_sim.sensors.labels import Level
 
@@ -102,6 +103,10 @@ class CameraOptions(LensOptions, SensorOptions):
 
     look_at: Vector3 | None = None
     """A point in the link's frame to aim at, in place of `rpy` [m]. The link's z is up."""
+    calibration_xyz: Vector3 = (0.0, 0.0, 0.0)
+    """Where a camchain's IMU is in the link's frame or, if it has no IMU, the mount of its `cam0` [m]."""
+    calibration_rpy: Vector3 = (0.0, 0.0, 0.0)
+    """The roll, pitch and yaw of that IMU or mount [rad]."""
     optical_frame_id: Annotated[str, Field(pattern=r"^[^/\s]\S*$")] | None = None
     """The frame of the messages; by default `frame_id` with `_optical` added. It may be a link that is at that pose."""
     near: Positive = 0.05
@@ -172,6 +177,10 @@ class CameraOptions(LensOptions, SensorOptions):
     def needs_geoms(self) -> bool:
         """Whether a channel is worked out from an image of the geoms that are seen."""
         return "detections" in self.channels or "flow" in self.channels
+    @model_validator(mode="before")
+    @classmethod
+    def _load_mount(cls, values: Any) -> Any:
+        return with_calibrated_mount(values)
 
     @field_validator("channels")
     @classmethod
