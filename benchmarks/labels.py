@@ -26,7 +26,7 @@ SENSORS: dict[str, dict[str, Any]] = {
     PLAIN["lidar"]: LIDAR,
     "with labels": LIDAR | {"labels": True},
 }
-VIEWS = 24  # evenly spread over a full turn
+VIEWS = 96  # evenly spread over a full turn
 PERIOD_NS = 100_000_000
 
 

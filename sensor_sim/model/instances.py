@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.compute.arrays import Ids, Mask
+from sensor_sim.compute.arrays import Ids
 from sensor_sim.model.blueprint import Blueprint, GeomKind
 from sensor_sim.model.blueprint_arrays import Rotations
 from sensor_sim.model.entities import Entity, default_label
@@ -30,10 +30,6 @@ class Instances:
     """From its own axes to those of that body."""
     of_geom: Ids
     """The row of each geom, and then of each flex."""
-
-    @property
-    def is_entity(self) -> Mask:
-        return self.body > 0
 
     def __len__(self) -> int:
         return len(self.names)

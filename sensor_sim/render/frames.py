@@ -17,9 +17,8 @@ def composed(parents: Array, child: Array) -> Array:
     return frames
 
 
-def inverted(frames: Array) -> Array:
-    axes = frames[..., :3, :]
-    return np.concatenate([axes, -axes @ frames[..., 3, :, None]], axis=-1).swapaxes(-1, -2)
+def inverted(frame: Array) -> Array:
+    return np.vstack([frame[:3].T, -frame[:3] @ frame[3]])
 
 
 def matrix_of(frame: Array) -> Array:

@@ -14,6 +14,7 @@ from sensor_sim.compute.spatial import Array, add, store, subtract
 from sensor_sim.geometry.affine import frame_at, frame_of, row_at, turn_to_local, turn_to_parent
 from sensor_sim.render.figures import FigureTable, in_shape, meets
 from sensor_sim.render.lens import SPREAD, Lens
+from sensor_sim.render.runs import run_end
 
 _SEARCH_SIDE = 12  # samples along each side of the grid on which a shape's hidden parts are first looked for
 _SHARE_SIDE = 24  # the same, for the grid on which an instance's hidden pixels are counted
@@ -63,9 +64,7 @@ def tally_pixels(geoms: Array, owners: Array, counts: Array, boxes: Array) -> No
     for row in range(geoms.shape[0]):
         line, end = geoms[row], 0
         while end < len(line):
-            first, seen = end, line[end]
-            while end < len(line) and line[np.uint64(end)] == seen:
-                end += 1
+            first, seen, end = end, line[end], run_end(line, end)
             if seen:
                 box = boxes[owners[seen]]
                 if not counts[owners[seen]]:

@@ -112,6 +112,15 @@ def test_a_piece_of_the_world_has_its_frames_axes_and_a_mesh_its_files(studio):
         sim.sensors["camera"].model.label_names("camera", "geom")
 
 
+def test_poses_follow_the_cameras_link_and_mount(studio):
+    sim = studio(BALL, xyz=[0.2, 0, 0.1], rpy=[0.3, 0, -0.5], channels=["detections"])
+    link = Rotation.from_euler("xyz", [0.1, 0.1, 0.4])
+    sim.set_pose("rig", [0, 0.2, 0], link.as_quat())
+    back = Rotation.from_matrix(OPTICAL_AXES) * (link * Rotation.from_euler("xyz", [0.3, 0, -0.5])).inv()
+    expected = [*back.apply((2, -0.2, 0) - link.apply((0.2, 0, 0.1))), *back.as_quat(canonical=True)]
+    assert detected(sim)["ball"]["poses"] == pytest.approx(expected, abs=1e-5)
+
+
 def test_a_rolling_shutter_skews_the_hidden_pixels_too(studio):
     def last_frame(bodies):
         sim = studio(bodies, rate=10, readout_time=0.1, **LABELLED)

@@ -1,16 +1,31 @@
 """The boxes, poses and visible shares of the instances in a camera's image."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.spatial import (
+    OPTICAL_IN_MOUNT,
+    ORIENTATION,
+    POSE_SIZE,
+    POSITION,
+    Array,
+    add,
+    multiply,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
 from sensor_sim.plugin import ReadOnlyWorld, State
 from sensor_sim.plugin.kernels import Hidden, SceneGeometry
 from sensor_sim.render.figures import FigureTable, flex_figures, measure_figures, rigid_figures
-from sensor_sim.render.frames import composed, frames_of, inverted
+from sensor_sim.render.frames import composed, frames_of
 from sensor_sim.render.silhouettes import Sighting, find_hidden_pixels, optics_of, tally_pixels
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.labels import make_labels
@@ -18,13 +33,20 @@ from sensor_sim.sensors.labels import make_labels
 _log = logging.getLogger(__name__)
 
 _PIXEL_EDGES = (-0.5, -0.5, 0.5, 0.5)
-_INSTANCES_A_TASK = 16
+_INSTANCES_A_TASK = 64  # about a millisecond of work
 
 
 def detection_shapes(options: CameraOptions) -> dict[str, tuple[int, ...]]:
     rows = {"ids": (), "labels": (), "boxes": (4,), "whole_boxes": (4,), "visible_shares": (), "poses": (7,)}
     rows["boxes_3d"] = (10,)
     return {"detection_count": ()} | {f"detection_{name}": (options.max_detections, *row) for name, row in rows.items()}
+
+
+class _Axes(NamedTuple):
+    bodies: Array  # of the instances
+    in_bodies: Array  # (instances, 4): the quaternions of their own axes
+    link: int  # the camera's
+    optical_in_link: Array  # a quaternion
 
 
 class Detector:
@@ -42,6 +64,9 @@ class Detector:
         self._first_flex = len(instances) - len(world.blueprint.flexes)
         self._frames_in_body = np.zeros((len(instances), 4, 3))
         self._frames_in_body[:, :3] = instances.rotations.swapaxes(1, 2)
+        optical = Rotation.from_quat(options.mount()[3:]) * Rotation.from_quat(OPTICAL_IN_MOUNT[3:])
+        in_bodies = np.ascontiguousarray(Rotation.from_matrix(instances.rotations).as_quat())
+        self._axes = _Axes(instances.body, in_bodies, world.names.body(options.link), optical.as_quat())
 
         # The box of what cannot change its shape is measured once.
         bodies, owners = world.blueprint.bodies, np.repeat(np.arange(len(instances)), np.diff(self._figures.edges))
@@ -89,19 +114,16 @@ class Detector:
             corners = [vertices[self._flexes.meshes[flex].faces] for flex in seen[rows] - self._first_flex]
             complete(flex_figures(corners, seen[rows], len(self._instances)), rows)
 
-        frames = (
-            composed(inverted(sighting.frames[0]), self._frames(seen, bodies)) if len(seen) else np.empty((0, 4, 3))
-        )
-        turns = Rotation.from_matrix(frames[:, :3].swapaxes(1, 2)).as_quat(canonical=True)
-        centres = frames[:, 3] + np.einsum("na,nax->nx", bounds.mean(axis=1), frames[:, :3])
+        poses, boxes_3d = np.empty((len(seen), 7)), np.empty((len(seen), 10))
+        _place_boxes(self._axes, seen, bounds, bodies, sighting.frames[0], poses, boxes_3d)
         return {
             "ids": self._ids[seen],
             "labels": self._label_ids[seen],
             "boxes": boxes[seen] + _PIXEL_EDGES,
             "whole_boxes": whole + _PIXEL_EDGES,
             "visible_shares": counts[seen] / (counts[seen] + hidden),
-            "poses": np.hstack([np.where(self._instances.is_entity[seen, None], frames[:, 3], centres), turns]),
-            "boxes_3d": np.hstack([centres, turns, bounds[:, 1] - bounds[:, 0]]),
+            "poses": poses,
+            "boxes_3d": boxes_3d,
         }
 
     def _frames(self, instances: Array, bodies: Array) -> Array:
@@ -116,3 +138,22 @@ class Detector:
 
 def _rigid_figures(geometry: SceneGeometry, world: ReadOnlyWorld, hidden: Hidden) -> FigureTable:
     return rigid_figures(world.blueprint, geometry, hidden, world.instances.of_geom, len(world.instances))
+
+
+@kernel(_nrt=False)
+def _place_boxes(
+    axes: _Axes, instances: Array, bounds: Array, bodies: Array, optical: Array, poses: Array, boxes: Array
+) -> None:
+    """Fill the instances' poses and 3D boxes in the optical frame, from their `bounds` in their own frames."""
+    x, y, z, w = multiply(quaternion_at(bodies[axes.link], ORIENTATION), quaternion_at(axes.optical_in_link, 0))
+    back, eye = (-x, -y, -z, w), vector_at(optical[3], 0)
+    for row in range(len(instances)):
+        body, lower, upper = axes.bodies[instances[row]], vector_at(bounds[row, 0], 0), vector_at(bounds[row, 1], 0)
+        in_world = multiply(quaternion_at(bodies[body], ORIENTATION), quaternion_at(axes.in_bodies[instances[row]], 0))
+        turn, origin = multiply(back, in_world), rotate(back, subtract(vector_at(bodies[body], POSITION), eye))
+        centre = add(origin, rotate(turn, scale(add(lower, upper), 0.5)))
+        store(poses[row], POSITION, origin if body else centre)  # The world's origin says nothing of its pieces.
+        store(boxes[row], POSITION, centre)
+        store(boxes[row], POSE_SIZE, subtract(upper, lower))
+        for part in range(4):
+            poses[row, ORIENTATION + part] = boxes[row, ORIENTATION + part] = -turn[part] if turn[3] < 0 else turn[part]

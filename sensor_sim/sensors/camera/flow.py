@@ -6,11 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from sensor_sim.compute.kernel import INNER, kernel
-from sensor_sim.compute.spatial import Array, add, scale
+from sensor_sim.compute.spatial import (
+    ORIENTATION,
+    POSITION,
+    Array,
+    add,
+    multiply,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    subtract,
+    vector_at,
+)
 from sensor_sim.plugin import Blueprint, State
-from sensor_sim.plugin.kernels import Frame, frame_of, row_at, turn_to_parent
-from sensor_sim.render.frames import composed, frames_of, inverted
+from sensor_sim.plugin.kernels import Frame, frame_of, row_at, turn_to_local, turn_to_parent
 from sensor_sim.render.lens import Lens, Projection, project
+from sensor_sim.render.runs import run_end
 
 _ROWS_A_TASK = 120
 
@@ -30,28 +42,44 @@ class FlowFinder:
 
     def fill(self, state: State, geoms: Array, depth: Array, frames: Array, bodies: Array, flow: Array) -> None:
         """Each has a leading environment axis. `frames` and `bodies` have two knots: this frame's and the next's."""
-        in_camera = composed(inverted(frames)[:, :, None], frames_of(bodies[:, :, self._bodies]))
-        motions = composed(in_camera[:, 1], inverted(in_camera[:, 0]))
+        motions = np.empty((len(flow), len(self._bodies), 4, 3))
+        _find_motions(frames, bodies, self._bodies, motions)
         bands = -(-flow.shape[1] // _ROWS_A_TASK)
 
         def fill(task: int) -> None:
             env, band = divmod(task, bands)
-            _fill_flow(self._recipe, motions[env], geoms[env], depth[env], band * _ROWS_A_TASK, flow[env])
+            rows = flow[env].reshape(flow.shape[1], -1)
+            _fill_flow(self._recipe, motions[env], geoms[env], depth[env], band * _ROWS_A_TASK, rows)
 
         state.parallel(fill, len(flow) * bands)
 
 
 @kernel(_nrt=False)
+def _find_motions(frames: Array, bodies: Array, carriers: Array, motions: Array) -> None:
+    """Where this optical frame would be in the next one, if it were fixed to each of the carriers."""
+    for env in range(len(frames)):
+        now, later = frame_of(frames[env, 0]), frame_of(frames[env, 1])
+        for row in range(len(carriers)):
+            start, end = bodies[env, 0, carriers[row]], bodies[env, 1, carriers[row]]
+            x, y, z, w = quaternion_at(start, ORIENTATION)
+            turn = multiply(quaternion_at(end, ORIENTATION), (-x, -y, -z, w))
+            for axis in range(3):
+                store(motions[env, row, axis], 0, turn_to_local(later, rotate(turn, now[axis])))
+            origin = add(vector_at(end, POSITION), rotate(turn, subtract(now[3], vector_at(start, POSITION))))
+            store(motions[env, row, 3], 0, turn_to_local(later, subtract(origin, later[3])))
+
+
+@kernel(_nrt=False)
 def _fill_flow(recipe: _FlowRecipe, motions: Array, geoms: Array, depth: Array, first: int, flow: Array) -> None:
-    """`motions` take the points of each carrier from this optical frame to the next."""
+    """`motions` take the points of each carrier from this optical frame to the next. `flow` is (height, 2 * width)."""
     height, width = depth.shape
     for row in range(first, min(first + _ROWS_A_TASK, height)):
         seen, end = geoms[row], 0
         while end < width:  # A run of pixels that move as one is worked out many at a time.
             start, carrier = end, recipe.carriers[seen[end]]
-            while end < width and recipe.carriers[np.uint32(seen[np.uint64(end)])] == carrier:
-                end += 1
-            depths, run = depth[row, start:end], flow[row, start:end]
+            while end < width and recipe.carriers[seen[end]] == carrier:
+                end = run_end(seen, end)
+            depths, run = depth[row, start:end], flow[row, 2 * start : 2 * end]
             if carrier < 0:
                 run[:] = math.nan
             elif len(recipe.rays):
@@ -61,17 +89,17 @@ def _fill_flow(recipe: _FlowRecipe, motions: Array, geoms: Array, depth: Array, 
 
 
 @kernel(**INNER)
-def _through_lens(recipe: _FlowRecipe, motion: Frame, start: int, row: int, depths: Array, flow: Array) -> None:
+def _through_lens(recipe: _FlowRecipe, motion: Frame, start: int, row: int, depths: Array, pairs: Array) -> None:
     for index in range(len(depths)):
         ray, z = row_at(recipe.rays[row], start + index), depths[index]
         point = scale(ray, z / ray[2] if 0.0 < z < math.inf else math.nan)
         u, v = project(recipe.projection, add(motion[3], turn_to_parent(motion, point)))
-        flow[index, 0], flow[index, 1] = u - (start + index), v - row
+        pairs[2 * index], pairs[2 * index + 1] = u - (start + index), v - row
 
 
 @kernel(**INNER)
 def _through_pinhole(
-    intrinsics: tuple[float, ...], motion: Frame, start: int, row: int, depths: Array, flow: Array
+    intrinsics: tuple[float, ...], motion: Frame, start: int, row: int, depths: Array, pairs: Array
 ) -> None:
     fx, fy, cx, cy = intrinsics
     first_ray, step = turn_to_parent(motion, ((start - cx) / fx, (row - cy) / fy, 1.0)), scale(motion[0], 1.0 / fx)
@@ -79,4 +107,4 @@ def _through_pinhole(
         across = np.float64(np.int32(index))
         x, y, z = add(motion[3], scale(add(first_ray, scale(step, across)), depths[index] * 1.0))
         gain = 1.0 / z if (z > 0.0) & (depths[index] > 0.0) else math.nan
-        flow[index, 0], flow[index, 1] = fx * x * gain + (cx - start - across), fy * y * gain + (cy - row)
+        pairs[2 * index], pairs[2 * index + 1] = fx * x * gain + (cx - start - across), fy * y * gain + (cy - row)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensor_sim.compute.gpu import Gpu
-from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
 from sensor_sim.plugin import ConfigError, State
 from sensor_sim.plugin.kernels import MOST_KNOTS, MOST_RAYS_TRIED, RayContext, Sight
@@ -17,6 +16,7 @@ from sensor_sim.render.opengl.renderer import PyrenderRenderer
 from sensor_sim.render.pathtrace import PathtraceRenderer
 from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Renderer, Settings, Shot, Targets
+from sensor_sim.render.runs import replace_ids
 from sensor_sim.sensors.camera.detections import Detector
 from sensor_sim.sensors.camera.flow import FlowFinder
 from sensor_sim.sensors.camera.options import CameraOptions
@@ -61,6 +61,7 @@ class Imager:
         self._flow = FlowFinder(world.blueprint, self.lens) if "flow" in options.channels else None
         if options.needs_geoms:  # The renderer then tells all geoms apart, and the segmentation is made from that.
             self._ids_of_geoms = np.concatenate([[0], labels], dtype=np.int32, casting="unsafe")
+            self._geoms = np.empty((world.n_envs, *self.lens.shape), np.int32)  # Reused, since new memory is slow.
             labels = np.arange(1, len(labels) + 1, dtype=np.int32)
         make = functools.partial(self._make_tools, name, context, labels, gpu)
         self._tools = context.prepared(name, options.ignore_links, make)
@@ -99,7 +100,7 @@ class Imager:
         if (options.debug_view or self._flow) and targets.depth is None:
             targets = targets._replace(depth=np.empty(size, np.float32))
         if options.needs_geoms and targets.segmentation is None:
-            targets = targets._replace(segmentation=np.empty(size, np.int32))
+            targets = targets._replace(segmentation=self._geoms)
         if any(target is not None for target in targets):
             self._expose(state, sensor, self.lens, self.frame_in_link, targets, readout_ns)
         if options.needs_geoms:
@@ -119,13 +120,13 @@ class Imager:
         geoms = images.segmentation
         if detector := self._tools().detector:
             knots = min(1 - (-readout_ns // self._step_ns), _MOST_DETECTION_KNOTS)
-            detector.detect(state, geoms, *poses_at(np.linspace(0, readout_ns, knots).round()), out)
+            detector.detect(state, geoms, *poses_at(np.arange(knots) * readout_ns // max(1, knots - 1)), out)
         if self._flow and state.span_ns:
             self._flow.fill(state, geoms, images.depth, *poses_at([0, state.span_ns]), out["flow"])
         elif self._flow:  # A capture on demand has no next frame.
             out["flow"][:] = np.nan
         if "segmentation" in out:
-            state.parallel(lambda env: _look_up(self._ids_of_geoms, geoms[env].reshape(-1)), len(geoms))
+            state.parallel(lambda env: replace_ids(self._ids_of_geoms, geoms[env].reshape(-1)), len(geoms))
 
     def _expose(self, state: State, sensor: int, lens: Lens, frame: Array, out: Targets, readout_ns: int) -> None:
         exposure_ns = 0 if out.color is None else round(self.options.exposure_time * 1e9)
@@ -155,9 +156,3 @@ class Imager:
             for target, source in zip(out, later, strict=True):
                 if target is not None:
                     target[env, first_row:] = source[env, first_row:]
-
-
-@kernel(_nrt=False)
-def _look_up(table: Array, values: Array) -> None:
-    for index in range(len(values)):
-        values[index] = table[np.uint32(values[index])]
