@@ -17,7 +17,7 @@ from sensor_sim.analysis import pictures
 ROOT = Path(__file__).resolve().parents[2]
 SIGNS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
-SMALLEST, LARGEST = 28, 420  # pixels; other boxes would crowd the picture
+SMALLEST, LARGEST = 20, 420  # pixels; other boxes would crowd the picture
 
 
 def frame(world, xyz, yaw):
@@ -42,7 +42,7 @@ def numbers(message, axes="xyz"):
 
 
 if __name__ == "__main__":
-    world, *place, output = sys.argv[1:] or ["warehouse", -3.0, -1.0, 1.5, 0.35, ROOT / "docs/images/labels.jpg"]
+    world, *place, output = sys.argv[1:] or ["warehouse", -1.0, -0.3, 1.5, 0.15, ROOT / "docs/images/labels.jpg"]
     sent = frame(world, [float(each) for each in place[:3]], float(place[3]))
     topics = "color/image_raw", "color/image_raw", "segmentation/image_color", "flow/image_raw"
     tiles = [Image.fromarray(pictures.colored(pictures.pixels(sent[f"c/{topic}"]), None).copy()) for topic in topics]

@@ -195,6 +195,30 @@ def test_labels_change_no_other_channel(studio):
         assert all(getattr(one.data, name).equal(getattr(other.data, name)) for name in channels)
 
 
+def test_labels_repeat_after_a_snapshot_and_a_reset_and_a_spawn_spares_the_frame_before_it(studio):
+    sim = studio(WALL + BALL, rate=50, channels=["detections", "flow"])
+
+    def run():
+        sim.step(5)
+        sim.spawn("box", {"shape": "box", "size": [0.2, 0.3, 0.4], "xyz": [1.5, 0.2, 0]})
+        sim.set_velocity("box", [0, 1.4, 0])
+        return [sample.data.numpy() for sample in sim.step(15)]
+
+    saved, first = sim.snapshot(), run()
+    assert [each.detection_count[0] for each in first] == [2, 3]
+    assert abs(first[0].flow).max() < 1e-6 and first[1].flow[..., 0].min() == pytest.approx(-1, abs=1e-4)
+    for go_back in (lambda: sim.restore(saved), sim.reset):
+        go_back()
+        for one, other in zip(first, run(), strict=True):
+            np.testing.assert_equal(vars(one), vars(other))
+
+
+def test_a_world_with_no_geom_has_no_labels(simulate):
+    camera = {"type": "camera", "width": 8, "height": 6, "channels": ["detections", "flow"]}
+    data = simulate("<mujoco/>", {"camera": camera}).step(17)[0].data
+    assert data.detection_count[0] == 0 and data.flow.isnan().all()
+
+
 def test_the_rooms_walls_and_furniture_have_names_and_classes():
     camera = {"type": "camera", "width": 160, "height": 120, "xyz": [-2, -2, 1.5], "look_at": [2, 2, 0.5]}
     camera |= {"channels": ["segmentation"], "vertical_fov_deg": 100}
