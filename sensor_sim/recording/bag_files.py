@@ -57,6 +57,8 @@ class BagFiles:
         self._topics: dict[int, BagTopic] = {}
         self.counts = collections.Counter[int]()
         """How many messages each channel has."""
+        self.message_compression = ""
+        """The format in which another recorder has compressed each of the messages that `repair` copies."""
         self._first_ns, self._last_ns = 2**63 - 1, 0
         self._writer = Writer(self._file, compression=CompressionType[compression.upper()])
         self._writer.start(profile="ros2")
@@ -122,8 +124,8 @@ class BagFiles:
             "storage_identifier": "mcap",
             **extent,
             "topics_with_message_count": topics,
-            "compression_format": "",
-            "compression_mode": "",
+            "compression_format": self.message_compression,
+            "compression_mode": "MESSAGE" if self.message_compression else "",
             "relative_file_paths": [self.mcap_path.name],
             "files": [{"path": self.mcap_path.name, **extent}],
             "custom_data": self._custom_data,

@@ -5,10 +5,12 @@ import dataclasses
 import logging
 import mmap
 import os
+import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from mcap.records import Attachment, Channel, Message, Metadata, Schema
@@ -49,23 +51,44 @@ class _Survey:
     compression: str = "none"
 
 
+class _Description(NamedTuple):
+    """What a repaired bag takes over from the metadata."""
+
+    custom_data: dict[str, str]
+    version: int
+    message_compression: str
+
+
 def repair(bag: Path) -> int | None:
     """Rewrite the bag from its intact messages and return their number, or None if it was whole already."""
     bag = bag_folder(bag)
     refuse_unfinished(bag)
-    files = list(bag.glob("*.mcap"))
-    if len(files) != 1:
-        raise ConfigError(f"{bag} is not a bag that sensor_sim recorded: that is a folder with one .mcap file")
+    source = _only_file(bag)
     try:
-        state = _state(files[0])
-        survey = _survey(files[0])
+        state = _state(source)
+        survey = _survey(source)
+        if survey.unchecked_count:  # A rewritten bag has checksums, but they vouch only for the copy.
+            _log.warning("%s has no checksums, so damage that lies wholly within a message would not show", bag)
         if survey.has_ending and not survey.is_damaged and _is_readable(bag, survey.count):
-            if survey.unchecked_count:
-                _log.warning("%s has no checksums, so damage that lies wholly within a message would not show", bag)
             return None
-        return _rewrite(files[0], survey, state)
+        return _rewrite(source, survey, state)
     except OSError as error:
         raise SimulationError(f"cannot repair {bag}, which takes room for a copy of it: {error}") from None
+
+
+def _only_file(bag: Path) -> Path:
+    """The new metadata.yaml names one file, so any other part, compressed or not, would drop out of the bag."""
+    files, compressed = list(bag.glob("*.mcap")), list(bag.glob("*.mcap.zstd"))
+    if len(files) == 1 and not compressed:
+        return files[0]
+    if not files and not compressed:
+        raise ConfigError(f"{bag} is not a bag that sensor_sim recorded: that is a folder with one .mcap file")
+    raise ConfigError(
+        f"{bag} is split or compressed, and `repair` takes a folder with one .mcap file. "
+        + "Unpack the .zstd files with `unzstd --rm`. " * bool(compressed)
+        + "Move each file to check into a folder of its own, repair that, and move the file back. "
+        f"After a kill, only the last one needs this. Then run `ros2 bag reindex {shlex.quote(str(bag))}`"
+    )
 
 
 def _rewrite(source: Path, survey: _Survey, state: tuple[int, ...]) -> int:
@@ -73,11 +96,14 @@ def _rewrite(source: Path, survey: _Survey, state: tuple[int, ...]) -> int:
     replaced = [path for path in (source, bag / METADATA_FILE) if path.exists()]
     refuse_open(replaced)
     with tempfile.TemporaryDirectory(dir=bag) as scratch:
-        copy = BagFiles(Path(scratch, "bag"), *_description(survey.metadata), source.name, survey.compression)
+        described = _description(bag, survey.metadata)
+        copy = BagFiles(Path(scratch, "bag"), described.custom_data, described.version, source.name, survey.compression)
+        copy.message_compression = described.message_compression
         with contextlib.closing(copy):
             _copy_messages(source, survey, copy)
         if (count := copy.counts.total()) == 0:
             raise ConfigError(f"{source} holds no intact message, and was left as it is")
+        shutil.copymode(source, copy.mcap_path)
         with copy.mcap_path.open("rb") as file:
             os.fsync(file.fileno())  # The damaged file goes only once its replacement is on the disk.
         is_surely_closed = refuse_open(replaced)
@@ -142,13 +168,22 @@ def _is_readable(bag: Path, count: int) -> bool:
     return False
 
 
-def _description(metadata: str) -> tuple[dict[str, str], int]:
-    """The custom data and the version, from the file's own copy of the metadata."""
-    try:
-        found: Any = yaml.load(metadata, yaml.BaseLoader)
-        return dict(found.get("custom_data") or {}), 8 if int(found["version"]) <= 8 else bag_files.LATEST_VERSION
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
-        return {}, bag_files.LATEST_VERSION
+def _description(bag: Path, copy_in_file: str) -> _Description:
+    """From metadata.yaml and the MCAP file's own copy of it. Either may be lost, and the first may have been edited."""
+    found, custom_data = dict[str, Any](), dict[str, str]()
+    for read in (
+        lambda: yaml.load(copy_in_file, yaml.BaseLoader),
+        lambda: yaml.load((bag / METADATA_FILE).read_bytes(), yaml.BaseLoader)["rosbag2_bagfile_information"],
+    ):
+        with contextlib.suppress(FileNotFoundError, yaml.YAMLError, KeyError, TypeError, ValueError):
+            found |= read()
+            custom_data |= found.get("custom_data") or {}
+    is_compressed = str(found.get("compression_mode")).lower() == "message"
+    return _Description(
+        custom_data,
+        8 if found.get("version") in list(map(str, range(9))) else bag_files.LATEST_VERSION,
+        found.get("compression_format", "") if is_compressed else "",
+    )
 
 
 def _copy_messages(source: Path, survey: _Survey, copy: BagFiles) -> None:

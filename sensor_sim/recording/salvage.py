@@ -16,6 +16,7 @@ from sensor_sim.recording.mcap_internals import MCAP0_MAGIC, PARSED, Opcode, chu
 Content = bytes | mmap.mmap
 
 _HEAD = struct.Struct("<BQ")  # A record starts with its opcode and its length.
+_PLAIN_CHUNK_HEAD = struct.Struct("<BQQQQIIQ")  # These are the fields of `_CHUNK_START`, with no compression.
 _MESSAGE_FIELDS = struct.Struct("<HIQQ")  # These are the channel, a sequence number, and the two times.
 _FOOTER_FIELDS = struct.Struct("<QQI")  # These are where the summary and its offsets start, and its checksum.
 _LONGEST_RECORD = 1 << 32
@@ -67,11 +68,31 @@ def salvage(content: Content) -> Iterator[Found | Damage]:
             found = _read(content, opcode, position, after, offsets)
         except Exception as error:  # The parsers raise anything at all on damaged bytes.
             if is_in_step:
-                yield Damage(isinstance(error, EOFError) and not has_ending(content))
+                if is_cut := isinstance(error, EOFError) and not has_ending(content):
+                    yield from _before_cut(content, position)
+                yield Damage(is_cut)
             position, is_in_step = match.start() if (match := restart.search(content, position + 1)) else end, False
         else:
             yield from found
             position, is_in_step = after, is_in_step or opcode in (Opcode.CHUNK, Opcode.MESSAGE)
+
+
+def _before_cut(content: Content, position: int) -> Iterator[Found]:
+    """The whole records of a plain chunk that the file ends in. A killed `ros2 bag record` often leaves one.
+
+    A chunk that has a checksum gives none, since that could not be checked.
+    """
+    with contextlib.suppress(Exception):  # This ends at the cut, or at any damage before it.
+        opcode, length, _, _, size, checksum, name_length, stored = _PLAIN_CHUNK_HEAD.unpack_from(content, position)
+        whole_length = _PLAIN_CHUNK_HEAD.size - _HEAD.size + size
+        if (opcode, length, checksum, name_length, stored) != (Opcode.CHUNK, whole_length, 0, 0, size):
+            return
+        position += _PLAIN_CHUNK_HEAD.size
+        while True:
+            opcode, after = _extent(content, position, len(content))
+            _check_next(content, after)
+            yield Found(_in_chunk(content, opcode, position, after))
+            position = after
 
 
 def _extent(content: Content, position: int, end: int) -> tuple[int, int]:
@@ -141,17 +162,20 @@ def _open_chunk(chunk: Chunk, offsets: dict[int, list[tuple[int, int]]]) -> list
             opcode, after = _extent(content, position, len(content))
         except EOFError:
             raise ValueError("a record that is longer than its chunk") from None
-        if opcode == Opcode.MESSAGE:
-            records.append(message := _message(content, position + _HEAD.size, after))
-            own_offsets[message.channel_id].append((message.log_time, position))
-            if not chunk.message_start_time <= message.log_time <= chunk.message_end_time:
+        records.append(record := _in_chunk(content, opcode, position, after))
+        if isinstance(record, Message):
+            own_offsets[record.channel_id].append((record.log_time, position))
+            if not chunk.message_start_time <= record.log_time <= chunk.message_end_time:
                 raise ValueError("a message from outside its chunk's time")
-        else:
-            records.append(_definition(content, opcode, position + _HEAD.size, after))
         position = after
     offsets.clear()
     offsets.update(own_offsets)
     return [Found(record, bool(chunk.uncompressed_crc), chunk.compression) for record in records]
+
+
+def _in_chunk(content: Content, opcode: int, position: int, after: int) -> Any:
+    start = position + _HEAD.size
+    return _message(content, start, after) if opcode == Opcode.MESSAGE else _definition(content, opcode, start, after)
 
 
 def _message(content: Content, start: int, after: int) -> Message:

@@ -9,8 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
+import zstandard
 from mcap.reader import make_reader
 from mcap.writer import CompressionType, Writer
+from rosbags.rosbag2 import Reader
 from stream_kit import read_bag
 
 from sensor_sim import ConfigError, messages
@@ -43,7 +46,7 @@ def write_ours(folder, size=700):
     return files.mcap_path
 
 
-def write_theirs(folder, size=100, encoding="ros2msg", attaches=False, **options):
+def write_theirs(folder, size=100, encoding="ros2msg", attaches=False, mode="", **options):
     """As `ros2 bag record` does: with no checksums of the chunks, and so far with no metadata.yaml."""
     folder.mkdir()
     with (folder / "theirs_0.mcap").open("wb") as file:
@@ -51,10 +54,14 @@ def write_theirs(folder, size=100, encoding="ros2msg", attaches=False, **options
             file, **{"chunk_size": 600, "compression": CompressionType.NONE, "enable_crcs": False} | options
         )
         writer.start("ros2")
+        if mode:
+            described = f"{{version: 9, compression_format: zstd, compression_mode: {mode}}}"
+            writer.add_metadata("rosbag2", {"serialized_metadata": described})
         schema = writer.register_schema(TEXT, encoding, DEFINITION)
         channels = {name: writer.register_channel(name, "cdr", schema) for name in ("/even", "/odd")}
         for time_ns, name, data in sent(size):
-            writer.add_message(channels[name], time_ns, data, time_ns + 1)
+            stored = zstandard.compress(data) if mode == "MESSAGE" else data
+            writer.add_message(channels[name], time_ns, stored, time_ns + 1)
         if attaches:
             writer.add_attachment(0, 0, "calibration", "text/plain", b"mine")
         writer.finish()
@@ -119,8 +126,49 @@ def test_without_checksums_damage_across_records_is_found_and_no_wrong_message_i
         assert 28 <= count == len(kept) < 40 and set(kept) < set(sent(100)) and kept[-1] == sent(100)[-1], start
 
 
+@pytest.mark.parametrize("chunk_size", [600, 10**6])
+def test_the_whole_messages_of_another_recorders_last_chunk_outlive_a_cut_within_it(tmp_path, chunk_size):
+    content = write_theirs(tmp_path / "whole", chunk_size=chunk_size).read_bytes()
+    for index in range(20, 26):
+        (folder := tmp_path / str(index)).mkdir()
+        (folder / "cut_0.mcap").write_bytes(content[: content.index(b"%d xx" % index) + 20])
+        assert repair(folder) == index and read_bag(folder) == sent(100)[:index]
+
+
 def test_a_whole_bag_with_no_checksums_is_not_called_certain(caplog):
     assert repair(Path(__file__).parents[1] / "releases/f81796e/bag") is None and "has no checksums" in caplog.text
+
+
+def test_nor_is_one_that_is_rewritten_and_so_gains_checksums(tmp_path, caplog):
+    assert repair(write_theirs(tmp_path / "bag")) == 40 and "has no checksums" in caplog.text
+
+
+def test_what_only_the_metadata_file_has_and_a_private_files_mode_are_kept(tmp_path):
+    file = write_ours(tmp_path / "bag")
+    notes = file.with_name("metadata.yaml")
+    notes.write_text(notes.read_text().replace("custom_data: {}", "custom_data: {site: hall 2}"))
+    overwrite(file, file.read_bytes().index(b"17 xx"), bytes(512))
+    file.chmod(0o600)
+    assert repair(file) == 35 and file.stat().st_mode & 0o777 == 0o600
+    assert yaml.safe_load(notes.read_text())["rosbag2_bagfile_information"]["custom_data"] == {"site": "hall 2"}
+
+
+@pytest.mark.parametrize("mode", ["MESSAGE", "FILE"])
+def test_a_killed_recording_with_compression_can_be_read_again(tmp_path, mode):
+    """With `FILE`, the recorder would have compressed the file only on closing it."""
+    file = write_theirs(tmp_path / "bag", mode=mode)
+    assert repair(file) == 40
+    with Reader(file.parent) as reader:
+        assert [(time_ns, each.topic, data) for each, time_ns, data in reader.messages()] == sent(100)
+
+
+@pytest.mark.parametrize("other_part", ["theirs_1.mcap", "theirs_1.mcap.zstd"])
+def test_no_part_of_a_split_bag_drops_out_of_it(tmp_path, other_part):
+    file = write_theirs(tmp_path / "bag")
+    file.with_name(other_part).write_bytes(b"more messages")
+    with pytest.raises(ConfigError, match=r"is split.*ros2 bag reindex"):
+        repair(file)
+    assert sorted(path.name for path in file.parent.iterdir()) == [file.name, other_part]
 
 
 def test_another_recorders_definitions_times_and_attachments_are_not_lost(tmp_path, caplog):
