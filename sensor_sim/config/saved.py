@@ -36,16 +36,23 @@ def _counts(options: Options, key: str, plain: Any) -> bool:
     return key in options.model_fields_set or not (plain is None or isinstance(options, _OVERLAYS))
 
 
-def ros_parameters(options: Options) -> list[tuple[str, Any, str]]:
-    """The dotted name, value and description of each. A value of None is that of a key that is not given."""
+def ros_parameters(options: Options, in_use: Mapping[str, Options | None]) -> list[tuple[str, Any, str]]:
+    """The dotted name, value and description of each. A value of None is that of a key that is not given.
+
+    `in_use` has, by dotted name, what became of each drive's and publisher's section. A key that these were not given
+    shows its value there, since its default would be untrue, and would start another run from a dump.
+    """
     order = list[str]()
 
     def leaves(value: Any, plain: Any, name: str, description: str, counts: bool) -> Iterator[tuple[str, Any, str]]:
         if isinstance(value, Options):
+            if isinstance(value, _OVERLAYS):
+                plain = _with_values_in_use(value, plain, in_use.get(name) or value)
             for key, field in type(value).model_fields.items():
                 if key in plain:
                     text, inner = " ".join((field.description or description).split()), f"{name}.{key}".lstrip(".")
-                    yield from leaves(getattr(value, key), plain[key], inner, text, _counts(value, key, plain[key]))
+                    is_set = key in value.model_fields_set or plain[key] not in (None, [])
+                    yield from leaves(getattr(value, key), plain[key], inner, text, is_set)
         elif isinstance(value, Mapping):
             for key, item in value.items():
                 order.append(f"{name}.{key}")
@@ -55,6 +62,13 @@ def ros_parameters(options: Options) -> list[tuple[str, Any, str]]:
 
     settings = list(leaves(options, options.model_dump(mode="json"), "", "", counts=True))
     return [*settings, (KEY_ORDER, order, _KEY_ORDER_DESCRIPTION)]
+
+
+def _with_values_in_use(section: Options, plain: Mapping[str, Any], in_use: Options) -> dict[str, Any]:
+    """A key with no default stays unset: to name a plug-in's wheels, for one, would choose another type of drive."""
+    fields = type(section).model_fields
+    filled = {key: None if field.default in (None, ()) else getattr(in_use, key) for key, field in fields.items()}
+    return filled | {key: plain[key] for key in section.model_fields_set}
 
 
 def _as_ros_value(value: Any) -> Any:

@@ -26,8 +26,10 @@ def serve_parameters(node: Node, runner: Runner) -> None:
         *(f"sensors.{name}.{key}" for name, options in config.sensors.items() for key in live_keys(options)),
     ]
     live_sections = tuple(f"{name}." for name in live)
+    drives = {f"robots.{plan.name}.drive": plan.drive for plan in runner.simulation.world.loaded.plans}
+    publishers = {f"qos_overrides.{topic.name}.publisher": topic.qos for topic in runner.stream.topics}
     declarations = []
-    for name, value, description in ros_parameters(config):
+    for name, value, description in ros_parameters(config, drives | publishers):
         is_live = f"{name}.".startswith(live_sections)
         descriptor = ParameterDescriptor(description=description, read_only=not is_live, dynamic_typing=True)
         declarations.append((name, value, descriptor))

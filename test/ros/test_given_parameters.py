@@ -145,7 +145,13 @@ def test_a_dump_and_the_config_topic_start_the_same_run_by_either_route(peer, tm
     values = map(
         parameter_value_to_python, peer.call("/lab/sensor_sim/get_parameters", GetParameters, names=names).values
     )
-    dump = shared_file(tmp_path / "dump.yaml", "/lab/sensor_sim", **nest(dict(zip(names, values, strict=True))))
+    values = dict(zip(names, values, strict=True))
+    # A key that was not given reads as what the run uses.
+    drive, publisher = nest(values)["robots"]["zed"]["drive"], nest(values)["qos_overrides"]["/tf_static"]["publisher"]
+    assert (drive["timeout"], drive["max_acceleration"], drive["topic"], drive["left"]) == (0.05, 3.0, "cmd_vel", None)
+    assert (publisher["depth"], publisher["durability"]) == (5, "transient_local")
+    assert values["wait_for_subscribers"] is None and values["robots.zed.gazebo_sensors"] == []
+    dump = shared_file(tmp_path / "dump.yaml", "/lab/sensor_sim", **nest(values))
     expected = messages_of(load_config(file, {change.name: change.value, "faults.off": fault}))
     for saved in (dump, tmp_path / "config.yaml"):
         assert config_of(saved) == config_of("--ros-args", "--params-file", saved)
