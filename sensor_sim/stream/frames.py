@@ -134,7 +134,11 @@ class Frames:
 
 def tree_namespace(topic: str, tf_topics: Iterable[str]) -> str:
     """The namespace of the TF topics that have this topic's frames: the nearest around it, or else the outermost."""
-    namespaces = sorted({name.rpartition("/")[0] for name in tf_topics}, key=lambda name: (len(name), name)) or [""]
+    names = set(tf_topics)
+    moving = {name for name in names if not name.endswith("_static")}
+    if len(moving) == len(names - moving) == 1:  # These two are one tree, even if only one of them was remapped.
+        names = moving
+    namespaces = sorted({name.rpartition("/")[0] for name in names}, key=lambda name: (len(name), name)) or [""]
     return next((name for name in reversed(namespaces) if topic.startswith(f"{name}/")), namespaces[0])
 
 

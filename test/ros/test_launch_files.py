@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
+import urllib.request
 
 import pytest
 import yaml
@@ -97,14 +99,14 @@ def test_the_simulator_is_launched_with_rviz(tmp_path, started_by):
 def test_the_layout_follows_the_groups_around_the_launch_file(tmp_path, started_by):
     (tmp_path / "outer.launch.xml").write_text(f"""<launch><group>
         <push_ros_namespace namespace="hall"/> <set_remap from="imu/data" to="gyro"/>
-        <set_remap from="/tf" to="tf"/> <set_remap from="/tf_static" to="tf_static"/>
+        <set_remap from="/tf" to="tf"/>
         <set_parameter name="robot_radius" value="0.2"/>
         <include file="{SHARE_DIRECTORY}/launch/sim.launch.py">
           <arg name="params" value="{write_parameters(tmp_path, sensors=IMU)}"/>
           <arg name="rviz" value="true"/> <arg name="namespace" value="lab"/>
         </include></group></launch>""")
     (rviz,) = started_by([ROS2, "launch", tmp_path / "outer.launch.xml", "params_file:=its_own.yaml"], "rviz2")
-    remaps = ["-r", "/tf:=/hall/lab/tf"]  # The relay reads /hall/lab/tf_static.
+    remaps = ["-r", "/tf:=/hall/lab/tf"]
     assert {"/hall/lab/gyro", "/hall/lab/sensor_sim/scene"} <= displays_of(rviz, *remaps)
 
 
@@ -121,6 +123,21 @@ def test_a_launch_does_what_was_typed_or_says_why_not(tmp_path):
     status, output = run(f"params:={file}", "seed:=3", "record:=false", "headless:=true")
     assert status == 0 and f"running {file} with seed 3; sensors: imu" in output and "'headless'" in output
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.xml", "rig.yaml"]
+
+
+@needs_launch
+def test_the_view_is_served_where_the_arguments_say(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    arguments = [f"params:={write_parameters(tmp_path, sensors=IMU)}", "view:=true", f"view_port:={port}"]
+    with subprocess.Popen(launch("sim.launch.py", *arguments), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("with seed" in line for line in process.stdout)
+            with urllib.request.urlopen(f"http://127.0.0.1:{port}/") as reply:
+                assert b"<html" in reply.read()
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.communicate()
 
 
 @needs_launch
