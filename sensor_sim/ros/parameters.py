@@ -52,7 +52,7 @@ def declare_faults(node: Node, config: Config) -> None:
     """Declare the keys of the faults that have been added since the start."""
     declarations = [
         (name, value, ParameterDescriptor(description=description, read_only=True, dynamic_typing=True))
-        for name, value, description in ros_parameters(config)
+        for name, value, description in ros_parameters(config, {})
         if name.startswith("faults.") and not node.has_parameter(name)
     ]
     node.declare_parameters("", declarations, ignore_override=True)

@@ -8,8 +8,10 @@ from stream_kit import ROVER, by_topic, run_out
 
 from sensor_sim.analysis.report.page import read_panels
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.ros_arguments import NodeNames
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
+from sensor_sim.stream import Stream
 
 GROUND = {"file": "ground"}
 ALPHA = ROVER | {"gazebo_sensors": ["laser", "imu", "bumper"]}
@@ -112,3 +114,11 @@ def test_rviz2_is_given_only_what_it_can_place_by_the_shared_tree(open_stream):
     shown = layout_of(stream, has_relay=True)
     assert shown.fixed_frame == "world"
     assert "/sensor_sim/scene" in shown.enabled and not any(name.startswith("/a/") for name in shown.displays)
+
+
+@pytest.mark.parametrize("topics", [["tf"], ["tf_static"], ["tf", "tf_static"]], ids=str)
+def test_rviz2_is_given_the_sensors_whichever_tf_topics_are_remapped(open_stream, topics):
+    rules = ["__ns:=/lab", *(f"/{topic}:={topic}" for topic in topics)]
+    names = NodeNames("sensor_sim", [word for rule in rules for word in ("-r", rule)])
+    simulation = open_stream(sensors={"imu": {"type": "imu", "link": "rim"}}).simulation
+    assert "/lab/imu/data" in layout_of(Stream(simulation, None, names.resolve)).displays
