@@ -27,9 +27,9 @@ def test_a_bag_holds_labels_and_the_report_and_the_layout_take_them(open_stream,
     assert not caplog.text
     for shown in (layout_of(open_stream(**settings), has_relay=True), Layout(layout(survey_bag(bag), has_relay=True))):
         assert {"/eye/color/image_raw", "/lidar/points"} <= shown.displays.keys()
-        # rviz2's own displays draw neither, so the camera is shown by its axes.
-        assert "/eye/flow/image_raw" not in shown.displays
-        assert shown.displays["/eye/detections/boxes"]["Class"].endswith("/Axes")
+        # rviz2's own displays draw neither flow nor detections, so nothing subscribes to them.
+        subscribed = {name for name, display in shown.displays.items() if "Topic" in display}
+        assert subscribed == {"/eye/color/image_raw", "/lidar/points", "/sensor_sim/scene"}
 
 
 def test_the_node_publishes_detections(peer, tmp_path):
