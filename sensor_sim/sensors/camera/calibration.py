@@ -39,7 +39,8 @@ def with_calibrated_mount(values: Any) -> Any:
     except ValidationError:
         return values  # The field's own check reports it.
     try:
-        if not chain_cameras(document := path and read_yaml(path)):
+        document: Any = path and read_yaml(path)
+        if not chain_cameras(document):
             if any(xyz) or any(rpy):
                 raise ValueError(
                     f"{' and '.join(_ORIGIN_KEYS)} do nothing unless calibration_file is a Kalibr camchain"
