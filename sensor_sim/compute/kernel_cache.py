@@ -44,7 +44,10 @@ class _SealedFiles:
             return None
         if content[:_SEAL_BYTES] != self._seal(content[_SEAL_BYTES:]):
             return None
-        saved_form, compiled = pickle.loads(content[_SEAL_BYTES:])
+        try:
+            saved_form, compiled = pickle.loads(content[_SEAL_BYTES:])
+        except ImportError:  # Numba imports the kernel's module by name, and a file that was run by its path has none.
+            return None
         return compiled if saved_form == form else None
 
     def save(self, form: tuple[Any, ...], compiled: Any) -> None:

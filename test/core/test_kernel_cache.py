@@ -61,6 +61,13 @@ def test_a_damaged_kernel_is_compiled_again_and_kept(package):
     assert [call(package)[:2] for _ in range(2)] == [(1, False), (1, True)]
 
 
+def test_a_kernel_of_a_file_that_is_run_by_its_path_runs_a_second_time(package):
+    (package / "inner.py").write_text("import numpy as np\n" + SHADER.format("int(np.ones(3).sum())"))
+    before = "import runpy\nprint(runpy.run_path('sensor_sim/inner.py')['inner']())"
+    for _ in range(2):
+        assert call(package, before)[0] == 3
+
+
 def test_with_a_full_cache_the_kernels_run_after_one_warning(package):
     value, _, said = call(package, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))")
     assert value == 1 and said.count("cannot be kept (File too large)") == 1
