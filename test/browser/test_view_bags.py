@@ -102,6 +102,16 @@ def test_a_robot_that_the_bag_does_not_place_is_said_to_be_left_out(record_cart)
         assert "The bag does not say where &#x27;cart&#x27; is in the world" in warning(page)
 
 
+def test_clouds_that_the_bag_does_not_place_are_warned_of_with_no_links_on_tf(tmp_path):
+    """As beside nav2's robot_state_publisher. The robot starts away from the origin, where its scan is drawn."""
+    rover = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": "laser", "xyz": [2, 0, 0]}
+    parameters = {"world": {"file": "ground"}, "robots": {"rover": rover}, "tf": {"base": "odometry", "links": False}}
+    with Simulation.from_parameters(parameters) as sim:
+        record(Stream(sim, 0.3), tmp_path / "bag")
+    with playing(tmp_path / "bag") as (page, _, _):
+        assert re.search("where &#x27;odom&#x27; is in the world.*clouds may be out of place", warning(page))
+
+
 def test_an_object_is_there_only_between_its_spawn_and_its_deletion(simulate, tmp_path):
     sim = simulate("""<mujoco><option timestep="0.01" gravity="0 0 0"/></mujoco>""")
     with Recording(sim, tmp_path / "bag"):
@@ -170,6 +180,43 @@ def test_another_recorders_bag_shows_what_it_can_and_names_the_rest(tmp_path):
         dots = shown(page, "/scan", "dots")
         assert in_world(dots, dots.points) == pytest.approx(np.array([[1, 0, 0], [0, 2, 0]]), abs=1e-6)
         assert re.search("scene is not shown.*/image is not shown.*&lt;b&gt;", warning(page))
+
+
+def row(name, kind, stamp_ns=10**9, **fields):
+    return name, kind, messages.serialize(messages.build(kind, header=messages.header(stamp_ns, "base"), **fields))
+
+
+def test_a_reading_that_is_no_number_does_not_pass_for_zero(tmp_path):
+    """An infinite range means that nothing is near, and a taxel of NaN is dead."""
+    grid = {"positions": np.eye(3, dtype="f4").ravel(), "temperatures": np.array([-9, np.nan, -5], "f4")}
+    rows = [row("/sonar", "sensor_msgs/msg/Range", range=np.inf), row("/ice", "sensor_sim/msg/TemperatureGrid", **grid)]
+    with playing(write_bag(tmp_path / "bag", rows)) as (page, _, go_to):
+        go_to(1.0)
+        _, sonar, scale = shown(page, "/sonar", "[m]").data
+        assert sonar[-1] > 2 * scale.max() > 0
+        tile = shown(page, "/ice", "tile")
+        assert tile.label == "ice · -5 °C" and shown(page, "/ice", "max [°C]").data[1][-1] == -5
+        assert (tile.image == (130, 134, 140)).all(axis=2).any()
+
+
+def test_a_plot_says_how_many_of_its_numbers_it_leaves_out(tmp_path):
+    kind = "sensor_msgs/msg/JointState"
+    rows = [row("/arm", kind, effort=np.arange(7.0)), row("/hand", kind, effort=np.arange(12.0))]
+    with playing(write_bag(tmp_path / "bag", rows)) as (page, _, go_to):
+        go_to(1.0)
+        arm, hand = (shown(page, name, "effort") for name in ("/arm", "/hand"))
+        assert [curve[-1] for curve in arm.data[1:-1]] == list(range(7))
+        assert (arm.title, hand.title) == ("arm · effort", "hand · 8 of 12 · effort")
+
+
+def test_stamps_of_another_clock_than_the_bags_give_no_delay(tmp_path):
+    """`ros2 bag record` logs by the wall clock, unless it is told otherwise."""
+    pixel = {"width": 1, "height": 1, "step": 1, "encoding": "mono8", "data": np.zeros(1, np.uint8)}
+    rows = [row("/eye", "sensor_msgs/msg/Image", 1_800_000_000 * 10**9, **pixel)]
+    with playing(write_bag(tmp_path / "bag", rows)) as (page, _, go_to):
+        go_to(1.0)
+        assert shown(page, "/eye", "tile").label == "eye"
+        assert "<td>eye</td><td>2 Hz</td><td>–</td>" in page._controls._table.content
 
 
 def test_what_is_no_bag_is_refused(tmp_path):

@@ -73,9 +73,39 @@ def test_a_plot_steps_a_delay_after_its_truth(simulate, watch):
     watched.step(0.5)
     watched.sim.set_velocity("cart", (0, 0, 0), (0, 0, 2))
     watched.step(0.5)
-    ago, _, _, delivered, _, _, truth = shown(watched.page, "/imu/data", "turn rate [rad/s]").data
+    ago, _, _, delivered, _, _, truth, _ = shown(watched.page, "/imu/data", "turn rate [rad/s]").data
     assert [ago[np.argmax(each > 1)] for each in (delivered, truth)] == pytest.approx([-0.3, -0.5], abs=0.011)
     assert (delivered[-1], truth[-1]) == pytest.approx((2, 2))
+
+
+def test_no_curve_is_drawn_back_before_its_first_message(simulate, watch):
+    watched = watch(simulate(CART, {"imu": {"type": "imu", "link": "cart", "rate": 100.0}}))
+    watched.step(0.5)
+    watched.sim.set_velocity("cart", (0, 0, 0), (0, 0, 2))
+    watched.step(0.2)
+    show_truth(watched)
+    watched.step(0.1)
+    ago, _, _, delivered, _, _, truth, _ = shown(watched.page, "/imu/data", "turn rate [rad/s]").data
+    assert np.isfinite(delivered).all() and ago[np.isfinite(truth)][0] == pytest.approx(-0.1, abs=0.011)
+
+
+def test_a_fix_is_plotted_in_metres(simulate, watch):
+    watched = watch(simulate(CART, {"gps": {"type": "gnss", "link": "cart", "rate": 10.0, "latitude_deg": 60.0}}))
+    watched.step(0.2)
+    watched.sim.set_pose("cart", (-30, 40, 3))
+    watched.step(0.2)
+    _, *curves, _ = shown(watched.page, "/gps/fix", "east, north, up [m]").data
+    assert [curve[-1] for curve in curves] == pytest.approx([-30, 40, 2], rel=0.006)
+
+
+def test_a_sensor_that_falls_silent_is_said_to_be(simulate, watch):
+    """Its last picture stays, and would pass for a fresh one."""
+    faults = {"gone": {"sensor": "cam", "type": "outage", "start": 0.25, "end": 1.0}}
+    watched = watch(gliding(simulate, {"cam": CAMERA_ON_CART | {"channels": ["color"]}}, faults=faults))
+    watched.step(0.9)
+    assert "/cam/color/image_raw has sent nothing since 0.200 s" in watched.page._notes.content
+    watched.step(0.3)
+    assert watched.page._notes.content == ""
 
 
 def test_a_wrench_points_along_its_force_and_a_pad_shows_where_it_is_pressed(simulate, watch):

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -19,7 +20,9 @@ from sensor_sim.viewing.browser.source import OfferedTopic
 
 WINDOW_NS = 4_000_000_000
 _CELL_NS = 10_000_000  # Of the messages within one such time, the last is plotted.
-_COLORS = ("#ff6b6b", "#51cf66", "#4dabf7", "#fcc419", "#cc5de8", "#22b8cf")
+_COLORS = ("#ff6b6b", "#51cf66", "#4dabf7", "#fcc419", "#cc5de8", "#22b8cf", "#ff922b", "#dee2e6")
+_FINEST_LABEL = 0.002  # The axes' labels have three decimals.
+_EARTH_RADIUS = 6_371_000.0  # m; taking the Earth for a sphere makes a distance wrong by under 0.6%.
 _AXES = (
     {"size": 18, "space": 30, "gap": 0, "ticks": {"size": 4}},
     {"size": 40, "space": 22, "gap": 2, "ticks": {"size": 0}},
@@ -35,7 +38,21 @@ def _vector(field: str) -> Callable[[Message], Any]:
 
 def _pad_summary(message: Message) -> float:
     reading = PAD_READINGS[message.__msgtype__]
-    return reading.summary(reading.values(message))
+    return reading.summed_up(reading.values(message))
+
+
+class _FixOffset:
+    """East, north and up from the first fix that it reads. In degrees, an axis' labels would all be the same."""
+
+    _origin: Message | None = None
+
+    def __call__(self, fix: Message) -> tuple[float, ...]:
+        if fix.status.status < 0 or not math.isfinite(fix.latitude + fix.longitude):
+            return (math.nan,) * 3
+        origin = self._origin = self._origin or fix
+        east = math.remainder(fix.longitude - origin.longitude, 360) * math.cos(math.radians(origin.latitude))
+        north = fix.latitude - origin.latitude
+        return _EARTH_RADIUS * math.radians(east), _EARTH_RADIUS * math.radians(north), fix.altitude - origin.altitude
 
 
 _CHARTS: dict[str, _Charts] = {
@@ -44,17 +61,20 @@ _CHARTS: dict[str, _Charts] = {
     "sensor_msgs/msg/MagneticField": {"field [µT]": lambda field: 1e6 * np.array(_vector("magnetic_field")(field))},
     "sensor_msgs/msg/JointState": {"effort": operator.attrgetter("effort")},
     "sensor_msgs/msg/Range": {"[m]": operator.attrgetter("range")},
-    "sensor_msgs/msg/NavSatFix": {name: operator.attrgetter(name) for name in ("latitude", "longitude", "altitude")},
     "sensor_sim/msg/Contact": {"contacts": operator.attrgetter("count")},
 }
 
 
-def _numbers(value: Any) -> Iterator[float]:
+def _charts_of(message_type: str) -> _Charts:
+    if message_type == "sensor_msgs/msg/NavSatFix":
+        return {"east, north, up [m]": _FixOffset()}
+    return _CHARTS.get(message_type, {"": lambda message: np.hstack([[], *_numbers(message)])})
+
+
+def _numbers(value: Any) -> Iterator[float | Array]:
     """Of a type that has no chart of its own, as a plug-in's may not."""
-    if isinstance(value, float):
+    if isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f"):
         yield value
-    elif isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        yield from value[: len(_COLORS)].tolist()
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
             yield from _numbers(getattr(value, field.name))
@@ -67,7 +87,7 @@ class CurvePlots(Display):
 
     def __init__(self, topic: OfferedTopic, easel: Easel, place: int) -> None:
         super().__init__(topic, easel, place)
-        self._charts = _CHARTS.get(topic.type, {"": lambda message: list(_numbers(message))})
+        self._charts = _charts_of(topic.type)
         self._title = self._title.rpartition("/")[0] or self._title
         self._rows = {is_truth: collections.deque[tuple[int, Array]]() for is_truth in (False, True)}
         self._drawn: tuple[int, ...] = ()
@@ -80,8 +100,8 @@ class CurvePlots(Display):
                 row = np.zeros((len(self._charts), len(_COLORS)))
                 self._widths = []
                 for chart, read in zip(row, self._charts.values(), strict=True):
-                    values = np.ravel(read(message))[: len(_COLORS)]
-                    chart[: len(values)] = values
+                    values = np.ravel(read(message))
+                    chart[: len(values)] = values[: len(_COLORS)]
                     self._widths.append(len(values))
                 rows.append((cell, row))
         while len(rows) > 1 and rows[1][0] <= oldest:
@@ -96,9 +116,12 @@ class CurvePlots(Display):
         first = max(last - WINDOW_NS // _CELL_NS, min(rows[0][0] for rows in branches))
         cells = np.arange(min(first, last - 1), last + 1)
         held = [_held(rows, cells) for rows in branches]
-        for index, (title, width) in enumerate(zip(self._charts, self._widths, strict=True)):
-            if curves := [values[:, index, column] for values in held for column in range(width)]:
-                add = functools.partial(self._add_chart, f"{self._title} · {title}".strip(" ·"), index)
+        has_begun = np.array([cells >= rows[0][0] for rows in branches])
+        for index, (title, count) in enumerate(zip(self._charts, self._widths, strict=True)):
+            if width := min(count, len(_COLORS)):
+                curves = _for_the_page(np.array([values[:, index, :width].T for values in held]), has_begun)
+                words = self._title, f"{width} of {count}" * (width < count), title
+                add = functools.partial(self._add_chart, " · ".join(filter(None, words)), index)
                 changing: dict[str, Any] = {"data": ((cells - last) * (_CELL_NS / 1e9), *curves)}
                 chart = self._handles.get((title, False))
                 if chart is None or len(chart.series) != 1 + len(curves):  # Setting them has the page build it anew.
@@ -133,10 +156,27 @@ def _held(rows: collections.deque[tuple[int, Array]], cells: Array) -> Array:
     """(cells, charts, numbers)."""
     starts, values = zip(*rows, strict=True)
     chosen = (np.searchsorted(starts, cells, "right") - 1).clip(min=0)
-    return np.nan_to_num(np.array(values)[chosen], posinf=0.0, neginf=0.0)
+    return np.array(values)[chosen]
+
+
+def _for_the_page(values: Array, has_begun: Array) -> list[Array]:
+    """From (branches, numbers, cells), a curve for each number of each branch, and an unseen one that sets the scale.
+
+    The page cannot scale to NaN, and would draw straight across it. So NaN stands only before a branch's first
+    message, and a reading that is not finite runs off the chart.
+    """
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.any() else (0.0, 1.0)
+    if max(-low, high) < _FINEST_LABEL:
+        low, high = -_FINEST_LABEL, _FINEST_LABEL
+    far = 10 * ((high - low) or abs(high))
+    drawn = np.nan_to_num(values, nan=low - far, posinf=high + far, neginf=low - far)
+    drawn = np.where(has_begun[:, None], drawn, np.nan)
+    return [*drawn.reshape(-1, drawn.shape[2]), np.linspace(low, high, drawn.shape[2])]
 
 
 def _series(width: int, branches: int) -> tuple[dict[str, Any], ...]:
     styles = [("", 1), ("66", 3)][:branches]  # These are an opacity in hexadecimal, and a width.
-    lines = ({"stroke": color + fade, "width": size} for fade, size in styles for color in _COLORS[:width])
+    lines = [{"stroke": hue + fade, "width": size, "auto": False} for fade, size in styles for hue in _COLORS[:width]]
+    lines.append({"stroke": "transparent"})
     return ({}, *(line | {"points": {"show": False}} for line in lines))

@@ -17,6 +17,13 @@ from sensor_sim.viewing.browser.source import OfferedTopic
 from sensor_sim.viewing.browser.world.stage import WorldStage
 
 TRUTH_COLOR = (105, 240, 174)
+_LONGEST_DELAY_NS = 3600 * 10**9
+
+
+def delay_ns(message: Message, time_ns: int) -> int | None:
+    """From its stamp to that time. None if they are of two clocks, as when a simulation is recorded in wall time."""
+    late_ns = time_ns - stamp_ns(message)
+    return late_ns if abs(late_ns) < _LONGEST_DELAY_NS else None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES
 from sensor_sim.messages.detections import DETECTIONS_2D, DETECTIONS_3D
+from sensor_sim.stream.fault_events import FAULT_EVENT
 from sensor_sim.viewing.browser.displays.clouds import CloudDots
 from sensor_sim.viewing.browser.displays.curves import CurvePlots
 from sensor_sim.viewing.browser.displays.display import Display, Easel
@@ -25,10 +26,11 @@ _DISPLAYS: dict[str, tuple[type[Display], ...]] = {
     "sensor_msgs/msg/LaserScan": (CloudDots,),
     "geometry_msgs/msg/WrenchStamped": (WrenchArrows, CurvePlots),
     **dict.fromkeys(("tf2_msgs/msg/TFMessage", "visualization_msgs/msg/MarkerArray", "sensor_sim/msg/Timing"), ()),
-    **dict.fromkeys((DETECTIONS_2D, DETECTIONS_3D), ()),
+    **dict.fromkeys((DETECTIONS_2D, DETECTIONS_3D, FAULT_EVENT), ()),
 }
 _MOST_ON_AT_FIRST = 24  # topics
 _LEAST_PATIENCE = 2.0  # What has been silent for this many seconds, and for three periods, leaves the scene.
+_LEAST_SILENCE = 0.5  # After this many seconds, and three periods, a note says that what is shown is old.
 
 
 class Gallery:
@@ -36,6 +38,7 @@ class Gallery:
         self._easel = easel
         self._displays: dict[OfferedTopic, list[Display]] = {}
         self._heard_ns: dict[str, int] = {}
+        self._now_ns = 0
         self.is_on: dict[str, bool] = {}
         """For each topic that can be shown, whether it is."""
         self.shows_truth = False
@@ -66,20 +69,32 @@ class Gallery:
         chosen = [
             display for topic, displays in self._displays.items() if self.is_on[topic.name] for display in displays
         ]
-        return [*self.failures.values()] + [
+        unplaced = [
             f"{display.topic.name} is not in the 3D view, since {display.why_unplaced}"
             for display in chosen
             if display.why_unplaced
         ]
+        silent = [
+            f"{topic.name} has sent nothing since {self._heard_ns[topic.name] / 1e9:.3f} s"
+            for topic in self._displays
+            if self.is_on[topic.name] and self._is_silent(topic.name, topic.period, _LEAST_SILENCE)
+        ]
+        return [*self.failures.values(), *unplaced, *silent]
+
+    def _is_silent(self, name: str, period: float, least: float) -> bool:
+        """For three periods, and for at least that many seconds, since it was last heard."""
+        return period > 0 and self._now_ns - self._heard_ns.get(name, self._now_ns) > 1e9 * max(least, 3 * period)
 
     def draw(self, mail: Mail, wanted: Collection[str]) -> None:
         if mail.follows_jump:
             self._heard_ns.clear()
-        self._heard_ns |= {name: arrivals[-1][0] for name, arrivals in mail.by_topic.items()}
+        newest = {name: arrivals[-1][0] for name, arrivals in mail.by_topic.items()}
+        self._heard_ns = {name: time_ns for name, time_ns in (self._heard_ns | newest).items() if name in wanted}
+        self._now_ns = mail.time_ns
         for topic, displays in self._displays.items():
             try:
                 for display in displays:
-                    self._feed(display, mail, wanted)
+                    self._feed(display, mail)
             except Exception as error:  # Another recorder's bag, or a plug-in, may hold anything.
                 self.failures[topic.name] = f"{topic.name} is not shown: {error}"
                 _log.warning("%s", self.failures[topic.name])
@@ -87,18 +102,17 @@ class Gallery:
                     display.forget()
                     display.remove()
 
-    def _feed(self, display: Display, mail: Mail, wanted: Collection[str]) -> None:
+    def _feed(self, display: Display, mail: Mail) -> None:
         topic = display.topic
         if mail.follows_jump:
             display.why_unplaced = ""
             display.forget()
-        patience_ns = 1e9 * max(_LEAST_PATIENCE, 3 * topic.period)
         for name, is_truth in ((topic.name, False), (topic.truth or "", True)):
-            if name not in wanted or name not in self._heard_ns:
+            if name not in self._heard_ns:
                 display.hide(is_truth)
             elif name in mail.by_topic:
                 display.add(mail.by_topic[name], is_truth)
-            elif display.is_in_scene and topic.period and mail.time_ns - self._heard_ns[name] > patience_ns:
+            elif display.is_in_scene and self._is_silent(name, topic.period, _LEAST_PATIENCE):
                 display.hide(is_truth)
         display.finish_frame(mail.time_ns)
 

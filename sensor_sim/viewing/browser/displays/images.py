@@ -5,8 +5,7 @@ import math
 
 from sensor_sim.analysis.pictures import colored, depth_range, pixels
 from sensor_sim.messages import Message
-from sensor_sim.recording.reading import stamp_ns
-from sensor_sim.viewing.browser.displays.display import TRUTH_COLOR, Display
+from sensor_sim.viewing.browser.displays.display import TRUTH_COLOR, Display, delay_ns
 from sensor_sim.viewing.browser.world.stage import place
 
 _LONGEST_SIDE = 800  # pixels
@@ -26,8 +25,9 @@ class ImageTile(Display):
         if own := depth_range([image]):
             near, far = self._depths or own
             self._depths = near + _SETTLING * (own[0] - near), far + _SETTLING * (own[1] - far)
-        delay = "" if is_truth else f"{(time_ns - stamp_ns(message)) / 1e6:.0f} ms late"
-        self._put_tile(colored(image, self._depths), delay, is_truth, is_photo=True)
+        late_ns = None if is_truth else delay_ns(message, time_ns)
+        caption = "" if late_ns is None else f"{late_ns / 1e6:.0f} ms late"
+        self._put_tile(colored(image, self._depths), caption, is_truth, is_photo=True)
 
     def forget(self) -> None:
         self._depths = None
@@ -40,7 +40,7 @@ class FrustumOutline(Display):
 
     def _draw(self, message: Message, time_ns: int, is_truth: bool) -> None:
         if (pose := self._pose_at_stamp(message)) is None or not (message.k[4] > 0 and message.height):
-            return
+            return self.hide(is_truth)
         stage = self._easel.stage
         add = functools.partial(
             stage.scene.add_camera_frustum,

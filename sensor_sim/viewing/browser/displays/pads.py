@@ -15,6 +15,7 @@ from sensor_sim.viewing.browser.displays.display import Display
 from sensor_sim.viewing.browser.world.stage import place
 
 _WIDTH, _HEIGHT, _BACKGROUND = 320, 240, (16, 17, 20)
+_DEAD_COLOR = (130, 134, 140)
 _NOISE_MARGIN = 8  # The full scale is at least this many times the deepest reading below zero, which is all noise.
 _KEPT_OF_PEAK = 0.3  # It is also at least this share of the highest reading so far, so that letting go looks fainter.
 
@@ -26,6 +27,11 @@ class PadReading(NamedTuple):
     unit: str
     least_full_scale: float
     is_from_zero: bool = True
+
+    def summed_up(self, values: Array) -> float:
+        """Of the probes that have a reading; NaN if none has."""
+        valid = values[np.isfinite(values)]
+        return float(self.summary(valid)) if len(valid) else np.nan
 
 
 PAD_READINGS = {
@@ -47,14 +53,13 @@ class PadMap(Display):
 
     def _draw(self, message: Message, time_ns: int, is_truth: bool) -> None:
         reading, positions = PAD_READINGS[self.topic.type], message.positions.reshape(-1, 3)
-        values = np.nan_to_num(reading.values(message), posinf=0.0, neginf=0.0)
-        self._low, self._high = min(self._low, values.min()), max(self._high, values.max())
-        bottom, top = self._low, self._high
-        if reading.is_from_zero:
-            bottom, top = 0.0, max(values.max(), _KEPT_OF_PEAK * self._high, -_NOISE_MARGIN * self._low)
-        levels = ((values - bottom) / max(top - bottom, reading.least_full_scale)).clip(0, 1)
-        colors, (flat, pitch) = heat_colors(levels), _layout(positions.astype(np.float32).tobytes())
-        caption = f"{round(float(reading.summary(values)), 1) + 0.0:g} {reading.unit}"
+        values = reading.values(message)
+        is_valid, levels, caption = np.isfinite(values), np.zeros(len(values)), "no reading"
+        if is_valid.any():
+            levels[is_valid] = self._levels(values[is_valid], reading)
+            caption = f"{round(reading.summed_up(values), 1) + 0.0:g} {reading.unit}"
+        colors = np.where(is_valid[:, None], heat_colors(levels), _DEAD_COLOR).astype(np.uint8)
+        flat, pitch = _layout(positions.astype(np.float32).tobytes())
         self._put_tile(_heat_map(flat, pitch, levels, colors), caption, is_truth, is_photo=False)
         # The probes stay on the pad as it is now, since they would be hidden inside it a moment later.
         stage = self._easel.stage
@@ -63,6 +68,14 @@ class PadMap(Display):
             dots: Any = {"point_size": 0.7 * float(pitch.min()), "point_shape": "circle", "point_shading": "flat"}
             add = functools.partial(stage.scene.add_point_cloud, stage.new_name(), precision="float32", **dots)
             place(self._put("probes", False, add, points=positions, colors=colors), pose)
+
+    def _levels(self, values: Array, reading: PadReading) -> Array:
+        """From 0 to 1, on a scale that these readings widen."""
+        self._low, self._high = min(self._low, values.min()), max(self._high, values.max())
+        bottom, top = self._low, self._high
+        if reading.is_from_zero:
+            bottom, top = 0.0, max(values.max(), _KEPT_OF_PEAK * self._high, -_NOISE_MARGIN * self._low)
+        return ((values - bottom) / max(top - bottom, reading.least_full_scale)).clip(0, 1)
 
 
 @functools.lru_cache(64)

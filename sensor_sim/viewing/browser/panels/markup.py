@@ -13,6 +13,14 @@ def clock(time_ns: int, state: str) -> str:
     return f'<div class="clock"><b>{time_ns / 1e9:.3f} s</b><span>{escape(state)}</span></div>'
 
 
+def hertz(rate: float) -> str:
+    return "–" if not rate else f"{rate:.3g} Hz" if rate < 100 else f"{rate:.0f} Hz"
+
+
+def milliseconds(span_ns: int | None) -> str:
+    return "–" if span_ns is None else f"{span_ns / 1e6:.1f} ms"
+
+
 def figures(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [_row("th", titles), *(_row("td", row) for row in rows)]
     return f'<table class="figures">{"".join(lines)}</table>' if len(lines) > 1 else ""

@@ -20,7 +20,7 @@ class ReplayControls:
         playhead: Playhead,
         caption: str,
         rates: Mapping[str, float],
-        delays_ns: Mapping[str, int],
+        delays_ns: Mapping[str, int | None],
     ) -> None:
         """`rates` and `delays_ns` are by topic. The bag keeps the second up to date."""
         self._playhead, self._rates, self._delays_ns, self._moved_at = playhead, rates, delays_ns, -_LEFT_ALONE
@@ -51,7 +51,7 @@ class ReplayControls:
         if time.monotonic() > self._moved_at + _LEFT_ALONE and self._slider.value != seconds:
             self._slider.value = seconds
         rows = (
-            (name.lstrip("/"), f"{rate:.3g} Hz", f"{self._delays_ns[name] / 1e6:.1f} ms")
+            (name.lstrip("/"), markup.hertz(rate), markup.milliseconds(self._delays_ns[name]))
             for name, rate in self._rates.items()
             if name in self._delays_ns
         )

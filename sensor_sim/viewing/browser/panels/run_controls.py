@@ -93,8 +93,8 @@ def _state(report: RunReport, standstill: float) -> str:
 def _row(name: str, figures: SensorFigures) -> tuple[str, ...]:
     return (
         name,
-        f"{figures.rate:.4g} Hz" if figures.rate else "–",
-        "–" if figures.delay_ns is None else f"{figures.delay_ns / 1e6:.1f} ms",
+        markup.hertz(figures.rate),
+        markup.milliseconds(figures.delay_ns),
         str(figures.dropped),
         "–" if figures.cost is None else f"{figures.cost:.0%}" if figures.cost >= 0.1 else f"{figures.cost:.1%}",
     )

@@ -19,8 +19,13 @@ def look_of_bag(scene: bytes | None, frames: PoseTree) -> tuple[WorldLook, tuple
     carriers = {shape.frame for shape in shapes}
     if unknown := sorted(frame for frame in carriers if frames.pose(frame) is None):
         warnings.append(f"The bag's TF lacks {len(unknown)} of the links, such as {unknown[0]!r}. They are not shown.")
-    if loose := sorted({frames.ancestors(frame)[-1] for frame in carriers.difference(unknown)} - {WORLD}):
-        warnings.append(f"The bag does not say where {loose[0]!r} is in the world, so it is drawn at the origin.")
+    # A robot whose links are not shown still has clouds, which would lie beside the scenery.
+    placed = carriers.difference(unknown).union(frames.frames) if shapes else ()
+    if loose := sorted({frames.ancestors(frame)[-1] for frame in placed} - {WORLD}):
+        warnings.append(
+            f"The bag does not say where {loose[0]!r} is in the world, so it is drawn at the origin. The robot and its"
+            " clouds may be out of place."
+        )
     # A top link hangs from the world or from a frame such as `odom`. A robot's has the most frames and shapes below it.
     weights, moving = collections.Counter[str](), set[str]()
     for frame in (*frames.frames, *carriers):

@@ -14,10 +14,11 @@ from rosbags.highlevel import AnyReader
 from sensor_sim import messages
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.config.outputs import Qos
-from sensor_sim.recording.reading import bag_folder, open_reader, stamp_ns
+from sensor_sim.recording.reading import bag_folder, open_reader
 from sensor_sim.stream import Message, Topic
 from sensor_sim.stream.frames import TF_MESSAGE
 from sensor_sim.viewing.browser.displays.curves import WINDOW_NS
+from sensor_sim.viewing.browser.displays.display import delay_ns
 from sensor_sim.viewing.browser.inbox import Inbox
 from sensor_sim.viewing.browser.panels.replay_controls import ReplayControls
 from sensor_sim.viewing.browser.poses import PoseTree
@@ -49,7 +50,7 @@ class BagPlayer:
         self._topics = {name: Topic(name, info.msgtype or "", Qos()) for name, info in self._infos.items()}
         seconds = max(reader.duration / 1e9, 1e-3)
         self._rates = {name: info.msgcount / seconds for name, info in self._infos.items()}
-        self._delays_ns: dict[str, int] = {}
+        self._delays_ns: dict[str, int | None] = {}
         self._latched = collections.defaultdict[str, list[Message]](list)
         """By role, all of the messages that hold from their time on."""
         self._roles = {name: role for name, topic in self._topics.items() if (role := latched_role(topic))}
@@ -115,7 +116,7 @@ class BagPlayer:
         for topic, (time_ns, _, data) in {message[1]: message for message in delivered}.items():
             if topic.type not in (TF_MESSAGE, "sensor_msgs/msg/CameraInfo") and "/truth/" not in topic.name:
                 with contextlib.suppress(Exception):  # It has no stamp, or is damaged, which its display reports.
-                    self._delays_ns[topic.name] = time_ns - stamp_ns(self.decode(data, topic.type))
+                    self._delays_ns[topic.name] = delay_ns(self.decode(data, topic.type), time_ns)
 
     def _offer(self) -> Offer:
         """With the last scene up to now or, before the first of them, that one."""
