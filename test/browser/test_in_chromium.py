@@ -12,11 +12,13 @@ import numpy as np
 import pytest
 from chromium_kit import CHROMIUM, field, open_chromium, with_text
 from PIL import Image
-from view_kit import PATIENCE, program, wait_for
+from view_kit import PATIENCE, program, row, wait_for, write_bag
 
 from sensor_sim import BrowserView, Simulation
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.recording.reading import open_reader
+from sensor_sim.viewing.browser.page import BrowserPage
+from sensor_sim.viewing.browser.replay.player import open_player
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
@@ -196,3 +198,18 @@ def test_a_name_stays_text(tab, simulate):
         tab.until(f"Boolean({with_text('label', name)})")
         tab.until(f"{field('Follow')}?.value === {json.dumps(name)}")
         assert tab.evaluate("[window.ran, document.querySelector('img[src=x]')]") == [None, None]
+
+
+def test_a_bags_names_stay_text_and_an_infinite_range_leaves_its_plot_a_scale(tab, tmp_path):
+    """They stand in the caption, the table, a picture's label, a plot's title, a switch and a warning."""
+    name = "<img src=x onerror=window.ran=1>**a**"
+    pixel = {"width": 1, "height": 1, "step": 1, "encoding": "mono8", "data": np.zeros(1, np.uint8)}
+    rows = [row(f"/{name}eye", "sensor_msgs/msg/Image", **pixel), row(f"/{name}bad", "sensor_msgs/msg/Image")]
+    rows.append(row(f"/{name}sonar", "sensor_msgs/msg/Range", range=np.inf))
+    with open_player(write_bag(tmp_path / name, rows)) as player, BrowserPage("127.0.0.1", 0) as page:
+        page.show(player)
+        tab.open_view(page.address, sharpness=0.1)
+        for text in (f"{name}eye · ", f"{name}sonar · [m]", f"{name}bad is not shown", f"{name}sonar2 Hz"):
+            tab.until(f"document.body.textContent.includes({json.dumps(text)})")
+        assert tab.evaluate("[window.ran, document.querySelector('img[src=x]')]") == [None, None]
+        assert 1 <= tab.until("Object.values(__viserTestpoints.uplots)[0]?.chart.scales.y.max") < 2

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from rosbags.rosbag2 import Writer
-from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, shown, wait_for
+from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, row, shown, wait_for, write_bag
 
 from sensor_sim import ConfigError, Recording, Simulation, messages
 from sensor_sim.recording.reading import open_reader
@@ -160,15 +159,6 @@ def test_a_released_bag_opens():
         )
 
 
-def write_bag(path, rows):
-    with Writer(path, version=9) as writer:
-        for name, kind, data in rows:
-            connection = writer.add_connection(name, kind, typestore=messages.typestore())
-            for time_ns in (10**9, 2 * 10**9):
-                writer.write(connection, time_ns, data)
-    return path
-
-
 def test_another_recorders_bag_shows_what_it_can_and_names_the_rest(tmp_path):
     scan = {"angle_increment": np.pi / 2, "range_max": 9.0, "ranges": np.array([1, 2], np.float32)}
     scan = messages.build("sensor_msgs/msg/LaserScan", header=messages.header(10**9, "laser"), **scan)
@@ -180,10 +170,6 @@ def test_another_recorders_bag_shows_what_it_can_and_names_the_rest(tmp_path):
         dots = shown(page, "/scan", "dots")
         assert in_world(dots, dots.points) == pytest.approx(np.array([[1, 0, 0], [0, 2, 0]]), abs=1e-6)
         assert re.search("scene is not shown.*/image is not shown.*&lt;b&gt;", warning(page))
-
-
-def row(name, kind, stamp_ns=10**9, **fields):
-    return name, kind, messages.serialize(messages.build(kind, header=messages.header(stamp_ns, "base"), **fields))
 
 
 def test_a_reading_that_is_no_number_does_not_pass_for_zero(tmp_path):

@@ -1,17 +1,17 @@
 """What the page's controls do to a run, and that watching does nothing to it."""
 
 import contextlib
+import json
 import threading
 import time
 
 import numpy as np
 import pytest
-from view_kit import Visitor, clock_text, link_node, shown, wait_for
+from view_kit import PATIENCE, Visitor, clock_text, contents, link_node, program, shown, wait_for
 
 from sensor_sim import BrowserView, Recording, Simulation
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.view_command import record_in_view
-from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream
 from sensor_sim.viewing.browser import page as page_module
@@ -25,11 +25,6 @@ SENSORS = {
     "lidar": {"type": "lidar", "link": "arm", "rings": 4, "columns": 64, "noise": 0.01, "drop_probability": 0.2},
     "cam": {"type": "camera", "link": "arm", "width": 64, "height": 48, "delay": 0.03, "color": {"noise": 20.0}},
 }
-
-
-def contents(bag):
-    with open_reader(bag) as reader:
-        return [(time_ns, connection.topic, bytes(data)) for connection, time_ns, data in reader.messages()]
 
 
 def section(watched, name):
@@ -51,6 +46,25 @@ def test_a_watched_run_has_the_same_bag(simulate, watch, tmp_path):
         for _ in range(2):
             watched.step(0.3)
     assert shown(watched.page, "/cam/color/image_raw", "tile", is_truth=True)
+    assert contents(tmp_path / "watched") == contents(tmp_path / "alone")
+
+
+def test_the_node_records_the_same_bag_while_a_browser_watches(tmp_path):
+    pytest.importorskip("rclpy")
+    (tmp_path / "arm.xml").write_text(ARM)
+    parameters = {"world": {"file": "arm.xml"}, "sensors": SENSORS, "start_paused": True}
+    (file := tmp_path / "arm.yaml").write_text(json.dumps({"/**": {"ros__parameters": parameters}}))
+    with Simulation.from_file(file) as sim:
+        record(Stream(sim, 1.0), tmp_path / "alone")
+    with (
+        program("run", file, "--duration=1", "--record", tmp_path / "watched") as (process, address),
+        contextlib.closing(Visitor(address)) as visitor,
+    ):
+        visitor.set_labelled("Truth")
+        wait_for(lambda: "paused" in str([each.get("updates") for each in visitor.received]), "the page")
+        visitor.set_labelled("Step [ms]", 1000.0)
+        visitor.set_labelled("Step")
+        assert process.wait(PATIENCE) == 0
     assert contents(tmp_path / "watched") == contents(tmp_path / "alone")
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from PIL import Image
-from view_kit import CAMERA, in_world, link_node, meshes, shown, wait_for
+from view_kit import CAMERA, contents, in_world, link_node, meshes, shown, wait_for
 
+from sensor_sim import Recording
 from sensor_sim.plugin import registry
 
 # A cart glides along x at 1 m/s, towards a wall whose face is at x = 4.
@@ -226,7 +227,7 @@ def test_what_is_spawned_appears_and_what_is_deleted_goes(simulate, watch):
     assert corners[corners[:, 2] > 0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.02)
 
 
-def test_every_built_in_type_is_shown_with_its_truth(simulate, watch):
+def test_every_built_in_type_is_shown_with_its_truth_and_records_what_it_does_unwatched(simulate, watch, tmp_path):
     model = """<mujoco><worldbody><light pos="0 0 3"/><geom type="plane" size="3 3 1"/><geom size="1" pos="3 0 1"/>
     <body name="plate" pos="0 0 0.1"><joint name="hinge"/><geom type="box" size="0.05 0.05 0.01" pos="0 0 -0.01"/>
     </body><body name="load" pos="0 0 0.11"><joint type="slide"/><geom size="0.01" mass="0.5"/></body>
@@ -240,9 +241,16 @@ def test_every_built_in_type_is_shown_with_its_truth(simulate, watch):
     sensors = {
         kind: {"type": kind, "link": "plate", **more.get(kind, {})} for kind in built_in if kind != "wheel_odometry"
     }
-    watched = watch(simulate(model, sensors))
-    show_truth(watched)
-    watched.step(0.3)
+    sim = simulate(model, sensors)
+    with Recording(sim, tmp_path / "alone"):
+        sim.step(150)
+    sim.reset(rewind=True)
+    with Recording(sim, tmp_path / "watched"):
+        sim.step(50)
+        watched = watch(sim)
+        show_truth(watched)
+        watched.step(0.2)
+    assert contents(tmp_path / "watched") == contents(tmp_path / "alone")
     assert len(sensors) > 15 and watched.page._notes.content == ""
 
     def lacking():

@@ -14,9 +14,13 @@ import numpy as np
 import trimesh
 import viser
 import zstandard
+from rosbags.rosbag2 import Writer
 from scipy.spatial.transform import Rotation
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
+
+from sensor_sim import messages
+from sensor_sim.recording.reading import open_reader
 
 PATIENCE = 240.0  # s; only a failing test waits that long
 CAMERA = {"wxyz": (1, 0, 0, 0), "position": (3, 0, 1), "look_at": (0, 0, 0), "up_direction": (0, 0, 1)}
@@ -52,6 +56,11 @@ class Visitor:
     def set(self, handle, value=True):
         """Change a field, or press a button."""
         self.send("GuiUpdateMessage", uuid=handle._impl.uuid, updates={"value": value})
+
+    def set_labelled(self, label, value=True):
+        """The same, for a page that another process serves."""
+        (field, *_) = wait_for(lambda: [e for e in self.received if e.get("props", {}).get("label") == label], label)
+        self.send("GuiUpdateMessage", uuid=field["uuid"], updates={"value": value})
 
     def refusals(self):
         return [each["props"]["body"] for each in self.received if each["type"] == "NotificationShowMessage"]
@@ -94,6 +103,25 @@ def link_node(page, link):
 
 def clock_text(page):
     return page._controls._clock.content if page._controls else ""
+
+
+def contents(bag):
+    with open_reader(bag) as reader:
+        return [(time_ns, connection.topic, bytes(data)) for connection, time_ns, data in reader.messages()]
+
+
+def write_bag(path, rows):
+    """As another recorder would, with each row's message at 1 s and at 2 s."""
+    with Writer(path, version=9) as writer:
+        for name, kind, data in rows:
+            connection = writer.add_connection(name, kind, typestore=messages.typestore())
+            for time_ns in (10**9, 2 * 10**9):
+                writer.write(connection, time_ns, data)
+    return path
+
+
+def row(name, kind, stamp_ns=10**9, **fields):
+    return name, kind, messages.serialize(messages.build(kind, header=messages.header(stamp_ns, "base"), **fields))
 
 
 @contextlib.contextmanager
