@@ -5,6 +5,7 @@ import logging
 import random
 import struct
 import sys
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +13,7 @@ from pydantic import Field, field_validator
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options, Seconds, validate
@@ -27,6 +28,7 @@ _LONGEST_WAIT = 0.05  # The input's publisher is also looked for this often [s].
 _ENCAPSULATION_BYTES = 4
 _AFTER_STAMP = _ENCAPSULATION_BYTES + 8
 _DEEPEST_DDS_QUEUE = 100
+_EVENTS = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _FAULT_TYPES = ("outage", "freeze", "stall", "duplicate", "reorder")
 
 
@@ -77,6 +79,7 @@ class DelayQueue:
         self._last_data: bytes | None = None
         self._overtaken: list[tuple[int, bytes]] = []
         """The stamp and bytes of what waits for the next message."""
+        self._told_until = -1
 
     @property
     def next_due(self) -> int | None:
@@ -101,15 +104,14 @@ class DelayQueue:
 
     def _with_faults(self, stamp: int, due: int, data: bytes) -> tuple[int, list[tuple[int, bytes]]]:
         """When a message's turn comes, and the stamps and bytes of those that are sent then."""
-        self._origin = origin = stamp if self._origin is None else self._origin
+        self._origin = stamp if self._origin is None else self._origin
         striking = set()
-        for name, fault in self._options.faults.items():
-            start, end = origin + _nanoseconds(fault.start or 0), fault.end and origin + _nanoseconds(fault.end)
-            is_active = start <= stamp and (not end or stamp < end)
+        for name, fault, start, end in self._spans():
+            is_active = start <= stamp and (end is None or stamp < end)
             # The draw depends on the stamp alone, so a fault changes neither the jitter nor another fault.
             if is_active and random.Random(f"{self._options.seed} {name} {stamp}").random() < fault.chance:
                 striking.add(fault.type)
-                due = max(due, int(end or 0)) if fault.type == "stall" else due
+                due = max(due, end or 0) if fault.type == "stall" else due
         if "freeze" in striking and self._last_data is not None and self._last_data[1] == data[1]:
             data = data[:_AFTER_STAMP] + self._last_data[_AFTER_STAMP:]
         self._last_data = data
@@ -118,6 +120,26 @@ class DelayQueue:
         if "reorder" in striking and not overtaken:
             own, self._overtaken = [], own
         return due, own + overtaken
+
+    def _spans(self) -> Iterator[tuple[str, FaultSchedule, int, int | None]]:
+        """Each fault with its start and end, once it is known from when they count."""
+        if (origin := self._origin) is not None:
+            for name, fault in self._options.faults.items():
+                end = None if fault.end is None else origin + _nanoseconds(fault.end)
+                yield name, fault, origin + _nanoseconds(fault.start or 0), end
+
+    def events(self, now: int) -> list[tuple[int, bool, str]]:
+        """The starts and ends since the last call: each one's time, whether it is a start, and the fault's name."""
+        if self._origin is None:
+            return []
+        # After a jump back, the faults play again.
+        earlier, self._told_until = self._told_until if now >= self._told_until else -1, now
+        return sorted(
+            (time, is_start, name)
+            for name, _, start, end in self._spans()
+            for time, is_start in ((start, True), (end, False))
+            if time is not None and earlier < time <= now
+        )
 
     def release(self, now: int) -> list[bytes]:
         """The messages that are due. If the clock has jumped back, those from its future are dropped."""
@@ -165,6 +187,8 @@ class DelayRelay(Node):
             raise ConfigError(f"input and output are both {self._input}")
         self._queue = DelayQueue(self._options)
         self._publisher: Any = None
+        if self._options.faults:
+            self._events = self.create_publisher(message_class("sensor_sim/msg/FaultEvent"), "~/faults", _EVENTS)
 
     def run(self) -> None:
         executor = SingleThreadedExecutor()
@@ -173,6 +197,8 @@ class DelayRelay(Node):
             if self._publisher is None:
                 self._connect()
             now = self.get_clock().now().nanoseconds
+            for event in self._queue.events(now):
+                self._tell(*event)
             for data in self._queue.release(now):
                 self._publisher.publish(data)
             wait, due = _LONGEST_WAIT, self._queue.next_due
@@ -180,6 +206,12 @@ class DelayRelay(Node):
             if due is not None and not self.get_clock().ros_time_is_active:
                 wait = min(wait, (due - now) * 1e-9)
             executor.spin_once(wait)
+
+    def _tell(self, time: int, is_start: bool, name: str) -> None:
+        topics = [self.resolve_topic_name("output")]
+        event = self._events.msg_type(name=name, type=self._options.faults[name].type, active=is_start, topics=topics)
+        event.header.stamp.sec, event.header.stamp.nanosec = divmod(time, 10**9)
+        self._events.publish(event)
 
     def _connect(self) -> None:
         """Once the input has a publisher, take its type, and subscribe as reliably as it allows."""

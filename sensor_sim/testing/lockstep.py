@@ -91,7 +91,9 @@ class LockstepSim:
             stack.callback(self._spinner.close)
             stream = Stream(self.simulation, None, simulator.resolve_topic_name)
             self._partners = Partners(simulator, self.node, stream, self._spinner)
-            self._runner = TurnTakingRunner(simulator, stream, self.bag, self._partners.after_message)
+            self._runner = TurnTakingRunner(
+                simulator, stream, self.bag, self._partners.after_message, self._spinner.settle
+            )
             stack.callback(self._runner.finish_bag)
             serve_parameters(simulator, self._runner)
             serve_own_services(simulator, self._runner)
@@ -181,7 +183,7 @@ class LockstepSim:
         __tracebackhide__ = True
         steps, found = _duration_ns(within) // self.simulation.step_ns, list[Any]()
         name = self.node.resolve_topic_name(topic)
-        is_new = name not in self._heard  # A latched topic's last message then counts.
+        is_new = name not in self._heard  # The messages that a latched topic has kept then count.
         heard = self.listen(topic)
         looked_at = first = 0 if is_new else len(heard)
 
@@ -222,8 +224,7 @@ class LockstepSim:
         for _ in range(most_steps):
             if condition():
                 return True
-            if self._runner.advance():
-                self._spinner.settle()
+            self._runner.advance()
         return bool(condition())
 
     def truth(self, link: str) -> LinkTruth:

@@ -36,9 +36,11 @@ class _ImmediateRequests(Requests):
 
 
 class _ObservedPublishers(Publishers):
+    before_message: Callable[[Topic], None]
     after_message: AfterMessage
 
     def publish(self, topic: Topic, data: bytes) -> None:
+        self.before_message(topic)
         super().publish(topic, data)
         self.after_message(topic, data)
 
@@ -46,11 +48,23 @@ class _ObservedPublishers(Publishers):
 class TurnTakingRunner(Runner):
     publishers_type = _ObservedPublishers
 
-    def __init__(self, node: Node, stream: Stream, bag_path: Path, after_message: AfterMessage) -> None:
+    def __init__(
+        self, node: Node, stream: Stream, bag_path: Path, after_message: AfterMessage, settle: Callable[[], None]
+    ) -> None:
+        """`settle` runs the callbacks of this process's nodes."""
         super().__init__(node, stream, bag_path)
+        self._settle, self._unread = settle, set[Topic]()
         self.requests = _ImmediateRequests(self._refusals)
         assert isinstance(self._publishers, _ObservedPublishers)
-        self._publishers.after_message = after_message
+        self._publishers.before_message, self._publishers.after_message = self._make_room, after_message
+
+    def _make_room(self, topic: Topic) -> None:
+        """A burst, as at the end of a stall, would overflow the queue of a node that has no turn until its end."""
+        __tracebackhide__ = True
+        if topic in self._unread:
+            self._unread.clear()
+            self._settle()
+        self._unread.add(topic)
 
     def begin(self) -> None:
         self._begin(self._bag_path)
@@ -61,11 +75,13 @@ class TurnTakingRunner(Runner):
         self._deliver(self.stream.changes())
         return self._topics is not earlier
 
-    def advance(self) -> bool:
-        """Take one step. Returns whether it published anything."""
-        published = self.stream.counts.total()
+    def advance(self) -> None:
+        """Take one step, and let this process's nodes take what it published."""
+        __tracebackhide__ = True
         self._advance()
-        return self.stream.counts.total() != published
+        if self._unread:
+            self._unread.clear()
+            self._settle()
 
     def finish_bag(self) -> None:
         """With the commands that came after the last step."""

@@ -6,6 +6,7 @@ import torch
 from fault_kit import CAMERA, IMU, LIDAR, MS, fault, measured, run
 
 from sensor_sim import ConfigError, SensorModel, SensorOptions
+from sensor_sim.stream import Stream
 
 START = 10_000 * MS
 EVERY_TYPE = {
@@ -220,3 +221,30 @@ def test_a_plug_in_takes_every_fault_with_no_code_for_it(spin, own_registry):
     found = run(spin({"grid": {"type": "counting_grid", "rate": 100}}, **faults), 55)
     assert [row.data[0, 0, 3].item() for row in found] == [1, 11, 21, 4, 5.5, 5.5, 5.5, 8, 10, 10, 12, 11]
     assert found[7].data[0].isnan().tolist() == [[True] * 2 + [False] * 2] * 2
+
+
+def test_the_samples_after_a_long_delay_keep_their_order_and_their_values(spin):
+    usual, found = measured(run(spin())), measured(run(spin(bad=fault("set", values={"delay": 0.03}))))
+    assert [(row.stamp_ns, row.values) for row in found] == [(row.stamp_ns, row.values) for row in usual]
+    assert [(row.available_ns - START) // MS for row in found[8:14]] == [110, 120, 120, 120, 124, 134]
+
+
+def test_a_knocked_mount_and_other_intrinsics_show_in_the_image_but_not_in_tf_or_camera_info(spin):
+    def published(**faults):
+        stream = Stream(spin({"eye": CAMERA | {"channels": ["color"]}}, **faults), 0.1)
+        found = stream.changes() + stream.after_steps(stream.simulation.step(50, truth=True))
+        return {(time_ns, topic.name, bytes(data)) for time_ns, topic, data in found}
+
+    usual, found = published(), published(bad=fault("set", "eye", values={"rpy": [0, 0, 2], "fx": 5}))
+    assert {"/tf_static", "/eye/color/camera_info"} <= {name for _, name, _ in usual}
+    assert {name for _, name, _ in usual ^ found} == {
+        "/eye/color/image_raw",
+        "/sensor_sim/faults",
+        "/sensor_sim/config",
+    }
+
+
+def test_an_outage_goes_before_other_faults_and_a_freeze_hides_other_changes(spin):
+    spike, twice = fault("spike", size=1), fault("duplicate")
+    assert run(spin(a=spike, b=fault("freeze"))) == run(spin(b=fault("freeze")))
+    assert run(spin(a=spike, b=fault("outage"), c=twice, d=fault("stall"))) == run(spin(b=fault("outage")))

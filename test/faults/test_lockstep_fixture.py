@@ -209,3 +209,44 @@ def generate_launch_description():
     sim.wait_until(lambda: sim.truth("base_link").speed > 0.35, within=2)
     sim.close()
     assert process.poll() is not None
+
+
+def test_a_node_with_a_short_queue_gets_every_sample_of_a_burst(start_sim, table):
+    from rclpy.node import Node
+    from sensor_msgs.msg import Imu
+
+    sim, stamps = start_sim(overrides=table), []
+    node = Node("short")
+    node.create_subscription(Imu, "imu/data", lambda imu: stamps.append(imu.header.stamp.nanosec // MS), 1)
+    sim.add_node(node)
+    sim.add_fault("held", {"sensor": "imu", "type": "stall", "start": 0.02, "end": 0.15})
+    sim.run(0.2)
+    assert stamps == list(range(0, 200, 10))
+
+
+def test_a_relay_tells_of_its_faults(start_sim, table):
+    sim = start_sim(overrides=table)
+    keys = "-p faults.gap.type:=outage -p faults.gap.start:=0.02 -p faults.gap.end:=0.05 -p start_time:=10.0"
+    words = f"--ros-args -r input:=/imu/data -r output:=/late {keys}".split()
+    relay = [sys.executable, "-c", "from sensor_sim.ros.delay_relay import main; main()"]
+    sim.start_process([*relay, *words], nodes=["delay_relay"])
+    events = sim.listen("/delay_relay/faults")
+    sim.run(0.1)
+    sim._spinner.wait(lambda: None if len(events) == 2 else "the events have not come")
+    told = [(each.header.stamp.sec, each.header.stamp.nanosec // MS, each.active) for each in events]
+    assert told == [(10, 20, True), (10, 50, False)]
+    assert {(each.name, each.type, *each.topics) for each in events} == {("gap", "outage", "/late")}
+
+
+def test_a_session_that_starts_no_simulator_is_left_as_it_was(tmp_path):
+    (tmp_path / "test_own.py").write_text("""
+import os, sys
+
+def test_it(start_sim):
+    assert not {"numpy", "torch", "numba", "mujoco", "rclpy", "pydantic", "yaml"} & sys.modules.keys()
+    assert not [name for name in os.environ if name.startswith(("ROS", "OMP", "NUMBA", "MUJOCO"))]
+""")
+    environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-m", "pytest", "-p", "sensor_sim.testing", "--sim-keep", "--sim-results=kept"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0 and not (tmp_path / "kept").exists(), done.stdout

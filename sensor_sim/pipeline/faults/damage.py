@@ -25,9 +25,13 @@ def _measurements(sensor: "Sensor") -> dict[str, Shape]:
     }
 
 
-def _images(sensor: "Sensor") -> list[str]:
-    """The measurements that have rows and columns. One of shape (n, 3) is a list of vectors."""
-    return [name for name, shape in _measurements(sensor).items() if len(shape) >= 2 and shape[1:] != (3,)]
+def _images(sensor: "Sensor") -> dict[str, Shape]:
+    """The measurements that have rows and columns. One of shape (n, 3) is a list of vectors, unless n is `rows`."""
+    return {
+        name: shape
+        for name, shape in _measurements(sensor).items()
+        if len(shape) >= 2 and (shape[1:] != (3,) or shape[0] == getattr(sensor.options, "rows", None))
+    }
 
 
 def check(options: FaultOptions, sensor: "Sensor") -> None:
@@ -44,6 +48,10 @@ def check(options: FaultOptions, sensor: "Sensor") -> None:
         )
     if options.region and (has_rays or not _images(sensor)):
         raise ConfigError(f"{subject} has no image for `region` to block" + ": give `sector_deg`" * has_rays)
+    if options.region:
+        edges = (_pixel_edges(options.region, *shape[:2]) for shape in _images(sensor).values())
+        if not any(left < right and top < bottom for left, top, right, bottom in edges):
+            raise ConfigError(f"region {list(options.region)} holds the centre of no pixel or taxel of {sensor.name}")
 
 
 def spike(options: FaultOptions, sensor: "Sensor", column: int, envs: EnvMask, measured: Fields) -> None:
@@ -75,10 +83,14 @@ def _block_sector(sector_deg: tuple[float, float], smear: int | None, directions
         own["intensities"][within & ~ranges.isfinite()] = 0
 
 
+def _pixel_edges(region: tuple[float, ...], height: int, width: int) -> list[int]:
+    """A pixel is within if its centre is."""
+    return [int(np.ceil(edge - 0.5)) for edge in np.multiply(region, [width, height] * 2)]
+
+
 def _block_region(region: tuple[float, ...], smear: int | None, images: torch.Tensor) -> None:
-    """`images` are (envs, rows, columns, ...). A pixel is within if its centre is."""
-    height, width = images.shape[1:3]
-    left, top, right, bottom = (int(np.ceil(edge - 0.5)) for edge in np.multiply(region, [width, height] * 2))
+    """`images` are (envs, rows, columns, ...)."""
+    left, top, right, bottom = _pixel_edges(region, *images.shape[1:3])
     within = np.s_[:, top:bottom, left:right]
     if smear:
         images[within] = _as_type_of(images, _blurred(_blurred(images, smear, 1), smear, 2)[within])
