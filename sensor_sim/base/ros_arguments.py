@@ -12,6 +12,8 @@ _log = logging.getLogger(__name__)
 
 ROS_KEYS = ("use_sim_time", "start_type_description_service")
 """The parameters that rclpy itself reads."""
+# Another node's `defaults` or `object` is near one of these sections. It is a misspelling only with such a key in it.
+_TELLTALE_KEYS = {"faults": ("sensor", "start", "end"), "objects": ("shape", "file")}
 _START, _END = "--ros-args", "--"
 _FILE_FLAG, _VALUE_FLAGS, _REMAP_FLAGS = "--params-file", ("-p", "--param"), ("-r", "--remap")
 
@@ -66,11 +68,17 @@ class NodeNames:
 def without_foreign_keys(parameters: Mapping[str, Any], own_keys: Collection[str], source: object) -> dict[str, Any]:
     """Of dotted parameters that were given to every node, ours, and those so near ours that they are to be refused."""
 
+    def is_misspelt(key: str) -> bool:
+        held = {name.rpartition(".")[2] for name in parameters if name.startswith(f"{key}.") and name.count(".") == 2}
+        return is_misspelling(
+            key, (own for own in own_keys if own not in _TELLTALE_KEYS or held.intersection(_TELLTALE_KEYS[own]))
+        )
+
     def foreign_part(name: str) -> str | None:
         key, *inner = name.split(".")
         if key == "qos_overrides" and inner[1:] and inner[1].startswith("subscription"):
             return ".".join([key, *inner[:2]])
-        return None if key in ROS_KEYS or key in own_keys or is_misspelling(key, own_keys) else key
+        return None if key in ROS_KEYS or key in own_keys or is_misspelt(key) else key
 
     foreign = {name: part for name in parameters if (part := foreign_part(name)) is not None}
     if foreign:

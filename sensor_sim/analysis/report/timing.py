@@ -13,6 +13,7 @@ from sensor_sim.compute.spatial import Array
 
 _WINDOW_NS = 300_000_000
 _MOST_ROWS, _MOST_CHARTS = 40, 4
+_NOT_CHARTED = ("sensor_msgs/msg/CameraInfo", "sensor_sim/msg/FaultEvent")
 _CAPTURE, _DELIVERY = "#1c6fd6", "#e8590c"
 
 
@@ -39,7 +40,7 @@ class TopicTimes:
     def rate(self) -> float | None:
         """While the topic was there [Hz]."""
         intervals = np.diff(self.pairs_ns[:, 0]) / 1e9
-        intervals = intervals[~is_absence(intervals)]
+        intervals = intervals[~is_absence(np.abs(intervals))]  # A clock that jumps may jump back.
         return len(intervals) / intervals.sum() if intervals.sum() > 0 else None
 
     @property
@@ -61,7 +62,7 @@ class TopicTimes:
 
 def timing_charts(topics: Sequence[TopicTimes], start_ns: int, duration_ns: int) -> Iterator[Card]:
     """The first is a third of the way into the bag. Further ones show the topics that had no message then."""
-    left = [topic for topic in topics if topic.rate and topic.delays and topic.type != "sensor_msgs/msg/CameraInfo"]
+    left = [topic for topic in topics if topic.rate and topic.delays and topic.type not in _NOT_CHARTED]
     window_ns = start_ns + duration_ns // 3
     for _ in range(_MOST_CHARTS):
         if shown := [topic for topic in left if len(topic.window(window_ns))]:

@@ -28,11 +28,12 @@ def scale_above_noise(magnitudes: Array, errors: ErrorOptions, period: float) ->
     """The largest of them, or so much more that a sensor which reads only its own errors stays dark."""
     per_sample = max(errors.noise_density) / math.sqrt(period) if period else 0.0
     spread = math.hypot(max(errors.noise), per_sample, max(errors.bias_sigma), max(map(abs, errors.bias)))
-    return max(float(magnitudes.max()), _LEAST_SCALE * spread)
+    return max(float(np.nanmax(magnitudes, initial=0)), _LEAST_SCALE * spread)
 
 
 def fractions(magnitudes: Array, full_scale: float | None) -> Array:
-    """From 0 to 1; without a full scale, the largest is 1."""
+    """From 0 to 1; without a full scale, the largest is 1. A blocked taxel, which is NaN, has 0."""
+    magnitudes = np.nan_to_num(magnitudes)
     return np.clip(magnitudes / (full_scale or max(float(magnitudes.max()), 1e-30)), 0.0, 1.0)
 
 
@@ -56,7 +57,7 @@ def heat_spheres(positions: Array, levels: Array, radius: float) -> list[markers
 def probe_markers(probes: Probes, reading: Array, full_scale: float | None) -> list[markers.Marker]:
     """A coloured sphere at each probe and, for a vector, an arrow: outside the pad, ending there if it presses in."""
     is_real, size = probes.radii > 0, min(probes.spacing)
-    vectors = reading.reshape(len(is_real), -1)[is_real]
+    vectors = np.nan_to_num(reading.reshape(len(is_real), -1)[is_real])
     positions, lengths = probes.positions[is_real], np.linalg.norm(vectors, axis=1)
     levels = fractions(lengths, full_scale)
     shown = heat_spheres(positions, levels, size / 5)
