@@ -32,6 +32,9 @@ class _MirroredStream(Stream):
     def robot_description(self, robot: Entity) -> str:
         return super().robot_description(robot).replace(self._mirror, "")
 
+    def describe_draws(self) -> str:
+        return super().describe_draws().replace(self._mirror, "")
+
     def parameters(self) -> dict[str, Any]:
         return json.loads(json.dumps(super().parameters(), ensure_ascii=False).replace(self._mirror, ""))
 
@@ -74,6 +77,8 @@ class Worker:
         return {path.name: path.stat().st_size for path in (self._bags / name).iterdir()}
 
     def _mirrored(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(self._mirrored, value))
         if not isinstance(value, str):
             return value
         path = unquote(value.removeprefix("file://")) if value.startswith("file://") else value

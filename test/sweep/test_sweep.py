@@ -116,6 +116,13 @@ def test_two_nodes_that_cannot_see_the_files_record_what_record_does_though_a_wo
     traps, output = tmp_path / "traps", tmp_path / "sweep"
     (traps / "meet").touch()
     (traps / "die_2").touch()
+    textures = [shutil.copy(ROOT / "config/models/assets" / name, rig.parent) for name in ("rug.png", "tiles.png")]
+    document = yaml.safe_load(rig.read_text())
+    document["/**"]["ros__parameters"]["randomize"] = {
+        "robots.arm.texture": {"choice": [textures[0], "tiles.png"]},
+        "sensors.imu.gyroscope.bias": {"low": 0, "high": 1},
+    }
+    rig.write_text(yaml.safe_dump(document))
     hiding = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', rig.parents[1]]
     node = [*hiding, sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
     node += ["--node-ip-address=127.0.0.1", "--object-store-memory=80000000", "--disable-usage-stats"]
@@ -140,6 +147,8 @@ def test_two_nodes_that_cannot_see_the_files_record_what_record_does_though_a_wo
         with Simulation.from_file(rig, overrides=row) as simulation:
             record(Stream(simulation, 0.2), tmp_path / name)
         assert contents(output / name) == contents(tmp_path / name)
+    draws = {data for bag in output.glob("run_*") for topic, _, data in contents(bag)[1] if topic.endswith("/draws")}
+    assert len({data.partition(b"values")[2] for data in draws}) == 2  # Each seed has its own.
 
 
 def test_a_local_sweep_resumes_after_an_interruption_and_reports_a_failed_run(start, rig, tmp_path):

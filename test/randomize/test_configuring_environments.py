@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import pytest
+import torch
+from random_kit import CAMERA, IMU, differences, scene, simulate, trace
+
+from sensor_sim import ConfigError, Simulation
+
+SENSORS = {
+    "imu": IMU | {"accelerometer": {"random_walk": 0.1, "bias_sigma": 0.1, "bandwidth": 50}},
+    "left": CAMERA | {"exposure_time": 0.004, "readout_time": 0.006},
+    "right": CAMERA | {"xyz": [-1.5, -0.1, 1], "stereo_left": "left"},
+}
+CHANGES = {"imu": {"gyroscope": {"bias": 0.5}, "xyz": [0.1, 0, 0]}, "left": {"xyz": [-1.5, 0.1, 1], "fx": 30}}
+
+
+def test_the_chosen_environments_change_as_all_would_and_the_others_go_on(tmp_path):
+    file, runs = scene(tmp_path), {}
+    for envs in ((), (1,), None):
+        with simulate(file, SENSORS) as simulation:
+            simulation.set_velocity("crate", [1, 0, 1], [0, 0, 3])
+            simulation.step(7)
+            simulation.configure_sensors(CHANGES, envs)
+            runs[envs] = trace(simulation, 20)
+    assert [differences(runs[1,][env], runs[None if env == 1 else ()][env]) for env in range(3)] == [set()] * 3
+    assert {"imu/data", "right/color/camera_info"} <= differences(runs[1,][1], runs[()][1])
+
+
+@pytest.mark.parametrize("demo", ["rover", "gripper"])
+def test_the_demos_give_the_same_messages_with_a_model_for_each_environment(demo):
+    with Simulation.from_file(Path(__file__).parents[2] / "config" / f"{demo}.yaml", 2) as simulation:
+        runs = []
+        for envs in ((), (1,)):
+            simulation.reset(rewind=True)
+            simulation.step(21)
+            same = {name: {"xyz": sensor.options.xyz} for name, sensor in simulation.sensors.items()}
+            simulation.configure_sensors(same, envs)
+            runs.append(trace(simulation, 40, (0, 1)))
+            simulation.reset([1])
+            runs.append(trace(simulation, 40, (0, 1)))
+        assert all(sensor.group.parts for sensor in simulation.sensors.values())
+    assert [differences(runs[run][env], runs[run + 2][env]) for run in (0, 1) for env in (0, 1)] == [set()] * 4
+
+
+def test_a_change_for_all_replaces_those_for_some_and_ends_their_cost(tmp_path):
+    with simulate(scene(tmp_path), {"imu": {"type": "imu"}}) as simulation:
+        imu = simulation.sensors["imu"]
+        imu.configure(gyroscope={"bias": 0.5}, envs=torch.tensor([True, False, True]))
+        imu.configure(gyroscope={"bias": 0.25}, envs=2)
+        imu.configure(accelerometer={"bias": 1.0})
+        simulation.reset()
+        assert imu.capture().data.angular_velocity[:, 0].tolist() == [0.5, 0, 0.25]
+        assert imu.capture().data.linear_acceleration[:, 0].tolist() == [1.0] * 3
+        assert (imu.options.gyroscope.bias, imu.options_in(2).gyroscope.bias) == ((0,), (0.25,))
+        imu.configure(gyroscope={"bias": 2.0})
+        assert imu.capture().data.angular_velocity[:, 0].tolist() == [2.0] * 3
+        assert imu.group.parts is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "envs", "cause"),
+    [
+        ({"delay": 0.1}, [1], "cannot differ between environments"),
+        ({"width": 8}, [1], "cannot change while running"),
+        ({"fx": -1}, [1], "fx"),
+        ({"fx": 30}, [3], "envs is"),
+        ({"xyz": [-1.5, 0.5, 1]}, [1], "must be on the right"),
+    ],
+)
+def test_a_refused_change_leaves_every_sensor_as_it_was(tmp_path, changes, envs, cause):
+    with simulate(scene(tmp_path), SENSORS) as simulation:
+        expected = trace(simulation, 10)
+        simulation.reset(rewind=True)
+        with pytest.raises(ConfigError, match=cause):
+            simulation.configure_sensors({"imu": CHANGES["imu"], "right": changes}, envs)
+        assert trace(simulation, 10) == expected
