@@ -1,6 +1,7 @@
 """The step loop: physics, then the sensors."""
 
 import contextlib
+import copy
 import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 
 from sensor_sim.base.errors import ConfigError, SimulationError, errors_about, unknown_name
-from sensor_sim.compute.arrays import EnvIndices
+from sensor_sim.compute.arrays import CountTensor, EnvIndices
 from sensor_sim.compute.gpu import open_gpu
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
@@ -117,6 +118,8 @@ class Simulation:
         self._warn_of_edits = weakref.finalize(self, self.world.edits.warn, thorough=True)
         try:
             self._manager.add(config.sensors)
+            if config.randomize:
+                self._manager.variety.begin(config.randomize)
             for name, options in config.faults.items():
                 self.timeline.add(name, options, self.world)
             self._manager.requeue()
@@ -298,10 +301,20 @@ class Simulation:
         for hook in self.world_hooks:
             hook()
 
-    def configure_sensors(self, changes: Mapping[str, Parameters]) -> None:
+    def configure_sensors(self, changes: Mapping[str, Parameters], envs: Envs = None) -> None:
         """`Sensor.configure` for several sensors, by name. If any key is refused, no sensor changes."""
         with self._guard:
-            self._manager.configure(changes)
+            self._manager.variety.configure(changes, envs)
+
+    @property
+    def episodes(self) -> CountTensor:
+        """(envs,): how often each environment has been reset since the start or the last rewind."""
+        return torch.from_numpy(self._manager.episodes.copy())
+
+    def draws(self, env: int = 0) -> dict[str, Any]:
+        """What `randomize` has drawn for one environment's present episode, by key, as a parameter file has it."""
+        self._indices(env)
+        return {key: copy.deepcopy(values[env]) for key, values in self._manager.variety.values.items()}
 
     def command(
         self, position: Targets = None, velocity: Targets = None, effort: Targets = None, envs: Envs = None
@@ -395,7 +408,7 @@ class Simulation:
         return pack(readings, len(indices))
 
     def reset(self, envs: Envs = None, rewind: bool = False, keep_entities: bool = False) -> None:
-        """Return environments to their initial state, and discard their pending samples.
+        """Return environments to their initial state, and discard their pending samples. `randomize` draws anew.
 
         The clock and the schedule go on, unless all are reset with `rewind`; the first run then repeats exactly.
         A rewind, or a reset that names no environments, also undoes spawns and deletions, unless `keep_entities`.
@@ -408,6 +421,7 @@ class Simulation:
                 self._tell_listeners(methodcaller("before_change"))
             if (rewind or envs is None) and not keep_entities:
                 self._spawner.undo(carries_state=not rewind)
+            self._manager.variety.draw(indices, (self._manager.episodes[indices] + 1) * (not rewind))
             if rewind:
                 self.world.rewind()
                 self._manager.rewind()

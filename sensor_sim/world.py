@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import mujoco
 import numpy as np
@@ -29,6 +29,18 @@ from sensor_sim.physics.motion import DEPARTED, Motion
 
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
 _MOST_ENVS_NAMED = 20
+
+
+class Draws(Protocol):
+    """What `randomize` makes of each environment of a world."""
+
+    def alter_physics(self, world: "World", envs: EnvIndices) -> None:
+        """Write their masses and friction."""
+
+    def start(self, world: "World", envs: EnvIndices) -> None:
+        """Write their starting poses."""
+
+    def blueprint(self, world: "World", env: int) -> Blueprint: ...
 
 
 class World:
@@ -58,13 +70,23 @@ class World:
         """Those that come from the world before a spawn or a deletion, and so have been built before."""
         self.jumps = 0
         """Rises whenever the state changes other than by a step."""
+        self.draws: Draws | None = None
+        self.deleted: Collection[str] = ()
+        """The parameter file's entities that it lacks."""
         self._begin(loaded, 0, None)
         self._first_blueprint = self.blueprint
 
-    def successor(self, loaded: LoadedModel, edited: frozenset[str], ledger: Mapping[str, list[str]]) -> "World":
+    def successor(
+        self,
+        loaded: LoadedModel,
+        edited: frozenset[str],
+        ledger: Mapping[str, list[str]],
+        deleted: Collection[str] = (),
+    ) -> "World":
         """A world like this one with another model, at the start of a run. This one stays as it is."""
         other = copy.copy(self)
         keep_no_log_file(other)
+        other.deleted = deleted
         other.edited, other.ledger = edited, {purpose: list(names) for purpose, names in ledger.items()}
         has_same_assets = not (
             loaded.spec.compiler.discardvisual or any(each.startswith(("mesh", "tex")) for each in edited)
@@ -112,11 +134,17 @@ class World:
         model = self.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # A reset would hide divergence.
         self.physics = open_physics(model, stepped_model(self.spec, model, self.edited), self.n_envs, self._threads)
+        if self.draws:
+            self.draws.alter_physics(self, np.arange(self.n_envs))
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
         self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
         self.actuation = Actuation(self.options, self.loaded, self.physics, self.step_ns, self._motion_files)
         self.motion = Motion(self.physics, self.start_ns, self.step_ns)
         self.forces: Forces | None = None
+
+    def blueprint_of(self, env: int) -> Blueprint:
+        """With the colours, textures, lights and friction that were drawn for one environment."""
+        return self.draws.blueprint(self, env) if self.draws else self.blueprint
 
     def refresh(self, rebuild_sensors: Callable[[], None]) -> None:
         """Go on from the present state with the model as it has been edited, unless it or a sensor refuses."""
@@ -216,6 +244,8 @@ class World:
         envs = np.unique(envs)
         self.failures = {env: failure for env, failure in self.failures.items() if env not in envs}
         self.physics.reset(envs, self._keyframe)
+        if self.draws:
+            self.draws.start(self, envs)
         self.actuation.reset(envs, self.time_ns)
         self.reset_ns[envs] = self.time_ns
         self._jumped(envs)

@@ -27,6 +27,7 @@ from sensor_sim.config.saved import saved_values
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions, WorldOptions
+from sensor_sim.model.random_options import Distributions
 from sensor_sim.pipeline.faults.options import FaultOptions
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
@@ -77,6 +78,8 @@ class Config(Options):
     """By name."""
     faults: dict[str, FaultOptions] = {}  # noqa: RUF012 (pydantic copies it)
     """What goes wrong with the sensors, and when, by name."""
+    randomize: Distributions = {}  # noqa: RUF012 (pydantic copies it)
+    """What is drawn for each environment at the start and at every reset, by key, such as `objects.crate.xyz`."""
 
     def plan_robots(self) -> list[RobotPlan]:
         plans = plan_robots(self.world, self.robots, self.robot_description, self.base_directory)

@@ -41,7 +41,7 @@ __all__ = ["Blueprint", "GeomKind", "JointKind", "LightMotion", "WorldPoses"]
 
 
 class Blueprint:
-    """A read-only description of the bodies, joints, shapes and lights of a world. It is the same in all environments.
+    """A read-only description of the bodies, joints, shapes and lights of a world, in all its environments.
 
     Bodies, joints, geoms, flexes and materials are tables with one array for each property, so that
     `blueprint.geoms.body[geom]` is a geom's body and `len(blueprint.geoms)` is their number. A pose is x, y, z, qx, qy,

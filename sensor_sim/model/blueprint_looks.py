@@ -126,10 +126,13 @@ def read_headlight(model: mujoco.MjModel) -> Glow | None:
     return Glow(copied(light.ambient), copied(light.diffuse), copied(light.specular)) if light.active else None
 
 
-def read_lights(model: mujoco.MjModel) -> tuple[Light, ...]:
+def shining_lights(model: mujoco.MjModel) -> list[int]:
     """Those that are switched on. A light that is an image of the surroundings is left out."""
-    shining = np.flatnonzero(model.light_active & (model.light_type != _Type.mjLIGHT_IMAGE.value))
-    return tuple(_read_light(model, light) for light in shining.tolist())
+    return list(np.flatnonzero(model.light_active & (model.light_type != _Type.mjLIGHT_IMAGE.value)).tolist())
+
+
+def read_lights(model: mujoco.MjModel) -> tuple[Light, ...]:
+    return tuple(_read_light(model, light) for light in shining_lights(model))
 
 
 def _read_light(model: mujoco.MjModel, light: int) -> Light:

@@ -64,6 +64,10 @@ class Physics(abc.ABC):
         """A field of the copy of the model, to be written at once. It may differ between environments."""
 
     @abc.abstractmethod
+    def work_out_constants(self, envs: EnvIndices) -> None:
+        """Bring up to date what MuJoCo derives from the expanded fields."""
+
+    @abc.abstractmethod
     def data(self, env: int) -> mujoco.MjData:
         """Always the same object, good until the next call. Whoever writes to its state must put that back."""
 
@@ -149,6 +153,9 @@ class _Batched(Physics):
     def expand(self, field: str) -> Array:
         return self._batch.expand(field)
 
+    def work_out_constants(self, envs: EnvIndices) -> None:
+        self._batch.set_const(envs)
+
     def data(self, env: int) -> mujoco.MjData:
         return self._batch.get_data(env, self._data)
 
@@ -195,6 +202,9 @@ class _InPlace(Physics):
     def expand(self, field: str) -> Array:
         self._forwarded = None  # The caller is about to change the model.
         return getattr(self._model, field)[None]
+
+    def work_out_constants(self, envs: EnvIndices) -> None:
+        mujoco.mj_setConst(self._model, mujoco.MjData(self._model))
 
     def data(self, env: int) -> mujoco.MjData:
         return self._data

@@ -4,9 +4,9 @@ import functools
 import operator
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -35,9 +35,18 @@ from sensor_sim.world import World
 
 if TYPE_CHECKING:
     from sensor_sim.pipeline.sensor import Sensor
+    from sensor_sim.pipeline.variety.parts import Parts
 
 _Buffer = tuple[str, tuple[int, ...], Any]
 """The name, shape and dtype of an array that a hook fills."""
+
+
+class EnvOptions(list[SensorOptions]):
+    """The options that a group's environments share, where each also has its own."""
+
+    def __init__(self, shared: Sequence[SensorOptions], by_env: Sequence[list[SensorOptions]]) -> None:
+        super().__init__(shared)
+        self.by_env = by_env
 
 
 class Capture:
@@ -66,12 +75,17 @@ class Capture:
             self.wait()
         return self.truth if is_truth else self.measured
 
+    def options_in(self, env: int) -> list[SensorOptions]:
+        return self.options.by_env[env] if isinstance(self.options, EnvOptions) else self.options
+
     def of_sensors(self, columns: list[int]) -> "Capture":
         """The same capture, for a group that has only these of the sensors."""
         if columns == list(range(len(self.options))):
             return self
         self.wait()
         options = [self.options[column] for column in columns]
+        if isinstance(self.options, EnvOptions):
+            options = EnvOptions(options, [[own[column] for column in columns] for own in self.options.by_env])
         part = Capture(self.layout, options, self.index, self.time_ns, self.span_ns, self.mounts[:, columns])
         part.extras = {name: values[:, columns] for name, values in self.extras.items()}
         if hasattr(self, "truth"):  # A skipped one has no values.
@@ -81,19 +95,32 @@ class Capture:
         return part
 
 
+class Ingredients(NamedTuple):
+    """What a group is made from. The members are alike in type, schedule and layout."""
+
+    members: Sequence["Sensor"]
+    options_by_sensor: Mapping[str, SensorOptions]
+    world: World
+    workers: Workers
+    contexts: Contexts
+    seed: int
+    episodes: Array
+    """How often each environment has been reset."""
+    markers: Callable[[int], list[Marker]]
+
+
+class Share(NamedTuple):
+    """What the group of one environment has of the whole group."""
+
+    rows: slice
+    seeds: Seeds
+    memory: Memory
+    thread: ThreadPoolExecutor | None
+
+
 class Group:
-    def __init__(
-        self,
-        members: Sequence["Sensor"],
-        options_by_sensor: Mapping[str, SensorOptions],
-        world: World,
-        workers: Workers,
-        contexts: Contexts,
-        seed: int,
-        episodes: Array,
-        markers: Callable[[int], list[Marker]],
-    ) -> None:
-        """The members are alike in type, schedule and layout. `episodes` counts each environment's resets."""
+    def __init__(self, ingredients: Ingredients, share: Share | None = None) -> None:
+        members, options_by_sensor, world, workers, contexts, seed, episodes, markers = ingredients
         first, names = members[0], [member.name for member in members]
         options, model_type = [options_by_sensor[name] for name in names], first.model_type
         self.schedule, self.layout, self._internal = first.schedule, first.layout, first.internal_layout
@@ -101,20 +128,24 @@ class Group:
         self._episodes, self._markers = episodes, markers
         self._bodies = np.array([world.names.body(values.link) for values in options])
         self._mounts_in_links = np.array([values.mount() for values in options])
-        self._seeds = keyed_random.env_seeds(seed, names, world.n_envs)
+        self._seeds = share.seeds if share else keyed_random.env_seeds(seed, names, world.n_envs)
+        self._rows = share.rows if share else slice(None)
         is_double = (model_type.internal_dtype or model_type.dtype) is torch.float64
         self._dtype = torch.float64 if is_double else torch.float32
         self._lookback_ns = max(map(first.lookback_ns, options))
-        self._context_types: list[type[Context]] = []
-        self.damages: Sequence[Callable[[Fields], None]] = ()
+        self.context_types: list[type[Context]] = []
+        self.reach_ns = self.schedule.span_ns + self._lookback_ns
+        self.parts: Parts | None = None
+        """While its environments differ: a group for each, which take the captures in its place."""
+        self.damages: Sequence[Callable[[Fields, slice], None]] = ()
         """What faults do to the measured values after `readout`. They take effect with a `restore`."""
 
-        self._memory, period = Memory(world.n_envs, len(names)), self.schedule.period
+        self._memory, period = share.memory if share else Memory(world.n_envs, len(names)), self.schedule.period
         self._errors = Readout(self._internal, model_type.error_sections, self._memory, period)
         self._errors.configure(names, options, self._episode())
         self.model: SensorModel[Any] = model_type(
             names, options, self._bodies, period, world, workers, self._errors, self._memory,
-            functools.partial(_context, contexts, self._context_types), options_by_sensor,
+            functools.partial(_context, contexts, self.context_types), options_by_sensor,
         )  # fmt: skip
         self.model.build()
         self._prepare_stages()
@@ -122,8 +153,10 @@ class Group:
         self._uses_forces = model_type.needs_forces or model_type.needs_wrenches
         if self._uses_forces:
             world.track_forces(model_type.needs_wrenches)
-        world.motion.keep(self.schedule.span_ns + self._lookback_ns, world.steps)
-        self._thread = background_pool(1, f"sensor_sim {names[0]}") if model_type.threaded else None
+        world.motion.keep(self.reach_ns, world.steps)
+        self._thread = share.thread if share else None
+        if model_type.threaded and not share:
+            self._thread = background_pool(1, f"sensor_sim {names[0]}")
         self._last_job: Future[None] | None = None
         self.has_used_thread = False
         self.is_stale = True
@@ -135,6 +168,24 @@ class Group:
         """What takes the place of `capture_next` while a capture is under way that began in an earlier world."""
         self.rewind()
         self.reset(np.arange(world.n_envs))
+
+    def share(self, env: int) -> Share:
+        """Its `memory` is that of all environments."""
+        return Share(slice(env, env + 1), self._seeds[env : env + 1], self._memory, self._thread)
+
+    def split(self, parts: "Parts | None", envs: EnvIndices | None = None) -> None:
+        """Run as these parts, which take up what has changed in `envs`; or, with None, as a whole."""
+        self.settle()
+        former, self.parts = self.parts, parts
+        if parts is not None:
+            parts.follow(envs if parts is former else None)
+        elif former is not None:
+            former.close()
+            self._choose_stages()
+        self._fresh = None
+
+    def model_in(self, env: int) -> SensorModel[Any]:
+        return self.model if self.parts is None else self.parts.groups[env].model
 
     def _episode(self) -> Random:
         return Random(self._seeds, "reset", self._episodes, self._dtype)
@@ -164,6 +215,8 @@ class Group:
         self._reads_out |= not self._errors.is_idle or bool(self.damages)
         length = model.timeline_length if self._responds else 0
         self._truth, self._measured = (Branch(side, self._internal, self._memory, length) for side in (True, False))
+        if self.parts is not None:
+            self.parts.follow()
 
     def capture_next(self, time_ns: int, wanted: Sequence[bool]) -> Capture:
         """Start the next scheduled capture. `wanted` is empty, or says for each sensor whether it has a reader."""
@@ -199,14 +252,22 @@ class Group:
     def _start(
         self, seeds: Seeds, index: int | None, time_ns: int, span_ns: int, dt: float, wanted: Sequence[bool]
     ) -> Capture:
+        if self.parts is not None:
+            capture, join = self.parts.start(seeds, index, time_ns, span_ns, dt, wanted)
+            if self._thread is None:
+                join()
+            else:
+                self.has_used_thread = True
+                capture.job = self._last_job = self._thread.submit(join)
+            return capture
         state = State(
             self._world, self._workers, self._bodies, self._mounts_in_links, seeds, self._dtype, self._lookback_ns,
             index, time_ns, span_ns, dt,
         )  # fmt: skip
         state.wanted = wanted
         capture = Capture(self.layout, self.model.options, self.next_index, time_ns, span_ns, state.mounts)
-        if self._context_types:
-            state.contexts = {each: self._contexts.updated(each, time_ns + span_ns) for each in self._context_types}
+        if self.context_types:
+            state.contexts = {each: self._contexts.updated(each, time_ns + span_ns) for each in self.context_types}
         if self.model.shows_markers:
             state.markers = [self._markers(env) for env in range(self._world.n_envs)]
         if self._thread is None:
@@ -250,7 +311,7 @@ class Group:
             self._call("readout", state, self._for_hook(measured))
             if self.damages:
                 for damage in self.damages:
-                    damage(measured)
+                    damage(measured, self._rows)
         if self._projects:
             is_one = measured is truth and not self._memory
             truth = self._project(state, truth, self._measured if is_one else self._truth)
@@ -325,12 +386,14 @@ class Group:
         self._memory.reset(envs)
         self._errors.redraw(self._episode())
         self.model.reset(envs, self._episode())
+        if self.parts is not None:
+            self.parts.reset(envs)
         self._outdate(envs)
 
     def invalidate(self, envs: EnvIndices, change: Change) -> None:
         if change & self.model.concerns:
             self.settle()
-            self.model.invalidate(envs, change)
+            (self.parts or self.model).invalidate(envs, change)
             self._outdate(envs)
 
     def _outdate(self, envs: EnvIndices) -> None:
@@ -374,6 +437,8 @@ class Group:
         return columns
 
     def close(self) -> None:
+        if self.parts is not None:
+            self.parts.close()
         if self._thread is None:
             self.model.close()
         else:

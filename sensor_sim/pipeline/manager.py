@@ -20,9 +20,10 @@ from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.delivery import Timetable
 from sensor_sim.pipeline.faults.timeline import FaultTimeline
-from sensor_sim.pipeline.group import Group
+from sensor_sim.pipeline.group import Group, Ingredients
 from sensor_sim.pipeline.guard import Guard
 from sensor_sim.pipeline.sensor import Sensor
+from sensor_sim.pipeline.variety.variety import Variety
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import SensorOptions
@@ -54,6 +55,7 @@ class Manager:
         self._contexts = Contexts(world)
         self._handles = weakref.WeakValueDictionary[str, Sensor]()
         """The deleted sensors that a program still holds."""
+        self.variety = Variety(self)
         self.timeline = FaultTimeline(
             self.sensors, seed, memory_limit, functools.partial(self.configure, is_trial=True)
         )
@@ -114,7 +116,7 @@ class Manager:
     def _lay_out(
         self, name: str, model_type: type[SensorModel[Any]], options: SensorOptions, world: World, owner: object
     ) -> Sensor:
-        return Sensor(name, model_type, options, world, self._gpu, self.guard, self.configure, owner)
+        return Sensor(name, model_type, options, world, self._gpu, self.guard, self.variety.configure, owner)
 
     def _build(self, likenesses: Iterable[Hashable], installation: Installation) -> dict[Hashable, Group]:
         """A new group for each likeness or, if one is refused, none."""
@@ -125,14 +127,22 @@ class Manager:
         try:
             for likeness, alike in members.items():
                 with _blame(" or ".join(sensor.name for sensor in alike)):
-                    groups[likeness] = Group(
-                        alike, installation.options, installation.world, self._workers, installation.contexts,
-                        self.seed, self.episodes, self._markers,
-                    )  # fmt: skip
+                    ingredients = self._ingredients(alike, installation)
+                    groups[likeness] = Group(ingredients)
+                    self.variety.fit(groups[likeness], ingredients)
         except BaseException:
             close_all(groups.values())
             raise
         return groups
+
+    def _ingredients(self, members: list[Sensor], installation: Installation) -> Ingredients:
+        world, contexts, options, *_ = installation
+        return Ingredients(members, options, world, self._workers, contexts, self.seed, self.episodes, self._markers)
+
+    def ingredients(self, group: Group) -> Ingredients:
+        """Those of a running group."""
+        running = Installation(self.world, self._contexts, self._options, self.sensors, self.groups)
+        return self._ingredients([self.sensors[name] for name in group.model.names], running)
 
     def rebuild(self) -> None:
         """Make every model and context anew from the edited world or, if one refuses it, none.
@@ -154,6 +164,7 @@ class Manager:
     ) -> Installation:
         """Make these sensors for another world, at their start. The present ones stay as they are."""
         installation = Installation(world, Contexts(world), {}, {}, {})
+        self.variety.keep_only({*world.carried_sensors, *(self.sensors.keys() - options_by_name.keys())})
         try:
             self._fill(installation, options_by_name, owners)
         except BaseException:
@@ -216,13 +227,8 @@ class Manager:
             if name not in before:
                 raise ConfigError(unknown_name("sensor", name, before))
             sensor, after[name] = self.sensors[name], admission.changed_options(name, before[name], changes)
+            self.check_change(name, after[name])
             with _blame(name):
-                looks_further_back = sensor.lookback_ns(after[name]) > sensor.lookback_ns(before[name])
-                changed = self._lay_out(name, sensor.model_type, after[name], self.world, sensor.owner)
-                if changed.likeness != sensor.likeness or looks_further_back:
-                    raise ConfigError(
-                        "this change would alter the sensor's shape or timing, which are laid out at the start"
-                    )
                 if not is_trial:
                     admission.check_clock(after[name], sensor.schedule)
                     self.timeline.check_options(sensor, after[name])
@@ -240,6 +246,17 @@ class Manager:
             self.set_options({name: before[name] for name in after})
         for name, options in after.items():
             admission.warn_of_idle_keys(name, options, before[name])
+
+    def check_change(self, name: str, options: SensorOptions) -> None:
+        """Refuse options that would not fit the sensor's group."""
+        sensor = self.sensors[name]
+        with _blame(name):
+            looks_further_back = sensor.lookback_ns(options) > sensor.lookback_ns(sensor.options)
+            changed = self._lay_out(name, sensor.model_type, options, self.world, sensor.owner)
+            if changed.likeness != sensor.likeness or looks_further_back:
+                raise ConfigError(
+                    "this change would alter the sensor's shape or timing, which are laid out at the start"
+                )
 
     def set_options(self, options_by_name: Mapping[str, SensorOptions]) -> None:
         """Put options in force with none of the checks of `configure`, for those that have been in force before."""

@@ -12,8 +12,8 @@ from sensor_sim.compute.spatial import POSE_SIZE
 from sensor_sim.messages import markers
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.frames import SensorFrames
+from sensor_sim.pipeline.group import Group
 from sensor_sim.plugin.layout import on_host
-from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.outgoing import Outgoing
 from sensor_sim.world import World
 
@@ -38,7 +38,8 @@ class Output(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, name: str, model: SensorModel[Any], world: World) -> None:
+    def __init__(self, name: str, group: Group, world: World) -> None:
+        model, self._model_in = group.model, group.model_in
         self._model, self._world, self._column = model, world, model.names.index(name)
         options = model.options[self._column]
         self.frames = SensorFrames(name, model, world)
@@ -67,7 +68,9 @@ class Encoder:
 
     def outgoing(self, sample: Sample, env: int, dropped_prefix: str = "") -> Outgoing:
         capture, column = sample.capture, self._column
-        if (options := capture.options[column]) is not self._named_options or dropped_prefix != self._dropped_prefix:
+        if (
+            options := capture.options_in(env)[column]
+        ) is not self._named_options or dropped_prefix != self._dropped_prefix:
             self._named_options, self._dropped_prefix = options, dropped_prefix
             self._named = self.frames.named(options).without_prefix(dropped_prefix)
         return Outgoing(
@@ -92,7 +95,7 @@ class Encoder:
         for own in self._own_outputs:
             if (output := _TRUTH + own if sample.is_truth else own) in chosen:
                 try:
-                    message = self._model.encode(own, outgoing)
+                    message = self._model_in(env).encode(own, outgoing)
                     payload = message if message is None or isinstance(message, bytes) else messages.serialize(message)
                 except Exception as error:
                     raise SimulationError(
@@ -105,16 +108,16 @@ class Encoder:
         if "timing" in chosen:
             yield self.outputs["timing"], messages.serialize(_timing(sample, outgoing))
         if "markers" in chosen and sample.index % self._marker_stride == 0:
-            yield self._markers(self._model.markers(outgoing), sample.capture_ns, outgoing.frame_id)
+            yield self._markers(self._model_in(env).markers(outgoing), sample.capture_ns, outgoing.frame_id)
 
-    def latched(self) -> list[tuple[Output, bytes]]:
+    def latched(self, env: int = 0) -> list[tuple[Output, bytes]]:
         """The messages that are published once."""
-        kept = self._model.latched(self._column)
+        kept = self._model_in(env).latched(self._column)
         return [(self.outputs[output], messages.serialize(message)) for output, message in kept.items()]
 
-    def cleared_markers(self, dropped_prefix: str) -> list[tuple[Output, bytes]]:
+    def cleared_markers(self, dropped_prefix: str, env: int = 0) -> list[tuple[Output, bytes]]:
         """The message that takes the sensor's markers off the screen, once the state has been set."""
-        frame_id = self.frames.named(self._model.options[self._column]).frame_id.removeprefix(dropped_prefix)
+        frame_id = self.frames.named(self._model_in(env).options[self._column]).frame_id.removeprefix(dropped_prefix)
         return [self._markers([], self._world.time_ns, frame_id)] if "markers" in self.outputs else []
 
     def _markers(self, shapes: list[markers.Marker], time_ns: int, frame_id: str) -> tuple[Output, bytes]:

@@ -52,7 +52,7 @@ class Sensor:
         world: World,
         gpu: Gpu | None,
         guard: Guard,
-        reconfigure: Callable[[dict[str, Any]], None],
+        reconfigure: Callable[[dict[str, Any], Envs], None],
         owner: object = None,
     ) -> None:
         """This lays the sensor out, which costs nothing. It runs once it has joined a group."""
@@ -85,7 +85,7 @@ class Sensor:
 
     def join(self, group: Group, seed: int) -> None:
         self.group, self._column = group, group.model.names.index(self.name)
-        self.encoder = Encoder(self.name, group.model, self._world)
+        self.encoder = Encoder(self.name, group, self._world)
         self.delivery = Delivery(self.name, group, self._world, seed)
 
     def become(self, other: "Sensor") -> None:
@@ -100,6 +100,11 @@ class Sensor:
     def options(self) -> Any:
         """Its settings, as they are now."""
         return self.delivery.options
+
+    def options_in(self, env: int) -> Any:
+        """Its settings in one environment: `options`, with what was drawn or configured for that one."""
+        env_indices(env, self._world.n_envs)
+        return self.group.model_in(env).options[self._column]
 
     @property
     def model(self) -> Any:
@@ -163,14 +168,15 @@ class Sensor:
         """What has become of its samples so far."""
         return Counts(**{fate: torch.from_numpy(counts) for fate, counts in self.delivery.counts().items()})
 
-    def configure(self, **changes: Any) -> None:
+    def configure(self, *, envs: Envs = None, **changes: Any) -> None:
         """Change the mount, error keys, delay, loss, clock or the type's `live_keys`, for the captures from now on.
 
         A section is merged, as in `configure(gyroscope={"noise": 0.01})`. If any key is refused, nothing changes.
+        With `envs` only those environments change. Delay, loss and clock are the same in all.
         """
         self._check_present()
         with self._guard:
-            self._reconfigure({self.name: changes})
+            self._reconfigure({self.name: changes}, envs)
 
     def markers(self, env: int = 0) -> list[Marker]:
         """The debug markers of the last capture, in the world frame; of a fresh one if the state was set since."""
@@ -183,7 +189,7 @@ class Sensor:
             with self._guard:
                 capture = self.delivery.capture_now()
         outgoing = self.encoder.outgoing(self.delivery.sample(capture, 0), env)
-        return [marker.moved(outgoing.pose) for marker in self.model.markers(outgoing)]
+        return [marker.moved(outgoing.pose) for marker in self.group.model_in(env).markers(outgoing)]
 
     @property
     def frame_id(self) -> str:
@@ -194,6 +200,10 @@ class Sensor:
     def frames(self) -> list[Frame]:
         """Its static TF frames."""
         return list(self.encoder.frames.named(self.options).frames)
+
+    def frames_in(self, env: int) -> list[Frame]:
+        """Its static TF frames in one environment."""
+        return list(self.encoder.frames.named(self.options_in(env)).frames)
 
     @property
     def topics(self) -> dict[str, Output]:

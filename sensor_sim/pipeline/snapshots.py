@@ -15,7 +15,7 @@ from sensor_sim.base.options import validate
 from sensor_sim.base.whole_file import whole_file
 from sensor_sim.compute.spatial import Array
 from sensor_sim.pipeline.admission import fixed_difference, live_keys
-from sensor_sim.pipeline.group import Capture, Group
+from sensor_sim.pipeline.group import Capture, EnvOptions, Group
 from sensor_sim.pipeline.manager import Manager
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.pipeline.snapshot_migration import from_format_1
@@ -89,6 +89,7 @@ def take(world: World, manager: Manager, spawning: Tree | None = None) -> Snapsh
         "spawning": spawning,
         "world": world.snapshot(),
         "episodes": manager.episodes.copy(),
+        "variety": manager.variety.snapshot(),
         "faults": manager.timeline.snapshot(),
         "groups": [group.snapshot() for group in manager.groups.values()],
         "sensors": {
@@ -112,6 +113,8 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
         tree = from_format_1(tree, world, [group.model.names for group in manager.groups.values()])
     _refuse_difference(_difference(tree["identity"], _identity(world, manager)))
     _refuse_difference(world.misfit(tree["world"]))
+    if tree.get("variety", {}).get("randomize", {}) != manager.variety.settings():
+        _refuse_difference("randomize section differs")
     if missing := tree["sensors"].keys() - manager.sensors.keys():
         _refuse_difference(f"list of sensors has {min(missing)!r} too")
     saved_groups = {tuple(saved["sensors"]): saved for saved in tree["groups"]}
@@ -134,9 +137,11 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
     states = {group: _with_captures(saved, tree, group) for group, saved in restored.items()}
 
     manager.episodes[:] = tree["episodes"]
+    manager.variety.restore(tree.get("variety", {}))
     if with_world:
         world.restore(tree["world"])
     manager.set_options(options)
+    manager.variety.follow()
     manager.restart_models(np.arange(world.n_envs))
     for group in manager.groups.values():
         group_state, sensor_states = states.get(group, (None, {}))
@@ -215,6 +220,8 @@ def _with_captures(saved_group: Tree, tree: Tree, group: Group) -> tuple[Tree, T
     def capture(number: int) -> Capture:
         saved, layout = tree["captures"][number], group.layout
         own_options = [options(json.dumps(values)) for values in saved["options"]]
+        if by_env := saved.get("options_by_env"):
+            own_options = EnvOptions(own_options, [[options(json.dumps(each)) for each in row] for row in by_env])
         made = Capture(layout, own_options, saved["index"], saved["time_ns"], saved["span_ns"], saved["mounts"])
         made.measured = layout.placed(saved["measured"])
         made.truth = layout.placed(saved["truth"] or {}) or made.measured
@@ -240,6 +247,7 @@ def _capture_state(capture: Capture) -> dict[str, Any]:
         "span_ns": capture.span_ns,
         "mounts": capture.mounts,
         "options": capture.options,
+        "options_by_env": getattr(capture.options, "by_env", None),
         "truth": None if truth is measured else truth,
         "measured": measured,
         "extras": capture.extras,

@@ -1,5 +1,7 @@
 """What a sensor model carries from one capture to the next."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +39,16 @@ class Memory:
     def reset(self, envs: Array) -> None:
         for name, array in self._arrays.items():
             array[envs] = np.broadcast_to(self._initial[name], array.shape)[envs]
+
+    @contextlib.contextmanager
+    def kept(self, env: int) -> Iterator[None]:
+        """Take back whatever the block writes to one environment's rows."""
+        rows = {name: array[env].copy() for name, array in self._arrays.items()}
+        try:
+            yield
+        finally:
+            for name, row in rows.items():
+                self._arrays[name][env] = row
 
     def snapshot(self) -> dict[str, Any]:
         return {name: {"values": array.copy(), "initial": self._initial[name]} for name, array in self._arrays.items()}

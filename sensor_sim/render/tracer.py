@@ -4,6 +4,7 @@ import abc
 import collections
 import functools
 import math
+import weakref
 from typing import Any
 
 import numpy as np
@@ -24,20 +25,31 @@ from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
 from sensor_sim.render.materials import Appearance, load_appearance
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
+from sensor_sim.render.textures import Textures
 
 _RAYS_A_TASK = 32_000  # a few milliseconds of work
 _DTYPES = (np.uint8, np.float32, np.int32, np.float32)
+_APPEARANCES = weakref.WeakKeyDictionary[Blueprint, Appearance]()
+
+
+def appearance_of(geometry: SceneGeometry, blueprint: Blueprint) -> Appearance:
+    """Made once for each blueprint. Environments that look different have their own, and share the geometry."""
+    if blueprint not in _APPEARANCES:
+        _APPEARANCES[blueprint] = load_appearance(geometry, blueprint)
+    return _APPEARANCES[blueprint]
 
 
 class Tracer(Renderer):
     def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         super().__init__(blueprint, geometry, hidden, settings)
-        self._appearance = geometry.shared(load_appearance, None, blueprint)
+        self._appearance = appearance_of(geometry, blueprint)
         self._has_mirrors = self._appearance.materials["reflectance"].any()
         self._lights, gpu = Lights(blueprint, settings.shadows), settings.gpu
         if gpu:
             self._scenes = GpuScenes(gpu, geometry, hidden)
-            self._appearance = geometry.shared(_upload_appearance, gpu, gpu, self._appearance)
+            textures = self._appearance.textures
+            uploaded = geometry.shared(_upload_textures, (gpu, len(textures.sizes)), gpu, textures)
+            self._appearance = Appearance(gpu.upload(self._appearance.materials), uploaded, self._appearance.sky)
         else:
             self._culler = geometry.shared(Culler, hidden, blueprint, hidden)
             self._backdrops: dict[int, Backdrop] = collections.defaultdict(
@@ -135,5 +147,5 @@ def _lens_rays(gpu: Gpu | None, lens: Lens) -> Array:
     return gpu.upload(rays) if gpu else rays
 
 
-def _upload_appearance(_geometry: SceneGeometry, gpu: Gpu, appearance: Appearance) -> Appearance:
-    return gpu.upload(appearance)
+def _upload_textures(_geometry: SceneGeometry, gpu: Gpu, textures: Textures) -> Textures:
+    return gpu.upload(textures)

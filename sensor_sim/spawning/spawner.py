@@ -208,4 +208,4 @@ class Spawner:
                 loaded = revise(present.options, present.loaded, (), additions[-1:], carry_values)
             else:
                 loaded = revise(present.options, first, roster.deleted, additions, carry_values)
-        return present.successor(loaded, edited, ledger)
+        return present.successor(loaded, edited, ledger, roster.deleted)

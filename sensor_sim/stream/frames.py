@@ -54,13 +54,13 @@ class FrameTree:
     def has_moving_links(self) -> bool:
         return bool(len(self._moving))
 
-    def static(self, stamp_ns: int) -> bytes:
+    def static(self, stamp_ns: int, env: int = 0) -> bytes:
         """Every fixed link and mount, since a late subscriber gets only the last message."""
         poses = self._simulation.world.blueprint.bodies.pose[self._fixed]
         mounts = [
             (parent.removeprefix(prefix), name.removeprefix(prefix), pose)
             for sensor, prefix in self._sensors.items()
-            for parent, name, pose in _sensor_frames(self._simulation, sensor)
+            for parent, name, pose in _sensor_frames(self._simulation, sensor, env)
         ]
         return flat.transforms(stamp_ns, [*self._named(self._fixed, poses), *mounts])
 
@@ -81,7 +81,7 @@ class FrameTree:
             if odometry.child_frame_id != self._links[root]:
                 bodies = np.array([world.names.body(sensor.options.link), root])
                 link, base = world.motion.chosen_bodies_at(world.time_ns, bodies)[env, :, :POSE_SIZE]
-                pose = compose(pose, relative_pose(compose(link, sensor.options.mount()), base))
+                pose = compose(pose, relative_pose(compose(link, sensor.options_in(env).mount()), base))
             yield flat.transforms(sample.stamp_ns, [(odometry.header.frame_id, self._links[root], pose)])
 
     def _named(self, bodies: Array, poses: Array) -> Iterable[tuple[str, str, Array]]:
@@ -142,16 +142,16 @@ def tree_namespace(topic: str, tf_topics: Iterable[str]) -> str:
     return next((name for name in reversed(namespaces) if topic.startswith(f"{name}/")), namespaces[0])
 
 
-def _sensor_frames(simulation: Simulation, name: str) -> list[Frame]:
+def _sensor_frames(simulation: Simulation, name: str, env: int) -> list[Frame]:
     """An SDF model's links may lie elsewhere in the URDF that robot_state_publisher has, as those of nav2's TurtleBot 3
     do. So where that publishes the links, what is fixed to the base hangs from the base."""
     world, config, sensor = simulation.world, simulation.config, simulation.sensors[name]
     if config.tf.links or sensor.robot not in world.entities:
-        return sensor.frames
+        return sensor.frames_in(env)
     file = getattr(config.robots.get(sensor.robot), "file", None) or config.world.file
     table, root = world.blueprint.bodies, world.entities[sensor.robot].root
     if world.entities[sensor.robot].kind != "robot" or not is_sdf(file):
-        return sensor.frames
+        return sensor.frames_in(env)
 
     def from_base(frame: Frame) -> Frame:
         if frame.parent not in world.names.links:
@@ -161,7 +161,7 @@ def _sensor_frames(simulation: Simulation, name: str) -> list[Frame]:
             body, pose = table.parent[body], compose(table.pose[body], pose)
         return Frame(world.names.links[root], frame.name, pose) if body == root else frame
 
-    return list(map(from_base, sensor.frames))
+    return list(map(from_base, sensor.frames_in(env)))
 
 
 def _own_topics(robots: Sequence[Entity], resolve: Resolver) -> dict[str, str]:

@@ -37,18 +37,18 @@ _LAST_COARSE_FACES: dict[tuple[bytes, int], Array] = {}
 """Those of the last scene, by mesh and number of copies, since the scene after a spawn needs nearly the same."""
 
 
-def scene_message(world: World) -> bytes:
+def scene_message(world: World, env: int = 0) -> bytes:
     """A MarkerArray that replaces all earlier markers, with a namespace for each entity.
 
-    The streams of a batch share one message, for as long as the blueprint stays.
+    The streams of a batch that look alike share one message, for as long as the blueprint stays.
     """
-    if world.blueprint not in _MESSAGES:
-        _MESSAGES[world.blueprint] = shapes.pack(_shapes(world))
-    return _MESSAGES[world.blueprint]
+    if (blueprint := world.blueprint_of(env)) not in _MESSAGES:
+        _MESSAGES[blueprint] = shapes.pack(_shapes(world, blueprint))
+    return _MESSAGES[blueprint]
 
 
-def _shapes(world: World) -> list[Shape]:
-    blueprint, geoms = world.blueprint, world.blueprint.geoms
+def _shapes(world: World, blueprint: Blueprint) -> list[Shape]:
+    geoms = blueprint.geoms
     seen = select_geoms(blueprint, "visual")
     triangles, coarse = _triangles(blueprint, seen)
     by_material = thumbnails(blueprint, geoms.material[seen])

@@ -52,8 +52,8 @@ class Stream:
             self._take_up(self._wire(self._wiring))
 
     def _wire(self, earlier: Wiring | None) -> Wiring:
-        texts = self.describe_config, self.robot_description
-        return Wiring(self.simulation, self._resolve, *texts, self._send_now, earlier)
+        texts = self.describe_config, self.robot_description, self.describe_draws
+        return Wiring(self.simulation, self._resolve, *texts, self._send_now, earlier, self.env)
 
     def _take_up(self, wiring: Wiring) -> None:
         self._wiring, self.frames, self.clock, self.commands = wiring, wiring.frames, wiring.clock, wiring.commands
@@ -94,6 +94,12 @@ class Stream:
         document = {"/**": {"ros__parameters": self.parameters()}}
         text = yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None)
         return f"# sensor_sim {__version__}\n{text}"
+
+    def describe_draws(self) -> str:
+        """What `randomize` has drawn for this episode, as JSON."""
+        simulation, env = self.simulation, self.env
+        episode = {"seed": simulation.config.seed, "env": env, "episode": int(simulation.episodes[env])}
+        return json.dumps(episode | {"values": simulation.draws(env)}, ensure_ascii=False)
 
     def select(self, topics: Collection[Topic]) -> None:
         """Encode only these of the periodic topics, and render no camera or LiDAR that has none among them."""
@@ -248,13 +254,15 @@ class Stream:
     def _refresh_latched(self) -> None:
         current = {topic: encode() for topic, encode in self._wiring.latched.items()}
         for sensor in self.simulation.sensors.values():
-            current |= {self._wiring.by_requested_name[topic.name]: data for topic, data in sensor.encoder.latched()}
+            current |= {
+                self._wiring.by_requested_name[topic.name]: data for topic, data in sensor.encoder.latched(self.env)
+            }
         for topic, data in current.items():
             if data != self._last_latched.get(topic):
                 self._send_now(topic, data)
         if self._last_latched:
             for sensor in self.simulation.sensors.values():
-                for output, data in sensor.encoder.cleared_markers(self.frames.dropped_prefixes[sensor.name]):
+                for output, data in sensor.encoder.cleared_markers(self.frames.dropped_prefixes[sensor.name], self.env):
                     self._send_now(self._wiring.by_requested_name[output.name], data)
         self._last_latched = current
 

@@ -50,8 +50,10 @@ class Wiring:
         resolve: Resolver | None,
         describe_config: Callable[[], str],
         describe_robot: Callable[[Entity], str],
+        describe_draws: Callable[[], str],
         echo: Callable[[Topic, bytes], None],
         earlier: "Wiring | None",
+        env: int = 0,
     ) -> None:
         """Topics and robots that the `earlier` one has too go on as they are."""
         self.world, config = simulation.world, simulation.config
@@ -68,11 +70,13 @@ class Wiring:
             if tree.has_moving_links:
                 self._add_state_topic(topic, tree.moving)
             static = table.add(f"{tree.topic}_static", TF_MESSAGE, qos=LATCHED)
-            self.latched[static] = functools.partial(tree.static, self.world.start_ns)
+            self.latched[static] = functools.partial(tree.static, self.world.start_ns, env)
         self.latched |= {
             table.add("~/config", _STRING, qos=LATCHED): lambda: _string(describe_config()),
-            table.add("~/scene", MARKER_ARRAY, qos=LATCHED): lambda: scene_message(simulation.world),
+            table.add("~/scene", MARKER_ARRAY, qos=LATCHED): lambda: scene_message(simulation.world, env),
         }
+        if config.randomize:
+            self.latched[table.add("~/draws", _STRING, qos=LATCHED)] = lambda: _string(describe_draws())
         self.commands: list[Commands] = []
         for namespace in dict.fromkeys(robot.namespace for robot in self.world.robots.values()):
             robots = [robot for robot in self.world.robots.values() if robot.namespace == namespace]

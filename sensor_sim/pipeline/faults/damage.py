@@ -54,14 +54,14 @@ def check(options: FaultOptions, sensor: "Sensor") -> None:
             raise ConfigError(f"region {list(options.region)} holds the centre of no pixel or taxel of {sensor.name}")
 
 
-def spike(options: FaultOptions, sensor: "Sensor", column: int, envs: EnvMask, measured: Fields) -> None:
+def spike(options: FaultOptions, sensor: "Sensor", column: int, envs: EnvMask, measured: Fields, rows: slice) -> None:
     for name in [options.field] if options.field else _measurements(sensor):
         values = as_tensor(measured[name])[:, column]
-        hit = torch.from_numpy(envs).to(values.device)
+        hit = torch.from_numpy(envs[rows]).to(values.device)
         values[hit] = _as_type_of(values, values[hit].double() + (options.size or 0))
 
 
-def block(options: FaultOptions, sensor: "Sensor", column: int, measured: Fields) -> None:
+def block(options: FaultOptions, sensor: "Sensor", column: int, measured: Fields, _rows: slice) -> None:
     own = {name: as_tensor(array)[:, column] for name, array in measured.items()}
     if options.sector_deg:
         directions = torch.as_tensor(sensor.model.ray_directions(column, own))

@@ -13,7 +13,8 @@ from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.plugin.layout import Fields
 from sensor_sim.plugin.options import SensorOptions
 
-Damage = Callable[[Fields], None]
+Damage = Callable[[Fields, slice], None]
+"""It is given measured values, and which of the environments those are."""
 
 
 class Defect(NamedTuple):

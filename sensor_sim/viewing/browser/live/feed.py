@@ -64,16 +64,18 @@ class LiveFeed:
         stream, wanted = self._run.stream, self._wanted
         simulation, own = stream.simulation, list[Message]()
         now_ns, has_jumped = simulation.time_ns, stream is not self._stream or simulation.time_ns < self._time_ns
-        if has_jumped or stream.topics is not self._topics or simulation.world.blueprint is not self._blueprint:
+        blueprint = simulation.world.blueprint_of(stream.env)
+        if has_jumped or stream.topics is not self._topics or blueprint is not self._blueprint:
             self._take_stock()
             self._caught_up_with = None
         if wanted is not self._caught_up_with:
             has_jumped |= self._caught_up_with == frozenset()  # Nothing has been seen for a while.
             self._caught_up_with, self._revision, self._reconfigurations = wanted, -1, -1
             own += self._catch_up(wanted)
-        if simulation.reconfigurations != self._reconfigurations:
-            self._reconfigurations = simulation.reconfigurations
-            mounts = [frame for sensor in simulation.sensors.values() for frame in sensor.frames]
+        # A reset may draw other mounts.
+        if (changes := simulation.reconfigurations + int(simulation.jumps[stream.env])) != self._reconfigurations:
+            self._reconfigurations = changes
+            mounts = [frame for sensor in simulation.sensors.values() for frame in sensor.frames_in(stream.env)]
             own.append((now_ns, _MOUNTS, flat.transforms(now_ns, mounts)))
         if simulation.revision != self._revision or now_ns >= self._poses_ns + _POSE_PERIOD_NS:
             own += self._poses()
@@ -96,8 +98,8 @@ class LiveFeed:
                 OfferedTopic(topic.name, topic.type, prefix, _truth_of(topic).name, topic.rate and 1 / topic.rate)
                 for topic in self._outputs[sensor].values()
             ]
-        if world.blueprint is not self._blueprint:
-            self._blueprint, bodies = world.blueprint, world.blueprint.bodies
+        if (blueprint := world.blueprint_of(stream.env)) is not self._blueprint:
+            self._blueprint, bodies = blueprint, world.blueprint.bodies
             self._look = look_of_world(world, stream.env, {sensor.robot for sensor in sensors.values()})
             self._moving = np.flatnonzero(bodies.has_joint | bodies.is_placed)
             self._links = [world.names.links[body] for body in self._moving]

@@ -28,7 +28,7 @@ _MOST_TEXELS, _LONGEST_SIDE, _SHORTEST_LIMIT = 16_000_000, 1024, 64
 
 def look_of_world(world: World, env: int = 0, carriers: Collection[str] = ()) -> WorldLook:
     """`carriers` name the entities that have sensors. It keeps nothing of the world that a step changes."""
-    blueprint, links = world.blueprint, tuple(world.names.links)
+    blueprint, links = world.blueprint_of(env), tuple(world.names.links)
     bodies, joints = blueprint.bodies, blueprint.joints
     now = world.motion.bodies_at([world.time_ns])[env, 0, :, :POSE_SIZE]
     rest = {

@@ -1,0 +1,156 @@
+"""Drawing the values of `randomize`, changing some environments' options, and splitting the groups that then differ."""
+
+import contextlib
+from collections.abc import Container, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
+from sensor_sim.compute.arrays import EnvIndices
+from sensor_sim.compute.spatial import Array
+from sensor_sim.model.names import Envs, env_indices
+from sensor_sim.model.random_options import Distribution
+from sensor_sim.pipeline.group import Group, Ingredients
+from sensor_sim.pipeline.variety.env_changes import Changes, EnvChanges, dotted, plain, with_changes
+from sensor_sim.pipeline.variety.parts import Parts
+from sensor_sim.pipeline.variety.world_draws import WorldDraws
+from sensor_sim.plugin.ray_context import RayContext
+
+if TYPE_CHECKING:
+    from sensor_sim.pipeline.manager import Manager
+
+
+class Variety:
+    def __init__(self, manager: "Manager") -> None:
+        self._manager = manager
+        self.changes = EnvChanges()
+        self.values: dict[str, list[Any]] = {}
+        """The present draws, by key and environment."""
+        self._distributions: Mapping[str, Distribution] = {}
+        self._sensor_keys: dict[str, tuple[str, str]] = {}
+        self._world_draws: WorldDraws | None = None
+
+    def begin(self, distributions: Mapping[str, Distribution]) -> None:
+        """Check the keys against the world and its sensors, and start the run over with the first draws."""
+        manager, world = self._manager, self._manager.world
+        for key, distribution in distributions.items():
+            if key.startswith("sensors."):
+                name, _, inner = key.removeprefix("sensors.").partition(".")
+                with errors_about(f"randomize.{key}"):
+                    for value in distribution.extremes():
+                        self._checked(name, {inner: value})
+                self._sensor_keys[key] = name, inner
+        if of_world := {key: each for key, each in distributions.items() if key not in self._sensor_keys}:
+            world.draws = self._world_draws = WorldDraws(of_world, self.values, world)
+        self._distributions = distributions
+        self._recall_draws()
+        self.draw(np.arange(world.n_envs), manager.episodes)
+        world.rewind()
+        manager.rewind()
+
+    def _checked(self, name: str, changes: Changes) -> Changes:
+        if name not in self._manager.sensors:
+            raise ConfigError(unknown_name("sensor", name, self._manager.sensors))
+        options = self._manager.sensors[name].options
+        self._manager.check_change(name, with_changes(name, options, changes))
+        return plain(name, options, changes)
+
+    def draw(self, envs: EnvIndices, episodes: Array) -> None:
+        """Draw for these environments, in these episodes. A reset of them must follow, unless this is refused."""
+        if not (self._distributions and len(envs)):
+            return
+        seed, sensors = self._manager.seed, self._manager.sensors
+        drawn = {key: each.draw(seed, key, envs, episodes) for key, each in self._distributions.items()}
+        before = {key: list(values) for key, values in self.values.items()}
+        with self._all_or_nothing(envs, before), errors_about("randomize: a draw was refused"):
+            for key, values in drawn.items():
+                name, inner = self._sensor_keys.get(key, ("", ""))
+                for env, value in zip(envs.tolist(), values, strict=True):
+                    self.values[key][env] = value
+                    if name in sensors and sensors[name].owner is None:
+                        self.changes.add(name, env, {inner: value})
+            self.follow(envs)
+        if self._world_draws:
+            self._world_draws.alter_physics(self._manager.world, envs)
+
+    def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]], envs: Envs = None) -> None:
+        """Make all of these changes in these environments or, if one is refused, none."""
+        manager, n_envs = self._manager, self._manager.world.n_envs
+        chosen = np.arange(n_envs) if envs is None else np.unique(env_indices(envs, n_envs))
+        if len(chosen) == n_envs and not self.changes.by_sensor:
+            manager.configure(changes_by_name)
+            return
+        with self._all_or_nothing(None, {}):
+            for name, changes in changes_by_name.items():
+                if name not in manager.sensors:
+                    raise ConfigError(unknown_name("sensor", name, manager.sensors))
+                flat = dotted(manager.sensors[name].options, changes)
+                if len(chosen) == n_envs:
+                    self.changes.remove(name, flat)
+                    continue
+                for env in chosen.tolist():
+                    own = self.changes.by_sensor.get(name, {}).get(env, {})
+                    self.changes.add(name, env, self._checked(name, own | flat))
+            if len(chosen) == n_envs:
+                manager.configure(changes_by_name)
+            self.follow()
+        manager.reconfigurations += 1
+
+    @contextlib.contextmanager
+    def _all_or_nothing(self, envs: EnvIndices | None, values: Mapping[str, list[Any]]) -> Iterator[None]:
+        before = self.changes.copy()
+        try:
+            yield
+        except BaseException:
+            self.changes.by_sensor = before
+            self.values.update(values)
+            self.follow(envs)
+            raise
+
+    def follow(self, envs: EnvIndices | None = None) -> None:
+        """Have the running groups take up what has changed in these environments."""
+        for group in self._manager.groups.values():
+            self.fit(group, self._manager.ingredients(group), envs)
+
+    def fit(self, group: Group, ingredients: Ingredients, envs: EnvIndices | None = None) -> None:
+        """Split a group if its environments differ, and make it whole again if they no longer do."""
+        draws, options = self._world_draws, ingredients.options_by_sensor
+        # A sensor whose `friction` is left open takes that of the shapes which it touches.
+        has_own_blueprints = draws is not None and (
+            (draws.changes_looks and RayContext in group.context_types)
+            or (draws.changes_friction and any(getattr(each, "friction", 0) is None for each in group.model.options))
+        )
+        # A model may read the options of others of its type, as a stereo camera does.
+        own_type = type(group.model.options[0])
+        if has_own_blueprints or any(type(options.get(name)) is own_type for name in self.changes.by_sensor):
+            group.split(group.parts or Parts(group, ingredients, self, has_own_blueprints), envs)
+        elif group.parts is not None:
+            group.split(None)
+
+    def keep_only(self, names: Container[str]) -> None:
+        """Forget the changes of all other sensors, whose names may go to new ones."""
+        self.changes.by_sensor = {name: each for name, each in self.changes.by_sensor.items() if name in names}
+
+    def settings(self) -> dict[str, Any]:
+        """What must be equal for a snapshot to fit. Images are only counted, since their folder may have moved."""
+        return {
+            key: len(each.choice or ()) if key.endswith(".texture") else each.model_dump(mode="json")
+            for key, each in self._distributions.items()
+        }
+
+    def snapshot(self) -> dict[str, Any]:
+        changes = {name: list(by_env.items()) for name, by_env in self.changes.by_sensor.items()}
+        return {"randomize": self.settings(), "changes": changes}
+
+    def restore(self, saved: Mapping[str, Any]) -> None:
+        """The episodes must be back, and the groups must `follow` once the shared options are too."""
+        self.changes.by_sensor = {name: dict(by_env) for name, by_env in saved.get("changes", {}).items()}
+        self._recall_draws()
+
+    def _recall_draws(self) -> None:
+        manager, envs = self._manager, np.arange(self._manager.world.n_envs)
+        for key, each in self._distributions.items():
+            self.values[key] = each.draw(manager.seed, key, envs, manager.episodes)
+        if self._world_draws:
+            self._world_draws.alter_physics(manager.world, envs)
