@@ -19,6 +19,7 @@ from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, stop_signal
 from sensor_sim.base.ros_arguments import split_arguments
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.cli.export_command import export_command
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.map_command import map_command
 from sensor_sim.cli.play_command import play_command
@@ -198,6 +199,7 @@ app.command("fetch")(fetch_command)
 app.command("map")(map_command)
 app.command("view")(view_command)
 app.command("play")(play_command)
+app.command("export")(export_command)
 
 
 @app.command()

@@ -1,0 +1,175 @@
+"""A bag's cameras: their image topics, calibrations and poses."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from sensor_sim.analysis.export.poses import PoseHistory
+from sensor_sim.analysis.export.source import ExportedBag, is_truth
+from sensor_sim.analysis.pictures import IMAGE_TYPES, pixels
+from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
+from sensor_sim.compute.spatial import Array
+from sensor_sim.messages import Message
+from sensor_sim.render.lens import COEFFICIENT_COUNTS, Lens
+
+_log = logging.getLogger(__name__)
+
+_INFO = "sensor_msgs/msg/CameraInfo"
+_NOT_PHOTOGRAPHS = ("segmentation/", "flow/", "normals/", "compressedDepth")
+_DEPTH_ENCODINGS = ("16UC1", "32FC1")
+
+
+class RecordedCamera:
+    def __init__(self, source: ExportedBag, topic: str) -> None:
+        self.topic, self.frame = topic, source.frame(topic)
+        self.is_gray = "mono8" in getattr(first := source.first(topic), "encoding", getattr(first, "format", ""))
+        self.info_topic = _info_topic(source, topic)
+        if self.info_topic is None:
+            raise ConfigError(f"{topic} has no calibration: record {_folder(topic)}/camera_info too")
+        self._info = info = source.first(self.info_topic)
+        # ROS's image_proc and most drivers publish rectified images beside the raw camera's CameraInfo.
+        is_rectified = "_rect" in topic.removeprefix(_folder(topic)) and bool(info.p[0])
+        with errors_about(self.info_topic):
+            self.lens = _lens(info, is_rectified)
+        self.offset = np.eye(4)
+        """The pose, in `frame`, of the axes that the images are taken in."""
+        self.rectifying = np.reshape(info.r, (3, 3)) if info.r.any() else np.eye(3)
+        if is_rectified:
+            self.offset[:3, :3] = self.rectifying.T
+        self.baseline = -info.p[3] / info.p[0] if info.p[0] else 0.0
+        """To the right of its stereo partner [m]."""
+        self.image(source.first(topic))
+
+    def share_frame(self, left: "RecordedCamera") -> None:
+        """ROS lets a pair's right camera name the left one's frame, and state its own place in R and P."""
+        to_rectified, rectified_to_left = np.eye(4), np.eye(4)
+        to_rectified[:3, :3], to_rectified[0, 3] = self.rectifying, self.baseline
+        rectified_to_left[:3, :3] = left.rectifying.T
+        self.offset = rectified_to_left @ to_rectified @ self.offset
+
+    def check_info(self, info: Message) -> None:
+        if not all(np.array_equal(getattr(info, key), getattr(self._info, key)) for key in ("k", "d", "width")):
+            raise ConfigError(f"the calibration on {self.info_topic} changes, and this format has only one")
+
+    def image(self, message: Message) -> Array:
+        """RGB levels, gray ones, or a depth in metres."""
+        with errors_about(self.topic):
+            image = pixels(message)
+        if image.shape[:2] != self.lens.shape:
+            sizes = (f"{width}×{height}" for height, width in (image.shape[:2], self.lens.shape))
+            raise ConfigError(f"{self.topic} has images of {next(sizes)}, but a calibration for {next(sizes)}")
+        return image[..., 0] if self.is_gray else image
+
+    def pose_in(self, frame: str, poses: PoseHistory, times_ns: Array) -> Array:
+        return poses.fixed(frame, self.frame, times_ns) @ self.offset
+
+
+def photograph_topics(source: ExportedBag) -> list[str]:
+    """Those that the user has named, or else all colour and gray images. Of each camera, raw ones come first."""
+    if source.choices.camera:
+        topics = list(dict.fromkeys(source.named("camera", name, IMAGE_TYPES) for name in source.choices.camera))
+        if others := [topic for topic in topics if not _is_photograph(source, topic)]:
+            raise ConfigError(f"--camera: {others[0]} has no colour or gray images of 8 bits")
+        return topics
+    by_folder: dict[str, str] = {}
+    for topic in source.topics(*IMAGE_TYPES):
+        if (
+            not is_truth(topic)
+            and not any(word in topic for word in _NOT_PHOTOGRAPHS)
+            and _is_photograph(source, topic)
+        ):
+            known = by_folder.setdefault(_folder(topic), topic)
+            if _preference(topic) < _preference(known):
+                by_folder[_folder(topic)] = topic
+    return list(by_folder.values())
+
+
+def find_cameras(source: ExportedBag, most: int | None = None, is_needed: bool = True) -> list[RecordedCamera]:
+    """In the user's order, or else by name with each pair's right camera after the left ones."""
+    topics = photograph_topics(source)
+    if not source.choices.camera and any(_info_topic(source, topic) for topic in topics):
+        for topic in (topic for topic in topics if not _info_topic(source, topic)):
+            _log.warning("%s is left out, since it has no %s/camera_info", topic, _folder(topic))
+        topics = [topic for topic in topics if _info_topic(source, topic)]
+    if is_needed and not topics:
+        raise ConfigError("it has no colour or gray images: record a camera's image_raw and camera_info")
+    if most is not None and len(topics) > most:
+        raise ConfigError(f"this format has room for {most} of {', '.join(topics)}: choose with --camera")
+    cameras = [RecordedCamera(source, topic) for topic in topics]
+    for right in (camera for camera in cameras if camera.baseline):
+        if left := next((each for each in cameras if each.frame == right.frame and not each.baseline), None):
+            right.share_frame(left)
+    return cameras if source.choices.camera else sorted(cameras, key=lambda camera: bool(camera.baseline))
+
+
+def find_depth(source: ExportedBag, color: RecordedCamera) -> RecordedCamera | None:
+    """The user's choice, or else the depth images whose topic is nearest to the colour images'."""
+
+    def is_depth(topic: str) -> bool:
+        return getattr(source.first(topic), "encoding", "") in _DEPTH_ENCODINGS and "segmentation" not in topic
+
+    if source.choices.depth:
+        if not is_depth(topic := source.named("depth", source.choices.depth, IMAGE_TYPES)):
+            raise ConfigError(f"--depth: {topic} has no depth images, which are {' or '.join(_DEPTH_ENCODINGS)}")
+        return RecordedCamera(source, topic)
+    device = _folder(color.topic).rpartition("/")[0]
+    topics = [
+        topic
+        for topic in source.topics(*IMAGE_TYPES)
+        if _folder(topic).rpartition("/")[0] == device and "depth" in topic and is_depth(topic)
+    ]
+    best = min(topics, key=lambda topic: (source.frame(topic) != color.frame, topic), default=None)
+    return None if best is None else RecordedCamera(source, best)
+
+
+def info_listeners(cameras: Sequence[RecordedCamera]) -> dict[str, Callable[[Message], None]]:
+    return {str(camera.info_topic): camera.check_info for camera in cameras}
+
+
+def four_coefficients(lens: Lens) -> tuple[float, ...] | None:
+    """Its distortion as EuRoC and Kalibr have it; None if it needs more."""
+    return None if any(lens.distortion[4:]) else lens.distortion[:4]
+
+
+def undistorted(lens: Lens) -> Lens:
+    return dataclasses.replace(lens, model="plumb_bob", distortion=(0.0,) * 5)
+
+
+def _folder(topic: str) -> str:
+    return topic.removesuffix("/compressed").rpartition("/")[0]
+
+
+def _preference(topic: str) -> tuple[bool, bool]:
+    return topic.endswith("/compressed"), "/image_raw" not in topic
+
+
+def _is_photograph(source: ExportedBag, topic: str) -> bool:
+    first = source.first(topic)
+    if hasattr(first, "format"):
+        return not first.format.startswith(_DEPTH_ENCODINGS)
+    return bool(first.encoding.endswith("8"))  # One that `pixels` cannot decode, such as Bayer's, is refused there.
+
+
+def _info_topic(source: ExportedBag, topic: str) -> str | None:
+    """The one beside the images or, where topics have been renamed, the only one in their frame."""
+    if source.types.get(beside := f"{_folder(topic)}/camera_info") == _INFO:
+        return beside
+    found = [each for each in source.topics(_INFO) if source.frame(each) == source.frame(topic)]
+    return found[0] if len({source.first(each).p.tobytes() for each in found}) == 1 else None
+
+
+def _lens(info: Message, is_rectified: bool) -> Lens:
+    matrix = np.reshape(info.p, (3, 4)) if is_rectified else np.reshape(info.k, (3, 3))
+    if not (matrix[0, 0] > 0 and matrix[1, 1] > 0):
+        raise ConfigError("it has no focal length: calibrate the camera")
+    lens = Lens(info.width, info.height, *matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
+    model, coefficients = info.distortion_model, np.trim_zeros(info.d, "b").tolist()
+    if is_rectified or not (coefficients or model == "equidistant"):
+        return lens
+    if model not in COEFFICIENT_COUNTS:
+        raise ConfigError(unknown_name("distortion_model", model, COEFFICIENT_COUNTS))
+    if (padding := COEFFICIENT_COUNTS[model] - len(coefficients)) < 0:
+        raise ConfigError(f"it has {len(coefficients)} coefficients, which are too many for {model}")
+    return dataclasses.replace(lens, model=model, distortion=(*coefficients, *[0.0] * padding))
