@@ -248,3 +248,21 @@ def test_draws_that_do_not_go_together_refuse_the_reset_and_change_nothing(file)
                 before = simulation.draws(), simulation.episodes.tolist(), simulation.sensors["cam"].options_in(0)
                 simulation.reset()
         assert (simulation.draws(), simulation.episodes.tolist(), simulation.sensors["cam"].options_in(0)) == before
+
+
+def test_a_robot_starts_where_it_was_drawn_and_drives_from_there():
+    rover = {"file": "package://sensor_sim/config/models/rover.urdf.xacro"}
+    randomize = {
+        "robots.rover.xyz": {"low": [-5, -5, 0.2], "high": [5, 5, 0.2]},
+        "robots.rover.rpy": {"low": [0, 0, -3], "high": [0, 0, 3]},
+        "robots.rover.mass": {"low": 5, "high": 15},
+    }
+    with simulate("ground", {}, 2, objects={}, robots={"rover": rover}, randomize=randomize) as simulation:
+        for _ in range(4):
+            simulation.drive(0.5)
+            simulation.step(250_000_000 // simulation.step_ns)
+        states = simulation.link_state(simulation.world.names.links[simulation.world.entities["rover"].root])
+        for env, state in enumerate(states.numpy()):
+            start, (_, _, yaw), _ = simulation.draws(env).values()
+            way = state[:2] - start[:2]
+            assert 0.2 < np.linalg.norm(way) < 0.55 and np.arctan2(way[1], way[0]) == pytest.approx(yaw, abs=0.05)
