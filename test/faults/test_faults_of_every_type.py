@@ -78,15 +78,21 @@ def published(sim):
     return found
 
 
-@pytest.mark.parametrize("kind", TYPES)
-def test_only_the_messages_within_a_fault_change(simulate, kind):
+@pytest.mark.parametrize(
+    "kind, envs_differ",
+    [*((kind, False) for kind in TYPES), *((kind, True) for kind in ("odometry", "lidar", "camera"))],
+)
+def test_only_the_messages_within_a_fault_change(simulate, kind, envs_differ):
     keys, section, blockage = TYPES[kind]
     sensor = {"type": kind, "link": "pad", "rate": 50, "truth": True, "draw_debug": True} | keys
 
     def run(faults):
         sensors = {"own": sensor, "twin": sensor}
         if kind != "wheel_odometry":
-            return published(simulate(SCENE, sensors, 2, {"keyframe": "go"}, faults=faults))
+            sim = simulate(SCENE, sensors, 2, {"keyframe": "go"}, faults=faults)
+            if envs_differ:
+                sim.sensors["own"].configure(rpy=[0, 0, 0.1], envs=[0])
+            return published(sim)
         parameters = {"world": {"file": "room"}, "robots": {"rover": ROVER}, "sensors": sensors, "faults": faults}
         with Simulation.from_parameters(parameters) as sim:
             sim.drive(0.5, 0.5)
@@ -115,3 +121,12 @@ def test_a_blocked_column_of_taxels_is_nan_and_leaves_the_heat_map_of_the_others
     assert heat_map(own)[:, 0].sum(-1).max() < heat_map(own)[1, 1].sum()
     with pytest.raises(ConfigError, match=r"faults\.thin: .* holds the centre of no pixel or taxel of own"):
         sim.add_fault("thin", fault("blocked", "own", region=[0, 0, 0.1, 1]))
+
+
+def test_a_set_replaces_an_environments_own_value_also_with_the_files(simulate):
+    imu = {"type": "imu", "link": "pad", "rate": 50}
+    sim = simulate(SCENE, {"imu": imu}, 2, faults={"calm": fault("set", values={"gyroscope.bias": 0})})
+    sim.sensors["imu"].configure(gyroscope={"bias": 0.5}, accelerometer={"bias": 0.25}, envs=[1])
+    samples = sim.step(60)
+    assert [each.data.angular_velocity[:, 0].tolist() for each in samples[2:6]] == [[0, 0.5], [0, 0], [0, 0], [0, 0.5]]
+    assert all(each.data.linear_acceleration[:, 0].tolist() == [0, 0.25] for each in samples)

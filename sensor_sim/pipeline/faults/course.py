@@ -69,7 +69,8 @@ class FaultCourse:
         if not (values or damages):
             return None
         memory = sensor.delivery.faulty_memory if values else {}
-        return Defect(with_values(sensor.name, sensor.options, values), damages, memory)
+        keys = frozenset(map(".".join, values))
+        return Defect(with_values(sensor.name, sensor.options, values), keys, damages, memory)
 
     def _hits(self, fault: Fault, index: int, n_envs: int) -> EnvMask:
         """Whether a sample is hit, for each environment."""

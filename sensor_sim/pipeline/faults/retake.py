@@ -21,6 +21,8 @@ class Defect(NamedTuple):
     """What is wrong with one sensor's model at one capture."""
 
     options: SensorOptions
+    keys: frozenset[str]
+    """Those that faults have set, dotted."""
     damages: list[Damage]
     memory: dict[str, Any]
     """Where the faulty model's memory differs from the usual one: for each name, both. The retake updates it."""
@@ -50,6 +52,7 @@ def _retake(
     for column, defect in defects.items():
         _recall(defect.memory, column, before["memory"])
     try:
+        group.faulty_keys = {group.model.names[column]: defect.keys for column, defect in defects.items()}
         if is_reconfigured:
             group.configure(options)
         group.damages = [damage for defect in defects.values() for damage in defect.damages]
@@ -57,7 +60,7 @@ def _retake(
         capture = group.capture_next(time_ns, wanted)
         faulty_memory = group.snapshot()["memory"]
     finally:
-        group.damages = ()
+        group.damages, group.faulty_keys = (), {}
         if is_reconfigured:
             group.configure(usual_options)
         group.restore(after)
