@@ -139,6 +139,8 @@ class Group:
         """While its environments differ: a group for each, which take the captures in its place."""
         self.damages: Sequence[Callable[[Fields, slice], None]] = ()
         """What faults do to the measured values after `readout`. They take effect with a `restore`."""
+        self.faulty_keys: Mapping[str, frozenset[str]] = {}
+        """By sensor: the keys that faults have set, which replace an environment's own values."""
 
         self._memory, period = share.memory if share else Memory(world.n_envs, len(names)), self.schedule.period
         self._errors = Readout(self._internal, model_type.error_sections, self._memory, period)

@@ -35,12 +35,18 @@ class EnvChanges:
         for env, changes in self.by_sensor.pop(name, {}).items():
             self.add(name, env, {key: value for key, value in changes.items() if not f"{key}.".startswith(starts)})
 
-    def applied(self, name: str, env: int, shared: SensorOptions, in_force: SensorOptions) -> SensorOptions:
+    def applied(
+        self, name: str, env: int, shared: SensorOptions, in_force: SensorOptions, faulty_keys: frozenset[str]
+    ) -> SensorOptions:
         """An environment's options. Those `in_force` differ from the `shared` ones in a fault, whose values count."""
         if not (changes := self.by_sensor.get(name, {}).get(env)):
             return in_force
         if in_force is not shared:
-            own = {key: value for key, value in changes.items() if _value(in_force, key) == _value(shared, key)}
+            own = {
+                key: value
+                for key, value in changes.items()
+                if key not in faulty_keys and _value(in_force, key) == _value(shared, key)
+            }
             return with_changes(name, in_force, own)
         known = self._known.get((name, env))
         if known is None or known[0] is not changes or known[1] is not shared:

@@ -166,7 +166,8 @@ class Parts:
 
     def _options(self, name: str, env: int, in_force: SensorOptions | None = None) -> SensorOptions:
         shared = self._ingredients.options_by_sensor[name]
-        return self._variety.changes.applied(name, env, shared, in_force or shared)
+        faulty_keys = self._group.faulty_keys.get(name, frozenset())
+        return self._variety.changes.applied(name, env, shared, in_force or shared, faulty_keys)
 
     def _new_part(self, env: int, blueprint: Blueprint) -> _Part:
         whole, given = self._group, self._ingredients
