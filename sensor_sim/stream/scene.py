@@ -38,12 +38,12 @@ _LAST_COARSE_FACES: dict[tuple[bytes, int], Array] = {}
 
 
 def scene_message(world: World, env: int = 0) -> bytes:
-    """A MarkerArray that replaces all earlier markers, with a namespace for each entity.
+    """A MarkerArray with a namespace for each entity. Once the world has changed, it deletes all earlier markers.
 
     The streams of a batch that look alike share one message, for as long as the blueprint stays.
     """
     if (blueprint := world.blueprint_of(env)) not in _MESSAGES:
-        _MESSAGES[blueprint] = shapes.pack(_shapes(world, blueprint))
+        _MESSAGES[blueprint] = shapes.pack(_shapes(world, blueprint), None if world.blueprint.revision else ())
     return _MESSAGES[blueprint]
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.pipeline.schedule import NS_PER_S
 
 TF_MESSAGE = "tf2_msgs/msg/TFMessage"
 WORLD = "world"
@@ -17,6 +18,7 @@ class Edge(NamedTuple):
     parent: str
     pose: Array
     is_static: bool
+    stamp_ns: int = 0
 
 
 class HeardFrames:
@@ -27,7 +29,8 @@ class HeardFrames:
     def hear(self, data: bytes, is_static: bool) -> None:
         for each in messages.deserialize(data, TF_MESSAGE).transforms:
             pose = matrix_of(each.transform.translation, each.transform.rotation)
-            self.edges[each.child_frame_id] = Edge(each.header.frame_id, pose, is_static)
+            stamp_ns = each.header.stamp.sec * NS_PER_S + each.header.stamp.nanosec
+            self.edges[each.child_frame_id] = Edge(each.header.frame_id, pose, is_static, stamp_ns)
 
     def path(self, frame: str) -> Iterator[str]:
         """The frame and those above it, but for its root. It ends even if the transforms form a loop."""
@@ -53,12 +56,25 @@ class HeardFrames:
             pose = self.edges[each].pose @ pose
         return pose
 
+    def stamps_ns(self, frame: str) -> list[int]:
+        """How far each of the transforms has come that move this frame."""
+        return [edge.stamp_ns for each in self.path(frame) if not (edge := self.edges[each]).is_static]
+
     def is_fixed(self, frame: str) -> bool:
         """Whether only static transforms lead from it up to `world`."""
         for each in [*self.path(frame), self.root(frame)]:
             if each == WORLD or each not in self.edges or not self.edges[each].is_static:
                 return each == WORLD
         return False
+
+    def with_mounts(self, own: "HeardFrames", prefix: str) -> "HeardFrames":
+        """With the fixed frames that only a robot's own tree has, which names them without its prefix."""
+        mounts = {
+            with_prefix(child, prefix): edge._replace(parent=with_prefix(edge.parent, prefix))
+            for child, edge in own.edges.items()
+            if edge.is_static
+        }
+        return HeardFrames(mounts | self.edges)
 
     def joined(self, anchors: Mapping[str, Array]) -> "HeardFrames":
         """With `world` above each separate tree that has an anchor, which is a frame whose pose in `world` is known.
@@ -71,6 +87,10 @@ class HeardFrames:
                 root = tree.root(frame)
                 tree.edges[root] = Edge(WORLD, pose @ tree.pose(root, frame), is_static=True)
         return tree
+
+
+def with_prefix(frame: str, prefix: str) -> str:
+    return frame if frame == WORLD else prefix + frame
 
 
 def matrix(pose: Array) -> Array:

@@ -57,9 +57,10 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
 
     With the relay, the anchors join more frames, and the scene has only connected markers, and its ceilings apart.
     """
-    root, tree = survey.fixed_frame, survey.tree.joined(survey.anchors) if has_relay else survey.tree
+    root, tree = survey.fixed_frame, survey.whole_tree.joined(survey.anchors) if has_relay else survey.tree
     view, displays = _view(survey, tree, root, has_relay), list[dict[str, Any]]()
-    for topic in survey.topics:
+    topics = [topic for topic in survey.topics if has_relay or not survey.needs_relay(topic)]
+    for topic in topics:
         if topic is survey.scene_topic:
             apart = {shape.namespace for shape in survey.scene if not tree.are_connected(shape.frame, root)}
             hidden = dict.fromkeys([CEILINGS] if has_relay else sorted(apart), False)
@@ -74,7 +75,11 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
     displays += _axes(survey, tree, root, view.distance)
     has_floor = any(tree.is_fixed(shape.frame) and tree.are_connected(shape.frame, root) for shape in survey.scene)
     tools: list[dict[str, Any]] = [{"Class": f"{_PLUGINS}/{name}"} for name in ("MoveCamera", "Select", "Measure")]
-    tools += [{"Class": f"{_PLUGINS}/SetGoal", "Topic": {"Value": name}} for name in survey.goal_topics]
+    tools += [
+        {"Class": f"{_PLUGINS}/SetGoal", "Topic": {"Value": name}}
+        for name in survey.goals
+        if has_relay or _hears(survey, name)
+    ]
     orbit = {
         "Target Frame": view.target,
         "Focal Point": dict(zip("XYZ", view.focus, strict=True)),
@@ -100,6 +105,24 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
         "Window Geometry": window_geometry({each["Name"]: each["Enabled"] for each in _images(displays)}),
     }
     return yaml.safe_dump(document, allow_unicode=True)
+
+
+def relayed_topics(survey: Survey) -> list[Topic]:
+    """Those whose displays are to read the relay's copies: what needs that, and markers, which may be ahead of TF."""
+    return [
+        topic
+        for topic in survey.topics
+        if topic.type in _DISPLAYS
+        and (survey.needs_relay(topic) or (topic.type == MARKER_ARRAY and not topic.is_latched))
+        and topic is not survey.scene_topic
+    ]
+
+
+def _hears(survey: Survey, goal_topic: str) -> bool:
+    """Whether the robot's planner can place a goal that is given in the fixed frame."""
+    receiver = survey.goals[goal_topic]
+    tree = survey.own_trees.get(receiver.tf_topic, survey.tree)
+    return tree.are_connected(survey.fixed_frame, receiver.base.removeprefix(receiver.prefix))
 
 
 def _view(survey: Survey, tree: HeardFrames, root: str, has_relay: bool) -> _View:
@@ -143,7 +166,7 @@ def _drawing(topic: Topic, is_enabled: bool, distance: float) -> dict[str, Any]:
 def _image(topic: Topic, survey: Survey, has_room: bool) -> Iterator[dict[str, Any]]:
     """None for an encoding that rviz2 refuses, as that of normals. It is off if its values' range is not known."""
     encoding, is_enabled = survey.encodings.get(topic, ""), has_room and not _is_truth(topic)
-    if encoding.startswith(_PLAIN_ENCODINGS):
+    if encoding.startswith(_PLAIN_ENCODINGS) or survey.needs_relay(topic):
         yield _display("Image", topic, is_enabled)
     elif encoding in _SCALED_ENCODINGS or not encoding:
         # rviz2's own scaling is undone by one infinite pixel, and shows stale memory for an image of one value.

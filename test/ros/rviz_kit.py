@@ -1,5 +1,6 @@
 """Layouts and scenes as rviz2 would read them."""
 
+import os
 from urllib.parse import unquote, urlparse
 
 import numpy as np
@@ -19,7 +20,7 @@ class Layout:
         self.fixed_frame, self.view = manager["Global Options"]["Fixed Frame"], manager["Views"]["Current"]
         self.displays = {display["Name"]: display for display in manager["Displays"]}
         self.enabled = {name for name, display in self.displays.items() if display["Enabled"]}
-        self.tools = manager["Tools"]
+        self.goals = [tool["Topic"]["Value"] for tool in manager["Tools"] if "SetGoal" in tool["Class"]]
 
     def focus_and_eye(self, target=(0, 0, 0)):
         """As rviz2's orbit has them, with its target frame at this place."""
@@ -37,6 +38,21 @@ def surveyed(stream, namespace=""):
 
 def layout_of(stream, has_relay=False, namespace=""):
     return Layout(layout(surveyed(stream, namespace), has_relay))
+
+
+def start_viewer(peer, monkeypatch, *arguments):
+    """`sensor_sim rviz`, with a program in rviz2's place that only notes its arguments, which are returned."""
+    note, program = peer.folder / "arguments", peer.folder / "rviz2"
+    program.write_text(f'#!/bin/sh\necho "$@" > {note}.new; mv {note}.new {note}; exec sleep 300\n')
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{peer.folder}{os.pathsep}{os.environ['PATH']}")
+    peer.start("sensor_sim.cli", "rviz", *arguments)
+    peer.wait_until(note.exists)
+    return note.read_text().split()
+
+
+def remaps_in(arguments):
+    return dict(word.split(":=") for word in arguments if ":=" in word)
 
 
 def root_of(frame, parents):

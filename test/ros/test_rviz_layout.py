@@ -52,7 +52,7 @@ def test_nothing_that_is_on_names_a_frame_that_is_not_connected(open_stream, bas
         if display["Class"].endswith("Axes"):
             assert root_of(display["Reference Frame"], parents) == frame
         elif display["Class"].endswith("MarkerArray"):
-            for marker in found[name][0][1].markers[1:]:
+            for marker in found[name][0][1].markers:
                 assert display["Namespaces"].get(marker.ns, True) == (root_of(marker.header.frame_id, parents) == frame)
         elif "Topic" in display:
             assert display["Enabled"] == (root_of(found[name][0][1].header.frame_id, parents) == frame), name
@@ -74,9 +74,30 @@ def test_the_view_follows_a_base_and_frames_a_fixed_robot_and_not_the_garden(ope
 def test_the_layout_takes_no_step_and_has_a_goal_tool_for_each_drive(open_stream):
     stream = open_stream(namespace="lab", world=GROUND, robots={"a": PLAIN, "b": PLAIN})
     stream.simulation.before_step(lambda _: pytest.fail("it took a step"))
-    goals = [tool["Topic"]["Value"] for tool in layout_of(stream, namespace="lab").tools if "SetGoal" in tool["Class"]]
-    assert goals == ["/lab/a/goal_pose", "/lab/b/goal_pose"]
-    assert not any("SetGoal" in tool["Class"] for tool in layout_of(open_stream()).tools)
+    assert layout_of(stream, namespace="lab").goals == ["/lab/a/goal_pose", "/lab/b/goal_pose"]
+    assert not layout_of(open_stream()).goals
+
+
+def test_with_no_relay_only_a_robot_that_knows_the_fixed_frame_has_a_goal_tool(open_stream):
+    settings = {"world": GROUND, "robots": {"a": PLAIN, "b": PLAIN}, "tf": {"base": "odometry"}}
+    assert layout_of(open_stream(**settings)).goals == ["/a/goal_pose"]
+    assert layout_of(open_stream(**settings), has_relay=True).goals == ["/a/goal_pose", "/b/goal_pose"]
+
+
+def test_labels_add_no_display_that_rviz2_would_refuse(open_stream, tmp_path):
+    camera = TINY | {"channels": ["color", "flow", "normals", "segmentation", "detections"], "rate": 50.0}
+    sensors = {"eye": camera, "lidar": {"type": "lidar", "link": "rim", "rings": 2, "columns": 8, "rate": 50.0}}
+    sensors["lidar"]["labels"] = True
+    recorder.record(open_stream(0.05, sensors=sensors), tmp_path / "bag")
+    for survey in (surveyed(open_stream(sensors=sensors)), survey_bag(tmp_path / "bag")):
+        shown = Layout(layout(survey, has_relay=True))
+        assert {name for name in shown.enabled if "Topic" in shown.displays[name]} == {
+            "/eye/color/image_raw",
+            "/eye/segmentation/image_color",
+            "/lidar/points",
+            "/sensor_sim/scene",
+        }
+        assert not [name for name in shown.displays if "flow" in name or "detections" in name]
 
 
 def test_images_have_whole_scales_and_the_docks_of_those_that_are_off_are_hidden(open_stream):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
-from rviz_kit import file_of, layout_of, mesh_of, root_of, surveyed
+from rviz_kit import file_of, layout_of, mesh_of, remaps_in, root_of, start_viewer, surveyed
 from stream_kit import ROVER, write_parameters
 
 from sensor_sim import messages
@@ -172,18 +172,14 @@ def test_a_paused_run_is_given_to_rviz2_again_and_again_with_every_robot_joined(
     from sensor_sim.ros.publishers import qos_profile
     from sensor_sim.stream.topics import LATCHED
 
-    rover, note = ROVER | {"gazebo_sensors": False}, tmp_path / "arguments"
+    rover = ROVER | {"gazebo_sensors": False}
     settings = {"robots": {"a": rover, "b": rover | {"xyz": [0, 2, 0]}}, "tf": {"base": "odometry"}}
     file = write_parameters(tmp_path, world={"file": "ground"}, start_paused=True, **settings)
-    (tmp_path / "rviz2").write_text(f'#!/bin/sh\necho "$@" > {note}.new; mv {note}.new {note}; exec sleep 300\n')
-    (tmp_path / "rviz2").chmod(0o755)
     (tmp_path / "own.rviz").touch()
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     peer.start("sensor_sim.cli", "run", file)
-    viewer = peer.start("sensor_sim.cli", "rviz", file, "--layout", tmp_path / "own.rviz")
-    peer.wait_until(note.exists)
-    assert note.read_text().startswith(f"-d {tmp_path / 'own.rviz'} ")
-    remaps = dict(word.split(":=") for word in note.read_text().split() if ":=" in word)
+    arguments = start_viewer(peer, monkeypatch, file, "--layout", tmp_path / "own.rviz")
+    viewer, remaps = peer.program, remaps_in(arguments)
+    assert arguments[:2] == ["-d", str(tmp_path / "own.rviz")]
     scenes, moving = peer.collect(remaps["/sensor_sim/scene"], MARKER_ARRAY), peer.collect("/tf", TF)
     static = peer.collect(remaps["/tf_static"], TF, durability="transient_local")
 

@@ -35,16 +35,37 @@ def painted(tmp_path, open_stream):
     return lambda geom, **parameters: open_stream(model=PAINTED.format(geom), **parameters)
 
 
-def test_an_outside_reader_finds_a_clearing_marker_and_each_image_once(painted):
+def test_an_outside_reader_finds_each_image_once(painted):
     data = scene_message(painted('type="mesh" mesh="wedge"').simulation.world)
     array = messages.deserialize(data, shapes.MARKER_ARRAY)
     assert messages.serialize(array) == data
-    clear, wedge, box = array.markers
-    assert (clear.action, clear.ns, wedge.action) == (clear.DELETEALL, "", clear.ADD)
+    wedge, box = array.markers
     assert (wedge.type, box.type, len(wedge.points), len(wedge.uv_coordinates)) == (box.TRIANGLE_LIST, box.CUBE, 12, 12)
     assert wedge.text == box.text and not len(box.texture.data)
     assert not wedge.texture_resource and (box.color.r, box.color.g) == pytest.approx((0.5, 0.5))
     assert [each.image for each in shapes.unpack(data)] == [wedge.texture.data.tobytes()] * 2
+
+
+def test_only_a_scene_that_follows_a_change_clears_the_earlier_one(painted):
+    simulation = painted('size="1"').simulation
+
+    def markers():
+        return messages.deserialize(scene_message(simulation.world), shapes.MARKER_ARRAY).markers
+
+    def spawn():
+        simulation.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [0, 4, 0]})
+
+    def hide_one():
+        simulation.world.model.geom_rgba[1, 3] = 0
+        simulation.refresh()
+
+    first = markers()
+    assert [each.action for each in first] == [first[0].ADD] * 2
+    for change, count in ((spawn, 3), (lambda: simulation.reset(rewind=True), 2), (hide_one, 1)):
+        change()
+        clear, *others = markers()
+        assert (clear.action, clear.ns) == (clear.DELETEALL, "")
+        assert [each.action for each in others] == [clear.ADD] * count
 
 
 @pytest.mark.parametrize(
@@ -86,6 +107,7 @@ def test_a_new_blueprint_reuses_the_images_that_have_not_changed(painted):
     simulation = painted('size="1"').simulation
 
     def image():
+        simulation.world.model.geom_pos[0, 0] += 1  # With no edit, there would be no new blueprint.
         simulation.refresh()
         return thumbnails(simulation.world.blueprint, np.array([0]))[0]
 
