@@ -109,7 +109,8 @@ def test_a_refreshed_model_is_drawn_anew(file, tmp_path):
         sim.world.model.geom_rgba[0] = (0, 1, 0, 1)
         sim.refresh()
     scenes = on(tmp_path / "bag", "/sensor_sim/scene", "visualization_msgs/msg/MarkerArray")
-    assert [(time_ns, scene.markers[1].color.g) for time_ns, scene in scenes] == [(7000 * MS, 0), (7010 * MS, 1)]
+    walls = [(time_ns, next(each for each in scene.markers if each.action == each.ADD)) for time_ns, scene in scenes]
+    assert [(time_ns, wall.color.g) for time_ns, wall in walls] == [(7000 * MS, 0), (7010 * MS, 1)]
 
 
 def test_when_one_environment_diverges_the_others_lose_nothing(tmp_path):

@@ -63,7 +63,7 @@ def test_truth_comes_at_capture_without_error_and_markers_with_the_sample(open_s
 
 
 def test_the_scene_is_drawn_in_its_links_frames(open_stream):
-    _, wall, _, capsule, ball = by_topic(run_out(open_stream(0)))["/sensor_sim/scene"][0][1].markers
+    wall, _, capsule, ball = by_topic(run_out(open_stream(0)))["/sensor_sim/scene"][0][1].markers
     assert (wall.type, wall.header.frame_id, wall.pose.position.x, wall.scale.y) == (wall.CUBE, "world", 3, 10)
     assert (wall.color.r, wall.color.g, ball.header.frame_id, ball.frame_locked) == (1, 0, "ball", True)
     assert max(point.z for point in capsule.points) == pytest.approx(0.07)
