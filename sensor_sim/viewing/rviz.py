@@ -60,7 +60,8 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
     root, tree = survey.fixed_frame, survey.whole_tree.joined(survey.anchors) if has_relay else survey.tree
     view, displays = _view(survey, tree, root, has_relay), list[dict[str, Any]]()
     topics = [topic for topic in survey.topics if has_relay or not survey.needs_relay(topic)]
-    for topic in topics:
+    # A height map must not take a camera's place among the images that are on.
+    for topic in sorted(topics, key=lambda each: each.type == IMAGE and survey.needs_relay(each)):
         if topic is survey.scene_topic:
             apart = {shape.namespace for shape in survey.scene if not tree.are_connected(shape.frame, root)}
             hidden = dict.fromkeys([CEILINGS] if has_relay else sorted(apart), False)

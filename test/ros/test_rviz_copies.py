@@ -66,6 +66,9 @@ def test_a_height_map_is_white_at_the_depth_of_its_gel(open_stream, tmp_path):
         shown = messages.deserialize(shown_message(data, topic, survey, HeardFrames()), topic.type)
         assert (shown.encoding, shown.step, shown.data.tolist()) == ("mono8", 3, [0, 0, 51, 255, 255, 0])
     assert name not in layout_of(open_stream(sensors=sensors)).displays
+    cameras = {f"eye{n}": {"type": "camera", "width": 8, "height": 6, "channels": ["color"]} for n in range(4)}
+    crowded = layout_of(open_stream(sensors=sensors | cameras), has_relay=True)
+    assert "/eye3/color/image_raw" in crowded.enabled and name in crowded.displays.keys() - crowded.enabled
 
 
 @pytest.mark.parametrize(
