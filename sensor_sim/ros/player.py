@@ -47,7 +47,9 @@ def _wait_for_rviz(shown: Collection[str]) -> None:
             return any(name.startswith("rviz") for name in node.get_node_names())
 
         def has_subscribed() -> bool:
-            subscribers = (each for topic in shown for each in node.get_subscriptions_info_by_topic(topic))
+            # The relay beside rviz2 has it read some topics under a hidden namespace.
+            names = [name for name, _ in node.get_topic_names_and_types() if name.endswith(tuple(shown))]
+            subscribers = (each for topic in names for each in node.get_subscriptions_info_by_topic(topic))
             return not shown or any(each.node_name.startswith("rviz") for each in subscribers)
 
         try:

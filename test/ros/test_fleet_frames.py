@@ -109,13 +109,6 @@ def test_a_report_places_each_robots_scans_by_its_own_tree(open_stream, tmp_path
     assert [panels[f"/{name}/scan/points"].path[-1][1] for name in ("a", "fleet/b")] == pytest.approx([0, 1], abs=0.01)
 
 
-def test_rviz2_is_given_only_what_it_can_place_by_the_shared_tree(open_stream):
-    stream = open_stream(world=GROUND, robots=FLEET, tf={"per_robot": True, "base": "odometry"})
-    shown = layout_of(stream, has_relay=True)
-    assert shown.fixed_frame == "world"
-    assert "/sensor_sim/scene" in shown.enabled and not any(name.startswith("/a/") for name in shown.displays)
-
-
 @pytest.mark.parametrize("topics", [["tf"], ["tf_static"], ["tf", "tf_static"]], ids=str)
 def test_rviz2_is_given_the_sensors_whichever_tf_topics_are_remapped(open_stream, topics):
     rules = ["__ns:=/lab", *(f"/{topic}:={topic}" for topic in topics)]

@@ -65,7 +65,8 @@ def test_bad_input_is_refused_before_the_player_starts(tmp_path, noted, option, 
     assert not noted.exists()
 
 
-def test_the_bag_starts_only_once_rviz_shows_one_of_its_topics(bag, noted, peer):
+@pytest.mark.parametrize("topic", ["/imu/data", "/_sensor_sim_rviz_1/imu/data"], ids=["itself", "the relay's copy"])
+def test_the_bag_starts_only_once_rviz_shows_one_of_its_topics(bag, noted, peer, topic):
     from rclpy.node import Node
     from sensor_msgs.msg import Imu
     from tf2_msgs.msg import TFMessage
@@ -77,7 +78,7 @@ def test_the_bag_starts_only_once_rviz_shows_one_of_its_topics(bag, noted, peer)
     peer.wait_until(lambda: "sensor_sim_play" in peer.node.get_node_names())
     peer.listen(1)
     assert not noted.exists()
-    rviz.create_subscription(Imu, "/imu/data", print, 1)
+    rviz.create_subscription(Imu, topic, print, 1)
     peer.wait_until(noted.exists)
     rviz.destroy_node()
     assert "plays without it" not in peer.output

@@ -45,7 +45,7 @@ def test_a_bag_follows_the_topics_frames_scene_and_labels(make, tmp_path):
             assert ("second/left_wheel_link" in frames(message)) == (100 * MS < time_ns < 200 * MS)
     assert "screen" in frames([each for time_ns, each in bag["/tf_static"] if time_ns == 100 * MS][-1])
     assert frames(bag["/tf_static"][-1][1]) == frames(bag["/tf_static"][0][1])
-    shown = [len(each.markers) for _, each in bag["/sensor_sim/scene"]]
+    shown = [sum(marker.action == marker.ADD for marker in each.markers) for _, each in bag["/sensor_sim/scene"]]
     assert max(shown) > shown[0] == shown[-1]
     names = bag["/camera/segmentation/labels"][-1][1].names
     images = bag[sim.sensors["camera"].topics["segmentation/image_raw"].absolute_name]
