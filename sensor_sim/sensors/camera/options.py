@@ -177,6 +177,7 @@ class CameraOptions(LensOptions, SensorOptions):
     def needs_geoms(self) -> bool:
         """Whether a channel is worked out from an image of the geoms that are seen."""
         return "detections" in self.channels or "flow" in self.channels
+
     @model_validator(mode="before")
     @classmethod
     def _load_mount(cls, values: Any) -> Any:
