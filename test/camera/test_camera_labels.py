@@ -5,7 +5,18 @@ import logging
 import cv2
 import numpy as np
 import pytest
-from camera_kit import BALL, EVERY_GEOM_ASSETS, OPTICAL_AXES, WALL, picture, pinhole_rays, pixels, published
+from camera_kit import (
+    BALL,
+    EVERY_GEOM_ASSETS,
+    OPTICAL_AXES,
+    STUDIO,
+    WALL,
+    each_renderer,
+    picture,
+    pinhole_rays,
+    pixels,
+    published,
+)
 from scipy.spatial.transform import Rotation
 
 from sensor_sim import ConfigError, Simulation, messages
@@ -202,7 +213,7 @@ def test_labels_repeat_after_a_snapshot_and_a_reset_and_a_spawn_spares_the_frame
         sim.step(5)
         sim.spawn("box", {"shape": "box", "size": [0.2, 0.3, 0.4], "xyz": [1.5, 0.2, 0]})
         sim.set_velocity("box", [0, 1.4, 0])
-        return [sample.data.numpy() for sample in sim.step(15)]
+        return [sample.data.numpy() for sample in sim.step(25)]
 
     saved, first = sim.snapshot(), run()
     assert [each.detection_count[0] for each in first] == [2, 3]
@@ -269,6 +280,94 @@ def test_flow_is_nan_on_the_background_and_on_cloth(studio):
     assert np.nanmax(abs(data.flow)) < 1e-6
 
 
+def in_env(sample, env=0):
+    data = sample.data.numpy()
+    vars(data).update({key: value[env] for key, value in vars(data).items()})
+    return data
+
+
+@pytest.mark.parametrize("steps", [1, 10])
+def test_flow_leads_to_the_next_frame_when_poses_are_set(studio, steps):
+    sim, samples = studio(rate=50, delay=0.004, channels=["detections", "flow"]), []
+    for step in range(0, 40, steps):
+        sim.set_pose("rig", [0, 0.016 * step, 0])
+        samples += sim.step(steps)
+    assert [each.available_ns - each.stamp_ns for each in samples] == [24_000_001] * 3
+    for index, data in enumerate(map(in_env, samples)):
+        assert data.detection_poses[0, 0] == pytest.approx(0.16 * index, abs=1e-6)
+        assert abs(data.flow - (50 * 0.16 / 4, 0)).max() < 1e-4
+
+
+@pytest.mark.parametrize("rate", [50, 30])
+def test_a_frame_that_waits_for_its_flow_is_not_blurred_across_a_set_pose(studio, rate):
+    keys = {"channels": ["color", "segmentation", "flow"], "exposure_time": 0.01, "shadows": False}
+    sim, samples = studio(BALL, rate=rate, **keys), []
+    for frame in range(4):
+        sim.set_pose("ball", [2, 0.6 * (-1) ** frame, 0])
+        samples += sim.step(500 * (frame + 1) // rate - 500 * frame // rate)
+    assert len(samples) == 3
+    for data in map(in_env, samples):
+        assert np.array_equal(data.color[..., 0], 255 * (data.segmentation > 0))
+
+
+def test_what_is_deleted_has_the_flow_of_stopping_there(studio):
+    sim = studio('<body name="ball" pos="3 0 0"><freejoint/><geom type="box" size="1 1 1"/></body>', channels=["flow"])
+    sim.set_velocity("ball", [0, 0, 2])
+    sim.step(10)
+    sim.delete("ball")
+    assert in_env(sim.step(7)[0]).flow[30, 40] == pytest.approx([0, -50 * 0.04 / 2], abs=1e-4)
+
+
+@pytest.mark.parametrize("screen", ["", '<geom type="box" size=".01 .1 1" pos="1 .37 0"/>'])
+def test_a_pose_that_is_set_during_a_readout_hides_nothing_by_itself(studio, screen):
+    def frames(bodies):
+        sim = studio(bodies, settings={"n_envs": 2}, rate=10, readout_time=0.1, **LABELLED)
+        sim.step(27)
+        sim.set_pose("ball", [2, 0.6, 0], envs=[1])
+        (sample,) = sim.step(30)
+        return [detected(sim, data := in_env(sample, env))["ball"] | {"ids": data.segmentation} for env in (0, 1)], sim
+
+    (alone, _), (found, sim) = frames(BALL), frames(WALL + BALL + screen)
+    for whole, ball in zip(alone, found, strict=True):
+        seen = ball["ids"] == sim.sensors["camera"].model.label_names("camera").index("ball")
+        assert ball["whole_boxes"].tolist() == whole["boxes"].tolist()
+        assert ball["visible_shares"] == pytest.approx(seen.sum() / (whole["ids"] > 0).sum(), abs=0.03 * bool(screen))
+    assert (found[1]["visible_shares"] < 0.95) == bool(screen)
+
+
+def test_a_shaking_thing_is_not_hidden_from_a_rolling_shutter(studio):
+    bar = """<body name="bar" pos="2 0 0"><joint name="shake" type="slide" axis="0 1 0" stiffness="60000"/>
+      <geom type="box" size=".05 .05 1" mass="1"/></body>"""
+    sim = studio(WALL + bar, readout_time=0.03, width=320, height=240, fx=200, **LABELLED)
+    sim.set_joint_state({"shake": 0.05})
+    assert [detected(sim, in_env(sample))["bar"]["visible_shares"] for sample in sim.step(70)] == [1] * 4
+
+
+@each_renderer
+def test_labels_depend_on_no_renderer_blur_or_depth_lens(studio, renderer):
+    def frame(**keys):
+        channels = ["color", "depth", "segmentation", "detections", "flow"]
+        sim = studio(WALL + BALL, rate=50, channels=channels, **keys)
+        sim.set_velocity("ball", [0, 6, 0], [0, 0, 3])
+        return vars(in_env(sim.step(21)[1]))
+
+    blurs = {"raycast": {"exposure_time": 0.02}, "pathtrace": {"aperture": 0.2}, "pyrender": {"antialiasing": True}}
+    plain, other = frame(), frame(renderer=renderer, depth={"fx": 20, "xyz": [0, 0.1, 0]}, **blurs[renderer])
+    for name in plain.keys() - {"color", "depth"}:
+        np.testing.assert_allclose(other[name], plain[name], atol=1e-4, err_msg=name)
+
+
+def test_glass_hides_and_the_cameras_own_robot_is_boxed_without_what_it_sees_through(simulate):
+    pane = '<geom type="box" size=".01 1 .2" pos="1 1 0" rgba="1 1 1 .1"/>'
+    hand = '<body name="{}" pos="1.2 {} -.5"><geom size=".1"/></body>'
+    world = STUDIO.format(bodies=BALL + pane, assets="", ambient=1)
+    world = world.replace("</body>", hand.format("left", 0.5) + hand.format("right", -0.5) + "</body>", 1)
+    camera = {"type": "camera", "link": "rig", "width": 80, "height": 60, "fx": 50, "ignore_links": ["left"]}
+    found = detected(simulate(world, {"camera": camera | LABELLED}))
+    assert found["ball"]["visible_shares"] == 0.5 and found["rig"]["visible_shares"] == 1
+    assert found["rig"]["boxes_3d"][[0, 1, 2, 7, 8, 9]] == pytest.approx([0.5, 0.5, 1.2, 0.2, 0.2, 0.2])
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -280,3 +379,14 @@ def test_flow_is_nan_on_the_background_and_on_cloth(studio):
 def test_keys_that_do_not_go_together_are_refused(studio, keys, message):
     with pytest.raises(ConfigError, match=message):
         studio(**keys)
+
+
+def test_a_walking_person_is_one_entity_whose_box_follows_the_limbs(tmp_path):
+    (path := tmp_path / "walk.csv").write_text("time,x,y\n0,3,-1\n2,3,1\n")
+    camera = {"type": "camera", "xyz": [0, 0, 1], "width": 80, "height": 60, "rate": 10, "channels": ["detections"]}
+    objects = {"walker_1": {"shape": "person", "path": {"file": str(path)}}}
+    with Simulation.from_parameters({"objects": objects, "sensors": {"camera": camera}}) as sim:
+        found = [detected(sim, in_env(each))["walker_1"] for each in sim.step(350_000_000 // sim.world.step_ns)]
+    poses, boxes = (np.array([each[key] for each in found]) for key in ("poses", "boxes_3d"))
+    assert poses[:, :3] == pytest.approx(np.array([(1 - frame / 10, 1, 3) for frame in range(4)]), abs=1e-5)
+    assert boxes[:, 9] == pytest.approx(1.75, abs=0.03) and np.ptp(boxes[:, 7]) > 0.2

@@ -77,12 +77,24 @@ class Detector:
         rigid = np.flatnonzero(self._is_rigid)
         self._rest_bounds[rigid] = self._measure(self._figures, rigid, np.array(bodies.rest.poses))
 
-    def detect(self, state: State, geoms: Array, frames: Array, bodies: Array, out: dict[str, Any]) -> None:
-        """Fill the fields of `detection_shapes`. Each argument has a leading environment axis, as in a `Sighting`."""
+    def detect(
+        self, state: State, geoms: Array, sides: list[tuple[Array, Array]], splits: dict[int, int], out: dict[str, Any]
+    ) -> None:
+        """Fill the fields of `detection_shapes`. The arrays are those of a `Sighting`, with an environment axis.
+
+        `sides` holds frames and bodies. An environment in `splits` was drawn with the second pair from that row on.
+        """
 
         def detect(env: int) -> None:
-            sighting = Sighting(self._optics, geoms[env], self._owners, frames[env], bodies[env])
-            found = self._find(state, sighting, out["detection_ids"].shape[1])
+            images = [geoms[env]]
+            if env in splits:
+                is_later = np.arange(geoms.shape[1])[:, None] >= splits[env]
+                images = [geoms[env] * ~is_later, geoms[env] * is_later]
+            parts = [
+                Sighting(self._optics, image, self._owners, frames[env], bodies[env])
+                for image, (frames, bodies) in zip(images, sides, strict=False)
+            ]
+            found = self._find(state, geoms[env], parts, out["detection_ids"].shape[1])
             count = out["detection_count"][env] = len(found["ids"])
             for name, values in found.items():
                 rows = out[f"detection_{name}"][env]
@@ -90,21 +102,24 @@ class Detector:
 
         state.parallel(detect, len(geoms))
 
-    def _find(self, state: State, sighting: Sighting, most: int) -> dict[str, Array]:
+    def _find(self, state: State, geoms: Array, parts: list[Sighting], most: int) -> dict[str, Array]:
         counts, boxes = np.zeros(len(self._instances), np.int64), np.empty((len(self._instances), 4), np.int64)
-        tally_pixels(sighting.geoms, self._owners, counts, boxes)
-        seen, bodies = np.flatnonzero(counts), sighting.bodies[0]
+        tally_pixels(geoms, self._owners, counts, boxes)
+        seen, bodies = np.flatnonzero(counts), parts[0].bodies[0]
         if len(seen) > most:
             text = f"sensor {self._name!r} sees more than max_detections, {most}, and leaves out the smallest: raise it"
             self._world.warn_once(_log, text)
             seen = np.sort(seen[np.argsort(-counts[seen], kind="stable")[:most]])
-        whole, hidden, bounds = boxes[seen], np.zeros(len(seen)), self._rest_bounds[seen]
+        whole, hidden, bounds = boxes[seen], np.zeros((len(parts), len(seen))), self._rest_bounds[seen]
 
         def complete(figures: FigureTable, rows: Array) -> None:
             tasks = -(-len(rows) // _INSTANCES_A_TASK)
-            state.parallel(
-                lambda task: find_hidden_pixels(sighting, figures, seen, rows[task::tasks].copy(), whole, hidden), tasks
-            )
+
+            def search(task: int) -> None:
+                for part, found in zip(parts, hidden, strict=True):
+                    find_hidden_pixels(part, figures, seen, rows[task::tasks].copy(), whole, found)
+
+            state.parallel(search, tasks)
             if len(jointed := rows[~self._is_rigid[seen[rows]]]):
                 bounds[jointed] = self._measure(figures, seen[jointed], bodies)
 
@@ -115,13 +130,13 @@ class Detector:
             complete(flex_figures(corners, seen[rows], len(self._instances)), rows)
 
         poses, boxes_3d = np.empty((len(seen), 7)), np.empty((len(seen), 10))
-        _place_boxes(self._axes, seen, bounds, bodies, sighting.frames[0], poses, boxes_3d)
+        _place_boxes(self._axes, seen, bounds, bodies, parts[0].frames[0], poses, boxes_3d)
         return {
             "ids": self._ids[seen],
             "labels": self._label_ids[seen],
             "boxes": boxes[seen] + _PIXEL_EDGES,
             "whole_boxes": whole + _PIXEL_EDGES,
-            "visible_shares": counts[seen] / (counts[seen] + hidden),
+            "visible_shares": counts[seen] / (counts[seen] + hidden.sum(axis=0)),
             "poses": poses,
             "boxes_3d": boxes_3d,
         }
