@@ -23,6 +23,7 @@ SENSORS: dict[str, dict[str, Any]] = {
     "with detections and masks": CAMERA
     | {"channels": ["color", "depth", "segmentation", "detections"], "segmentation_level": "entity"},
     "with flow": CAMERA | {"channels": ["color", "depth", "flow"]},
+    "with detections and flow": CAMERA | {"channels": ["color", "depth", "detections", "flow"]},
     PLAIN["lidar"]: LIDAR,
     "with labels": LIDAR | {"labels": True},
 }

@@ -72,7 +72,7 @@ def timeline(section, blockage):
 def published(sim):
     """For each sensor, truth or not, and number: when the sample came and the bytes of its messages."""
     found = {}
-    for sample in sim.step(140, truth=True):
+    for sample in sim.step(141, truth=True):
         encoded = [(topic.name, bytes(data)) for topic, data in sim.sensors[sample.sensor].encode(sample)]
         found.setdefault((sample.sensor, sample.is_truth, sample.index), []).append((sample.available_ns, encoded))
     return found

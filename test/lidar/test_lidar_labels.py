@@ -39,3 +39,12 @@ def test_a_level_without_labels_is_warned_of(room, caplog):
     with caplog.at_level(logging.WARNING):
         sim = room(segmentation_level="link")
     assert "segmentation_level does nothing" in caplog.text and "labels" not in sim.sensors["lidar"].topics
+
+
+def test_labels_follow_what_moves_during_a_sweep_in_each_environment(room):
+    sim = room('<body name="ball" pos="2 0 0"><freejoint/><geom size=".3"/></body>', 2, labels=True, rolling=True)
+    sim.set_velocity("ball", [[0, 9, 0], [0, -9, 0]])
+    data = sim.step(100_000_000 // sim.world.step_ns)[-1].data.numpy()
+    is_ball = data.labels == sim.sensors["lidar"].model.label_names("lidar").index("ball")
+    sides = [np.nonzero(each)[1].mean() - (each.shape[1] - 1) / 2 for each in is_ball]
+    assert sides[0] * sides[1] < 0 and np.array_equal(is_ball, data.ranges < 2.2)

@@ -27,7 +27,7 @@ _RENDERERS: dict[str, type[Renderer]] = {
     "pyrender": PyrenderRenderer,
     "pathtrace": PathtraceRenderer,
 }
-_MOST_DETECTION_KNOTS = 9
+_LEAST_JUMP = 1e-5  # m or rad; nothing moves so far in a nanosecond
 
 
 class _Tools(NamedTuple):
@@ -113,16 +113,15 @@ class Imager:
     def _label(self, state: State, images: Targets, readout_ns: int, out: dict[str, Any]) -> None:
         """Work out the channels that follow from the geoms in `images.segmentation`, and then put its own ids there."""
 
-        def poses_at(offsets_ns: Any) -> tuple[Array, Array]:
-            bodies = state.bodies_at(offsets_ns)
+        def with_frames(bodies: Array) -> tuple[Array, Array]:
             return composed(frames_of(bodies[:, :, self._body]), self.frame_in_link), bodies
 
         geoms = images.segmentation
         if detector := self._tools().detector:
-            knots = min(1 - (-readout_ns // self._step_ns), _MOST_DETECTION_KNOTS)
-            detector.detect(state, geoms, *poses_at(np.arange(knots) * readout_ns // max(1, knots - 1)), out)
+            sides, first_rows = self._knots(state, self.lens, 0, readout_ns)
+            detector.detect(state, geoms, [with_frames(bodies) for bodies in sides], first_rows, out)
         if self._flow and state.span_ns:
-            self._flow.fill(state, geoms, images.depth, *poses_at([0, state.span_ns]), out["flow"])
+            self._flow.fill(state, geoms, images.depth, *with_frames(state.bodies_at([0, state.span_ns])), out["flow"])
         elif self._flow:  # A capture on demand has no next frame.
             out["flow"][:] = np.nan
         if "segmentation" in out:
@@ -130,29 +129,50 @@ class Imager:
 
     def _expose(self, state: State, sensor: int, lens: Lens, frame: Array, out: Targets, readout_ns: int) -> None:
         exposure_ns = 0 if out.color is None else round(self.options.exposure_time * 1e9)
-        intervals = min(-(-(exposure_ns + readout_ns) // self._step_ns), MOST_KNOTS - 1)
-        offsets_ns = np.linspace(-exposure_ns, readout_ns, intervals + 1).round()
         seeds = state.random.seeds("paths")[:, sensor].copy()
 
-        def shot(bodies: Array) -> Shot:
+        def draw(bodies: Array, targets: Targets) -> None:
             frames = composed(frames_of(bodies[:, :, self._body]), frame)
-            return Shot(lens, frames, bodies, readout_ns, exposure_ns, seeds)
+            shot = Shot(lens, frames, bodies, readout_ns, exposure_ns, seeds)
+            self._tools().renderer.render(shot, targets, state.parallel)
 
+        sides, first_rows = self._knots(state, lens, exposure_ns, readout_ns)
+        draw(sides[0], out)
+        if first_rows:
+            later = Targets(*(None if target is None else target + 0 for target in out))
+            draw(sides[1], later)
+            for env, first_row in first_rows.items():
+                for target, source in zip(out, later, strict=True):
+                    if target is not None:
+                        target[env, first_row:] = source[env, first_row:]
+
+    def _knots(self, state: State, lens: Lens, exposure_ns: int, readout_ns: int) -> tuple[list[Array], dict[int, int]]:
+        """The (envs, knots, bodies, 13) states, evenly spread from the start of the exposure to the last row.
+
+        If the state was set during the readout, there are two of them, for the rows on each side of that, in which the
+        other side holds still. The dict then has the first row of the later side, for each environment that was set.
+        """
+        intervals = min(-(-(exposure_ns + readout_ns) // self._step_ns), MOST_KNOTS - 1)
+        offsets_ns = np.linspace(-exposure_ns, readout_ns, intervals + 1).round()
         bodies, jumps_ns = state.bodies_at(offsets_ns), state.jump_ns - state.time_ns
-        jumped = np.flatnonzero((jumps_ns > 0) & (jumps_ns <= readout_ns))
-        if not len(jumped):
-            self._tools().renderer.render(shot(bodies), out, state.parallel)
-            return
-        # The state was set during the readout. The rows on each side of that are drawn as if the other side held still.
+        if exposure_ns and jumps_ns.max() > 0:
+            self._hold_before_jumps(state, offsets_ns, bodies, int(jumps_ns.max()) % self._step_ns)
+        jumped = np.flatnonzero((jumps_ns > 0) & (jumps_ns <= readout_ns)).tolist()
+        if not jumped:
+            return [bodies], {}
         before, after = bodies, bodies.copy()
         for env in jumped:
             is_after = offsets_ns >= jumps_ns[env]
             before[env, is_after], after[env, ~is_after] = state.bodies_at([jumps_ns[env] - 1, jumps_ns[env]])[env]
-        later = Targets(*(None if target is None else target + 0 for target in out))
-        self._tools().renderer.render(shot(before), out, state.parallel)
-        self._tools().renderer.render(shot(after), later, state.parallel)
-        for env in jumped:
-            first_row = -(-int(jumps_ns[env]) * (lens.height - 1) // readout_ns)
-            for target, source in zip(out, later, strict=True):
-                if target is not None:
-                    target[env, first_row:] = source[env, first_row:]
+        return [before, after], {env: -(-int(jumps_ns[env]) * (lens.height - 1) // readout_ns) for env in jumped}
+
+    def _hold_before_jumps(self, state: State, offsets_ns: Array, bodies: Array, phase_ns: int) -> None:
+        """The state knows only its last jump, so once it is set again, one in the exposure must be found by its poses.
+
+        `phase_ns` is the offset of a boundary between two steps.
+        """
+        for offset_ns in reversed(range(-(-phase_ns % self._step_ns), int(offsets_ns[0]), -self._step_ns)):
+            around = state.bodies_at([offset_ns - 1, offset_ns])
+            moves = np.ptp(frames_of(around), axis=1).max(axis=(1, 2, 3))
+            for env in np.flatnonzero(moves > _LEAST_JUMP):
+                bodies[env, offsets_ns < offset_ns] = around[env, 1]

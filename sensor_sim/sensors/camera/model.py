@@ -49,7 +49,8 @@ class Camera(SensorModel[CameraOptions], name="camera"):
 
     @classmethod
     def span(cls, options: CameraOptions, period: float) -> float:
-        return period if "flow" in options.channels else options.readout_time
+        # Flow waits until the next frame's time has passed, since a pose that is set at that time shows in that frame.
+        return period + 1e-9 if "flow" in options.channels else options.readout_time
 
     @classmethod
     def lookback(cls, options: CameraOptions, period: float) -> float:
