@@ -104,6 +104,8 @@ def _section(annotation: Any) -> type[Options] | None:
 
 
 def _takes(schema: dict[str, Any]) -> str:
+    if not schema:
+        return "any value"
     if "anyOf" in schema:
         return " or ".join(dict.fromkeys(_takes(choice) for choice in schema["anyOf"] if choice.get("type") != "null"))
     if choices := schema.get("enum", [schema["const"]] if "const" in schema else None):

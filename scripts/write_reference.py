@@ -26,9 +26,10 @@ _NOT_PUBLIC = {
     "Config": "plan_robots",
     "Contacts": "copy zeros",
     "Options": "model_config",
-    "Sample": "capture column discarded dropped is_skipped lost",
-    "Sensor": "delivery encoder frames group internal_layout join layout likeness lookback_ns model_type schedule",
-    "Simulation": "check_running jumps listeners reconfigurations revision",
+    "Sample": "capture column discarded dropped is_duplicate is_skipped lost",
+    "Sensor": "become delivery encoder frames frames_in group internal_layout join layout likeness lookback_ns"
+    " model_type owner schedule",
+    "Simulation": "check_running jumps listeners reconfigurations revision timeline world_hooks",
     "Snapshot": "arrays format tree",
     "State": "contexts detach",
     "sensor_sim": "Streams",

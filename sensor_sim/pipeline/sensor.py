@@ -62,6 +62,7 @@ class Sensor:
         self.owner = owner
         """The spawned robot that it came with, if it did."""
         self.is_deleted = False
+        """Whether it has gone with a deleted entity. It can then no longer be read."""
         self.wanted = True
         """Set to False while nobody reads a camera or LiDAR, and it is not rendered. No later value changes."""
         self.schedule = Schedule.of(model_type, options, world.start_ns, world.step_ns)
