@@ -2,12 +2,13 @@
 
 import dataclasses
 import logging
+import os
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sensor_sim.analysis.export.poses import PoseHistory
-from sensor_sim.analysis.export.source import ExportedBag, is_truth
+from sensor_sim.analysis.export.source import NONE, ExportedBag, is_truth
 from sensor_sim.analysis.pictures import IMAGE_TYPES, pixels
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import Array
@@ -19,6 +20,7 @@ _log = logging.getLogger(__name__)
 _INFO = "sensor_msgs/msg/CameraInfo"
 _NOT_PHOTOGRAPHS = ("segmentation/", "flow/", "normals/", "compressedDepth")
 _DEPTH_ENCODINGS = ("16UC1", "32FC1")
+_UNREAD_WHEN_COMPRESSED = ("16", "32F", "bayer")  # Decoding would silently give a white image, or a mosaic.
 
 
 class RecordedCamera:
@@ -35,22 +37,24 @@ class RecordedCamera:
             self.lens = _lens(info, is_rectified)
         self.offset = np.eye(4)
         """The pose, in `frame`, of the axes that the images are taken in."""
-        self.rectifying = np.reshape(info.r, (3, 3)) if info.r.any() else np.eye(3)
         if is_rectified:
-            self.offset[:3, :3] = self.rectifying.T
+            self.offset = _rectifying(info).T
+        self._fixed_keys = ("p", "r", "width") if is_rectified else ("k", "d", "width")
         self.baseline = -info.p[3] / info.p[0] if info.p[0] else 0.0
         """To the right of its stereo partner [m]."""
         self.image(source.first(topic))
 
-    def share_frame(self, left: "RecordedCamera") -> None:
+    def share_frame(self, source: ExportedBag) -> None:
         """ROS lets a pair's right camera name the left one's frame, and state its own place in R and P."""
-        to_rectified, rectified_to_left = np.eye(4), np.eye(4)
-        to_rectified[:3, :3], to_rectified[0, 3] = self.rectifying, self.baseline
-        rectified_to_left[:3, :3] = left.rectifying.T
-        self.offset = rectified_to_left @ to_rectified @ self.offset
+        topics = (_info_topic(source, each) for each in _all_photographs(source) if source.frame(each) == self.frame)
+        infos = map(source.first, filter(None, topics))
+        if self.baseline and (left := next((info for info in infos if not info.p[3]), None)):
+            to_rectified = _rectifying(self._info)
+            to_rectified[0, 3] = self.baseline
+            self.offset = _rectifying(left).T @ to_rectified @ self.offset
 
     def check_info(self, info: Message) -> None:
-        if not all(np.array_equal(getattr(info, key), getattr(self._info, key)) for key in ("k", "d", "width")):
+        if not all(np.array_equal(getattr(info, key), getattr(self._info, key)) for key in self._fixed_keys):
             raise ConfigError(f"the calibration on {self.info_topic} changes, and this format has only one")
 
     def image(self, message: Message) -> Array:
@@ -68,22 +72,27 @@ class RecordedCamera:
 
 def photograph_topics(source: ExportedBag) -> list[str]:
     """Those that the user has named, or else all colour and gray images. Of each camera, raw ones come first."""
+    if list(source.choices.camera) == [NONE]:
+        return []
     if source.choices.camera:
         topics = list(dict.fromkeys(source.named("camera", name, IMAGE_TYPES) for name in source.choices.camera))
         if others := [topic for topic in topics if not _is_photograph(source, topic)]:
             raise ConfigError(f"--camera: {others[0]} has no colour or gray images of 8 bits")
         return topics
-    by_folder: dict[str, str] = {}
+    return _all_photographs(source)
+
+
+def _all_photographs(source: ExportedBag) -> list[str]:
+    by_camera: dict[tuple[str, str], str] = {}
     for topic in source.topics(*IMAGE_TYPES):
         if (
             not is_truth(topic)
             and not any(word in topic for word in _NOT_PHOTOGRAPHS)
             and _is_photograph(source, topic)
         ):
-            known = by_folder.setdefault(_folder(topic), topic)
-            if _preference(topic) < _preference(known):
-                by_folder[_folder(topic)] = topic
-    return list(by_folder.values())
+            camera = _folder(topic), source.frame(topic)
+            by_camera[camera] = min(by_camera.get(camera, topic), topic, key=_preference)
+    return list(by_camera.values())
 
 
 def find_cameras(source: ExportedBag, most: int | None = None, is_needed: bool = True) -> list[RecordedCamera]:
@@ -98,9 +107,8 @@ def find_cameras(source: ExportedBag, most: int | None = None, is_needed: bool =
     if most is not None and len(topics) > most:
         raise ConfigError(f"this format has room for {most} of {', '.join(topics)}: choose with --camera")
     cameras = [RecordedCamera(source, topic) for topic in topics]
-    for right in (camera for camera in cameras if camera.baseline):
-        if left := next((each for each in cameras if each.frame == right.frame and not each.baseline), None):
-            right.share_frame(left)
+    for camera in cameras:
+        camera.share_frame(source)
     return cameras if source.choices.camera else sorted(cameras, key=lambda camera: bool(camera.baseline))
 
 
@@ -110,17 +118,26 @@ def find_depth(source: ExportedBag, color: RecordedCamera) -> RecordedCamera | N
     def is_depth(topic: str) -> bool:
         return getattr(source.first(topic), "encoding", "") in _DEPTH_ENCODINGS and "segmentation" not in topic
 
+    if source.choices.depth == NONE:
+        return None
     if source.choices.depth:
         if not is_depth(topic := source.named("depth", source.choices.depth, IMAGE_TYPES)):
             raise ConfigError(f"--depth: {topic} has no depth images, which are {' or '.join(_DEPTH_ENCODINGS)}")
         return RecordedCamera(source, topic)
+
+    def distance(topic: str) -> tuple[bool, int]:
+        return source.frame(topic) != color.frame, -len(os.path.commonpath([topic, color.topic]))
+
     device = _folder(color.topic).rpartition("/")[0]
     topics = [
         topic
         for topic in source.topics(*IMAGE_TYPES)
-        if _folder(topic).rpartition("/")[0] == device and "depth" in topic and is_depth(topic)
+        if _folder(topic).rpartition("/")[0] in (device, _folder(color.topic))
+        and "depth" in topic
+        and not is_truth(topic.removeprefix(device))
+        and is_depth(topic)
     ]
-    best = min(topics, key=lambda topic: (source.frame(topic) != color.frame, topic), default=None)
+    best = min(topics, key=distance, default=None)
     return None if best is None else RecordedCamera(source, best)
 
 
@@ -148,16 +165,25 @@ def _preference(topic: str) -> tuple[bool, bool]:
 def _is_photograph(source: ExportedBag, topic: str) -> bool:
     first = source.first(topic)
     if hasattr(first, "format"):
-        return not first.format.startswith(_DEPTH_ENCODINGS)
+        return not any(word in first.format.partition(";")[0] for word in _UNREAD_WHEN_COMPRESSED)
     return bool(first.encoding.endswith("8"))  # One that `pixels` cannot decode, such as Bayer's, is refused there.
 
 
 def _info_topic(source: ExportedBag, topic: str) -> str | None:
-    """The one beside the images or, where topics have been renamed, the only one in their frame."""
-    if source.types.get(beside := f"{_folder(topic)}/camera_info") == _INFO:
-        return beside
+    """The one beside the images or, where that is another frame's or is missing, the only one in their frame."""
     found = [each for each in source.topics(_INFO) if source.frame(each) == source.frame(topic)]
-    return found[0] if len({source.first(each).p.tobytes() for each in found}) == 1 else None
+    beside = f"{_folder(topic)}/camera_info"
+    if beside not in found and len({source.first(each).p.tobytes() for each in found}) == 1:
+        return found[0]
+    return beside if source.types.get(beside) == _INFO else None
+
+
+def _rectifying(info: Message) -> Array:
+    """Its R as a pose, which takes points from the real camera's axes to the rectified ones."""
+    pose = np.eye(4)
+    if info.r.any():
+        pose[:3, :3] = np.reshape(info.r, (3, 3))
+    return pose
 
 
 def _lens(info: Message, is_rectified: bool) -> Lens:

@@ -76,7 +76,10 @@ def write_euroc(source: ExportedBag, output: Path) -> str:
         else:
             image, rectifier = by_topic[topic].image(message), rectifiers[topic]
             write_png(folders[topic] / f"data/{stamp}.png", rectifier.image(image) if rectifier else image, "L")
-    _write_table(root / "imu0/data.csv", _IMU_COLUMNS, *readings.sorted())
+    stamps, rows = readings.sorted()
+    if not source.parameters and not (rows[:, :3].any() and rows[:, 3:].any()):
+        _log.warning("%s has only zeros for its gyroscope or its accelerometer: record a topic that has both", imu)
+    _write_table(root / "imu0/data.csv", _IMU_COLUMNS, stamps, rows)
     if has_truth:
         _write_truth(source, imu, poses, biases, root / "state_groundtruth_estimate0")
     named = [f"{folder.name} ({len(source.stamps[topic])} images of {topic})" for topic, folder in folders.items()]

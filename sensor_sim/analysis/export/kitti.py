@@ -80,7 +80,7 @@ def write_kitti(source: ExportedBag, output: Path) -> str:
             labels.setdefault(index, {})[topic] = message
             if len(labels[index]) == 1 + bool(outlines):
                 both = labels.pop(index)
-                lines = labeller.lines(both[solids], both.get(str(outlines)), origin[:3, :3].T)
+                lines = labeller.lines(both[solids], both.get(str(outlines)), inverse(origin))
                 write_lines(output / f"training/label_2/{index:06d}.txt", lines)
     summary = f"{len(times_ns)} frames of {', '.join(topics)}" + ", ground truth" * has_truth
     if labeller:

@@ -40,8 +40,8 @@ class Labeller:
             if (self._wanted and guess.class_id not in self._wanted) or edges.max() > _ENDLESS:
                 continue
             middle, turn = detection.bbox.center.position, detection.bbox.center.orientation
-            axes = to_rectified @ Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
-            centre = to_rectified @ (middle.x, middle.y, middle.z)
+            axes = to_rectified[:3, :3] @ Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
+            centre = to_rectified[:3] @ (middle.x, middle.y, middle.z, 1)
             box, truncation = _projected(centre + _CORNERS * edges @ axes.T, self._rectifier.pinhole)
             if detection.id in outline_by_id:
                 box = self._rectifier.box(outline_by_id[detection.id])

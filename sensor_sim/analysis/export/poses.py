@@ -114,7 +114,8 @@ class PoseHistory:
         if np.abs(poses - poses[0]).max() > _RIGID_WITHIN:
             raise ConfigError(
                 f"{frame!r} moves against {parent!r}, which this format cannot say: "
-                "choose sensors that are fixed to each other, with --camera, --imu or --lidar"
+                "choose sensors that are fixed to each other, with --camera, --imu or --lidar. "
+                "`none` in place of a topic leaves one out"
             )
         return np.array(poses[0])
 

@@ -22,6 +22,9 @@ from sensor_sim.recording.reading import stamp_ns
 
 _log = logging.getLogger(__name__)
 
+NONE = "none"
+"""In place of a topic, it leaves that kind of sensor out."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Choices:
@@ -77,7 +80,7 @@ class ExportedBag:
     def one(self, option: str, types: Sequence[str], suits: Callable[[str], bool] = bool) -> str | None:
         """The topic that the option names, or else the only one that suits."""
         if name := getattr(self.choices, option):
-            return self.named(option, name, types)
+            return None if name == NONE else self.named(option, name, types)
         found = [topic for topic in self.topics(*types) if not is_truth(topic) and suits(topic)]
         if len(found) > 1:
             raise ConfigError(f"choose one of {', '.join(found)} with --{option}")

@@ -9,7 +9,7 @@ import numpy as np
 from sensor_sim.analysis.export.cameras import RecordedCamera, find_cameras, find_depth, info_listeners
 from sensor_sim.analysis.export.files import numbers, seconds, write_lines, write_png, write_yaml
 from sensor_sim.analysis.export.poses import POSE_TYPES, PoseHistory, Track, inverse, quaternions
-from sensor_sim.analysis.export.source import ExportedBag, nearest
+from sensor_sim.analysis.export.source import NONE, ExportedBag, nearest
 from sensor_sim.analysis.export.warping import registered
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
@@ -21,7 +21,7 @@ _ASSOCIATED_WITHIN_NS = 20_000_000  # This is the default of the benchmark's own
 
 
 def write_tum(source: ExportedBag, output: Path) -> str:
-    color = next(iter(find_cameras(source, 1, is_needed=bool(source.choices.depth))), None)
+    color = next(iter(find_cameras(source, 1, is_needed=source.choices.depth not in (None, NONE))), None)
     cameras = [color, *filter(None, [find_depth(source, color)])] if color else []
     tracks = {topic: Track(source.frame(topic)) for topic in source.topics(*POSE_TYPES)}
     children = {topic: getattr(source.first(topic), "child_frame_id", "").lstrip("/") for topic in tracks}
@@ -37,8 +37,9 @@ def write_tum(source: ExportedBag, output: Path) -> str:
         name = topic.strip("/").replace("/", ".")
         _write_poses(output / f"trajectories/{name}.txt", *track.samples)
         if topic in trees and trees[topic].has_truth(children[topic]):
-            times_ns, poses = trees[topic].trajectory(children[topic], track.samples[0])
-            _write_poses(output / f"trajectories/truth/{name}.txt", times_ns, _rows(poses))
+            times_ns, poses = trees[topic].trajectory(children[topic], source.clock(topic).true_ns(track.samples[0]))
+            stamps = source.clock(topic).stamps_ns(times_ns)
+            _write_poses(output / f"trajectories/truth/{name}.txt", stamps, _rows(poses))
     written = [f"{len(source.stamps[camera.topic])} images of {camera.topic}" for camera in cameras]
     if color:
         if trees[color.topic].expect_truth(color.frame):
@@ -61,9 +62,9 @@ def _write_images(source: ExportedBag, cameras: list[RecordedCamera], poses: Pos
         entries[folder] = [f"{time} {folder}/{time}.png" for time in map(seconds, source.stamps[camera.topic])]
         heading = [f"# {camera.topic}", f"# bag: {source.folder.name!r}", "# timestamp filename"]
         write_lines(output / f"{folder}.txt", [*heading, *entries[folder]])  # ORB-SLAM skips just three lines.
-    if depth is color:
+    if depth is color and not source.choices.depth:
         _log.warning("%s has no depth images beside it. Record them, or name them with --depth", color.topic)
-    else:
+    if depth is not color:
         stamps, depth_stamps = source.stamps[color.topic], source.stamps[depth.topic]
         partners = nearest(depth_stamps, stamps)
         is_mutual = nearest(stamps, depth_stamps)[partners] == np.arange(len(stamps))
