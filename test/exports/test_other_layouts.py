@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 import yaml
 from export_kit import BALL, CAMERA, OPTICAL, bright_spot, export, foreign, in_frame, pose, record, rig_pose
+from numpy.lib.recfunctions import repack_fields
 from PIL import Image
 
 from sensor_sim import messages
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.messages.point_cloud import cloud_points, point_cloud
 
 RGBD = CAMERA | {"channels": ["color", "depth"]}
 SENSORS = {
@@ -104,6 +106,22 @@ def test_two_cameras_in_one_namespace_are_both_found_with_their_own_lenses(bag, 
     )
     for name in ("cam0", "cam1"):
         assert theirs[name] | {"rostopic": ""} == ours[name] | {"rostopic": ""}
+
+
+def test_points_that_are_dated_in_seconds_are_corrected_as_those_in_nanoseconds(bag, tmp_path):
+    def change(topic, message):
+        if topic == "/lidar/points":
+            points = repack_fields(cloud_points(message).copy())
+            points["timestamp"] /= 1e9
+            message = point_cloud(message.header, points, True)
+        return [(topic, message)]
+
+    ours, theirs = (
+        np.frombuffer(b"".join(contents(export(source, "kitti", tmp_path / name), "**/*.bin")), "<f4").reshape(-1, 4)
+        for name, source in (("ours", bag), ("theirs", foreign(bag, tmp_path / "bag", change)))
+    )
+    # A point may take the next of the sweep's poses, which is 0.2 mrad on.
+    assert (np.linalg.norm((ours - theirs)[:, :3], axis=1) < 1e-3 * np.linalg.norm(ours[:, :3], axis=1)).all()
 
 
 @pytest.mark.parametrize("encoding", ["mono16", "bayer_rggb8"])
