@@ -32,9 +32,12 @@ def timed_points(message: Message) -> tuple[Array, Array]:
     if "intensity" not in fields:  # Such a cloud is a camera's.
         return np.zeros(0), np.zeros((0, 3))
     offsets = np.zeros(len(records))
-    for field, unit, origin in (("time", 1.0, 0), ("t", 1e-9, 0), ("timestamp", 1e-9, stamp_ns(message))):
+    for field, unit in (("time", 1.0), ("t", 1e-9)):
         if field in fields:
-            offsets = (records[field].astype(np.float64) - origin) * unit
+            offsets = records[field].astype(np.float64) * unit
+    if "timestamp" in fields:  # It is a date: in nanoseconds from Livox, and in seconds from Hesai and RoboSense.
+        dates, start_ns = records["timestamp"].astype(np.float64), stamp_ns(message)
+        offsets = min((dates - start_ns) * 1e-9, dates - start_ns / 1e9, key=lambda each: np.nansum(np.abs(each)))
     return offsets, np.column_stack([records[axis] for axis in "xyz"]).astype(np.float64)
 
 
