@@ -200,7 +200,7 @@ def test_faults_act_on_environments_that_differ_as_on_any(file):
 def test_the_saved_settings_and_a_dump_give_the_same_draws(everything):
     with everything() as simulation:
         config, draws = simulation.config, simulation.draws(1)
-    dump = from_dump({name: value for name, value, _ in ros_parameters(config)})
+    dump = from_dump({name: value for name, value, _ in ros_parameters(config, {})})
     for parameters in (config.parameters(), flatten(config.parameters()), dump):
         with Simulation(config_from_parameters(parameters), 2) as again:
             assert again.draws(1) == draws
