@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from random_kit import CAMERA, IMU, differences, scene, simulate, trace
@@ -57,12 +58,39 @@ def test_a_change_for_all_replaces_those_for_some_and_ends_their_cost(tmp_path):
         assert imu.group.parts is None
 
 
+def test_a_value_with_one_axis_more_has_a_row_for_each_chosen_environment(tmp_path):
+    with simulate(scene(tmp_path), {"imu": {"type": "imu"}, "cam": CAMERA}) as simulation:
+        imu, cam = simulation.sensors["imu"], simulation.sensors["cam"]
+        imu.configure(gyroscope={"bias": torch.tensor([1.0, 2, 3])})  # These are x, y and z, though there are three.
+        assert imu.capture().data.angular_velocity.tolist() == [[1, 2, 3]] * 3
+        imu.configure(gyroscope={"bias": torch.tensor([[4.0], [5], [6]])})
+        assert imu.capture().data.angular_velocity.tolist() == [[4] * 3, [5] * 3, [6] * 3]
+        imu.configure(gyroscope={"bias": [[1, 2, 3], [7, 8, 9]]}, accelerometer={"bias": 1.0}, envs=[2, 0])
+        assert imu.capture().data.angular_velocity.tolist() == [[7, 8, 9], [5] * 3, [1, 2, 3]]
+        assert imu.capture().data.linear_acceleration[:, 0].tolist() == [1, 0, 1]
+        cam.configure(fx=np.array([20, 30, 40]), xyz=np.eye(3))
+        assert [cam.options_in(env).fx for env in range(3)] == [20, 30, 40]
+        assert [list(cam.options_in(env).xyz) for env in range(3)] == np.eye(3).tolist()
+
+
+def test_a_key_that_does_nothing_is_named_when_drawn_or_set_for_some(tmp_path, caplog):
+    file, sensors = scene(tmp_path), {"cam": CAMERA | {"renderer": "pathtrace"}}
+    warning = "sensors.cam.focus_distance does nothing"
+    with simulate(file, sensors, randomize={"sensors.cam.focus_distance": {"low": 30, "high": 50}}):
+        assert caplog.text.count(warning) == 1
+    with simulate(file, sensors) as simulation:
+        simulation.sensors["cam"].configure(focus_distance=33, envs=[0, 1])
+        assert caplog.text.count(warning) == 2
+
+
 @pytest.mark.parametrize(
     ("changes", "envs", "cause"),
     [
         ({"delay": 0.1}, [1], "cannot differ between environments"),
         ({"width": 8}, [1], "cannot change while running"),
         ({"fx": -1}, [1], "fx"),
+        ({"fx": [30, -1]}, [1, 2], "fx"),
+        ({"fx": [30, 31, 32]}, [1, 2], "has 3 values: give one, or one for each of the 2 chosen"),
         ({"fx": 30}, [3], "envs is"),
         ({"xyz": [-1.5, 0.5, 1]}, [1], "must be on the right"),
     ],

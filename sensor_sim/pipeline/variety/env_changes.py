@@ -2,10 +2,13 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
+
+import numpy as np
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options
+from sensor_sim.model.names import without_tensors
 from sensor_sim.pipeline.admission import changed_options
 from sensor_sim.plugin.options import SensorOptions
 
@@ -78,6 +81,37 @@ def dotted(options: Options, changes: Mapping[str, Any]) -> Changes:
         else:
             flat[key] = value
     return flat
+
+
+def rows_by_key(name: str, options: SensorOptions, changes: Changes, count: int) -> dict[str, list[Any]]:
+    """The values that have one axis more than their key takes, and so a row for each of `count` environments.
+
+    Lengths decide nothing, or three numbers would mean something else whenever three environments are chosen.
+    """
+    rows = {}
+    for key, value in changes.items():
+        *sections, last = key.split(".")
+        section = functools.reduce(lambda outer, inner: getattr(outer, inner, None), sections, options)
+        if not isinstance(section, Options) or (field := type(section).model_fields.get(last)) is None:
+            continue
+        try:
+            array = np.asarray(without_tensors(value))
+        except ValueError:  # The lists are of unequal lengths, which the key's own check will say.
+            continue
+        if array.ndim == _axes(field.annotation) + 1:
+            if len(array) != count:
+                raise ConfigError(
+                    f"sensors.{name}.{key} has {len(array)} values: give one, or one for each of the {count} chosen"
+                    " environments"
+                )
+            rows[key] = array.tolist()
+    return rows
+
+
+def _axes(annotation: Any) -> int:
+    """The most that a value of this type has."""
+    origin, inner = get_origin(annotation), get_args(annotation)
+    return (origin in (tuple, list)) + max(map(_axes, inner[:1] if origin is Annotated else inner), default=0)
 
 
 def plain(name: str, options: SensorOptions, changes: Changes) -> Changes:

@@ -1,7 +1,9 @@
 """Drawing the values of `randomize`, changing some environments' options, and splitting the groups that then differ."""
 
 import contextlib
-from collections.abc import Container, Iterator, Mapping
+import itertools
+import logging
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,13 +14,15 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.model.random_options import Distribution
 from sensor_sim.pipeline.group import Group, Ingredients
-from sensor_sim.pipeline.variety.env_changes import Changes, EnvChanges, dotted, plain, with_changes
+from sensor_sim.pipeline.variety.env_changes import Changes, EnvChanges, dotted, plain, rows_by_key, with_changes
 from sensor_sim.pipeline.variety.parts import Parts
 from sensor_sim.pipeline.variety.world_draws import WorldDraws
 from sensor_sim.plugin.ray_context import RayContext
 
 if TYPE_CHECKING:
     from sensor_sim.pipeline.manager import Manager
+
+_log = logging.getLogger(__name__)
 
 
 class Variety:
@@ -48,6 +52,19 @@ class Variety:
         self.draw(np.arange(world.n_envs), manager.episodes)
         world.rewind()
         manager.rewind()
+        keys = self._sensor_keys.values()
+        self._warn_of_idle_keys(
+            {name: {key for of, key in keys if of == name} for name, _ in keys}, range(world.n_envs)
+        )
+
+    def _warn_of_idle_keys(self, keys_by_sensor: Mapping[str, Container[str]], envs: Iterable[int]) -> None:
+        """Name those of the keys that do nothing in an environment that has a value of its own for them."""
+        manager = self._manager
+        for env, (name, keys) in itertools.product(envs, keys_by_sensor.items()):
+            own = self.changes.by_sensor.get(name, {}).get(env, {})
+            for key, reason in manager.sensors[name].options_in(env).idle_keys().items():
+                if key in keys and key in own:
+                    manager.world.warn_once(_log, f"sensors.{name}.{key} does nothing, since {reason}")
 
     def _checked(self, name: str, changes: Changes) -> Changes:
         if name not in self._manager.sensors:
@@ -77,24 +94,30 @@ class Variety:
     def configure(self, changes_by_name: Mapping[str, Mapping[str, Any]], envs: Envs = None) -> None:
         """Make all of these changes in these environments or, if one is refused, none."""
         manager, n_envs = self._manager, self._manager.world.n_envs
-        chosen = np.arange(n_envs) if envs is None else np.unique(env_indices(envs, n_envs))
-        if len(chosen) == n_envs and not self.changes.by_sensor:
+        chosen = env_indices(envs, n_envs).tolist()
+        flat, rows = {}, {}
+        for name, changes in changes_by_name.items():
+            if name not in manager.sensors:
+                raise ConfigError(unknown_name("sensor", name, manager.sensors))
+            flat[name] = dotted(manager.sensors[name].options, changes)
+            rows[name] = rows_by_key(name, manager.sensors[name].options, flat[name], len(chosen))
+        is_for_all = len(set(chosen)) == n_envs and not any(rows.values())
+        if is_for_all and not self.changes.by_sensor:
             manager.configure(changes_by_name)
             return
         with self._all_or_nothing(None, {}):
-            for name, changes in changes_by_name.items():
-                if name not in manager.sensors:
-                    raise ConfigError(unknown_name("sensor", name, manager.sensors))
-                flat = dotted(manager.sensors[name].options, changes)
-                if len(chosen) == n_envs:
-                    self.changes.remove(name, flat)
+            for name, changes in flat.items():
+                if is_for_all:
+                    self.changes.remove(name, changes)
                     continue
-                for env in chosen.tolist():
+                for row, env in enumerate(chosen):
                     own = self.changes.by_sensor.get(name, {}).get(env, {})
-                    self.changes.add(name, env, self._checked(name, own | flat))
-            if len(chosen) == n_envs:
+                    given = changes | {key: values[row] for key, values in rows[name].items()}
+                    self.changes.add(name, env, self._checked(name, own | given))
+            if is_for_all:
                 manager.configure(changes_by_name)
             self.follow()
+        self._warn_of_idle_keys(flat, chosen)
         manager.reconfigurations += 1
 
     @contextlib.contextmanager
