@@ -16,6 +16,10 @@ class _Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, indentless=False)
 
+    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
+        """A key to a line, as people expect of a file that they are to fill in."""
+        return super().represent_mapping(tag, mapping, flow_style=False)
+
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
