@@ -115,7 +115,8 @@ def test_kalibrs_files_give_the_same_rig_again_and_opencv_reads_them(bag, tmp_pa
     assert np.allclose(chain["cam0"]["T_cam_imu"], np.linalg.solve(true_pose("port", 0), true_pose("imu", 0)))
     storage = cv2.FileStorage("%YAML:1.0\n" + text, cv2.FILE_STORAGE_MEMORY)
     assert storage.getNode("cam1").getNode("T_cam_imu").at(1).at(3).real() == chain["cam1"]["T_cam_imu"][1][3]
-    assert "update_rate: 200.0" in (text := (root / "imu.yaml").read_text()).splitlines()
+    text = (root / "imu.yaml").read_text()
+    assert "update_rate: 200.0" in text.splitlines()
     storage = cv2.FileStorage("%YAML:1.0\n" + text, cv2.FILE_STORAGE_MEMORY)
     assert storage.getNode("gyroscope_noise_density").real() == 1.6968e-4
     keys = {"type": "camera", "calibration_file": "camchain-imucam.yaml"}
