@@ -83,6 +83,16 @@ def test_a_key_that_does_nothing_is_named_when_drawn_or_set_for_some(tmp_path, c
         assert caplog.text.count(warning) == 2
 
 
+def test_the_models_of_single_environments_count_against_the_memory_limit(tmp_path):
+    file, sensors = scene(tmp_path), {"cam": CAMERA | {"width": 500, "height": 400}}
+    with simulate(file, sensors, memory_limit=4.5e7) as simulation:
+        with pytest.raises(ConfigError, match="above the memory_limit"):
+            simulation.sensors["cam"].configure(fx=30, envs=[1])
+        assert simulation.sensors["cam"].group.parts is None and simulation.sensors["cam"].options_in(1).fx is None
+    with pytest.raises(ConfigError, match="above the memory_limit"):
+        simulate(file, sensors, memory_limit=4.5e7, randomize={"lights.lamp.brightness": {"low": 0, "high": 1}})
+
+
 @pytest.mark.parametrize(
     ("changes", "envs", "cause"),
     [

@@ -87,6 +87,7 @@ class Variety:
                     self.values[key][env] = value
                     if name in sensors and sensors[name].owner is None:
                         self.changes.add(name, env, {inner: value})
+            self._check_memory()
             self.follow(envs)
         if self._world_draws:
             self._world_draws.alter_physics(self._manager.world, envs)
@@ -116,6 +117,8 @@ class Variety:
                     self.changes.add(name, env, self._checked(name, own | given))
             if is_for_all:
                 manager.configure(changes_by_name)
+            else:
+                self._check_memory()
             self.follow()
         self._warn_of_idle_keys(flat, chosen)
         manager.reconfigurations += 1
@@ -138,18 +141,30 @@ class Variety:
 
     def fit(self, group: Group, ingredients: Ingredients, envs: EnvIndices | None = None) -> None:
         """Split a group if its environments differ, and make it whole again if they no longer do."""
-        draws, options = self._world_draws, ingredients.options_by_sensor
+        if self._differs(group, ingredients):
+            group.split(group.parts or Parts(group, ingredients, self, self._has_own_blueprints(group)), envs)
+        elif group.parts is not None:
+            group.split(None)
+
+    def _has_own_blueprints(self, group: Group) -> bool:
         # A sensor whose `friction` is left open takes that of the shapes which it touches.
-        has_own_blueprints = draws is not None and (
+        return (draws := self._world_draws) is not None and (
             (draws.changes_looks and RayContext in group.context_types)
             or (draws.changes_friction and any(getattr(each, "friction", 0) is None for each in group.model.options))
         )
+
+    def _differs(self, group: Group, ingredients: Ingredients) -> bool:
         # A model may read the options of others of its type, as a stereo camera does.
-        own_type = type(group.model.options[0])
-        if has_own_blueprints or any(type(options.get(name)) is own_type for name in self.changes.by_sensor):
-            group.split(group.parts or Parts(group, ingredients, self, has_own_blueprints), envs)
-        elif group.parts is not None:
-            group.split(None)
+        own_type, options = type(group.model.options[0]), ingredients.options_by_sensor
+        is_changed = any(type(options.get(name)) is own_type for name in self.changes.by_sensor)
+        return is_changed or self._has_own_blueprints(group)
+
+    def _check_memory(self) -> None:
+        """This comes before any group is split."""
+        manager = self._manager
+        groups = [group for group in manager.groups.values() if self._differs(group, manager.ingredients(group))]
+        if any(group.parts is None for group in groups):
+            manager.check_split({name for group in groups for name in group.model.names})
 
     def keep_only(self, names: Container[str]) -> None:
         """Forget the changes of all other sensors, whose names may go to new ones."""
