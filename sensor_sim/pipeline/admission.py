@@ -40,8 +40,13 @@ def bytes_per_sample(sensor: Sensor, world: World) -> int:
 
 
 def check_memory(
-    sensors: Iterable[Sensor], options_by_sensor: Mapping[str, SensorOptions], world: World, limit: float
+    sensors: Iterable[Sensor],
+    options_by_sensor: Mapping[str, SensorOptions],
+    world: World,
+    limit: float,
+    split: Container[str] = (),
 ) -> None:
+    """The sensors in `split` have a model for each environment too."""
     needs = {}
     for sensor in sensors:
         options, model_type = options_by_sensor[sensor.name], sensor.model_type
@@ -49,6 +54,8 @@ def check_memory(
         # The three more are the last delivered, the truth and one on demand.
         held = (in_flight + options.history + 3) * bytes_per_sample(sensor, world)
         working = 2 * sensor.internal_layout.nbytes * world.n_envs + model_type.working_bytes(options, world.n_envs)
+        if sensor.name in split:
+            working += world.n_envs * model_type.working_bytes(options, 1)
         poses = world.motion.bytes_to_keep(sensor.span_ns + sensor.lookback_ns(options))
         needs[sensor.name] = (held + working + (poses * (in_flight + 1) if model_type.threaded else 0), poses)
     total = sum(own for own, _ in needs.values()) + max((poses for _, poses in needs.values()), default=0)

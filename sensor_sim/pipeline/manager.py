@@ -5,7 +5,7 @@ import copy
 import functools
 import operator
 import weakref
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -246,6 +246,10 @@ class Manager:
             self.set_options({name: before[name] for name in after})
         for name, options in after.items():
             admission.warn_of_idle_keys(name, options, before[name])
+
+    def check_split(self, names: Container[str]) -> None:
+        """Refuse to give these sensors a model for each environment, if those would not fit."""
+        admission.check_memory(self.sensors.values(), self._options, self.world, self._memory_limit, names)
 
     def check_change(self, name: str, options: SensorOptions) -> None:
         """Refuse options that would not fit the sensor's group."""

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.sdf.scopes import free_name
 from sensor_sim.model.mesh_options import MeshLightOptions, MeshWorldOptions
 
 _log = logging.getLogger(__name__)
@@ -32,8 +33,11 @@ def add_lights(spec: mujoco.MjSpec, path: Path, matrix: Array, options: MeshWorl
     sun.castshadow = False  # It has to light the rooms under a roof too.
     for levels in (sun.diffuse, sun.specular, headlight.ambient, headlight.diffuse):
         levels *= options.daylight
-    for light in [*(options.lights or {}).values(), *(_file_lights(path, matrix) if options.file_lights else ())]:
+    of_file, taken = _file_lights(path, matrix) if options.file_lights else (), {"sun", "headlight"}
+    for given, light in [*(options.lights or {}).items(), *((f"file_{n}", each) for n, each in enumerate(of_file))]:
+        taken.add(name := free_name(given, taken))
         spec.worldbody.add_light(
+            name=name,
             type=_KINDS[light.type],
             pos=light.xyz,
             dir=np.divide(light.direction, np.linalg.norm(light.direction)),

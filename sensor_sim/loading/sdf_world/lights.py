@@ -10,6 +10,7 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.loading.sdf import SdfDocument
+from sensor_sim.loading.sdf.scopes import free_name
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world.colors import color_of
 
@@ -58,11 +59,14 @@ class SdfLights:
         self._gain = _gain(lights, float(np.mean(_ambient(document.world))))
         bulbs = [each["pos"] for each in lights if each["castshadow"] and each["type"] != _KINDS["directional"]]
         self._bulbs = np.reshape(bulbs, (-1, 3))
+        self._names = {"headlight"}  # `randomize` calls the cameras' own light so.
 
     def add(self, body: mujoco.MjsBody, element: Element, pose: Array) -> None:
         """`pose` is in the body's frame."""
         if settings := _settings(element, pose):
-            light = body.add_light(**settings)
+            prefix = "" if body.name == "world" else f"{body.name}_"
+            self._names.add(name := free_name(prefix + (element.get("name") or "light"), self._names))
+            light = body.add_light(name=name, **settings)
             light.diffuse, light.specular = self._gain * light.diffuse, self._gain * light.specular
             light.castshadow = light.castshadow and self._has_shadows
 
