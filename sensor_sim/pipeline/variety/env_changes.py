@@ -91,7 +91,9 @@ def rows_by_key(name: str, options: SensorOptions, changes: Changes, count: int)
     rows = {}
     for key, value in changes.items():
         *sections, last = key.split(".")
-        section = functools.reduce(lambda outer, inner: getattr(outer, inner, None), sections, options)
+        section: object = options
+        for inner in sections:
+            section = getattr(section, inner, None)
         if not isinstance(section, Options) or (field := type(section).model_fields.get(last)) is None:
             continue
         try:
