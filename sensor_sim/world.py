@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, SimulationError
-from sensor_sim.compute.arrays import Coordinates, EnvIndices, Ids
+from sensor_sim.compute.arrays import Coordinates, EnvIndices, Ids, Mask
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.control.motion_files import MotionFiles
@@ -18,6 +18,8 @@ from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.model.blueprint_looks import shining_lights
+from sensor_sim.model.drawn_parts import DrawnPart
 from sensor_sim.model.edits import Edits, work_out_edits
 from sensor_sim.model.instances import Instances, find_instances
 from sensor_sim.model.names import Names, per_env
@@ -325,6 +327,17 @@ class World:
         if text not in self.warned:
             self.warned.add(text)
             log.warning("%s", text)
+
+    def bodies_of(self, part: DrawnPart) -> Ids:
+        return part.bodies(self.model, self.names, self.entities)
+
+    def geoms_of(self, part: DrawnPart) -> Mask:
+        return part.geoms(self.model, self.names, self.entities)
+
+    def light_of(self, part: DrawnPart) -> int | None:
+        """Its place in `blueprint.lights`; None for the headlight, and -1 for a light that is switched off."""
+        light, shining = part.light(self.model), shining_lights(self.model)
+        return None if light is None else shining.index(light) if light in shining else -1
 
     def has_urdf(self, link: str) -> bool:
         """Whether the link is part of a robot that a URDF describes."""

@@ -12,7 +12,6 @@ from sensor_sim.compute.arrays import EnvIndices, Ids, Mask
 from sensor_sim.compute.spatial import Array, pose_from_rpy
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.blueprint_arrays import Pixels
-from sensor_sim.model.blueprint_looks import shining_lights
 from sensor_sim.model.drawn_looks import Restyler
 from sensor_sim.model.drawn_parts import QUANTITIES, DrawnPart
 from sensor_sim.model.random_options import Distribution
@@ -30,7 +29,7 @@ class WorldDraws:
         for key, distribution in distributions.items():
             with errors_about(f"randomize.{key}"):
                 part = DrawnPart.of(key)
-                parts[key] = part, world.names.robots[_bodies(part, world)[0]]
+                parts[key] = part, world.names.robots[world.bodies_of(part)[0]]
                 _check_place(part, world)
                 for value in distribution.extremes():
                     part.check(value)
@@ -48,7 +47,7 @@ class WorldDraws:
 
     def start(self, world: World, envs: EnvIndices) -> None:
         for part, values in self._present(world):
-            if part.kind == "pose" and (views := pose_views(world.physics, _bodies(part, world)[0])):
+            if part.kind == "pose" and (views := pose_views(world.physics, world.bodies_of(part)[0])):
                 for env in envs.tolist():
                     if part.quantity == "xyz":
                         views[0][env] = values[env]
@@ -59,9 +58,9 @@ class WorldDraws:
         masses, frictions = list[tuple[Ids, Array]](), list[tuple[Mask, Array]]()
         for part, values in self._present(world):
             if part.quantity == "mass":
-                masses.append((_bodies(part, world), np.array(values, float)[envs]))
+                masses.append((world.bodies_of(part), np.array(values, float)[envs]))
             elif part.quantity == "friction":
-                frictions.append((_geoms(part, world), np.array(values, float)[envs]))
+                frictions.append((world.geoms_of(part), np.array(values, float)[envs]))
         set_friction(world.physics, envs, frictions)
         set_masses(world.physics, envs, masses)
 
@@ -78,27 +77,19 @@ class WorldDraws:
             self._made[world.blueprint] = Restyler(world.blueprint, self._images), {}
         restyler, by_env = self._made[world.blueprint]
         if env not in by_env or by_env[env][0] != shown:
-            of_geoms, of_lights, shining = [], [], shining_lights(world.model)
+            of_geoms, of_lights = [], []
             for part, value in shown:
                 if part.section != "lights":
-                    of_geoms.append((_geoms(part, world), part.quantity, value))
-                elif (light := part.light(world.model)) is None or light in shining:
-                    of_lights.append((None if light is None else shining.index(light), part.quantity, value))
+                    of_geoms.append((world.geoms_of(part), part.quantity, value))
+                elif (light := world.light_of(part)) != -1:
+                    of_lights.append((light, part.quantity, value))
             by_env[env] = shown, restyler.restyled(of_geoms, of_lights)
         return by_env[env][1]
 
 
-def _bodies(part: DrawnPart, world: World) -> Ids:
-    return part.bodies(world.model, world.names, world.entities)
-
-
-def _geoms(part: DrawnPart, world: World) -> Mask:
-    return part.geoms(world.model, world.names, world.entities)
-
-
 def _check_place(part: DrawnPart, world: World) -> None:
     """Refuse a key that would do nothing where it is, or the wrong thing."""
-    bodies, blueprint = _bodies(part, world), world.blueprint
+    bodies, blueprint = world.bodies_of(part), world.blueprint
     rigs = [plan.name for plan in world.loaded.plans if plan.options.trajectory]
     if part.section == "lights":
         _check_light(part, world)
@@ -109,20 +100,20 @@ def _check_place(part: DrawnPart, world: World) -> None:
             raise ConfigError(f"{owner!r} is fixed to the world, and what is fixed is the same in all environments")
         if part.quantity == "mass" and not blueprint.bodies.mass[bodies[blueprint.bodies.carrier[bodies] > 0]].any():
             raise ConfigError(f"{part.name!r} has no mass that moves")
-    elif part.quantity == "friction" and not blueprint.geoms.collides[_geoms(part, world)].any():
+    elif part.quantity == "friction" and not blueprint.geoms.collides[world.geoms_of(part)].any():
         raise ConfigError(f"no shape of {part.name!r} collides")
-    elif part.kind == "looks" and not blueprint.geoms.is_seen[_geoms(part, world)].any():
+    elif part.kind == "looks" and not blueprint.geoms.is_seen[world.geoms_of(part)].any():
         raise ConfigError(f"no shape of {part.name!r} is seen")
 
 
 def _check_light(part: DrawnPart, world: World) -> None:
-    light, shining = part.light(world.model), shining_lights(world.model)
-    if (world.blueprint.headlight is None) if light is None else light not in shining:
+    light = world.light_of(part)
+    if (world.blueprint.headlight is None) if light is None else light == -1:
         raise ConfigError(f"the light {part.name!r} is switched off")
     if light is None:
         has_effect = part.quantity not in ("xyz", "direction")
     else:
-        own = world.blueprint.lights[shining.index(light)]
+        own = world.blueprint.lights[light]
         idle = {"xyz": own.kind == "directional", "direction": own.kind == "point" or own.target >= 0}
         has_effect = not idle.get(part.quantity)
     if not has_effect:
