@@ -73,8 +73,9 @@ class Actuation:
             if self._leaders.get(joint) not in named  # Controllers list mimic joints too.
         ]
         self._release(envs, np.array([channel for channel, _, _ in writes], np.int64))
+        goals = self._servos.goals
         for channel, mode, values in writes:
-            self._servos.goals[envs, channel, mode] = values
+            goals[:, channel, mode][envs] = values  # One array of indices costs a third of what three do.
 
     def position_targets(self, env: int, joints: Sequence[str]) -> Array:
         """Where the joints were last told to be; NaN for one that follows no position."""

@@ -88,7 +88,7 @@ def revise(
 def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str]) -> Assembly:
     """A copy of the spec that has no keyframes. Every element in it has a name, since ids are about to shift."""
     spec, model = base.spec.copy(), base.model
-    for kind in NAMED_KINDS:
+    for kind in () if base.is_revised else NAMED_KINDS:
         if unnamed := [element for element in _elements(spec, kind) if not element.name]:
             names = element_names(model, kind)
             for element in unnamed:

@@ -175,7 +175,7 @@ class Sample:
 
 def _copy_of_column(column: int, lost: EnvMask | None, no_hit_value: float | None, array: Any) -> Any:
     """Not a method, which would tie a sample and its record in a cycle."""
-    values = array[:, column].copy() if isinstance(array, np.ndarray) else array[:, column].clone()
+    values = array.take(column, 1) if isinstance(array, np.ndarray) else array[:, column].clone()
     if lost is not None:
         values[lost] = 0
     return values if no_hit_value is None else made_finite(values, no_hit_value)
@@ -231,7 +231,10 @@ class Delivery:
         n_envs, depth = self._world.n_envs, max(1, self.options.history)
         self.pending = collections.deque[Sample]()
         """A lost or skipped sample waits its time too, so that its group's thread is waited for."""
-        self.delivered, self.truth = History(depth, n_envs), History(depth, n_envs)
+        self.delivered, self._truth = History(depth, n_envs), History(depth, n_envs)
+        self._needs_every_truth = self.options.truth or depth > 1
+        self._unheld_truth: Capture | None = None
+        """The newest capture, if it is not in `_truth` yet. Most are replaced before anyone asks for them."""
         self._last_available_ns = self._world.start_ns
         self._tally = {fate: np.zeros(n_envs, np.int64) for fate in _FATES}
         self._delivered_everywhere = 0  # counted apart, since an array operation at every step would show
@@ -240,6 +243,13 @@ class Delivery:
         """Near a fault: what the last sample showed, for a freeze to repeat."""
         self.faulty_memory: dict[str, Any] = {}
         """During a `set`: what the faulty model remembers. Its arrays never change."""
+
+    @property
+    def truth(self) -> "History":
+        if (capture := self._unheld_truth) is not None:
+            self._unheld_truth = None
+            self._truth.add(self.sample(capture, capture.time_ns + capture.span_ns, is_truth=True))
+        return self._truth
 
     def sample(self, capture: Capture, available_ns: int, is_truth: bool = False) -> Sample:
         stamp_ns = capture.time_ns + capture.span_ns * self._stamps_at_end
@@ -251,7 +261,7 @@ class Delivery:
         return time_ns + self._clock_offset_ns + gained_ns
 
     def accept(self, capture: Capture, is_skipped: bool) -> tuple[int, Sample | None]:
-        """Queue a scheduled capture. Returns its availability time, and its truth unless no environment gets that."""
+        """Queue a scheduled capture. Returns its availability time, and its truth if that is to be published."""
         end_ns = capture.time_ns + capture.span_ns
         # A lost sample takes its turn too, so that a loss moves no other.
         available_ns = end_ns + self._delay_ns
@@ -270,8 +280,13 @@ class Delivery:
             is_void[list(self._world.failures)] = True
             if is_void.any():
                 self._discard(sample, is_void)
-        sample.is_skipped = is_skipped
-        if is_skipped or (sample.discarded is not None and sample.discarded.all()):
+        if is_skipped:
+            sample.is_skipped = True
+            return sample.available_ns, None
+        if sample.discarded is None and not self._needs_every_truth:
+            self._unheld_truth = capture
+            return sample.available_ns, None
+        if sample.discarded is not None and sample.discarded.all():
             return sample.available_ns, None
         truth = Sample(self._name, capture, self._column, stamp_ns, end_ns, True)
         truth.lost = sample.discarded
@@ -444,14 +459,16 @@ class History:
         self._added, self._added_at_reset = 0, np.zeros(n_envs, np.int64)
 
     def add(self, sample: Sample) -> None:
-        if sample.lost is not None or self._counts is not None:
-            self._counts = self._present_counts() + (1 if sample.lost is None else ~sample.lost)
-        self._held.appendleft(sample)
+        held = self._held
         self._added += 1
-        if self._counts is not None:
+        if sample.lost is None and self._counts is None:
+            if len(held) == self._depth:
+                held.pop()
+            held.appendleft(sample)
+        else:
+            self._counts = self._present_counts() + (1 if sample.lost is None else ~sample.lost)
+            held.appendleft(sample)
             self._drop_unneeded(self._counts)
-        elif len(self._held) > self._depth:
-            self._held.pop()
 
     def forget(self, envs: EnvMask) -> None:
         self._counts = np.where(envs, 0, self._present_counts())

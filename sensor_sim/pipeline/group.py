@@ -204,6 +204,7 @@ class Group:
             for layout in (internal, returned)
         )
         self._gpu = internal.gpu
+        self._empty = self._gpu.empty if self._gpu else np.empty
         self._is_checking = self._gpu is None
         self._choose_stages()
 
@@ -334,7 +335,7 @@ class Group:
         return out
 
     def _allocate(self, buffers: list[_Buffer]) -> Fields:
-        empty = self._gpu.empty if self._gpu else np.empty
+        empty = self._empty
         arrays: Fields = {}
         for name, shape, dtype in buffers:  # A comprehension is a further call in Python 3.11.
             arrays[name] = empty(shape, dtype)

@@ -97,14 +97,14 @@ class State:
         span_ns: int,
         dt: float,
     ) -> None:
-        self._world, self._workers, self._motion, self._forces = world, workers, world.motion, world.forces
+        self._world, self._workers = world, workers
+        self._motion, self._forces = world.motion, world.forces
         self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
         self._dtype, self._lookback_ns = dtype, lookback_ns
         self.jump_ns: EnvTimes = world.jump_ns
         """(envs,): when each environment's state was last set, which may be within the span."""
         self._reset_ns: Array = world.reset_ns
         self._last_jump_ns = world.last_jump_ns
-        self._occasion, self._counter = ("on demand", time_ns) if index is None else ("sample", index)
         self.index = index
         """The sample's number in the schedule; None on demand."""
         self.time_ns = time_ns
@@ -253,11 +253,16 @@ class State:
     @cached_property
     def random(self) -> Random:
         """This capture's random numbers."""
-        return Random(self._seeds, self._occasion, np.full(len(self.mounts), self._counter), self._dtype)
+        occasion, counter = self._occasion()
+        return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._dtype)
+
+    def _occasion(self) -> tuple[str, int]:
+        return ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
 
     def seed_parts(self, stage: str) -> tuple[Seeds, np.uint64, int]:
         """What `random.seeds(stage)` is made of, for the error keys' kernels to join, which saves a call."""
-        return self._seeds, keyed_random.text_seed(self._occasion, stage), self._counter
+        occasion, counter = self._occasion()
+        return self._seeds, keyed_random.text_seed(occasion, stage), counter
 
     def shared(self, context_type: type[Context]) -> Any:
         """What the context's `update` returned for this instant."""

@@ -134,7 +134,8 @@ def start_closed(loops: list[ClosingJoint], joints: list[Joint], adjustable: Col
 
 def pin_together(spec: mujoco.MjSpec, first_site: str, second_site: str) -> None:
     kinds = {"type": mujoco.mjtEq.mjEQ_CONNECT, "objtype": mujoco.mjtObj.mjOBJ_SITE}
-    spec.add_equality(name1=first_site, name2=second_site, active=True, **kinds, **RIGID)
+    name = f"{first_site} to {second_site}"  # By its name it is found again after a spawn.
+    spec.add_equality(name=name, name1=first_site, name2=second_site, active=True, **kinds, **RIGID)
 
 
 def _joints_above(link: str, joints: list[Joint]) -> Iterator[Joint]:
