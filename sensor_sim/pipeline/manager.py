@@ -176,7 +176,7 @@ class Manager:
         """Let its sensors go on from where the present ones are. A new one starts with its next capture due."""
         for group in installation.groups.values():
             members = [installation.sensors[name] for name in group.model.names]
-            elders = {each.name: self.sensors[each.name] for each in members if self._has(each)}
+            elders = {each.name: self.sensors[each.name] for each in members if self.runs(each.name, each.owner)}
             if elders:
                 earlier = next(iter(elders.values())).group
                 with _blame(" or ".join(elders)):
@@ -190,8 +190,9 @@ class Manager:
                 else:
                     sensor.delivery.restore(None)
 
-    def _has(self, sensor: Sensor) -> bool:
-        return sensor.name in self.sensors and self.sensors[sensor.name].owner is sensor.owner
+    def runs(self, name: str, owner: object) -> bool:
+        """Whether it has this very sensor, and not just another entity's of the same name."""
+        return name in self.sensors and self.sensors[name].owner is owner
 
     def switch(self, installation: Installation) -> Installation:
         """Run another installation from now on. Returns the present one, to be closed or to be switched back to."""

@@ -1,7 +1,6 @@
 """How the entities of a run differ from those of its parameter file."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -12,7 +11,7 @@ from sensor_sim.config.names import nest
 from sensor_sim.config.robot_sensors import with_robot_sensors
 from sensor_sim.config.schema import Config, sensor_options
 from sensor_sim.loading.mujoco_log import warnings_logged
-from sensor_sim.loading.objects.plan import plan_objects
+from sensor_sim.loading.objects.plan import can_name_frame, plan_objects
 from sensor_sim.loading.revision import Addition, build_addition
 from sensor_sim.loading.robot_plan import RobotPlan, check_namespace, plan_later_robot
 from sensor_sim.model.correspondence import Element
@@ -121,7 +120,7 @@ def check_newcomer(newcomer: Newcomer, world: World, sensors: Mapping[str, objec
 
 
 def is_entity_name(name: object) -> bool:
-    return isinstance(name, str) and re.fullmatch(r"[^/\s]\S*", name) is not None and name.isprintable()
+    return isinstance(name, str) and can_name_frame(name) and name.isprintable()
 
 
 def check_name(name: object, world: World) -> None:

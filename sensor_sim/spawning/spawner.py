@@ -161,11 +161,9 @@ class Spawner:
         owners: dict[str, Newcomer] = {}
         for newcomer in roster.newcomers:
             for name, given in newcomer.sensors.items():
-                is_running = name in manager.sensors and manager.sensors[name].owner is newcomer
+                is_running = manager.runs(name, newcomer)
                 options[name], owners[name] = manager.sensors[name].options if is_running else given, newcomer
-        world.carried_sensors = {
-            name for name in options if name in manager.sensors and manager.sensors[name].owner is owners.get(name)
-        }
+        world.carried_sensors = {name for name in options if manager.runs(name, owners.get(name))}
         installation = manager.install(world, options, owners)
         try:
             if carries_state:
@@ -198,7 +196,7 @@ class Spawner:
                 work_out_edits(model)
 
         additions = [each.addition for each in roster.newcomers]
-        # Meshes that have been compiled are not compiled again, so the present spec is the cheaper start.
+        # The present spec has the earlier newcomers attached already, so it is the cheaper start.
         only_adds = roster.deleted == self.roster.deleted and roster.newcomers[:-1] == self.roster.newcomers
         with warnings_logged(present.warned):
             if roster == _UNCHANGED:

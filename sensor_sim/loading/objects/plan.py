@@ -42,7 +42,11 @@ class ObjectPlan:
         return errors_about(f"world.file: actor {self.name!r}" if self.is_actor else f"objects.{self.name}")
 
 
+def can_name_frame(name: str) -> bool:
+    return re.fullmatch(r"[^/\s]\S*", name) is not None
+
+
 def plan_objects(objects: Mapping[str, ObjectOptions], base_directory: Path | None = None) -> list[ObjectPlan]:
-    if unfit := [name for name in objects if not re.fullmatch(r"[^/\s]\S*", name)]:
+    if unfit := [name for name in objects if not can_name_frame(name)]:
         raise ConfigError(f"objects: {unfit[0]!r} cannot name a frame: use no spaces, and no slash first")
     return [ObjectPlan(name, options, base_directory) for name, options in objects.items()]
