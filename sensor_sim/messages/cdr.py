@@ -18,7 +18,7 @@ Message = Any
 USUAL_TYPES = {
     f"{package}/msg/{name}"
     for package, names in {
-        "geometry_msgs": "TwistStamped Vector3Stamped WrenchStamped",
+        "geometry_msgs": "TwistStamped TwistWithCovarianceStamped Vector3Stamped WrenchStamped",
         "nav_msgs": "Odometry",
         "sensor_msgs": "CameraInfo CompressedImage Image Imu JointState LaserScan MagneticField NavSatFix PointCloud2",
         "visualization_msgs": "MarkerArray",

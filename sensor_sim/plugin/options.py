@@ -1,5 +1,6 @@
 """The keys that every sensor takes."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
@@ -18,6 +19,10 @@ class ErrorOptions(Options):
 
     random_walk: OneOrMany[NonNegative] = (0.0,)
     """Growth of a wandering bias [unit/√s]."""
+    bias_instability: OneOrMany[NonNegative] = (0.0,)
+    """Standard deviation of a bias that wanders within bounds, as a first-order Gauss-Markov process [unit]."""
+    bias_correlation_time: OneOrMany[NonNegative] = (0.0,)
+    """The time in which that bias forgets all but 1/e of its past [s]."""
     noise: OneOrMany[NonNegative] = (0.0,)
     """Standard deviation of white noise in each sample [unit]."""
     noise_density: OneOrMany[NonNegative] = (0.0,)
@@ -43,6 +48,14 @@ class ErrorOptions(Options):
     def _one_kind_of_noise(self) -> Self:
         if any(self.noise) and any(self.noise_density):
             raise ValueError("noise and noise_density say the same thing: set one of them to 0")
+        return self
+
+    @model_validator(mode="after")
+    def _instability_has_a_time(self) -> Self:
+        channels = zip(itertools.cycle(self.bias_instability), itertools.cycle(self.bias_correlation_time))
+        count = max(len(self.bias_instability), len(self.bias_correlation_time))
+        if any(deviation and not time for deviation, time in itertools.islice(channels, count)):
+            raise ValueError("bias_instability needs a bias_correlation_time above 0")
         return self
 
 

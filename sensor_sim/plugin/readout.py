@@ -24,7 +24,9 @@ from sensor_sim.plugin.memory import Memory
 from sensor_sim.plugin.options import ERROR_KEYS, ErrorOptions, SensorOptions
 from sensor_sim.plugin.state import Random, State
 
-_WALK, _NOISE, _DENSITY, _BIAS, _BIAS_SIGMA, _LIMIT, _QUANTIZATION = range(len(ERROR_KEYS))
+_WALK, _INSTABILITY, _CORRELATION_TIME, _NOISE, _DENSITY, _BIAS, _BIAS_SIGMA, _LIMIT, _QUANTIZATION = range(
+    len(ERROR_KEYS)
+)
 _LARGEST_BYTE = 255
 _RUN, _RUNS_A_TASK = 2048, 128  # elements of an image that fit the first-level cache, and a millisecond's worth of them
 
@@ -34,6 +36,10 @@ class _Errors(NamedTuple):
     """(sensors, channels, error keys), with a noise density already turned into `noise`."""
     walk: Array
     """(envs, sensors, elements), with no elements where nothing walks."""
+    unstable: Array
+    """The same for the Gauss-Markov bias, in its standard deviations. It is NaN until the first capture."""
+    wander: Array
+    """What those two add to this capture, with no elements if neither has any."""
     drawn_bias: Array
     """(envs, sensors) seeds."""
     bounds: tuple[float, float] | None
@@ -67,13 +73,15 @@ class Readout:
             }
             settings = _settings(keys, shape, self._period)
             if (settings != _settings({"": ErrorOptions()}, shape, self._period)).any():
-                elements = math.prod(shape) if settings[..., _WALK].any() else 0
-                walk = self._memory.array(f"walk {name}", (elements,), 0, np.float64) if elements else None
-                drawn_bias = episode.seeds(f"bias {name}")
+                drawn_bias, size = episode.seeds(f"bias {name}"), (math.prod(shape),)
+                walk = unstable = np.empty((*drawn_bias.shape, 0))
+                if settings[..., _WALK].any():
+                    walk = self._memory.array(f"walk {name}", size, 0, np.float64)
+                if settings[..., _INSTABILITY].any():
+                    unstable = self._memory.array(f"instability {name}", size, math.nan, np.float64)
+                wander = np.zeros_like(walk if walk.size else unstable)
                 bounds = (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)) if dtype.kind in "iu" else None
-                fields[name] = _Errors(
-                    settings, np.empty((*drawn_bias.shape, 0)) if walk is None else walk, drawn_bias, bounds
-                )
+                fields[name] = _Errors(settings, walk, unstable, wander, drawn_bias, bounds)
         self._fields = fields
 
     def _refuse_misplaced(self, sensor: str, options: SensorOptions) -> None:
@@ -88,22 +96,27 @@ class Readout:
             field.drawn_bias[:] = episode.seeds(f"bias {name}")
 
     def advance(self, state: State) -> None:
-        """Take the random walks' step, which a skipped capture must too."""
+        """Take the wandering biases' step, which a skipped capture must too."""
         for name, field in self._fields.items():
-            if field.walk.size:
-                _walk(field.walk, field.settings, *state.seed_parts(f"walk {name}"), math.sqrt(state.dt))
+            if field.wander.size:
+                biases = field.walk, field.unstable, field.wander
+                _wander(*biases, field.settings, *state.seed_parts(f"walk {name}"), state.dt)
 
     def apply(self, state: State, value: Any) -> None:
         """Add the errors to what a hook was handed, in place."""
         self.advance(state)
         arrays = vars(value) if isinstance(value, SimpleNamespace) else self._arrays_of(value)
-        for name, (settings, walk, drawn_bias, bounds) in self._fields.items():
+        for name, (settings, _, _, wander, drawn_bias, bounds) in self._fields.items():
             values = arrays[name].reshape(*drawn_bias.shape, -1)
             low, high = bounds or (-math.inf, math.inf)
-            arguments, stage = (values, settings, walk, drawn_bias), f"noise {name}"
+            arguments, stage = (values, settings, wander, drawn_bias), f"noise {name}"
             if self.gpu:
                 self.gpu.launch(_read_out_element, values.numel(), *arguments, state.random.seeds(stage), low, high)
-            elif values.shape[2] >= _RUN and settings.shape[1] == 1 and not settings[..., [_WALK, _BIAS_SIGMA]].any():
+            elif (
+                values.shape[2] >= _RUN
+                and settings.shape[1] == 1
+                and not (wander.size or settings[..., _BIAS_SIGMA].any())
+            ):
                 runs = math.prod(drawn_bias.shape) * -(-values.shape[2] // _RUN)
                 seeds = state.random.seeds(stage)
                 task = functools.partial(_read_out_runs, values, settings, seeds, low, high, coarse_quantiles(), runs)
@@ -119,9 +132,9 @@ class Readout:
         return {name: part if self.gpu else on_host(part) for name, part in zip(self._specs, parts, strict=True)}
 
     def write_bias(self, name: str, out: Array) -> None:
-        """Fill `out`, shaped as the field, with its present bias: the constant, the drawn part and the walk."""
+        """Fill `out`, shaped as the field, with its present bias: the constant, the drawn part and what wanders."""
         if field := self._fields.get(name):
-            _write_bias(out.reshape(*out.shape[:2], -1), field.settings, field.walk, field.drawn_bias)
+            _write_bias(out.reshape(*out.shape[:2], -1), field.settings, field.wander, field.drawn_bias)
         else:
             out[...] = 0
 
@@ -156,13 +169,38 @@ def _settings(errors_by_key: Mapping[str, ErrorOptions], shape: Shape, period: f
 
 
 @kernel(_nrt=False)
-def _walk(walk: Array, settings: Array, seeds: Array, stage: np.uint64, counter: int, root_dt: float) -> None:
-    for env in range(walk.shape[0]):
-        for sensor in range(walk.shape[1]):
+def _wander(
+    walk: Array,
+    unstable: Array,
+    wander: Array,
+    settings: Array,
+    seeds: Array,
+    stage: np.uint64,
+    counter: int,
+    dt: float,
+) -> None:
+    elements = wander.shape[2]
+    for env in range(wander.shape[0]):
+        for sensor in range(wander.shape[1]):
             seed = derive(derive(seeds[env, sensor], stage), counter)
-            for element in range(walk.shape[2]):
-                growth = settings[sensor, element % settings.shape[1], _WALK]
-                walk[env, sensor, element] += growth * root_dt * normal(seed, element)
+            for element in range(elements):
+                at, setting, total = (env, sensor, element), settings[sensor, element % settings.shape[1]], 0.0
+                if setting[_WALK]:
+                    walk[at] += setting[_WALK] * math.sqrt(dt) * normal(seed, element)
+                    total += walk[at]
+                if setting[_INSTABILITY]:
+                    draw = normal(seed, elements + element)
+                    unstable[at] = _gauss_markov(unstable[at], dt / setting[_CORRELATION_TIME], draw)
+                    total += setting[_INSTABILITY] * unstable[at]
+                wander[at] = total
+
+
+@kernel(**INLINE)
+def _gauss_markov(previous: float, correlation_times: float, draw: float) -> float:
+    """The exact step of a process of variance 1. It starts settled, as in a device that has long been on."""
+    if math.isnan(previous):
+        return draw
+    return math.exp(-correlation_times) * previous + math.sqrt(-math.expm1(-2 * correlation_times)) * draw
 
 
 @kernel
@@ -171,12 +209,12 @@ def _bias(constant: float, sigma: float, seed: np.uint64, walked: float, element
 
 
 @kernel(_nrt=False)
-def _write_bias(out: Array, settings: Array, walk: Array, bias_seeds: Array) -> None:
+def _write_bias(out: Array, settings: Array, wander: Array, bias_seeds: Array) -> None:
     for env in range(out.shape[0]):
         for sensor in range(out.shape[1]):
             for element in range(out.shape[2]):
                 setting = settings[sensor, element % settings.shape[1]]
-                walked = walk[env, sensor, element] if setting[_WALK] else 0.0
+                walked = wander[env, sensor, element] if wander.shape[2] else 0.0
                 seed = bias_seeds[env, sensor]
                 out[env, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], seed, walked, element)
 
@@ -185,7 +223,7 @@ def _write_bias(out: Array, settings: Array, walk: Array, bias_seeds: Array) -> 
 def _read_out(
     values: Array,
     settings: Array,
-    walk: Array,
+    wander: Array,
     bias_seeds: Array,
     sensor_seeds: Array,
     stage: np.uint64,
@@ -194,14 +232,14 @@ def _read_out(
     high: float,
 ) -> None:
     """`low` and `high` are finite for an integer dtype alone."""
-    channels = settings.shape[1]
+    channels, wanders = settings.shape[1], wander.shape[2] > 0
     for env in range(values.shape[0]):
         for sensor in range(values.shape[1]):
             seeds = bias_seeds[env, sensor], derive(derive(sensor_seeds[env, sensor], stage), counter)
             for channel in range(channels):
-                errors, has_walk = _errors_of(settings[sensor, channel]), settings[sensor, channel, _WALK] > 0
+                errors = _errors_of(settings[sensor, channel])
                 for element in range(channel, values.shape[2], channels):
-                    value, walked = values[env, sensor, element], walk[env, sensor, element] if has_walk else 0.0
+                    value, walked = values[env, sensor, element], wander[env, sensor, element] if wanders else 0.0
                     values[env, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
 
 
@@ -231,7 +269,7 @@ def _read_out_element(
     index: int,
     values: Array,
     settings: Array,
-    walk: Array,
+    wander: Array,
     bias_seeds: Array,
     noise_seeds: Array,
     low: float,
@@ -242,7 +280,7 @@ def _read_out_element(
     env, sensor = divmod(row, values.shape[1])
     setting = settings[sensor, element % settings.shape[1]]
     errors, seeds = _errors_of(setting), (bias_seeds[env, sensor], noise_seeds[env, sensor])
-    value, walked = values[env, sensor, element], walk[env, sensor, element] if setting[_WALK] else 0.0
+    value, walked = values[env, sensor, element], wander[env, sensor, element] if wander.shape[2] else 0.0
     values[env, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
 
 

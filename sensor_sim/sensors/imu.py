@@ -2,10 +2,10 @@
 
 import functools
 import math
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
@@ -49,6 +49,15 @@ class TriadOptions(ErrorOptions):
     by row."""
     bandwidth: Positive | None = None
     """The corner of a first-order low-pass filter [Hz]."""
+    scale_error: OneOrMany[Annotated[float, Field(gt=-1, le=1)]] = (0.0,)
+    """The share by which an axis reads too much, before the error keys; 1% is 0.01. One number, or three."""
+
+    @field_validator("scale_error")
+    @classmethod
+    def _check_axes(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        if len(values) not in (1, 3):
+            raise ValueError(f"{list(values)} has {len(values)} values; give 1 or 3")
+        return values
 
     @field_validator("cross_axis")
     @classmethod
@@ -81,7 +90,9 @@ class ImuOptions(SensorOptions):
     publish_bias: bool = False
     """Publish the true biases on `/NAME/bias`: the accelerometer's as `linear`, the gyroscope's as `angular`."""
 
-    live_keys: ClassVar[frozenset[str]] = frozenset({"orientation", "orientation_noise"})
+    live_keys: ClassVar[frozenset[str]] = frozenset(
+        {"orientation", "orientation_noise", *(f"{section}.scale_error" for section in _QUANTITIES.values())}
+    )
 
     def idle_keys(self) -> dict[str, str]:
         return {} if self.orientation else {"orientation_noise": "the message has no orientation"}
@@ -126,9 +137,14 @@ class Imu(SensorModel[ImuOptions], name="imu"):
     def reconfigure(self) -> None:
         self._orientation_noise = np.array([np.broadcast_to(options.orientation_noise, 3) for options in self.options])
         self._perturbs = bool(self._orientation_noise.any())
+        self._gains = {}
+        for field, section in _QUANTITIES.items():
+            errors = np.array([np.broadcast_to(getattr(options, section).scale_error, 3) for options in self.options])
+            if errors.any():
+                self._gains[field] = 1 + errors
 
     def skips(self, stage: str) -> bool:
-        return not self._responses if stage == "respond" else not self._perturbs
+        return not self._responses if stage == "respond" else not (self._perturbs or self._gains)
 
     def measure(self, state: State, out: Any) -> None:
         state.mean_inertial(self._windows_ns, out.linear_acceleration, out.angular_velocity)
@@ -142,8 +158,10 @@ class Imu(SensorModel[ImuOptions], name="imu"):
             _respond(arrays[field], matrices, bandwidths, state.dt, self._filtered, int(branch.is_truth), quantity)
 
     def readout(self, state: State, value: Any) -> None:
-        self.errors.apply(state, value)
         arrays = vars(value)
+        for field, gains in self._gains.items():
+            arrays[field] *= gains
+        self.errors.apply(state, value)
         for field, bias in _BIASES.items():
             self.errors.write_bias(field, arrays[bias])
         if self._perturbs:

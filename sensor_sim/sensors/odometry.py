@@ -156,7 +156,7 @@ class Odometry(DeadReckoning[OdometryOptions], name="odometry"):
 def _bias_deviations(errors: ErrorOptions, ages: Array) -> Array:
     """(envs, 1 or 3): the size of the bias to expect, that many seconds after a reset."""
     walked = _WALK_SHARE * np.square(errors.random_walk) * np.maximum(ages, 0)[:, None]
-    return np.sqrt(np.square(errors.bias) + np.square(errors.bias_sigma) + walked)
+    return np.sqrt(np.square(errors.bias) + np.square(errors.bias_sigma) + np.square(errors.bias_instability) + walked)
 
 
 @kernel

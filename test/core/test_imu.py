@@ -145,6 +145,44 @@ def test_allan_deviation_returns_the_density_and_the_random_walk(simulate, rate)
     assert_allclose(np.sqrt(squares), [density, walk], rtol=0.05)
 
 
+@pytest.mark.parametrize("rate", [10, 100])
+def test_an_unstable_bias_keeps_its_size_from_the_start_and_forgets_its_past(simulate, rate):
+    deviations, times = np.array([0.1, 0.2, 0.3]), np.array([0.1, 0.2, 0.4])
+    errors = {"bias_instability": deviations.tolist(), "bias_correlation_time": times.tolist()}
+    sim = simulate(STILL, imu(rate=rate, gyroscope=errors), n_envs=256, threads=1, world={"timestep": 1 / rate})
+    samples = sim.step(8 * rate)
+    biases, lag = series(samples, "angular_velocity"), rate // 5
+    assert_allclose(series(samples, "gyroscope_bias"), biases, atol=1e-7)
+    assert_allclose(biases[0].std(axis=0), deviations, rtol=0.15)
+    assert_allclose(biases[4 * rate :].std(axis=(0, 1)), deviations, rtol=0.05)
+    correlation = np.mean(biases[lag:] * biases[:-lag], axis=(0, 1)) / biases.var(axis=(0, 1))
+    assert_allclose(correlation, np.exp(-0.2 / times), atol=0.03)
+
+
+def test_an_unstable_bias_goes_on_from_a_snapshot_beside_a_walk_and_can_be_turned_off(simulate):
+    unstable = {"bias_instability": 0.1, "bias_correlation_time": 1}
+    sim, plain = (simulate(STILL, imu(gyroscope={"random_walk": 0.1} | keys)) for keys in (unstable, {}))
+    sim.step(5), plain.step(10)
+    snapshot, first = sim.snapshot(), series(sim.step(5), "angular_velocity")
+    sim.restore(snapshot)
+    assert (series(sim.step(5), "angular_velocity") == first).all()
+    sim.sensors["imu"].configure(gyroscope={"bias_instability": 0})
+    assert (series(sim.step(5), "angular_velocity") == series(plain.step(5), "angular_velocity")).all()
+
+
+def test_an_unstable_bias_needs_a_time_on_each_of_its_axes(simulate):
+    with pytest.raises(ConfigError, match="bias_instability needs a bias_correlation_time"):
+        simulate(STILL, imu(gyroscope={"bias_instability": 0.1, "bias_correlation_time": [1, 0, 1]}))
+
+
+def test_a_scale_error_multiplies_the_reading_but_not_its_bias_or_the_truth(simulate):
+    sim = simulate(STILL, imu(accelerometer={"scale_error": [0, 0, 0.01], "bias": 1}))
+    assert_allclose(sim.step(2)[-1].data.linear_acceleration[0], [1, 1, 9.81 * 1.01 + 1], rtol=1e-6)
+    assert_allclose(sim.sensors["imu"].read_truth().data.linear_acceleration[0], [0, 0, 9.81], rtol=1e-6)
+    sim.sensors["imu"].configure(accelerometer={"scale_error": -0.5, "bias": 0})
+    assert_allclose(sim.step(2)[-1].data.linear_acceleration[0], [0, 0, 9.81 / 2], rtol=1e-6)
+
+
 def test_error_keys_belong_under_a_quantity(simulate):
     with pytest.raises(ConfigError, match=r"sensors\.imu\.noise: put it under accelerometer or gyroscope"):
         simulate(STILL, imu(noise=0.1))

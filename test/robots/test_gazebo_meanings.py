@@ -225,12 +225,26 @@ def test_a_receivers_horizontal_noise_is_in_degrees_unless_that_is_absurd(load, 
     assert ("taken as metres" in caplog.text) == (deviation == metres)
 
 
-@pytest.mark.parametrize(("time", "walk"), [(0, 0), (300, 0.1)])
-def test_a_bias_wanders_only_with_a_correlation_time(load, time, walk):
+@pytest.mark.parametrize(("time", "settled"), [(0, 0), (200, 1.0)])
+def test_a_bias_wanders_only_with_a_correlation_time(load, time, settled):
     tags = f"<dynamic_bias_stddev>0.1</dynamic_bias_stddev><dynamic_bias_correlation_time>{time}"
     noise = f"<x><noise type='gaussian'>{tags}</dynamic_bias_correlation_time></noise></x>"
     sim = load(sensor("imu", f"<imu><angular_velocity>{noise}</angular_velocity></imu>", "base"))
-    assert sim.sensors["it"].options.gyroscope.random_walk[0] == walk
+    errors = sim.sensors["it"].options.gyroscope
+    assert (errors.bias_instability[0], errors.bias_correlation_time[0], errors.random_walk[0]) == (settled, time, 0)
+
+
+def test_a_receivers_velocity_has_its_noise_and_its_correlation_time_stays_in_seconds(load):
+    tags = "<dynamic_bias_stddev>1e-6</dynamic_bias_stddev>"
+    tags += "<dynamic_bias_correlation_time>200</dynamic_bias_correlation_time>"
+    position = f"<position_sensing><horizontal><noise type='gaussian'>{tags}</noise></horizontal></position_sensing>"
+    velocity = (
+        "<velocity_sensing><vertical><noise type='gaussian'><stddev>0.2</stddev></noise></vertical></velocity_sensing>"
+    )
+    receiver = load(sensor("navsat", f"<navsat>{position}{velocity}</navsat>")).sensors["it"]
+    assert receiver.options.bias_instability == pytest.approx((1.1132, 1.1132, 0))
+    assert receiver.options.bias_correlation_time == (200, 200, 0)
+    assert receiver.options.velocity.noise == (0, 0, 0.2) and "fix_velocity" in receiver.topics
 
 
 @pytest.mark.parametrize("topic", ["b/data", "clock", "/joint_states", "robot_description", "sensor_sim/config"])

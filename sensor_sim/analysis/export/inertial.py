@@ -2,6 +2,7 @@
 
 import logging
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def noise_figures(source: ExportedBag, topic: str) -> dict[str, float]:
             variances = getattr(source.first(topic), f"{field}_covariance")[::4]
             density = math.sqrt(np.nan_to_num(variances).max(initial=0) / rate)
         figures[f"{quantity}_noise_density"] = float(density)
-        figures[f"{quantity}_random_walk"] = float(max(errors["random_walk"])) if errors else 0.0
+        figures[f"{quantity}_random_walk"] = _random_walk(errors) if errors else 0.0
     if zeros := [key for key, value in figures.items() if not value]:
         _log.warning(
             "%s: the bag gives no %s, so 0 is written. Kalibr and most filters need more: fill in your IMU's",
@@ -32,3 +33,10 @@ def noise_figures(source: ExportedBag, topic: str) -> dict[str, float]:
             ", ".join(zeros),
         )
     return figures
+
+
+def _random_walk(errors: dict[str, Any]) -> float:
+    """Kalibr's bias is not drawn back. Well within its correlation time, a Gauss-Markov bias walks by σ·√(2/τ)."""
+    times = np.array(errors.get("bias_correlation_time", 0.0))
+    unstable = np.array(errors.get("bias_instability", 0.0)) * np.sqrt(2 / np.where(times > 0, times, math.inf))
+    return float(np.hypot(errors["random_walk"], unstable).max())

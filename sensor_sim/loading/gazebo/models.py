@@ -118,15 +118,18 @@ def _contact(sensor: Tags, plugin: Tags, site: Site) -> Keys:
 
 def _gnss(sensor: Tags, plugin: Tags, site: Site) -> Keys:
     position = sensor.section("navsat/position_sensing", "gps/position_sensing")
-    horizontal = position.section("horizontal/noise")
-    errors = error_keys(horizontal, horizontal, position.section("vertical/noise"))
-    largest = max((abs(values[0]) for values in errors.values()), default=0)
+    horizontal, vertical = position.section("horizontal/noise"), position.section("vertical/noise")
+    given = error_keys(horizontal)
+    largest = max((abs(values[0]) for key, values in given.items() if key != "bias_correlation_time"), default=0)
     # Gazebo Classic adds the horizontal errors to the position, but current Gazebo to the latitude and longitude.
-    if not plugin and largest < _MOST_DEGREES:
-        errors = {key: [east * _METRES_PER_DEGREE] * 2 + [up] for key, (east, _, up) in errors.items()}
-    elif sensor.element.get("type") == "navsat" and not plugin:
+    unit = _METRES_PER_DEGREE if not plugin and largest < _MOST_DEGREES else 1.0
+    if unit == 1 and sensor.element.get("type") == "navsat" and not plugin:
         site.warn(f"has a horizontal error of {largest:g}, which is taken as metres. Gazebo would take it as degrees")
-    return {"type": "gnss", "topics": {"fix": main_topic(sensor, plugin)}, **errors}
+    keys = error_keys(horizontal, horizontal, vertical, unit=(unit, unit, 1.0))
+    if velocity := sensor.section("navsat/velocity_sensing", "gps/velocity_sensing"):
+        noises = [velocity.section(f"{axis}/noise") for axis in ("horizontal", "horizontal", "vertical")]
+        keys |= {"publish_velocity": True, "velocity": error_keys(*noises)}
+    return {"type": "gnss", "topics": {"fix": main_topic(sensor, plugin)}, **keys}
 
 
 _SIGHTED = CAMERAS | LIDARS
