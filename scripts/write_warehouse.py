@@ -39,6 +39,7 @@ class Look:
     texture: str = ""
     glows: bool = False
     transparency: float = 0.0
+    material: str = ""
 
     def xml(self) -> str:
         material = f"<diffuse>{numbers(*self.color)}</diffuse>"
@@ -47,13 +48,14 @@ class Look:
         if self.texture:
             material += f"<pbr><metal><albedo_map>{self.texture}</albedo_map><metalness>0</metalness></metal></pbr>"
         transparency = f"<transparency>{self.transparency}</transparency>" if self.transparency else ""
-        return f"<material>{material}</material>{transparency}"
+        surface = f'<sensor_sim:optics material="{self.material}"/>' if self.material else ""
+        return f"<material>{material}</material>{transparency}{surface}"
 
 
 WALL, ROOF, STEEL = Look((0.86, 0.87, 0.86)), Look((0.5, 0.52, 0.55), glows=True), Look((0.3, 0.33, 0.38))
 BLUE, ORANGE, YELLOW = Look((0.12, 0.3, 0.65)), Look((0.95, 0.42, 0.08)), Look((0.95, 0.78, 0.1))
 WOOD, DOOR, LAMP = Look((0.72, 0.58, 0.4)), Look((0.6, 0.66, 0.72)), Look((1, 1, 0.95), glows=True)
-PLINTH, GLASS = Look((0.36, 0.48, 0.58)), Look((0.55, 0.78, 0.88), transparency=0.7)
+PLINTH, GLASS = Look((0.36, 0.48, 0.58)), Look((0.55, 0.78, 0.88), transparency=0.7, material="glass")
 DRUMS = [Look((0.15, 0.4, 0.75)), Look((0.75, 0.18, 0.14)), Look((0.2, 0.52, 0.35))]
 
 
@@ -217,7 +219,8 @@ def world() -> str:
     return (
         '<?xml version="1.0"?>\n'
         "<!-- Written by scripts/write_warehouse.py. Use it as `world: {file: warehouse}`. -->\n"
-        f'<sdf version="1.11">\n  <world name="warehouse">\n{body}  </world>\n</sdf>\n'
+        '<sdf version="1.11" xmlns:sensor_sim="urn:sensor_sim">\n'
+        f'  <world name="warehouse">\n{body}  </world>\n</sdf>\n'
     )
 
 

@@ -36,8 +36,10 @@ from sensor_sim.model.blueprint_shapes import (
     read_height_field,
     read_mesh,
 )
+from sensor_sim.model.blueprint_surfaces import SurfaceKind, SurfaceTable, diffuse_surfaces
+from sensor_sim.model.surface_options import WeatherOptions
 
-__all__ = ["Blueprint", "GeomKind", "JointKind", "LightMotion", "WorldPoses"]
+__all__ = ["Blueprint", "GeomKind", "JointKind", "LightMotion", "SurfaceKind", "WorldPoses"]
 
 
 class Blueprint:
@@ -52,7 +54,14 @@ class Blueprint:
     meshes, height fields and textures, and the answers of the two methods, which ask the model itself.
     """
 
-    def __init__(self, model: mujoco.MjModel, revision: int = 0, earlier: "Blueprint | None" = None) -> None:
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        revision: int = 0,
+        earlier: "Blueprint | None" = None,
+        surfaces: SurfaceTable | None = None,
+        weather: WeatherOptions | None = None,
+    ) -> None:
         """If the model starts with the meshes and textures of an `earlier` blueprint, it shares that one's objects."""
         meshes, textures = (earlier.meshes, earlier.textures) if earlier else ((), ())
         self._model, rest = model, _with_joints_at(model, model.qpos0)
@@ -66,6 +75,10 @@ class Blueprint:
         """The rigid shapes."""
         self.flexes: Flexes = read_flexes(model)
         """The deformable shapes."""
+        self.surfaces: SurfaceTable = surfaces or diffuse_surfaces(model.ngeom + model.nflex)
+        """Which geoms and flexes are glass, mirrors or retroreflectors, and how much light each reflects."""
+        self.weather: WeatherOptions = weather or WeatherOptions()
+        """`world.weather`: `visibility` and `rain_rate`, and the `extinction` of light that follows from them."""
         self.meshes: tuple[MeshAsset, ...] = (
             *meshes,
             *(read_mesh(model, mesh) for mesh in range(len(meshes), model.nmesh)),

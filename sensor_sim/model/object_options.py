@@ -7,6 +7,7 @@ import pydantic
 from pydantic import BeforeValidator, Field
 
 from sensor_sim.base.options import ExistingFile, ExistingFolder, Options, Probability, existing_file
+from sensor_sim.model.surface_options import SurfaceOptions
 
 MESH_SUFFIXES = (".dae", ".glb", ".gltf", ".obj", ".ply", ".stl")
 MODEL_SCHEMES = ("model://", "https://", "http://")
@@ -21,7 +22,7 @@ _DIMENSIONS = {
     "cylinder": {"radius", "length"},
     "capsule": {"radius", "length"},
 }
-_KEYS_OF_ANY_OBJECT = {"shape", "file", "xyz", "rpy", "static", "path", "label"}
+_KEYS_OF_ANY_OBJECT = {"shape", "file", "xyz", "rpy", "static", "path", "label", "material", "reflectivity"}
 
 
 def _file_or_address(name: Any) -> str:
@@ -46,7 +47,7 @@ class PathOptions(Options):
     """Whether it starts over at the last row's time, and does not stay there."""
 
 
-class ObjectOptions(Options):
+class ObjectOptions(SurfaceOptions):
     shape: Literal["box", "sphere", "cylinder", "capsule", "ellipsoid", "person"] | None = None
     """A primitive, about its centre, or a person who stands on `xyz`."""
     file: Annotated[str, BeforeValidator(_file_or_address)] | None = None

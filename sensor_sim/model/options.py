@@ -20,6 +20,7 @@ from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.model.drive import DriveOptions
 from sensor_sim.model.map_options import MapOptions
 from sensor_sim.model.mesh_options import MeshWorldOptions
+from sensor_sim.model.surface_options import WeatherOptions
 from sensor_sim.model.trajectory_options import TrajectoryOptions
 
 SHIPPED_WORLDS = {
@@ -84,6 +85,8 @@ class WorldOptions(Options):
     """How many equal parts the physics divides each step into. Sensors and commands act once a step."""
     physics: PhysicsOptions = Field(default_factory=PhysicsOptions)
     """Friction and gravity, where they are to differ from the world's."""
+    weather: WeatherOptions = Field(default_factory=WeatherOptions)
+    """Fog and rain, which fill the whole world, indoors too."""
     entities: dict[str, EntityOptions] | None = None
     """Kinds and labels, by the name under `robots` or that of a top body in the world's file."""
     keyframe: str | None = None

@@ -12,7 +12,7 @@ from sensor_sim.base.options import (
     validate,
 )
 from sensor_sim.base.yaml_text import read_yaml
-from sensor_sim.model.blueprint import Blueprint, GeomKind
+from sensor_sim.model.blueprint import Blueprint, GeomKind, SurfaceKind
 from sensor_sim.physics.forces import Contacts
 from sensor_sim.plugin.branch import Branch
 from sensor_sim.plugin.context import Context
@@ -53,6 +53,7 @@ __all__ = [
     "SensorOptions",
     "State",
     "SurfaceHits",
+    "SurfaceKind",
     "Vector3",
     "View",
     "as_tensor",

@@ -15,6 +15,7 @@ from sensor_sim.compute.spatial import Array, compose, rotation_matrices
 from sensor_sim.loading.gazebo.extensions import expressed_in, named_color
 from sensor_sim.loading.sdf.document import SdfDocument, SdfLink, SdfPart
 from sensor_sim.loading.sdf.values import is_true, numbers_of, roll_pitch_yaw, text_of
+from sensor_sim.loading.surface_notes import link_note, sdf_note
 
 _MOMENTS = {"ixx": (0, 0), "ixy": (0, 1), "ixz": (0, 2), "iyy": (1, 1), "iyz": (1, 2), "izz": (2, 2)}
 _DENSITY = 1000.0  # kg/m³; this and the other defaults are SDF's
@@ -41,6 +42,7 @@ def add_inertial(link: Element, mass: float, tensor: Array, pose: Array) -> None
 def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: list[SdfPart]) -> Element:
     """`offset` is the pose of SDF's frame of the link in URDF's. `originals` gains the parts that it points to."""
     element = Element("link", name=link.name)
+    of_link = link_note(part.element for part in link.collisions)
     for role, parts in (("visual", link.visuals), ("collision", link.collisions)):
         for part in parts:
             shape, pose = _shape(part, document), compose(offset, part.pose)
@@ -48,6 +50,7 @@ def urdf_link(link: SdfLink, offset: Array, document: SdfDocument, originals: li
             SubElement(added, "geometry").append(Element("sphere", radius="0") if shape is None else shape)
             if role == "visual":
                 _add_color(added, part, f"{link.name}::{part.name}")
+                added.attrib |= sdf_note(part.element).or_else(of_link).as_attributes()
             else:
                 _add_friction(added, part)
             is_filtered = any(each.tag.startswith("collide_") for each in part.element.iterfind("surface/contact/*"))

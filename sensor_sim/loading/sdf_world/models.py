@@ -21,6 +21,7 @@ from sensor_sim.loading.sdf_world.lights import SdfLights
 from sensor_sim.loading.sdf_world.seams import Seams
 from sensor_sim.loading.sdf_world.shapes import SdfShapes
 from sensor_sim.loading.sdf_world.solids import Stance, are_crowded
+from sensor_sim.loading.surface_notes import link_note, sdf_note
 from sensor_sim.loading.urdf.elements import placement
 from sensor_sim.loading.urdf.inertia import set_inertia
 from sensor_sim.loading.urdf.joints import WORLD
@@ -124,6 +125,7 @@ class ModelBuilder:
     def _add_parts(self, body: mujoco.MjsBody, link: SdfLink, link_to_body: Array, fixed_at: Array | None) -> Array:
         """Returns points that span the link's shapes, in the body. `fixed_at` is the body's pose, if it cannot move."""
         corners, name, seen = [np.empty((0, 3))], body.name, 0
+        of_link = link_note(part.element for part in link.collisions)
         for role, parts in (("visual", link.visuals), ("collision", link.collisions)):
             for place, part in enumerate(parts):
                 pose = compose(link_to_body, part.pose)
@@ -134,7 +136,7 @@ class ModelBuilder:
                     stance = None if fixed_at is None else Stance.of(compose(fixed_at, pose), self._ground)
                     shape = self._shapes.collision(part.element, stance)
                 pose = compose(pose, shape.pose)
-                placed = placement(pose)
+                placed = placement(pose) | sdf_note(part.element).or_else(of_link).as_attributes()
                 in_world = None if fixed_at is None else compose(fixed_at, pose)
                 if in_world is None:
                     corners.append(shape.corners @ rotation_matrices(pose[3:]).T + pose[:3])

@@ -10,9 +10,11 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.options import resolve_path
 from sensor_sim.compute.spatial import Array, rotation_matrices
+from sensor_sim.loading.gazebo.extensions import link_extensions
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.concave import convex_pieces
 from sensor_sim.loading.meshes.files import FURTHEST, MeshPart, read_mesh, transformed_parts
+from sensor_sim.loading.surface_notes import RETRO_TAGS, read_note, retro_note
 from sensor_sim.loading.urdf.elements import child, number, numbers, origin, placement
 from sensor_sim.loading.urdf.materials import Materials
 from sensor_sim.loading.urdf.surfaces import contact_settings
@@ -45,6 +47,8 @@ class Shapes:
     def add(self, body: mujoco.MjsBody, link: Element) -> Array | None:
         """Add the link's geoms to the body. Returns the lowest and highest corner of them all, if there are any."""
         name, corners = link.attrib["name"], []
+        extensions = link_extensions(self._robot, name)
+        of_link = retro_note(tag for each in extensions for path in RETRO_TAGS for tag in each.iterfind(path))
         for role in ("visual", "collision"):
             count = 0
             for place, element in enumerate(link.iterfind(f"{role}[geometry]")):
@@ -66,6 +70,8 @@ class Shapes:
                         geom["material"] = self._assets.material(*self._materials.appearance(element, name), wraps=True)
                 corners += [points @ rotation_matrices(pose[3:]).T + pose[:3]] * bool(len(points))
                 settings = VISUAL if role == "visual" else COLLISION | contact_settings(self._robot, name, element)
+                named = of_link._replace(name=child(element, "material").get("name", ""))
+                note = read_note(element.get("info", "")).or_else(named)
                 for piece, geom in enumerate(geoms):
                     # A contact sensor finds the hulls of one <collision> by the name that they share.
                     label = count if role == "visual" else f"{place}.{piece}" if piece else place
@@ -73,6 +79,7 @@ class Shapes:
                         name=f"{name}_{role}_{label}",
                         mass=0,
                         **placement(pose),
+                        **note.as_attributes(),
                         **(settings | geom if role == "visual" else geom | settings),
                     )
                     count += 1
