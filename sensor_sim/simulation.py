@@ -95,7 +95,10 @@ class Simulation:
         start_ns = to_ns(config.start_time)
         objects = plan_objects(config.objects, config.base_directory)
         config, world = without_unfit_drives(
-            config, lambda each: World(each.world, n_envs, start_ns, self._workers.threads, each.plan_robots(), objects)
+            config,
+            lambda each: World(
+                each.world, n_envs, start_ns, self._workers.threads, each.plan_robots(), objects, each.materials
+            ),
         )
         self._config = config
         self.world: World = world

@@ -17,6 +17,7 @@ from sensor_sim.loading.assembly import LoadedModel, load_model
 from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
+from sensor_sim.loading.surfaces import find_surfaces
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.model.blueprint_looks import shining_lights
 from sensor_sim.model.drawn_parts import DrawnPart
@@ -24,6 +25,7 @@ from sensor_sim.model.edits import Edits, work_out_edits
 from sensor_sim.model.instances import Instances, find_instances
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
+from sensor_sim.model.surface_options import SurfaceOptions
 from sensor_sim.physics.engine import open_physics
 from sensor_sim.physics.forces import Forces
 from sensor_sim.physics.merging import stepped_model
@@ -54,10 +56,11 @@ class World:
         threads: int = 1,
         plans: Sequence[RobotPlan] | None = None,
         objects: Sequence[ObjectPlan] = (),
+        materials: Mapping[str, SurfaceOptions] | None = None,
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
         keep_no_log_file(self)
-        self._threads, self._motion_files = threads, MotionFiles()
+        self._threads, self._motion_files, self._materials = threads, MotionFiles(), materials or {}
         self.warned: set[str] = set()
         """The warnings that have been given, which a change of the world does not repeat."""
         loaded = load_model(options, plan_robots(options, {}) if plans is None else plans, objects, self.warned)
@@ -112,7 +115,7 @@ class World:
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.blueprint = Blueprint(model, revision, earlier)
+        self.blueprint = Blueprint(model, revision, earlier, find_surfaces(loaded, self._materials), options.weather)
         """What is in the world. The layers above read this, and never `model`."""
         self._instances: tuple[Blueprint, Instances] | None = None
         self.gravity = _gravity(model)
@@ -154,7 +157,8 @@ class World:
             raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
         work_out_edits(self.model)
         unedited = self.blueprint, self.gravity
-        self.blueprint, self.gravity = Blueprint(self.model, self.blueprint.revision + 1), _gravity(self.model)
+        earlier, self.gravity = self.blueprint, _gravity(self.model)
+        self.blueprint = Blueprint(self.model, earlier.revision + 1, None, earlier.surfaces, earlier.weather)
         try:
             rebuild_sensors()
         except BaseException:

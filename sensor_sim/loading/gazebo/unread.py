@@ -7,6 +7,7 @@ from sensor_sim.loading.gazebo import extensions as gazebo
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
+from sensor_sim.loading.surface_notes import RETRO_TAGS
 from sensor_sim.loading.urdf.loops import declared_joints, read_closing_joint
 
 _log = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ def warn_of_unread(robot: str, frames: LinkFrames, extensions: list[Tags], plugi
             extension.accept(*(tag.tag for tag in extension.element))
         if reference in frames.links:
             extension.accept(*gazebo.FRICTION_TAGS, *["material"] * bool(gazebo.named_color(extension.element)))
+            extension.accept(*RETRO_TAGS)
         if reference in gripping:
             extension.accept(*gazebo.DIRECTION_TAGS)
     if unread := dict.fromkeys(path for extension in extensions for path in extension.unread()):
