@@ -13,7 +13,8 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES ${interfac
 
 # rosidl has already called ament_python_install_package(sensor_sim), so add to that package.
 install(DIRECTORY sensor_sim/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
-foreach(folder IN ITEMS msg compat/vision_msgs/msg)
+file(GLOB definition_folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} msg compat/*/msg)
+foreach(folder IN LISTS definition_folders)
   install(DIRECTORY ${folder}/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}/messages/definitions/${folder})
 endforeach()
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})

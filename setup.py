@@ -50,7 +50,7 @@ SOURCED_PREFIXES = [Path(prefix) for prefix in os.environ.get("AMENT_PREFIX_PATH
 ROS_IS_SOURCED = any((prefix / "share/rosidl_default_generators").is_dir() for prefix in SOURCED_PREFIXES)
 USES_ROS_WHEELS = not ROS_IS_SOURCED and (sys.platform, platform.machine()) == ("linux", "x86_64")
 GENERATES_INTERFACES = ROS_IS_SOURCED or USES_ROS_WHEELS
-MISSING_FROM_WHEELS = ("control_msgs", "tf2_msgs", "vision_msgs")
+MISSING_FROM_WHEELS = sorted(path.parent.name for path in Path("compat").glob("*/package.xml"))
 LOAD_LIBRARIES = "from sensor_sim.base.interface_libraries import load as _load\n_load(__file__)\n"
 
 
@@ -70,7 +70,7 @@ class BuildPython(build_py):
     def run(self):
         super().run()
         definitions = Path(self.build_lib, "sensor_sim/messages/definitions")
-        for folder in ("msg", "compat/vision_msgs/msg"):
+        for folder in ("msg", *Path().glob("compat/*/msg")):
             shutil.copytree(folder, definitions / folder, dirs_exist_ok=True)
 
 

@@ -25,14 +25,15 @@ USUAL_TYPES = {
     }.items()
     for name in names.split()
 }
-_DEFINITION_FOLDERS = {"sensor_sim": "msg", "vision_msgs": "compat/vision_msgs/msg"}
+_OUTSIDE_PACKAGES = ("event_camera_msgs", "radar_msgs", "vision_msgs")
+_DEFINITION_FOLDERS = {"sensor_sim": "msg"} | {package: f"compat/{package}/msg" for package in _OUTSIDE_PACKAGES}
 _ARRAY_DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8", "octet": "uint8"}
 _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 1}
 
 
 @functools.cache
 def typestore() -> Typestore:
-    """The rosbags library's store of message types, with those of ROS 2 Jazzy, of sensor_sim, and for detections."""
+    """The rosbags library's store of message types, with those of ROS 2 Jazzy and all that our sensors publish."""
     store = get_typestore(Stores.ROS2_JAZZY)
     for type_name, path in _own_definitions().items():
         store.register(get_types_from_msg(path.read_text(encoding="utf-8"), type_name))

@@ -15,17 +15,21 @@ from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.model.blueprint import Blueprint, GeomKind, SurfaceKind
 from sensor_sim.physics.forces import Contacts
 from sensor_sim.plugin.branch import Branch
+from sensor_sim.plugin.calibration import with_calibrated_mount
 from sensor_sim.plugin.context import Context
 from sensor_sim.plugin.image import ImageOptions, ImageSensor, ImageSide, View, image_message
 from sensor_sim.plugin.layout import Record, as_tensor
+from sensor_sim.plugin.lens_options import LIVE_LENS_KEYS, LensOptions
 from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import ErrorOptions, SensorOptions
 from sensor_sim.plugin.outgoing import Outgoing
 from sensor_sim.plugin.queries import QueryOptions, SceneQuery, SurfaceHits
+from sensor_sim.plugin.scene_camera import SceneCamera, SceneCameraOptions
 from sensor_sim.plugin.state import Random, State
 from sensor_sim.plugin.world import ReadOnlyWorld
 
 __all__ = [
+    "LIVE_LENS_KEYS",
     "Blueprint",
     "Branch",
     "Change",
@@ -38,6 +42,7 @@ __all__ = [
     "ImageOptions",
     "ImageSensor",
     "ImageSide",
+    "LensOptions",
     "NonNegative",
     "OneOrMany",
     "Options",
@@ -48,6 +53,8 @@ __all__ = [
     "Random",
     "ReadOnlyWorld",
     "Record",
+    "SceneCamera",
+    "SceneCameraOptions",
     "SceneQuery",
     "SensorModel",
     "SensorOptions",
@@ -61,4 +68,5 @@ __all__ = [
     "read_yaml",
     "unknown_name",
     "validate",
+    "with_calibrated_mount",
 ]

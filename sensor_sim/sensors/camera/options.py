@@ -8,9 +8,17 @@ from scipy.spatial.transform import Rotation
 
 from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array
-from sensor_sim.plugin import ErrorOptions, NonNegative, OneOrMany, Positive, SensorOptions, Vector3
-from sensor_sim.sensors.camera.calibration import with_calibrated_mount
-from sensor_sim.sensors.camera.lens_options import LIVE_LENS_KEYS, LensOptions
+from sensor_sim.plugin import (
+    LIVE_LENS_KEYS,
+    ErrorOptions,
+    LensOptions,
+    NonNegative,
+    OneOrMany,
+    Positive,
+    SensorOptions,
+    Vector3,
+    with_calibrated_mount,
+)
 from sensor_sim.sensors.labels import Level
 
 Channel = Literal["color", "depth", "points", "segmentation", "normals", "detections", "flow"]
