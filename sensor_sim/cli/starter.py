@@ -97,7 +97,7 @@ def _start(name: str, keys: dict[str, Any], search: dict[str, Any], world: World
         is_own = np.isin(geoms.body, robot.bodies)
         centers, radii = geoms.rest_positions[is_own], geoms.radius[is_own]
         floats = _floats(simulation.world, robot)
-        root_height = float(simulation.link_state(simulation.world.names.links[robot.root])[0, 2])
+        root_height = float(simulation.world.link_state(simulation.world.names.links[robot.root])[0, 2])
     reach = (np.linalg.norm(centers[:, :2], axis=1) + radii).max(initial=0)
     place = free_place(world, reach + _CLEARANCE, (centers[:, 2] + radii).max(initial=_CLEARANCE))
     if place is None:

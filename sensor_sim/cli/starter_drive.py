@@ -62,7 +62,7 @@ def _trial(name: str, keys: dict[str, Any], search: dict[str, Any]) -> str:
                 simulation.step(steps)
             except SimulationError as error:
                 return f"in a trial, its {error}"
-            seen += [_axle_twist(robot.drive, simulation.link_state(link)[0].double().numpy())] * (elapsed > _SETTLING)
+            seen += [_axle_twist(robot.drive, simulation.world.link_state(link)[0])] * (elapsed > _SETTLING)
     mean = np.mean(seen or [told], axis=0)
     faults = [
         f"told to {verb} at {wanted:.2g} {unit}, it did so at {done:.2g}"

@@ -6,7 +6,8 @@ A type checker holds code to the dtype and the number of axes. The text names th
 from typing import Annotated
 
 import numpy as np
-import torch
+
+from sensor_sim.compute.tensors import torch
 
 Pose = Annotated[np.ndarray[tuple[int], np.dtype[np.float64]], "(7,): x, y, z, qx, qy, qz, qw"]
 Poses = Annotated[np.ndarray[tuple[int, int], np.dtype[np.float64]], "(count, 7)"]
@@ -21,10 +22,10 @@ EnvMask = Annotated[np.ndarray[tuple[int], np.dtype[np.bool_]], "(envs,)"]
 EnvTimes = Annotated[np.ndarray[tuple[int], np.dtype[np.int64]], "(envs,) [ns]"]
 Seeds = Annotated[np.ndarray[tuple[int, int], np.dtype[np.uint64]], "(envs, sensors)"]
 
-MountVectors = Annotated[torch.Tensor, "(envs, sensors, 3) float"]
-MountQuaternions = Annotated[torch.Tensor, "(envs, sensors, 4) float: x, y, z, w"]
-MountRotations = Annotated[torch.Tensor, "(envs, sensors, 3, 3) float"]
-ValidTensor = Annotated[torch.Tensor, "(envs,) or (envs, history) bool"]
-TimesTensor = Annotated[torch.Tensor, "(envs,) or (envs, history) int64 [ns]"]
-PoseTensor = Annotated[torch.Tensor, "(envs, 7) or (envs, history, 7) float64"]
-CountTensor = Annotated[torch.Tensor, "(envs,) int64"]
+MountVectors = Annotated["torch.Tensor", "(envs, sensors, 3) float"]
+MountQuaternions = Annotated["torch.Tensor", "(envs, sensors, 4) float: x, y, z, w"]
+MountRotations = Annotated["torch.Tensor", "(envs, sensors, 3, 3) float"]
+ValidTensor = Annotated["torch.Tensor", "(envs,) or (envs, history) bool"]
+TimesTensor = Annotated["torch.Tensor", "(envs,) or (envs, history) int64 [ns]"]
+PoseTensor = Annotated["torch.Tensor", "(envs, 7) or (envs, history, 7) float64"]
+CountTensor = Annotated["torch.Tensor", "(envs,) int64"]

@@ -1,15 +1,17 @@
 """What a program reads of the samples that sensors hold: one sensor's, or many sensors' in one tensor."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from sensor_sim.compute.arrays import EnvIndices, PoseTensor, TimesTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
+from sensor_sim.compute.tensors import torch
 from sensor_sim.pipeline.delivery import Place, Sample, made_finite
 from sensor_sim.plugin.layout import Layout
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.arrays import CountTensor, EnvIndices
 from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.tensors import torch
 from sensor_sim.messages.markers import Marker
 from sensor_sim.model.names import Envs, env_indices
 from sensor_sim.pipeline.delivery import Delivery, Place, Sample
@@ -18,7 +18,7 @@ from sensor_sim.pipeline.guard import Guard
 from sensor_sim.pipeline.outputs import Encoder, Output
 from sensor_sim.pipeline.reading import Reading
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule
-from sensor_sim.plugin.layout import Layout
+from sensor_sim.plugin.layout import Layout, declared_dtypes
 from sensor_sim.plugin.model import SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
@@ -68,8 +68,9 @@ class Sensor:
         self.schedule = Schedule.of(model_type, options, world.start_ns, world.step_ns)
         gpu, lengths = gpu if model_type.suits_gpu(options) else None, model_type.length_fields
         try:
-            self.layout = Layout.of(model_type.shape(options), model_type.dtype, gpu).with_lengths(lengths)
-            internal = Layout.of(model_type.internal_shape(options), model_type.internal_dtype or model_type.dtype, gpu)
+            dtype, internal_dtype = declared_dtypes(model_type)
+            self.layout = Layout.of(model_type.shape(options), dtype, gpu).with_lengths(lengths)
+            internal = Layout.of(model_type.internal_shape(options), internal_dtype, gpu)
             self.internal_layout = internal.with_lengths(lengths, may_lack_fields=True)
         except TypeError as error:
             raise ConfigError(f"{model_type.__name__}.shape: {error}") from error

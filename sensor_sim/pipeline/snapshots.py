@@ -8,12 +8,12 @@ import os
 from typing import Any
 
 import numpy as np
-import torch
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
 from sensor_sim.base.whole_file import whole_file
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import is_tensor
 from sensor_sim.pipeline.admission import fixed_difference, live_keys
 from sensor_sim.pipeline.group import Capture, EnvOptions, Group
 from sensor_sim.pipeline.manager import Manager
@@ -69,7 +69,7 @@ def take(world: World, manager: Manager, spawning: Tree | None = None) -> Snapsh
     dumps: dict[int, dict[str, Any]] = {}
 
     def plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray | torch.Tensor):
+        if isinstance(value, np.ndarray) or is_tensor(value):
             arrays.append(on_host(value))
             return {"$array": len(arrays) - 1}
         if isinstance(value, Capture):

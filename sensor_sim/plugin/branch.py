@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import torch
 
+from sensor_sim.compute.tensors import torch
 from sensor_sim.plugin.layout import Fields, Layout
 from sensor_sim.plugin.memory import Memory
 
@@ -26,7 +26,7 @@ class Branch:
                 self._timelines[name] = memory.array(f"{prefix} {name}", (2, timeline_length + 1, *shape), 0, dtype)
 
     @property
-    def is_first(self) -> torch.Tensor:
+    def is_first(self) -> "torch.Tensor":
         """(envs, sensors): whether this is the first capture since the start or a reset."""
         self._check(1)
         return torch.from_numpy(self._is_first.copy())

@@ -1,17 +1,20 @@
 """The shapes and dtypes of a sample's tensors, and the forms in which hooks and callers see them."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
 
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import TensorDtype, numpy_dtype, torch
 
 Shape = tuple[int, ...]
 Fields = dict[str, Any]
@@ -25,6 +28,20 @@ def as_tensor(array: Any) -> torch.Tensor:
 
 def on_host(array: Any) -> Array:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def declared_dtypes(model_type: Any) -> tuple[Any, Any]:
+    """Its `dtype` and that of its internal values, read so that the default imports no torch."""
+    declared = inspect.getattr_static(model_type, "dtype")
+    dtype = np.dtype(declared.name) if isinstance(declared, TensorDtype) else model_type.dtype
+    return dtype, model_type.internal_dtype or dtype
+
+
+def float_dtype(model_type: Any) -> np.dtype[Any]:
+    """Of the state's tensors and the random numbers: double precision only if all its internal values are."""
+    _, internal = declared_dtypes(model_type)
+    is_double = not isinstance(internal, Mapping | tuple) and numpy_dtype(internal) == np.float64
+    return np.dtype(np.float64 if is_double else np.float32)
 
 
 class Record:
@@ -92,7 +109,7 @@ class Layout:
     """Each field whose length varies, with the field that holds its length."""
 
     @classmethod
-    def of(cls, shapes: Any, dtypes: Any, gpu: Gpu | None = None) -> "Layout":
+    def of(cls, shapes: Any, dtypes: Any, gpu: Gpu | None = None) -> Layout:
         """From a shape, or a dict or NamedTuple of shapes; and one dtype, or a dict or NamedTuple of them."""
         container = Record if isinstance(shapes, Mapping) else type(shapes) if hasattr(shapes, "_fields") else None
         dtypes = dtypes._asdict() if hasattr(dtypes, "_fields") else dtypes
@@ -103,11 +120,11 @@ class Layout:
                 isinstance(size, int | np.integer) and size >= 0 for size in shape
             ):
                 raise TypeError(f"a shape is a tuple of sizes, not {shape!r}")
-            dtype = dtypes.get(name, torch.float32) if isinstance(dtypes, Mapping) else dtypes
-            fields.append((name, tuple(map(int, shape)), torch.empty(0, dtype=dtype).numpy().dtype))
+            dtype = dtypes.get(name, np.float32) if isinstance(dtypes, Mapping) else dtypes
+            fields.append((name, tuple(map(int, shape)), numpy_dtype(dtype)))
         return cls(tuple(fields), container, gpu)
 
-    def with_lengths(self, lengths: Mapping[str, str], may_lack_fields: bool = False) -> "Layout":
+    def with_lengths(self, lengths: Mapping[str, str], may_lack_fields: bool = False) -> Layout:
         specs, kept = {name: (shape, dtype) for name, shape, dtype in self.fields}, []
         for varying, length in lengths.items():
             if may_lack_fields and not {varying, length} <= specs.keys():
@@ -122,12 +139,13 @@ class Layout:
     def clear_unused_rows(self, arrays: Fields, wanted: Sequence[bool]) -> str | None:
         """Zero what lies beyond each varying field's length. Returns the fault if a length does not fit."""
         for varying, length in self.lengths:
-            rows, lengths = as_tensor(arrays[varying]), as_tensor(arrays[length])
+            rows, lengths = arrays[varying], arrays[length]
             if wanted:
-                lengths[:, ~torch.tensor(wanted)] = 0
+                lengths[:, [sensor for sensor, is_wanted in enumerate(wanted) if not is_wanted]] = 0
             if ((lengths < 0) | (lengths > rows.shape[2])).any():
                 return f"left {length!r} unwritten, or outside 0 to {rows.shape[2]}"
-            rows[torch.arange(rows.shape[2], device=rows.device) >= lengths[..., None]] = 0
+            numbers = self.placed({varying: np.arange(rows.shape[2])})[varying]
+            rows[numbers >= lengths[..., None]] = 0
         return None
 
     @property

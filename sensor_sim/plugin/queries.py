@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
@@ -20,6 +19,7 @@ from sensor_sim.compute.spatial import (
     Array,
     rotation_matrices,
 )
+from sensor_sim.compute.tensors import is_tensor, torch
 from sensor_sim.geometry.distance.seen_solids import seen_solids
 from sensor_sim.geometry.distance.solids import UNSIGNED, Nearest, Solids, find_nearest
 from sensor_sim.geometry.rays.bundles import cast_bundle
@@ -257,7 +257,7 @@ def _no_hits(shape: tuple[int, ...]) -> SurfaceHits:
 
 def _vectors(label: str, values: Any, leading: tuple[int, ...]) -> Array:
     """A caller's vectors as a (*leading, count, 3) array, repeated along the axes that they lack."""
-    array = np.asarray(values.cpu() if isinstance(values, torch.Tensor) else values, np.float64)
+    array = np.asarray(values.cpu() if is_tensor(values) else values, np.float64)
     given = array.shape[:-2]
     fits = len(given) <= len(leading) and all(
         size in (1, full) for size, full in zip(given[::-1], leading[::-1], strict=False)

@@ -33,7 +33,7 @@ class Diagnostics:
             text = "paused" if wanted_factor is None else "slower than asked" if is_slow else "running"
             statuses = [self._status("clock", is_slow, text, real_time_factor=f"{factor:.3f}")]
             for name, sensor in self._simulation.sensors.items():
-                counts = {key: int(values[0]) for key, values in sensor.counts()._asdict().items()}
+                counts = {key: int(values[0]) for key, values in sensor.delivery.counts().items()}
                 captured, cost = counts.pop("scheduled"), max(sensor.cost - self._costs.get(name, 0.0), 0.0) / elapsed
                 statuses.append(
                     self._status(f"sensor {name}", False, text, cost=f"{cost:.6f}", captured=captured, **counts)

@@ -133,7 +133,7 @@ class ResourceSpawner:
         if not (np.isfinite(order.pose).all() and length > 0):
             raise StandardRefusalError("INVALID_POSE", "the pose must be finite, with a quaternion that is not zero")
         try:
-            frame = self._simulation.link_state(order.frame or "world")[0, :POSE_SIZE].numpy()
+            frame = self._simulation.world.link_state(order.frame or "world")[0, :POSE_SIZE]
         except ConfigError as error:
             raise StandardRefusalError("INVALID_POSE", f"frame_id: {error}") from None
         return compose(frame, np.r_[order.pose[:3], order.pose[3:] / length])

@@ -62,7 +62,7 @@ def open_node(
         inputs = RobotInputs(node, runner)
         reserve_heap(message_sizes)  # This comes after all that is made to last, which would take the room.
         sys.setswitchinterval(_SWITCH_INTERVAL)
-        gc.freeze()  # A full collection of torch's and Numba's objects would stop the clock for a tenth of a second.
+        gc.freeze()  # A full collection of Numba's objects would stop the clock for a tenth of a second.
         with stop_signal.deferred(), _spinning(node, runner), contextlib.ExitStack() as last:
             last.callback(inputs.shut_down)
             wake_promptly()

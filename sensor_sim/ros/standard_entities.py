@@ -105,7 +105,7 @@ class StandardEntities:
             self._simulation.set_velocity(link, xyz_of(state.twist.linear), xyz_of(state.twist.angular))
 
     def _state(self, link: str) -> Any:
-        values, state = self._simulation.link_state(link)[0].tolist(), msg.EntityState()
+        values, state = self._simulation.world.link_state(link)[0].tolist(), msg.EntityState()
         state.header.frame_id, state.header.stamp = "world", Time(nanoseconds=self._simulation.time_ns).to_msg()
         state.pose = pose_message(values)
         state.twist = Twist(linear=filled(Vector3, values[7:10]), angular=filled(Vector3, values[10:]))

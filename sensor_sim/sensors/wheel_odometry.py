@@ -105,10 +105,10 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
         self._scale_errors = np.array([drive.scale_errors for drive in self._drives])
         # The first two have a memory of their own, which is all that the snapshots of earlier releases hold.
         self._rolled, self._others = (
-            self.memory("rolled", (2,)).numpy(),
-            self.memory("others", (_ENCODERS - 2,)).numpy(),
+            self.memory_array("rolled", (2,)),
+            self.memory_array("others", (_ENCODERS - 2,)),
         )
-        self._believed = self.memory("pose", (POSE_SIZE,)).numpy()
+        self._believed = self.memory_array("pose", (POSE_SIZE,))
         self._mounts = [options.mount() for options in self.options]
         self.reconfigure()
 
@@ -163,7 +163,7 @@ class WheelOdometry(DeadReckoning[WheelOdometryOptions], name="wheel_odometry"):
         self._steer(readings, advances)
         rolled, period = np.abs(advances), state.dt or self.period
         if self._slip_noise.any():
-            slips = self._slip_noise * np.sqrt(rolled) * state.random.normal("slip", (_ENCODERS,)).numpy()
+            slips = self._slip_noise * np.sqrt(rolled) * state.random.normal_array("slip", (_ENCODERS,))
             advances, speeds = advances + slips, speeds + slips / period
         steps, motions = np.einsum("tesik,tesk->tesi", self._gains, np.array([advances, speeds]))
         out = measured.numpy()

@@ -229,7 +229,7 @@ class LockstepSim:
 
     def truth(self, link: str) -> LinkTruth:
         """A link's true pose and velocity now."""
-        state = self.simulation.link_state(link)[0].numpy()
+        state = self.simulation.world.link_state(link)[0]
         parts = ((POSITION, 3), (ORIENTATION, 4), (LINEAR_VELOCITY, 3), (ANGULAR_VELOCITY, 3))
         return LinkTruth(*(state[first : first + size] for first, size in parts))
 

@@ -1,14 +1,18 @@
 """What `spike` and `blocked` do to a sensor's measured values, after its error keys and before `project`."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.arrays import EnvMask
+from sensor_sim.compute.spatial import Array
+from sensor_sim.model.names import without_tensors
 from sensor_sim.pipeline.faults.options import FaultOptions
-from sensor_sim.plugin.layout import Fields, Shape, as_tensor
+from sensor_sim.plugin.layout import Fields, Shape, as_tensor, on_host
 from sensor_sim.plugin.model import SensorModel
 
 if TYPE_CHECKING:
@@ -55,32 +59,43 @@ def check(options: FaultOptions, sensor: "Sensor") -> None:
 
 
 def spike(options: FaultOptions, sensor: "Sensor", column: int, envs: EnvMask, measured: Fields, rows: slice) -> None:
-    for name in [options.field] if options.field else _measurements(sensor):
-        values = as_tensor(measured[name])[:, column]
-        hit = torch.from_numpy(envs[rows]).to(values.device)
-        values[hit] = _as_type_of(values, values[hit].double() + (options.size or 0))
+    with _column_of(measured, column) as own:
+        for name in [options.field] if options.field else _measurements(sensor):
+            values, hit = own[name], envs[rows]
+            values[hit] = _as_type_of(values, values[hit].astype(np.float64) + (options.size or 0))
 
 
 def block(options: FaultOptions, sensor: "Sensor", column: int, measured: Fields, _rows: slice) -> None:
-    own = {name: as_tensor(array)[:, column] for name, array in measured.items()}
-    if options.sector_deg:
-        directions = torch.as_tensor(sensor.model.ray_directions(column, own))
-        _block_sector(options.sector_deg, options.smear, directions, own)
-    if options.region:
-        for name in _images(sensor):
-            _block_region(options.region, options.smear, own[name])
+    with _column_of(measured, column) as own:
+        if options.sector_deg:
+            fields = own if sensor.model.uses_numpy else {name: as_tensor(array) for name, array in own.items()}
+            directions = np.asarray(without_tensors(sensor.model.ray_directions(column, fields)), np.float64)
+            _block_sector(options.sector_deg, options.smear, directions, own)
+        if options.region:
+            for name in _images(sensor):
+                _block_region(options.region, options.smear, own[name])
 
 
-def _block_sector(sector_deg: tuple[float, float], smear: int | None, directions: torch.Tensor, own: Fields) -> None:
+@contextlib.contextmanager
+def _column_of(measured: Fields, column: int) -> Iterator[Fields]:
+    """One sensor's values as NumPy arrays, to change in place. Those of a GPU are copied there again."""
+    own = {name: on_host(array[:, column]) for name, array in measured.items()}
+    yield own
+    for name, array in measured.items():
+        if not isinstance(array, np.ndarray):
+            array[:, column] = as_tensor(own[name]).to(array.device)
+
+
+def _block_sector(sector_deg: tuple[float, float], smear: int | None, directions: Array, own: Fields) -> None:
     ranges, (first, last) = own["ranges"], sector_deg
-    azimuths = torch.rad2deg(torch.atan2(directions[..., 1].double(), directions[..., 0].double()))
+    azimuths = np.degrees(np.arctan2(directions[..., 1], directions[..., 0]))
     # A ray that lies on an edge is within, however its direction was rounded.
-    turned = (azimuths.to(ranges.device) - first + 1e-4) % 360
-    within = (turned <= ((last - first) % 360 or 360) + 2e-4).expand(ranges.shape)
-    shown = _blurred(ranges, smear, -1) if smear else torch.full_like(ranges, np.inf)
-    ranges[within] = _as_type_of(ranges, torch.where(shown.isfinite(), shown, np.inf))[within]
+    turned = (azimuths - first + 1e-4) % 360
+    within = np.broadcast_to(turned <= ((last - first) % 360 or 360) + 2e-4, ranges.shape)
+    shown = _blurred(ranges, smear, -1) if smear else np.full(ranges.shape, np.inf)
+    ranges[within] = _as_type_of(ranges, np.where(np.isfinite(shown), shown, np.inf))[within]
     if "intensities" in own:
-        own["intensities"][within & ~ranges.isfinite()] = 0
+        own["intensities"][within & ~np.isfinite(ranges)] = 0
 
 
 def _pixel_edges(region: tuple[float, ...], height: int, width: int) -> list[int]:
@@ -88,26 +103,26 @@ def _pixel_edges(region: tuple[float, ...], height: int, width: int) -> list[int
     return [int(np.ceil(edge - 0.5)) for edge in np.multiply(region, [width, height] * 2)]
 
 
-def _block_region(region: tuple[float, ...], smear: int | None, images: torch.Tensor) -> None:
+def _block_region(region: tuple[float, ...], smear: int | None, images: Array) -> None:
     """`images` are (envs, rows, columns, ...)."""
     left, top, right, bottom = _pixel_edges(region, *images.shape[1:3])
     within = np.s_[:, top:bottom, left:right]
     if smear:
         images[within] = _as_type_of(images, _blurred(_blurred(images, smear, 1), smear, 2)[within])
     else:
-        images[within] = np.nan if images.is_floating_point() else 0
+        images[within] = np.nan if images.dtype.kind == "f" else 0
 
 
-def _blurred(values: torch.Tensor, reach: int, axis: int) -> torch.Tensor:
+def _blurred(values: Array, reach: int, axis: int) -> Array:
     """The mean of each value and of its neighbours along an axis, as far as there are any."""
-    lines = values.double().movedim(axis, -1)
-    means = torch.nn.functional.avg_pool1d(
-        lines.reshape(-1, 1, lines.shape[-1]), 2 * reach + 1, 1, reach, count_include_pad=False
-    )
-    return means.reshape(lines.shape).movedim(-1, axis)
+    lines = np.moveaxis(values.astype(np.float64), axis, -1)
+    padded, places = np.pad(lines, [(0, 0)] * (lines.ndim - 1) + [(reach, reach)]), np.arange(lines.shape[-1])
+    with np.errstate(invalid="ignore"):  # Too near beside too far gives NaN.
+        sums = sliding_window_view(padded, 2 * reach + 1, axis=-1).sum(axis=-1)
+    return np.moveaxis(sums / (1 + np.minimum(places, reach) + np.minimum(places[::-1], reach)), -1, axis)
 
 
-def _as_type_of(model: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
-    if not model.is_floating_point():
-        values = values.round().clamp(torch.iinfo(model.dtype).min, torch.iinfo(model.dtype).max)
-    return values.to(model.dtype)
+def _as_type_of(model: Array, values: Array) -> Array:
+    if model.dtype.kind != "f":
+        values = values.round().clip(np.iinfo(model.dtype).min, np.iinfo(model.dtype).max)
+    return values.astype(model.dtype)

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, DTypeLike
 
 from sensor_sim.compute.arrays import EnvIndices, Seeds
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import torch
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.physics.forces import Contacts, Forces
 from sensor_sim.physics.motion import Motion

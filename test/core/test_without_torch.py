@@ -1,0 +1,75 @@
+"""What a start imports: torch only once something needs a tensor."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import yaml
+
+from sensor_sim import SensorModel
+from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.compute.tensors import is_tensor, numpy_dtype
+
+CONFIG = SHARE_DIRECTORY / "config"
+WITHOUT_TORCH = """
+import sys, traceback
+sys.addaudithook(lambda event, values: event == "import" and values[0].startswith("torch") and refuse())
+def refuse():
+    traceback.print_stack()
+    raise ImportError("torch was imported")
+from sensor_sim.cli import main; main()
+"""
+FAULTS = {
+    "jolt": {"sensor": "imu", "type": "spike", "start": 0.0, "probability": 1.0, "size": 1.0},
+    "mud": {"sensor": "lidar", "type": "blocked", "start": 0.0, "sector_deg": [0, 30], "smear": 2},
+}
+
+
+def run(*arguments, folder):
+    result = subprocess.run([sys.executable, "-c", *map(str, arguments)], cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0 and "torch" not in result.stderr, result.stderr
+    return result.stdout
+
+
+def test_record_needs_no_torch_with_the_demos_sensors_and_faults(tmp_path):
+    (tmp_path / "faults.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": {"faults": FAULTS}}}))
+    run(
+        WITHOUT_TORCH, "record", CONFIG / "demo.yaml", "faults.yaml", "--duration=0.25", "--output=bag", folder=tmp_path
+    )
+    assert (tmp_path / "bag" / "metadata.yaml").is_file()
+
+
+@pytest.mark.rclpy
+def test_the_node_needs_no_torch(tmp_path):
+    pytest.importorskip("rclpy")
+    run(WITHOUT_TORCH, "run", CONFIG / "rover.yaml", "--duration=0.25", "--record=bag", folder=tmp_path)
+    assert (tmp_path / "bag" / "metadata.yaml").is_file()
+
+
+def test_init_check_and_rviz_need_no_torch(tmp_path):
+    commands = [
+        ["init", str(next(CONFIG.glob("models/rover*"))), "--output=rig.yaml"],
+        ["check", "rig.yaml"],
+        ["rviz", "rig.yaml", "--output=rig.rviz"],
+    ]
+    program = WITHOUT_TORCH.replace("main; main()", f"app\nfor each in {commands}: app(each, standalone_mode=False)")
+    run(program, folder=tmp_path)
+    assert (tmp_path / "rig.rviz").is_file()
+
+
+def test_a_program_loads_torch_with_its_first_tensor(tmp_path):
+    program = """
+import sys, sensor_sim
+with sensor_sim.Simulation.from_parameters({"sensors": {"imu": {"type": "imu"}}}) as sim:
+    sample = sim.step()[-1]
+    print("torch" in sys.modules, type(sample.data.linear_acceleration), "torch" in sys.modules)
+"""
+    assert run(program, folder=tmp_path).strip() == "False <class 'torch.Tensor'> True"
+
+
+def test_plug_ins_still_see_torchs_dtypes_and_may_give_either_kind():
+    assert SensorModel.dtype is torch.float32
+    assert numpy_dtype(torch.int16) == numpy_dtype(np.int16) == numpy_dtype(np.dtype("int16")) == np.int16
+    assert is_tensor(torch.zeros(1)) and not is_tensor(np.zeros(1))
