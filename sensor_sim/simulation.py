@@ -7,15 +7,15 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import methodcaller
 from pathlib import Path
-from typing import Annotated, Any, Protocol, Self
+from typing import Annotated, Any, Protocol, Self, Union
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from sensor_sim.base.errors import ConfigError, SimulationError, errors_about, unknown_name
 from sensor_sim.compute.arrays import CountTensor, EnvIndices
 from sensor_sim.compute.gpu import open_gpu
+from sensor_sim.compute.tensors import torch
 from sensor_sim.compute.workers import Workers
 from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.robot_sensors import with_world_defaults
@@ -35,7 +35,7 @@ from sensor_sim.plugin.registry import find_for
 from sensor_sim.spawning.spawner import Spawner
 from sensor_sim.world import World
 
-NumberList = Sequence[float | np.number[Any] | torch.Tensor] | NDArray[Any] | torch.Tensor
+NumberList = Union[Sequence[Union[float, np.number[Any], "torch.Tensor"]], NDArray[Any], "torch.Tensor"]
 """Numbers in a list, a tuple, an array, or a tensor on any device."""
 ScalarPerEnv = Annotated[float | np.number[Any] | NumberList, "one number for all, or (chosen envs,)"]
 VectorPerEnv = Annotated[NumberList | Sequence[NumberList], "(3,) for all, or (chosen envs, 3)"]
@@ -47,8 +47,8 @@ Parameters = Mapping[str, object]
 """Keys and values as in a parameter file, nested or with dotted names."""
 StepCallback = Callable[["Simulation"], bool | None]
 """A function that is given the simulation before a step, and may return False to prevent that step."""
-LinkStateTensor = Annotated[torch.Tensor, "(envs, 13) float64: position, quaternion, linear and angular velocity"]
-JointStateTensor = Annotated[torch.Tensor, "(envs, 2) float64: position and velocity"]
+LinkStateTensor = Annotated["torch.Tensor", "(envs, 13) float64: position, quaternion, linear and angular velocity"]
+JointStateTensor = Annotated["torch.Tensor", "(envs, 2) float64: position and velocity"]
 
 _LONGEST_STRETCH = 64  # A Ctrl-C may have to wait for this many steps.
 # Looking for edits of the model costs as much as ten small steps, so it is done only this often.
@@ -312,7 +312,12 @@ class Simulation:
     @property
     def episodes(self) -> CountTensor:
         """(envs,): how often each environment has been reset since the start or the last rewind."""
-        return torch.from_numpy(self._manager.episodes.copy())
+        return torch.from_numpy(self.episode_counts)
+
+    @property
+    def episode_counts(self) -> NDArray[np.int64]:
+        """The same as `episodes`, as a NumPy array."""
+        return self._manager.episodes.copy()
 
     def draws(self, env: int = 0) -> dict[str, Any]:
         """What `randomize` has drawn for one environment's present episode, by key, as a parameter file has it."""
@@ -390,7 +395,7 @@ class Simulation:
 
     def link_state(self, link: str) -> LinkStateTensor:
         """A link's true pose and velocity now, in the world frame."""
-        return torch.from_numpy(self.world.motion.bodies_at([self.time_ns])[:, 0, self.world.names.body(link)].copy())
+        return torch.from_numpy(self.world.link_state(link))
 
     def joint_state(self, joint: str) -> JointStateTensor:
         """A joint's true position and velocity now."""

@@ -288,6 +288,10 @@ class World:
         self.qvel[envs, dof : dof + 6] = velocity
         self._jumped(envs)
 
+    def link_state(self, link: str) -> Array:
+        """(envs, 13): a link's pose and velocity now, in a new array."""
+        return self.motion.bodies_at([self.time_ns])[:, 0, self.names.body(link)].copy()
+
     def set_joint_state(self, position: Mapping[str, Any], velocity: Mapping[str, Any], envs: EnvIndices) -> None:
         def checked(kind: str, values: Mapping[str, Any], columns: Array) -> Iterable[tuple[int, Array]]:
             return [

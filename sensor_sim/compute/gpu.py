@@ -7,12 +7,12 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.gpu_source import Translator, single
 from sensor_sim.compute.kernel import stack_allocator
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import torch
 
 _BLOCK, _SIMULATED_BLOCK = 128, 8  # threads
 _FEWEST_BLOCKS = 128  # numba-cuda warns of a launch with fewer, and the spare threads end at once
@@ -35,17 +35,17 @@ def open_gpu() -> "Gpu":
 class Gpu:
     """Its memory is PyTorch's, and its launches are in order with PyTorch's default stream."""
 
-    device = torch.device("cuda", 0)
-    _block, _fewest_blocks = _BLOCK, _FEWEST_BLOCKS
+    _device_name, _block, _fewest_blocks = "cuda:0", _BLOCK, _FEWEST_BLOCKS
 
     def __init__(self) -> None:
         global cuda
+        self.device = torch.device(self._device_name)
         self._cuda = cuda = importlib.import_module("numba.cuda")
         self._translator = Translator(self._compile_function, self._compile_allocator)
         self._entries: dict[Any, Any] = {}
         self._lock = threading.Lock()
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> torch.Tensor:
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> "torch.Tensor":
         """Of a NumPy dtype."""
         return torch.empty(shape, dtype=torch.from_numpy(np.empty(0, dtype)).dtype, device=self.device)
 
@@ -79,7 +79,7 @@ class Gpu:
         """Wait for what has been launched, so that any stream may read the results."""
         torch.cuda.default_stream(self.device).synchronize()
 
-    def _array(self, array: Array | torch.Tensor) -> Any:
+    def _array(self, array: "Array | torch.Tensor") -> Any:
         if isinstance(array, torch.Tensor):
             return self._cuda.as_cuda_array(array, sync=False)
         # As bytes, since PyTorch has no records; and never none, so that the address is valid.
@@ -106,13 +106,12 @@ class _Record(np.record):  # type: ignore[misc]
 class SimulatedGpu(Gpu):
     """The same kernels as plain Python, over tensors in the host's memory."""
 
-    device = torch.device("cpu")
-    _block, _fewest_blocks = _SIMULATED_BLOCK, 1
+    _device_name, _block, _fewest_blocks = "cpu", _SIMULATED_BLOCK, 1
 
     def finish(self) -> None:
         pass
 
-    def _array(self, array: Array | torch.Tensor) -> Any:
+    def _array(self, array: "Array | torch.Tensor") -> Any:
         if isinstance(array, torch.Tensor):
             return array.numpy()
         return array.view((_Record, array.dtype)) if array.dtype.names else array

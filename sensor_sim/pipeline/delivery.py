@@ -19,11 +19,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 
 from sensor_sim.compute import keyed_random
 from sensor_sim.compute.arrays import EnvIndices, EnvMask, PoseTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
+from sensor_sim.compute.tensors import torch
 from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.pipeline.schedule import NEVER_NS, to_ns
 from sensor_sim.world import World

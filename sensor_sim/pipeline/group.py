@@ -9,7 +9,6 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
 
 from sensor_sim.base.errors import SimulationError
 from sensor_sim.compute import keyed_random
@@ -24,7 +23,7 @@ from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.schedule import NS_PER_S
 from sensor_sim.plugin.branch import Branch
 from sensor_sim.plugin.context import Context
-from sensor_sim.plugin.layout import Fields, Layout
+from sensor_sim.plugin.layout import Fields, Layout, float_dtype
 from sensor_sim.plugin.memory import Memory
 from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import SensorOptions
@@ -130,8 +129,7 @@ class Group:
         self._mounts_in_links = np.array([values.mount() for values in options])
         self._seeds = share.seeds if share else keyed_random.env_seeds(seed, names, world.n_envs)
         self._rows = share.rows if share else slice(None)
-        is_double = (model_type.internal_dtype or model_type.dtype) is torch.float64
-        self._dtype = torch.float64 if is_double else torch.float32
+        self._dtype = float_dtype(model_type)
         self._lookback_ns = max(map(first.lookback_ns, options))
         self.context_types: list[type[Context]] = []
         self.reach_ns = self.schedule.span_ns + self._lookback_ns

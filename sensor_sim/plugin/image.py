@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from sensor_sim import messages
 from sensor_sim.compute.arrays import Pose
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, POSE_SIZE, Array, compose
+from sensor_sim.compute.tensors import torch
 from sensor_sim.messages import markers
 from sensor_sim.plugin.layout import Record
 from sensor_sim.plugin.model import SensorModel
@@ -22,12 +22,12 @@ from sensor_sim.plugin.state import State
 ImageSide = Annotated[int, Field(ge=1, le=8192)]
 """The width or height of an image [pixels]."""
 _ENCODINGS = {  # the axes after height and width, and the dtype
-    "rgb8": ((3,), torch.uint8),
-    "bgr8": ((3,), torch.uint8),
-    "mono8": ((), torch.uint8),
-    "32FC1": ((), torch.float32),
-    "32FC3": ((3,), torch.float32),
-    "32SC1": ((), torch.int32),
+    "rgb8": ((3,), "uint8"),
+    "bgr8": ((3,), "uint8"),
+    "mono8": ((), "uint8"),
+    "32FC1": ((), "float32"),
+    "32FC3": ((3,), "float32"),
+    "32SC1": ((), "int32"),
 }
 
 
@@ -85,7 +85,7 @@ class ImageSensor(SensorModel[ImageOptionsT]):
         if "channels" in vars(cls) or cls.dtype is torch.float32:
             if unknown := set(cls.channels.values()) - set(_ENCODINGS):
                 raise TypeError(f"{cls.__name__}: unknown encoding {unknown.pop()!r}; use {', '.join(_ENCODINGS)}")
-            cls.dtype = {channel: _ENCODINGS[encoding][1] for channel, encoding in cls.channels.items()}
+            cls.dtype = {channel: getattr(torch, _ENCODINGS[kind][1]) for channel, kind in cls.channels.items()}
             cls.error_sections = cls.error_sections or dict.fromkeys(cls.channels, "")
         if name is not None and cls.render is ImageSensor.render and cls.measure is ImageSensor.measure:
             raise TypeError(f"{cls.__name__} must define `render`")

@@ -1,14 +1,18 @@
 """The base class of every sensor type, built in or not."""
 
+from __future__ import annotations
+
 import enum
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
-import torch
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sensor_sim import messages
 from sensor_sim.compute.arrays import EnvIndices, Ids, Pose
+from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import TensorDtype, numpy_dtype, torch
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages import markers
 from sensor_sim.plugin import registry
@@ -49,8 +53,9 @@ class SensorModel(Generic[OptionsT]):
     options_type: ClassVar[type[SensorOptions]]
     """The class of its options, which is taken from the brackets after `SensorModel`."""
 
-    dtype: ClassVar[Any] = torch.float32
-    """Of the returned tensors: one dtype, or a dict or NamedTuple of them by field, float32 where not named."""
+    dtype: ClassVar[Any] = TensorDtype("float32")
+    """Of the returned tensors: one dtype, or a dict or NamedTuple of them by field, float32 where not named.
+    A dtype is torch's or NumPy's."""
     internal_dtype: ClassVar[Any] = None
     """Of the values before `project`, if not `dtype`."""
     error_sections: ClassVar[Mapping[str, str] | None] = None
@@ -177,7 +182,7 @@ class SensorModel(Generic[OptionsT]):
         """Release what `build` took. A threaded model is closed on its own thread."""
 
     def memory(
-        self, name: str, shape: Shape = (), initial: ArrayLike = 0.0, dtype: Any = torch.float64, bodies: BodyUse = None
+        self, name: str, shape: Shape = (), initial: ArrayLike = 0.0, dtype: Any = np.float64, bodies: BodyUse = None
     ) -> torch.Tensor:
         """An (envs, sensors, *shape) tensor to change in place, which resets and snapshots look after.
 
@@ -185,8 +190,13 @@ class SensorModel(Generic[OptionsT]):
         `bodies="rows"` if `shape` starts with a row for each body, or `bodies="ids"` if the values are bodies' ids.
         A deleted body's id becomes -1.
         """
-        numpy_dtype = torch.empty(0, dtype=dtype).numpy().dtype
-        return torch.from_numpy(self.__memory.array(f"model {name}", shape, initial, numpy_dtype, bodies))
+        return torch.from_numpy(self.memory_array(name, shape, initial, dtype, bodies))
+
+    def memory_array(
+        self, name: str, shape: Shape = (), initial: ArrayLike = 0.0, dtype: Any = np.float64, bodies: BodyUse = None
+    ) -> Array:
+        """The same as `memory`, as a NumPy array."""
+        return self.__memory.array(f"model {name}", shape, initial, numpy_dtype(dtype), bodies)
 
     def context(self, context_type: type[ContextT]) -> ContextT:
         """The simulation's one context of this class. Ask for it in `build`."""
@@ -222,10 +232,11 @@ class SensorModel(Generic[OptionsT]):
         `memory`, one call serves both.
         """
 
-    def ray_directions(self, sensor_index: int, fields: Mapping[str, torch.Tensor]) -> ArrayLike:
+    def ray_directions(self, sensor_index: int, fields: Mapping[str, Any]) -> ArrayLike:
         """Define it to let a `blocked` fault cover a sector: the rays of the field `ranges`, in the mount's frame.
 
-        They are (*shape, 3) or (envs, *shape, 3). `fields` are that sensor's values before `project`, (envs, ...).
+        They are (*shape, 3) or (envs, *shape, 3). `fields` are that sensor's values before `project`, (envs, ...):
+        tensors, or NumPy arrays with `uses_numpy`.
         """
         raise NotImplementedError
 

@@ -1,12 +1,13 @@
 """The world as one capture sees it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from sensor_sim.compute import keyed_random
@@ -28,6 +29,7 @@ from sensor_sim.compute.spatial import (
     Array,
     rotation_matrices,
 )
+from sensor_sim.compute.tensors import torch
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
 from sensor_sim.physics.forces import Contacts
@@ -45,7 +47,7 @@ class Random:
     else can change a value. `stage` is any text that names their purpose. Asking twice with it gives the same numbers.
     """
 
-    def __init__(self, sensor_seeds: Array, occasion: str, counters: Array, dtype: torch.dtype) -> None:
+    def __init__(self, sensor_seeds: Array, occasion: str, counters: Array, dtype: np.dtype[Any]) -> None:
         self._sensor_seeds, self._occasion, self._counters, self._dtype = sensor_seeds, occasion, counters, dtype
 
     def seeds(self, stage: str) -> Seeds:
@@ -56,15 +58,23 @@ class Random:
 
     def normal(self, stage: str, shape: tuple[int, ...] = ()) -> torch.Tensor:
         """(envs, sensors, *shape) standard normal values."""
-        return self._draw(stage, shape, is_normal=True)
+        return torch.from_numpy(self.normal_array(stage, shape))
 
     def uniform(self, stage: str, shape: tuple[int, ...] = ()) -> torch.Tensor:
         """(envs, sensors, *shape) values between 0 and 1."""
+        return torch.from_numpy(self.uniform_array(stage, shape))
+
+    def normal_array(self, stage: str, shape: tuple[int, ...] = ()) -> Array:
+        """The same as `normal`, as a NumPy array."""
+        return self._draw(stage, shape, is_normal=True)
+
+    def uniform_array(self, stage: str, shape: tuple[int, ...] = ()) -> Array:
+        """The same as `uniform`, as a NumPy array."""
         return self._draw(stage, shape, is_normal=False)
 
-    def _draw(self, stage: str, shape: tuple[int, ...], is_normal: bool) -> torch.Tensor:
+    def _draw(self, stage: str, shape: tuple[int, ...], is_normal: bool) -> Array:
         values = keyed_random.draw(self.seeds(stage), math.prod(shape), is_normal)
-        return torch.from_numpy(values.reshape(*values.shape[:2], *shape)).to(self._dtype)
+        return values.reshape(*values.shape[:2], *shape).astype(self._dtype, copy=False)
 
 
 class State:
@@ -90,7 +100,7 @@ class State:
         links: Array,
         mounts_in_links: Array,
         seeds: Array,
-        dtype: torch.dtype,
+        dtype: np.dtype[Any],
         lookback_ns: int,
         index: int | None,
         time_ns: int,
@@ -273,7 +283,7 @@ class State:
         self._workers.parallel(function, count)
 
     def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.tensor(array, dtype=self._dtype)
+        return torch.from_numpy(array.astype(self._dtype))
 
     def detach(self, with_forces: bool) -> None:
         """Take copies of all that physics will overwrite, for a group's thread. A hook never calls this."""

@@ -4,7 +4,6 @@ import re
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-import torch
 
 from sensor_sim import messages
 from sensor_sim.compute.kernel import kernel
@@ -67,7 +66,7 @@ class ContactOptions(_LinkContactOptions):
 class Contact(_LinkContacts[ContactOptions], name="contact"):
     """The number of the solver's contact points on the link, and whether it exceeds a threshold."""
 
-    dtype: ClassVar[Any] = {"in_contact": torch.bool, "count": torch.int32}
+    dtype: ClassVar[Any] = {"in_contact": np.bool_, "count": np.int32}
 
     @classmethod
     def shape(cls, options: ContactOptions) -> Any:

@@ -4,7 +4,6 @@ import math
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from sensor_sim import messages
@@ -61,7 +60,8 @@ class GnssOptions(QueryOptions):
 class Gnss(SensorModel[GnssOptions], name="gnss"):
     """The antenna's place on the WGS 84 ellipsoid. The world's xy plane is tangent to it at the origin."""
 
-    dtype = torch.float64
+    dtype = np.float64
+    uses_numpy = True
     error_sections: ClassVar[dict[str, str]] = {"east_north_up": "", "velocity": "velocity"}
     checks_every_capture = False
 
@@ -88,7 +88,6 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
         return stage == "readout" and self._query is None
 
     def measure(self, state: State, out: Any) -> None:
-        out = out.numpy()
         out.east_north_up[...] = self._turned(state.mounts[..., POSITION:ORIENTATION], 1)
         if self.options[0].publish_velocity:
             out.velocity[...] = self._turned(state.mounts[..., LINEAR_VELOCITY:ANGULAR_VELOCITY], 1)
@@ -112,7 +111,7 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
         in_world = self._turned(local.swapaxes(0, 1), -1).swapaxes(0, 1)
         mounts_to_world = rotation_matrices(state.mounts[..., ORIENTATION:LINEAR_VELOCITY])
         hits = query.cast_rays(state, np.einsum("esji,srj->esri", mounts_to_world, in_world))
-        is_seen = is_up & (hits.distance.numpy() == math.inf)
+        is_seen = is_up & (hits.distance == math.inf)
         seen, open_sky = dilutions(local, is_seen), dilutions(local, is_up)
         has_fix = np.linalg.norm(seen, axis=-1, keepdims=True) < _WORST_DILUTION
         return is_seen.sum(axis=-1), np.divide(seen, open_sky, out=np.full_like(seen, math.inf), where=has_fix)
@@ -120,15 +119,13 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
     def readout(self, state: State, value: Any) -> None:
         if self._query is None:
             return self.errors.apply(state, value)
-        arrays = value.numpy()
-        exact = {name: getattr(arrays, name).copy() for name in self.error_sections if hasattr(arrays, name)}
+        exact = {name: getattr(value, name).copy() for name in self.error_sections if hasattr(value, name)}
         self.errors.apply(state, value)
-        growth = np.where(np.isfinite(arrays.error_growth), arrays.error_growth, math.nan)
+        growth = np.where(np.isfinite(value.error_growth), value.error_growth, math.nan)
         for name, truth in exact.items():
-            getattr(arrays, name)[...] = truth + growth * (getattr(arrays, name) - truth)
+            getattr(value, name)[...] = truth + growth * (getattr(value, name) - truth)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
-        out = out.numpy()
         _to_geodetic(out.east_north_up, self._origins, out.latitude_deg, out.longitude_deg, out.altitude)
 
     @classmethod

@@ -131,7 +131,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
                 bandwidths = np.array([triad.bandwidth or math.inf for triad in triads])
                 self._responses[field] = np.array([triad.matrix() for triad in triads]), bandwidths
         # Kept here and not in the timeline, which would hold every field: (envs, sensors, branch, quantity, axis).
-        self._filtered = self.memory("filtered", (2, len(self._responses), 3), math.nan).numpy()
+        self._filtered = self.memory_array("filtered", (2, len(self._responses), 3), math.nan)
         self.reconfigure()
 
     def reconfigure(self) -> None:
@@ -165,7 +165,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         for field, bias in _BIASES.items():
             self.errors.write_bias(field, arrays[bias])
         if self._perturbs:
-            _perturb(arrays["orientation"], state.random.normal("orientation", (3,)).numpy() * self._orientation_noise)
+            _perturb(arrays["orientation"], state.random.normal_array("orientation", (3,)) * self._orientation_noise)
 
     @classmethod
     def topics(cls, options: ImuOptions) -> dict[str, str]:

@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from sensor_sim import messages
@@ -60,7 +59,7 @@ _OptionsT = TypeVar("_OptionsT", bound=OdometryOptions)
 class DeadReckoning(SensorModel[_OptionsT]):
     """The mount's pose, and its twist in its own frame."""
 
-    dtype = torch.float64
+    dtype = np.float64
     error_sections = {quantity: quantity for quantity in _TWIST}  # noqa: RUF012
     checks_every_capture = False
     least_covariance = np.zeros((6, 6))
@@ -70,13 +69,13 @@ class DeadReckoning(SensorModel[_OptionsT]):
         return {"position": (3,), "orientation": (4,), **dict.fromkeys(_TWIST, (3,))}
 
     def build(self) -> None:
-        self._origins = self.memory("origin", (POSE_SIZE,), _IDENTITY).numpy()
+        self._origins = self.memory_array("origin", (POSE_SIZE,), _IDENTITY)
         # The pose of the true frame in the one that the sensor believes in.
-        self._drift = self.memory("drift", (POSE_SIZE,), _IDENTITY).numpy()
+        self._drift = self.memory_array("drift", (POSE_SIZE,), _IDENTITY)
         # The covariance of the pose's error, and what each lasting error has added up to. Both are of small motions
         # about the origin, which a pose does not have to carry along as it moves.
-        self._spread = self.memory("spread", (6, 6)).numpy()
-        self._lasting = self.memory("lasting", (_LASTING_ERRORS, 6)).numpy()
+        self._spread = self.memory_array("spread", (6, 6))
+        self._lasting = self.memory_array("lasting", (_LASTING_ERRORS, 6))
 
     def reset(self, envs: EnvIndices, random: Random) -> None:
         is_relative = np.array([options.origin == "start" for options in self.options])

@@ -98,7 +98,7 @@ class Stream:
     def describe_draws(self) -> str:
         """What `randomize` has drawn for this episode, as JSON."""
         simulation, env = self.simulation, self.env
-        episode = {"seed": simulation.config.seed, "env": env, "episode": int(simulation.episodes[env])}
+        episode = {"seed": simulation.config.seed, "env": env, "episode": int(simulation.episode_counts[env])}
         return json.dumps(episode | {"values": simulation.draws(env)}, ensure_ascii=False)
 
     def select(self, topics: Collection[Topic]) -> None:
@@ -135,7 +135,7 @@ class Stream:
         with contextlib.suppress(SimulationError):  # The run itself reports it, and records what came before.
             while self.simulation.time_ns - self.simulation.world.start_ns < _LONGEST_OPENING_NS:
                 yield from self.step()
-                if not (waiting := [sensor for sensor in waiting if not sensor.counts().delivered[0]]):
+                if not (waiting := [sensor for sensor in waiting if not sensor.delivery.counts()["delivered"][0]]):
                     break
         self.rewind()
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import torch
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrices
@@ -28,7 +27,7 @@ _INTEGER_FIELDS = ("segmentation", "detection_count", "detection_ids", "detectio
 class Camera(SensorModel[CameraOptions], name="camera"):
     """Depth is z in the optical frame: -inf where too near, +inf with no hit, and NaN where it was not measured."""
 
-    dtype = {"color": torch.uint8, "point_colors": torch.uint8, **dict.fromkeys(_INTEGER_FIELDS, torch.int32)}  # noqa: RUF012
+    dtype = {"color": np.uint8, "point_colors": np.uint8, **dict.fromkeys(_INTEGER_FIELDS, np.int32)}  # noqa: RUF012
     error_sections = {"color": "color", "depth": "depth"}  # noqa: RUF012
     default_rate = 30.0
     threaded = True

@@ -1,13 +1,15 @@
 """A LiDAR's scans on the GPU: a thread for each ray of each environment."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 import numpy as np
-import torch
 
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import torch
 from sensor_sim.plugin.kernels import GpuScenes, Scene, new_packet, scene_of
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
 from sensor_sim.sensors.lidar.patterns import Pattern

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 
 from sensor_sim import messages
+from sensor_sim.compute.tensors import torch
 from sensor_sim.messages import markers
-from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State, as_tensor
+from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State
 from sensor_sim.plugin.kernels import RayContext, range_finder_sight
 from sensor_sim.sensors.labels import make_labels
 from sensor_sim.sensors.lidar.cpu_scanner import CpuScanner
@@ -32,7 +32,7 @@ _RAY_COLOR = (1.0, 0.15, 0.15, 0.3)
 class Lidar(SensorModel[LidarOptions], name="lidar"):
     """A range is +inf with no echo and -inf where something is too near; the point of either is NaN."""
 
-    dtype = {"labels": torch.int32}  # noqa: RUF012
+    dtype = {"labels": np.int32}  # noqa: RUF012
     error_sections = {"ranges": ""}  # noqa: RUF012
     default_rate = 10.0
     threaded = True
@@ -109,11 +109,14 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             options, scanner = self.options[sensor], self._scanners[sensor]()
             if options.pattern == "non_repeating":
                 scanner.aim(make_pattern(options, (state.time_ns - self.world.start_ns) / 1e9 / self.period))
-                as_tensor(out.directions)[:, sensor].copy_(as_tensor(scanner.pattern.directions))
-            as_tensor(out.times)[:, sensor].copy_(as_tensor(scanner.pattern.phases * (state.span_ns / 1e9)))
+                out.directions[:, sensor] = self._placed(scanner.pattern.directions)
+            out.times[:, sensor] = self._placed(scanner.pattern.phases * (state.span_ns / 1e9))
             scanner.scan(pieces.of(scanner.pattern.phases), out.ranges, out.intensities, labels)
 
         self._for_wanted(state, scan)
+
+    def _placed(self, array: Any) -> Any:
+        return torch.as_tensor(array, device=self.gpu.device) if self.gpu else array
 
     def _for_wanted(self, state: State, function: Callable[[int], None]) -> None:
         sensors = [sensor for sensor in range(len(self.options)) if not state.wanted or state.wanted[sensor]]
@@ -133,7 +136,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             losses = Losses(options.min_range, options.max_range, weakest, options.dropout_probability)
             self._scanners[sensor]().lose_echoes(losses, seeds, value.ranges, value.intensities)
             if self._labels:
-                as_tensor(value.labels)[:, sensor].mul_(as_tensor(value.ranges)[:, sensor].isfinite())
+                value.labels[:, sensor] *= abs(value.ranges[:, sensor]) < np.inf
 
         self._for_wanted(state, lose)
 

@@ -3,7 +3,6 @@
 from typing import Any, Self, TypeVar
 
 import numpy as np
-import torch
 from pydantic import model_validator
 
 from sensor_sim.compute.spatial import Array
@@ -75,7 +74,7 @@ class ContactProbe(_DepthProbes[ContactProbeOptions], name="contact_probe"):
 
     output = ("contacts", "ProbeContacts")
     shown_field = "touching"
-    dtype = {"touching": torch.bool}  # noqa: RUF012
+    dtype = {"touching": np.bool_}  # noqa: RUF012
 
     @classmethod
     def shape(cls, options: ContactProbeOptions) -> Any:
@@ -93,7 +92,7 @@ class ContactProbe(_DepthProbes[ContactProbeOptions], name="contact_probe"):
             for each in self.options
         ]
         self._on, self._off = np.array([on, off], np.float32)[..., None, None]
-        self._was_touching = self.memory("was touching", (2, *self.probes[0].shape), False, torch.bool).numpy()
+        self._was_touching = self.memory_array("was touching", (2, *self.probes[0].shape), False, np.bool_)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         was_touching = self._was_touching[:, :, int(branch.is_truth)]

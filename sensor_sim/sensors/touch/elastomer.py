@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
 
 from sensor_sim.compute.kernel import kernel
@@ -88,9 +87,9 @@ class Elastomer:
         ]
         self._markers = np.array(settings, _SETTINGS), positions, normals, np.array(frictions), self._search.geom_bodies
         count = positions.shape[1]
-        self._holders = owner.memory("holders", (count,), _FREE, torch.int32, bodies="ids").numpy()
-        self._anchors = owner.memory("anchors", (count, 3)).numpy()
-        self._has_jumped = owner.memory("has jumped", (), False, torch.bool).numpy()
+        self._holders = owner.memory_array("holders", (count,), _FREE, np.int32, bodies="ids")
+        self._anchors = owner.memory_array("anchors", (count, 3))
+        self._has_jumped = owner.memory_array("has jumped", (), False, np.bool_)
         self._loads = np.zeros((owner.n_envs, len(layouts), LOAD_CHANNELS, count))
 
     def note_jump(self, envs: Array) -> None:

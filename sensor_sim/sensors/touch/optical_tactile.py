@@ -4,7 +4,6 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
-import torch
 from pydantic import Field
 
 from sensor_sim import messages
@@ -73,7 +72,7 @@ class OpticalTactileOptions(ElastomerOptions):
 class OpticalTactile(SensorModel[OpticalTactileOptions], name="optical_tactile"):
     """The shape pressed into a gel in the mount's xy plane: its picture, its height map and its markers' motion."""
 
-    dtype = {"color": torch.uint8}  # noqa: RUF012
+    dtype = {"color": np.uint8}  # noqa: RUF012
     error_sections = {name: name for name in ("color", "height_map", "displacement")}  # noqa: RUF012
     default_rate = 30.0
     threaded = True

@@ -76,11 +76,11 @@ class Skin(SensorModel[SkinOptionsT]):
         feels = type(self).feel is not Skin.feel
         self._feels_twice = feels and (has_gain or bool(self._radius_noise.any()))
         self._scales_output = has_gain and not feels
-        self._gains = self.memory("gains", (count,), fixed_gains).numpy()
-        self._stuck_at = self.memory("stuck at", (count,), np.where(self.radii > 0, np.nan, 0.0)).numpy()
+        self._gains = self.memory_array("gains", (count,), fixed_gains)
+        self._stuck_at = self.memory_array("stuck at", (count,), np.where(self.radii > 0, np.nan, 0.0))
         self._hysteresis = records(self.options, "hysteresis_strength", "hysteresis_tau")
         self._relaxing = {
-            name: self.memory(f"hysteresis {name}", (2, math.prod(shapes[name]))).numpy()
+            name: self.memory_array(f"hysteresis {name}", (2, math.prod(shapes[name])))
             for name in self.error_sections
             if self._any_has("hysteresis_tau")
         }
@@ -119,7 +119,7 @@ class Skin(SensorModel[SkinOptionsT]):
         self.measure(state, truth)
         radii = self.flawless[0]
         if self._radius_noise.any():
-            swing = 2 * state.random.uniform("radius", radii.shape[2:]).numpy() - 1
+            swing = 2 * state.random.uniform_array("radius", radii.shape[2:]) - 1
             radii = np.maximum(radii + swing * self._radius_noise, 0.0)
         self.feel(state, radii, self._gains, measured)
 

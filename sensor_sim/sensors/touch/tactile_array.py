@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Self
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
 
 from sensor_sim.compute.spatial import STATE_SIZE, Array, rotation_matrices
@@ -38,7 +37,7 @@ class TactileArrayOptions(ForcePadOptions):
 class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
     """The solver's contact force on a pad, spread over the touched patch with its total and centre of pressure kept."""
 
-    dtype = {"slipping": torch.bool}  # noqa: RUF012
+    dtype = {"slipping": np.bool_}  # noqa: RUF012
     needs_forces = True
 
     @classmethod

@@ -4,7 +4,6 @@ import math
 from typing import Annotated, Any, Self
 
 import numpy as np
-import torch
 from pydantic import Field, model_validator
 
 from sensor_sim import messages
@@ -100,9 +99,9 @@ class TemperatureGrid(SensorModel[TemperatureGridOptions], name="temperature_gri
         self._layouts = [self._lay_out(sensor) for sensor in range(len(self.options))]
         initial = np.array([layout.initial for layout in self._layouts])
         self._celsius, self._lagging = (
-            self.memory(name, initial.shape[1:], initial, bodies="rows").numpy() for name in ("true", "lagging")
+            self.memory_array(name, initial.shape[1:], initial, bodies="rows") for name in ("true", "lagging")
         )
-        self._reached_ns = self.memory("reached", (), 0, torch.int64).numpy()
+        self._reached_ns = self.memory_array("reached", (), 0, np.int64)
 
     def _lay_out(self, sensor: int) -> HeatLayout:
         options, body, names = self.options[sensor], int(self.bodies[sensor]), self.world.names
