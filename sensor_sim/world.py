@@ -18,7 +18,7 @@ from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.loading.surfaces import find_surfaces
-from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.model.blueprint import Blueprint, SharedAssets
 from sensor_sim.model.blueprint_looks import shining_lights
 from sensor_sim.model.drawn_parts import DrawnPart
 from sensor_sim.model.edits import Edits, work_out_edits
@@ -78,7 +78,7 @@ class World:
         self.draws: Draws | None = None
         self.deleted: Collection[str] = ()
         """The parameter file's entities that it lacks."""
-        self._begin(loaded, 0, None)
+        self._begin(loaded, 0)
         self._first_blueprint = self.blueprint
 
     def successor(
@@ -93,13 +93,14 @@ class World:
         keep_no_log_file(other)
         other.deleted = deleted
         other.edited, other.ledger = edited, {purpose: list(names) for purpose, names in ledger.items()}
-        has_same_assets = not (
-            loaded.spec.compiler.discardvisual or any(each.startswith(("mesh", "tex")) for each in edited)
-        )
-        other._begin(loaded, self.blueprint.revision + 1, self._first_blueprint if has_same_assets else None)  # noqa: SLF001 (it is of this class)
+        first = self._first_blueprint
+        changed = ("mesh", "tex") if loaded.spec.compiler.discardvisual else edited
+        meshes = () if any(field.startswith("mesh") for field in changed) else first.meshes
+        textures = () if any(field.startswith("tex") for field in changed) else first.textures
+        other._begin(loaded, self.blueprint.revision + 1, (meshes, textures))  # noqa: SLF001 (it is of this class)
         return other
 
-    def _begin(self, loaded: LoadedModel, revision: int, earlier: Blueprint | None) -> None:
+    def _begin(self, loaded: LoadedModel, revision: int, shared: SharedAssets = ((), ())) -> None:
         options, n_envs, start_ns = self.options, self.n_envs, self.start_ns
         self.loaded, self.spec, self.names = loaded, loaded.spec, loaded.names
         self.model = model = loaded.model
@@ -115,7 +116,7 @@ class World:
         keyframes = {model.key(key).name: key for key in range(model.nkey)}
         self._keyframe = -1 if options.keyframe is None else Names.find("world.keyframe", options.keyframe, keyframes)
 
-        self.blueprint = Blueprint(model, revision, earlier, find_surfaces(loaded, self._materials), options.weather)
+        self.blueprint = Blueprint(model, revision, shared, find_surfaces(loaded, self._materials), options.weather)
         """What is in the world. The layers above read this, and never `model`."""
         self._instances: tuple[Blueprint, Instances] | None = None
         self.gravity = _gravity(model)
@@ -151,14 +152,25 @@ class World:
         """With the colours, textures, lights and friction that were drawn for one environment."""
         return self.draws.blueprint(self, env) if self.draws else self.blueprint
 
+    def new_edits(self) -> list[str]:
+        """The fields that have been edited since the model was taken up."""
+        fields = self.edits.fields()
+        if self.loaded.has_stand_ins and (lost := [field for field in fields if field.startswith("tex")]):
+            raise ConfigError(
+                f"sim.world.model.{lost[0]} was edited, but since the spawn or deletion it holds only stand-ins for the"
+                " world's large images. Undo the edit, and make it before the first change or after a reset"
+            )
+        return fields
+
     def refresh(self, rebuild_sensors: Callable[[], None]) -> None:
         """Go on from the present state with the model as it has been edited, unless it or a sensor refuses."""
-        if "opt.timestep" in self.edits.fields():
+        if "opt.timestep" in self.new_edits():
             raise ConfigError("opt.timestep was edited, but the clock's step is set once, by world.timestep")
         work_out_edits(self.model)
         unedited = self.blueprint, self.gravity
         earlier, self.gravity = self.blueprint, _gravity(self.model)
-        self.blueprint = Blueprint(self.model, earlier.revision + 1, None, earlier.surfaces, earlier.weather)
+        shared = (), self._first_blueprint.textures if self.loaded.has_stand_ins else ()
+        self.blueprint = Blueprint(self.model, earlier.revision + 1, shared, earlier.surfaces, earlier.weather)
         try:
             rebuild_sensors()
         except BaseException:

@@ -47,6 +47,8 @@ class LoadedModel(NamedTuple):
     """How many of the first meshes and textures the user has named, in an MJCF world."""
     is_revised: bool = False
     """Whether entities have been spawned or deleted."""
+    has_stand_ins: bool = False
+    """Whether it has one texel in place of some of the first model's images, which blueprints take from there."""
 
 
 def load_model(

@@ -20,6 +20,7 @@ from sensor_sim.model.options import WorldOptions
 _IN_BODIES = {"jnt": "joints", "geom": "geoms", "site": "sites", "cam": "cameras", "light": "lights"}
 _IN_SPEC = {"body": "bodies", "actuator": "actuators", "eq": "equalities", "tendon": "tendons", "flex": "flexes"}
 _IN_SPEC |= {"mat": "materials"}
+_MOST_TEXELS_KEPT = 128 * 128
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,9 +59,12 @@ def revise(
     deleted: Collection[str],
     additions: Sequence[Addition],
     carry_values: Callable[[mujoco.MjModel], None],
+    keeps_images: bool,
 ) -> LoadedModel:
     """`carry_values` is given the new model, to write into it what the spec lacks. `base` stays as it is."""
-    assembly = _without(options, base, deleted)
+    assembly, has_stand_ins = _without(options, base, deleted), base.has_stand_ins
+    if not (base.is_revised or keeps_images or base.spec.compiler.discardvisual):
+        has_stand_ins = _put_in_stand_ins(assembly.spec, base.named_assets[1])
     for addition in additions:
         plan, part = addition.plan, addition.part._replace(spec=addition.part.spec.copy())
         if isinstance(plan, RobotPlan):
@@ -82,7 +86,23 @@ def revise(
     model.stat.center, model.stat.extent = base.model.stat.center, base.model.stat.extent  # Shadows go by these.
     carry_values(model)
     were_apart = any(each.namespace == OBJECTS_NAMESPACE for each in base.entities.values())
-    return assembly.describe(model, were_apart)._replace(is_revised=True)
+    return assembly.describe(model, were_apart)._replace(is_revised=True, has_stand_ins=has_stand_ins)
+
+
+def _put_in_stand_ins(spec: mujoco.MjSpec, named_count: int) -> bool:
+    """Shrink the large images that came with meshes, since copying them is a third of a spawn in a furnished world."""
+    large = [
+        texture
+        for texture in spec.textures[named_count:]
+        if not texture.file
+        and texture.builtin == mujoco.mjtBuiltin.mjBUILTIN_NONE
+        and texture.width * texture.height > _MOST_TEXELS_KEPT
+        and texture.nchannel >= 3
+    ]
+    for number, texture in enumerate(large):
+        texture.width = texture.height = 1
+        texture.data = number.to_bytes(texture.nchannel)  # Equal textures would be merged.
+    return bool(large)
 
 
 def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str]) -> Assembly:

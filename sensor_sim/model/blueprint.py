@@ -41,6 +41,8 @@ from sensor_sim.model.surface_options import WeatherOptions
 
 __all__ = ["Blueprint", "GeomKind", "JointKind", "LightMotion", "SurfaceKind", "WorldPoses"]
 
+SharedAssets = tuple[tuple[MeshAsset, ...], tuple[Texture, ...]]
+
 
 class Blueprint:
     """A read-only description of the bodies, joints, shapes and lights of a world, in all its environments.
@@ -58,12 +60,12 @@ class Blueprint:
         self,
         model: mujoco.MjModel,
         revision: int = 0,
-        earlier: "Blueprint | None" = None,
+        shared: SharedAssets = ((), ()),
         surfaces: SurfaceTable | None = None,
         weather: WeatherOptions | None = None,
     ) -> None:
-        """If the model starts with the meshes and textures of an `earlier` blueprint, it shares that one's objects."""
-        meshes, textures = (earlier.meshes, earlier.textures) if earlier else ((), ())
+        """`shared` holds an earlier blueprint's meshes and textures, to serve as the first of this one's."""
+        meshes, textures = shared
         self._model, rest = model, _with_joints_at(model, model.qpos0)
         self.revision = revision
         """Counts a world's blueprints, so that what is derived from one can tell when it is out of date."""

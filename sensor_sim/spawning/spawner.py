@@ -176,7 +176,8 @@ class Spawner:
     def _world_of(self, roster: Roster, ledger: Ledger) -> World:
         """A world with these entities, at its start. The user's edits take effect in it, as with a refresh."""
         present, first = self._manager.world, self._first
-        edited = present.edited.union(present.edits.fields())
+        edited = present.edited.union(present.new_edits())
+        keeps_images = any(field.startswith("tex") for field in edited)
         carried = {field for field in edited | _SET_AFTER_COMPILING if can_carry(present.model, field)}
 
         if roster != _UNCHANGED and (lost := edited - carried):
@@ -203,7 +204,7 @@ class Spawner:
                 carry_values(first.model)
                 loaded = first
             elif only_adds:
-                loaded = revise(present.options, present.loaded, (), additions[-1:], carry_values)
+                loaded = revise(present.options, present.loaded, (), additions[-1:], carry_values, keeps_images)
             else:
-                loaded = revise(present.options, first, roster.deleted, additions, carry_values)
+                loaded = revise(present.options, first, roster.deleted, additions, carry_values, keeps_images)
         return present.successor(loaded, edited, ledger, roster.deleted)

@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from PIL import Image
 from spawn_kit import BALL, PENDULUM, ROVER, advance, fingerprints, state, wall, write
 
 from sensor_sim import ConfigError
@@ -374,6 +375,38 @@ def test_a_spawned_entitys_material_keeps_its_edit_and_its_texture_warns(make, c
     sim.delete("ball")
     assert sim.world.model.material("arm/grid").rgba.tolist() == [0, 1, 0, 1]
     assert "tex_data was edited: spawned entities lose such edits" in caplog.text
+
+
+def test_a_worlds_large_images_outlast_changes_and_a_refresh_and_are_edited_before_them(make):
+    for name, side, colour in (("left", 1, (200, 0, 0)), ("right", -1, (0, 0, 200))):
+        Image.new("RGB", (200, 200), colour).save(f"{name}.png")
+        write(f"{name}.mtl", f"newmtl paint\nKd 1 1 1\nmap_Kd {name}.png\n")
+        corners = f"v 2 0 -9\nv 2 {9 * side} 0\nv 2 0 9\nv 3 0 0\nvt 0 0\nvt 1 0\nvt 0 1\n"
+        write(f"{name}.obj", f"mtllib {name}.mtl\nusemtl paint\n{corners}f 1/1 2/2 3/3\nf 1/1 4/2 3/3\n")
+    objects = {name: {"file": f"{name}.obj", "static": True} for name in ("left", "right")}
+    eye = {"type": "camera", "xyz": [0, 0, 1], "width": 16, "height": 8, "channels": ["color"], "rate": 0}
+    sim = make(objects=objects, sensors={"eye": eye})
+
+    def halves():
+        return sim.sensors["eye"].capture().data.color[0, 2, [2, 13]].tolist()
+
+    before, texels = halves(), sim.world.model.ntexdata
+    assert np.argmax(before, axis=1).tolist() == [0, 2]
+    sim.spawn("ball", {**BALL, "xyz": [-3, 0, 1]})
+    sim.spawn_robot("arm", arm(xyz=[-3, 3, 0]))
+    assert sim.world.model.ntexdata < texels - 3 * 200 * 200 and halves() == before
+    sim.world.model.mesh_normal[-1] *= -1
+    sim.refresh()
+    sim.delete("ball")
+    assert halves() == before
+    sim.world.model.tex_data[-1] += 1
+    with pytest.raises(ConfigError, match=r"tex_data was edited.*before the first change"):
+        sim.refresh()
+    sim.world.model.tex_data[-1] -= 1
+    sim.reset()
+    sim.world.model.tex_data[:] = 200
+    sim.spawn("ball", {**BALL, "xyz": [-3, 0, 1]})
+    assert np.min(halves()) > 100  # Both are grey now.
 
 
 def test_a_loose_cloth_goes_whole(make):
