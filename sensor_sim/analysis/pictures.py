@@ -10,6 +10,7 @@ from PIL import Image
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
+from sensor_sim.messages.compressed_depth import decompressed_depth, is_compressed_depth
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _LEAST_FULL_FLOW = 1.0  # Less motion than this many pixels is drawn pale, so that rounding does not look like motion.
@@ -28,8 +29,15 @@ _ENCODINGS: dict[str, tuple[str, int, int | list[int]]] = {
 }
 
 
+def encoding_of(message: Message) -> str:
+    """Of an Image, or of the one that a CompressedImage was made from, if it says."""
+    return str(message.format.partition(";")[0] if hasattr(message, "format") else message.encoding)
+
+
 def pixels(message: Message) -> Array:
     """RGB levels, a depth in metres, normals, flow, or ids."""
+    if is_compressed_depth(message):
+        return decompressed_depth(message)
     if hasattr(message, "format"):
         try:
             return np.asarray(Image.open(io.BytesIO(message.data)).convert("RGB"))

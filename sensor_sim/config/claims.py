@@ -15,7 +15,7 @@ from sensor_sim.plugin.options import SensorOptions
 
 _log = logging.getLogger(__name__)
 
-FRAME_KEYS = ("frame_id", "optical_frame_id")
+FRAME_KEYS = ("frame_id", "optical_frame_id", "depth_optical_frame_id")
 _NODE_TOPICS = ("/clock", "/tf", "/tf_static", "/rosout", "/parameter_events", "/diagnostics", "~/config", "~/scene")
 _COMMAND_TOPICS = ("joint_commands", "joint_trajectory")
 

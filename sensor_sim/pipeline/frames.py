@@ -14,7 +14,8 @@ from sensor_sim.world import World
 _log = logging.getLogger(__name__)
 
 _IDENTITY = np.array([0, 0, 0, 0, 0, 0, 1.0])
-_OPTICAL_KEY = "optical_frame_id"
+_KEYS_BY_SUFFIX = {"_optical": "optical_frame_id", "_depth_optical": "depth_optical_frame_id"}
+_NAMING_KEYS = (*_KEYS_BY_SUFFIX.values(), "parent_frame_id")
 _MOST_REMEMBERED = 16  # sets of options, of which several are in use while older samples are pending
 
 
@@ -36,7 +37,7 @@ class NamedFrames(NamedTuple):
         """`frame_id` and `options` for the messages of a robot that has a TF tree of its own."""
         if not prefix:
             return self
-        names = {key: getattr(self.options, key, None) for key in (_OPTICAL_KEY, "parent_frame_id")}
+        names = {key: getattr(self.options, key, None) for key in _NAMING_KEYS}
         if getattr(self.options, "origin", None) == "start":
             names["parent_frame_id"] = names["parent_frame_id"] or f"{prefix}odom"
         options = self.options.model_copy(
@@ -79,9 +80,9 @@ class SensorFrames:
             name = options.frame_name(frame_id, suffix)
             if name in links and is_unmoved and self._is_at(name, compose(mount, pose)):
                 continue
-            if name in links and suffix == "_optical" and hasattr(options, _OPTICAL_KEY):
+            if name in links and hasattr(options, key := _KEYS_BY_SUFFIX.get(suffix, "")):
                 name = self._in_place_of(name, frame_id + suffix)
-                options = options.model_copy(update={_OPTICAL_KEY: name})
+                options = options.model_copy(update={key: name})
             frames.append(Frame(frame_id, name, pose))
         return NamedFrames(frame_id, options, frames)
 
@@ -96,7 +97,7 @@ class SensorFrames:
         """`name`, made longer until it is free. An odometry's mount cannot be `odom`, which its pose is measured in."""
         taken = {*self._world.names.links, f"{self._prefix}odom"}
         for sensor, options in self._model.options_by_sensor.items():
-            taken.update(getattr(options, key, None) or "" for key in (_OPTICAL_KEY, "parent_frame_id"))
+            taken.update(getattr(options, key, None) or "" for key in _NAMING_KEYS)
             if sensor != self._name:
                 frame_id = options.frame_id or self._prefix + sensor
                 taken |= {frame_id, f"{frame_id}_optical"}

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 import torch
-from camera_kit import ALL_CHANNELS, EVERY_GEOM, EVERY_GEOM_ASSETS, pixels, published
+from camera_kit import ALL_CHANNELS, BALL, EVERY_GEOM, EVERY_GEOM_ASSETS, WALL, pixels, published
 
 IS_SIMULATED = numba.config.ENABLE_CUDASIM
 LENS = {"width": 9, "height": 7, "fx": 6} if IS_SIMULATED else {"width": 203, "height": 150, "fx": 130}
@@ -35,6 +35,23 @@ def test_a_moving_frame_of_every_geom_type_is_the_cpus(studio, keys):
         tolerance, share = (4, 0.9) if "color" in name else (1e-3, 0.999)
         agrees = torch.isclose(actual.cpu().float(), expected.float(), rtol=0, atol=tolerance, equal_nan=True)
         assert agrees.float().mean() >= share, (name, (~agrees).nonzero(), actual.cpu()[~agrees], expected[~agrees])
+
+
+def test_fog_exposure_and_depth_errors_are_the_cpus(studio):
+    color = {"vignetting": 0.5, "auto_exposure": True}
+    depth = {"noise": 0.01, "noise_window": 3, "flying_pixels": 0.7, "edge_holes": 0.2, "signal_range": 4}
+    scene = {"world": {"weather": {"visibility": 30}}, "materials": {"pane": {"material": "glass"}}}
+    bodies = WALL + BALL + '<geom name="pane" type="box" size=".01 .3 1" pos="1 .5 0"/>'
+
+    def frame(device):
+        lens = LENS | {"fx": None}
+        sim = studio(bodies, settings={"device": device, **scene}, color=color, depth=depth | LENS, **lens)
+        return sim.step()[0].data
+
+    on_cpu, on_gpu = frame("cpu"), frame("cuda")
+    assert on_cpu.depth.isnan().any() and ((on_cpu.depth > 2.1) & (on_cpu.depth < 3.8)).any()
+    assert torch.isclose(on_gpu.depth.cpu(), on_cpu.depth, atol=1e-3, equal_nan=True).float().mean() > 0.99
+    assert ((on_gpu.color.cpu().float() - on_cpu.color).abs() <= 2).float().mean() > 0.99
 
 
 def test_cameras_of_different_sizes_publish_from_the_gpu(studio):

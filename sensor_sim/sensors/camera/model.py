@@ -1,7 +1,8 @@
 """A camera: colour, depth, points, segmentation, normals, detections and flow of one state."""
 
+import logging
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,18 +11,35 @@ from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrice
 from sensor_sim.messages import markers
 from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State
 from sensor_sim.plugin.kernels import RayContext
-from sensor_sim.sensors.camera import outputs
+from sensor_sim.sensors.camera import exposure, outputs
 from sensor_sim.sensors.camera.cloud import fill_cloud
+from sensor_sim.sensors.camera.denoise import Denoiser
+from sensor_sim.sensors.camera.depth_errors import add_depth_errors
+from sensor_sim.sensors.camera.depth_surfaces import SurfaceFinder
 from sensor_sim.sensors.camera.detections import detection_shapes
+from sensor_sim.sensors.camera.fog import add_fog
 from sensor_sim.sensors.camera.imager import Imager
-from sensor_sim.sensors.camera.noise import add_shot_noise, add_stereo_errors
+from sensor_sim.sensors.camera.noise import add_shot_noise
 from sensor_sim.sensors.camera.options import CameraOptions
+from sensor_sim.sensors.camera.rows import empty
 from sensor_sim.sensors.camera.stereo import StereoPairs
 from sensor_sim.sensors.labels import Labels, Level, make_labels
+
+_log = logging.getLogger(__name__)
 
 _FRUSTUM_LENGTH = 0.2  # m
 _MOST_LABELS = 2**16
 _INTEGER_FIELDS = ("segmentation", "detection_count", "detection_ids", "detection_labels")
+
+
+class _Unit(NamedTuple):
+    """What makes one camera's true images."""
+
+    imager: Imager
+    surfaces: SurfaceFinder | None
+    denoiser: Denoiser | None
+    is_in_fog: bool
+    fog_depth: Any  # room for the colour camera's own depth, if fog needs it and no channel has it
 
 
 class Camera(SensorModel[CameraOptions], name="camera"):
@@ -63,7 +81,7 @@ class Camera(SensorModel[CameraOptions], name="camera"):
     def working_bytes(cls, options: CameraOptions, n_envs: int) -> int:
         """The lenses' rays, and the scratch images of each environment."""
         return sum(lens.width * lens.height for lens in {options.lens(), options.depth_calibration.lens()}) * (
-            16 + (12 if options.needs_geoms else 4) * n_envs
+            16 + ((12 if options.needs_geoms else 4) + (8 if options.depth.signal_range else 0)) * n_envs
         )
 
     def build(self) -> None:
@@ -71,7 +89,11 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         self._labels = [self._make_labels(options) for options in self.options]
         levels: tuple[Level, ...] = ("entity", "label") if "detections" in self.options[0].channels else ()
         self._detection_names = {level: make_labels(self.world, level).names for level in levels}
-        self._imagers: list[Imager] = []
+        self._units: list[_Unit] = []
+        self._extinction, self._exposures = self.world.blueprint.weather.extinction, None
+        if any(options.color.auto_exposure for options in self.options):
+            self._exposures = self.memory("exposure", exposure.MEMORY_SHAPE, np.nan).numpy()
+            self.skippable = False  # type: ignore[misc]  # Each frame is metered for the next, whoever reads it.
         self.shows_markers = any(options.debug_view for options in self.options)
         self.reconfigure()
 
@@ -82,18 +104,29 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         return labels
 
     def reconfigure(self) -> None:
-        imagers = []
+        units = []
         for sensor, (name, options) in enumerate(zip(self.names, self.options, strict=True)):
             self._pairs.rectification(name, options)
-            if self._imagers and self._imagers[sensor].options == options:
-                imagers.append(self._imagers[sensor])
+            if self._units and self._units[sensor].imager.options == options:
+                units.append(self._units[sensor])
                 continue
             try:
-                ids = self._labels[sensor].ids
-                imagers.append(Imager(name, options, self.context(RayContext), ids, self.period, self.gpu))
+                units.append(self._make_unit(name, options, self._labels[sensor].ids))
             except ConfigError as error:
                 raise ConfigError(f"sensors.{name}.{error}") from None
-        self._imagers = imagers
+        self._units = units
+
+    def _make_unit(self, name: str, options: CameraOptions, ids: Array) -> _Unit:
+        context, denoiser = self.context(RayContext), Denoiser() if options.denoise else None
+        imager, surfaces, fog_depth = Imager(name, options, context, ids, self.period, self.gpu), None, None
+        if SurfaceFinder.is_needed(options, self.world.blueprint):
+            surfaces = SurfaceFinder(name, options, context, self.period, self.gpu)
+        is_in_fog = bool(self._extinction) and "color" in self.internal_shape(options) and not options.debug_view
+        if is_in_fog and (options.depth.is_separate or not options.has_depth):
+            fog_depth = empty(self.gpu, (self.n_envs, *imager.lens.shape), np.float32)
+        if is_in_fog and (imager.lens.rays[..., 2] < 0).any():
+            self.world.warn_once(_log, f"sensor {name!r} shows no fog beyond 90° from its axis, where it has no depth")
+        return _Unit(imager, surfaces, denoiser, is_in_fog, fog_depth)
 
     def label_names(self, sensor: str, level: Level | None = None) -> list[str]:
         """What each id in a camera's segmentation image stands for.
@@ -112,10 +145,22 @@ class Camera(SensorModel[CameraOptions], name="camera"):
     def measure(self, state: State, out: Any) -> None:
         arrays = vars(out)
         for sensor in self._wanted(state):
-            self._imagers[sensor].render(state, sensor, {name: array[:, sensor] for name, array in arrays.items()})
+            imager, surfaces, denoiser, is_in_fog, fog_depth = self._units[sensor]
+            images, color = {name: array[:, sensor] for name, array in arrays.items()}, imager.options.color
+            if surfaces:
+                surfaces.render(state, sensor, images)
+            imager.render(state, sensor, images if fog_depth is None else images | {"color_depth": fog_depth})
+            if denoiser:
+                denoiser.clean(images["color"], color.encoding == "bgr8")
+            if is_in_fog:
+                depth = images["depth"] if fog_depth is None else fog_depth
+                add_fog(state, self.gpu, out.color, sensor, depth, imager.lens, color, self._extinction)
 
     def skips(self, stage: str) -> bool:
-        is_disturbed = any(options.color.shot_noise or options.depth.has_stereo_errors for options in self.options)
+        is_disturbed = any(unit.surfaces for unit in self._units) or any(
+            options.color.shot_noise or options.color.is_rescaled or options.depth.has_stereo_errors
+            for options in self.options
+        )
         return (stage == "disturb" and not is_disturbed) or (
             stage == "project" and "points" not in self.options[0].channels
         )
@@ -123,20 +168,22 @@ class Camera(SensorModel[CameraOptions], name="camera"):
     def disturb(self, state: State, value: Any) -> None:
         arrays = vars(value)
         for sensor in self._wanted(state):
-            options = self.options[sensor]
+            options, (imager, surfaces, *_) = self.options[sensor], self._units[sensor]
+            if "color" in arrays and options.color.is_rescaled:
+                exposure.expose(state, self.gpu, arrays["color"], sensor, imager.lens, options.color, self._exposures)
             if "color" in arrays and options.color.shot_noise:
                 add_shot_noise(state, self.gpu, arrays["color"], sensor, options.color.shot_noise)
-            if "depth" in arrays and options.depth.has_stereo_errors:
-                lens = self._imagers[sensor].depth_lens
-                add_stereo_errors(state, self.gpu, arrays["depth"], sensor, lens, options.depth)
+            if "depth" in arrays and (options.depth.has_stereo_errors or surfaces):
+                scene = surfaces.seen if surfaces else None, self._extinction, self.period
+                add_depth_errors(state, self.gpu, arrays["depth"], sensor, imager.depth_lens, options.depth, *scene)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         for sensor in self._wanted(state):
-            fill_cloud(state, sensor, self._imagers[sensor], value, out, self.gpu)
+            fill_cloud(state, sensor, self._units[sensor].imager, value, out, self.gpu)
 
     @classmethod
     def frames(cls, options: CameraOptions) -> dict[str, Array]:
-        depth = {outputs.DEPTH_FRAME: options.depth.optical_pose()} if options.depth.is_separate else {}
+        depth = {outputs.DEPTH_FRAME: options.depth.optical_pose()} if options.has_depth_frame else {}
         return {outputs.COLOR_FRAME: OPTICAL_IN_MOUNT} | depth
 
     @classmethod

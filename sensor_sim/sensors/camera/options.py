@@ -15,6 +15,7 @@ from sensor_sim.plugin import (
     NonNegative,
     OneOrMany,
     Positive,
+    Probability,
     SensorOptions,
     Vector3,
     with_calibrated_mount,
@@ -23,8 +24,9 @@ from sensor_sim.sensors.labels import Level
 
 Channel = Literal["color", "depth", "points", "segmentation", "normals", "detections", "flow"]
 _Duration = Annotated[float, Field(ge=0, le=10)]
+_FrameName = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]
 _RENDERERS_OF_KEY = {
-    **dict.fromkeys(("samples", "bounces", "aperture", "focus_distance"), ("pathtrace",)),
+    **dict.fromkeys(("samples", "bounces", "aperture", "focus_distance", "denoise"), ("pathtrace",)),
     **dict.fromkeys(("readout_time", "exposure_time"), ("raycast", "pathtrace")),
     **dict.fromkeys(("reflections", "exposure_samples"), ("raycast",)),
     "antialiasing": ("raycast", "pyrender"),
@@ -32,7 +34,7 @@ _RENDERERS_OF_KEY = {
 _CHANNELS_OF_KEY = {
     **dict.fromkeys(("color", "shadows", "debug_view", "renderer"), ("color", "points")),
     **dict.fromkeys(("antialiasing", "reflections", "exposure_time"), ("color", "points")),
-    "depth": ("depth", "points"),
+    **dict.fromkeys(("depth", "depth_optical_frame_id"), ("depth", "points")),
     "points_frame": ("points",),
     "normals_frame": ("normals",),
     "segmentation_level": ("segmentation",),
@@ -51,6 +53,22 @@ class ColorOptions(ErrorOptions):
     """With `compressed: jpeg`."""
     shot_noise: NonNegative = 0.0
     """Standard deviation of photon noise in a white pixel [levels]; it grows with the square root of the level."""
+    vignetting: Probability = 0.0
+    """How much of the cos⁴ law darkens the image away from the axis: 1 is a simple lens, and 0 a corrected one."""
+    auto_exposure: bool = False
+    """Brighten or darken each frame toward a mean of `target_level`, by what the frames before it showed."""
+    target_level: Annotated[float, Field(ge=1, le=254)] = 118.0
+    """The mean level that `auto_exposure` aims at."""
+    exposure_lag: NonNegative = 0.2
+    """The time constant with which `auto_exposure` follows a change of light [s]."""
+    max_gain: Annotated[float, Field(ge=1, le=1e4)] = 64.0
+    """The greatest factor by which `auto_exposure` multiplies or divides the light."""
+    fog_color: tuple[Probability, Probability, Probability] = (0.8, 0.8, 0.8)
+    """What the distance fades to in the fog or rain of `world.weather`: red, green and blue, from 0 to 1."""
+
+    @property
+    def is_rescaled(self) -> bool:
+        return bool(self.vignetting or self.auto_exposure)
 
 
 class DepthOptions(LensOptions, ErrorOptions):
@@ -59,6 +77,8 @@ class DepthOptions(LensOptions, ErrorOptions):
     encoding: Literal["32FC1", "16UC1", "both"] = "32FC1"
     """Of `depth/image_raw`: metres, or millimetres with 0 for every invalid value. `both` puts millimetres there and
     metres on `depth/image`. The tensor is always in metres."""
+    compressed: Literal["none", "png"] = "none"
+    """Also publish `depth/image_raw/compressedDepth`, in this format."""
     xyz: Vector3 = (0.0, 0.0, 0.0)
     """The depth camera's position in the mount's frame [m]."""
     rpy: Vector3 = (0.0, 0.0, 0.0)
@@ -75,6 +95,20 @@ class DepthOptions(LensOptions, ErrorOptions):
     """The greatest depth that is measured [m]; what is further reads +inf. By default only `far` limits it."""
     max_incidence_deg: Annotated[float, Field(gt=0, le=90)] = 90.0
     """A surface whose normal is further than this from the ray reads NaN [°]."""
+    noise_window: Annotated[float, Field(ge=1, le=128)] = 1.0
+    """The width over which noise, holes and edges spread [pixels]. The noise of pixels that are half of it apart
+    correlates 0.5. With 1 each pixel has its own."""
+    flying_pixels: Probability = 0.0
+    """The share of the pixels at a jump in depth, of those that are not lost, that lie between its two surfaces."""
+    edge_holes: Probability = 0.0
+    """The share of the pixels at a jump in depth that read NaN."""
+    hole_probability: Probability = 0.0
+    """The share of all pixels that read NaN, whatever they show."""
+    glass_holes: Probability = 0.5
+    """The share of the pixels on `material: glass` that read NaN. The others measure what is behind it."""
+    signal_range: Positive | None = None
+    """Up to where a white, matte surface that faces the camera has no holes [m]. One that is dark, shiny or slanted
+    gets them sooner. By default the light always suffices."""
 
     def optical_pose(self) -> Array:
         """Of its optical frame, in the mount's frame."""
@@ -91,8 +125,20 @@ class DepthOptions(LensOptions, ErrorOptions):
         return self.has_own_lens or any(self.xyz) or any(self.rpy)
 
     @property
+    def has_smooth_noise(self) -> bool:
+        return self.noise_window > 1 and any(self.noise + self.noise_density)
+
+    @property
     def has_stereo_errors(self) -> bool:
-        return bool(self.baseline or self.min_range or self.max_range or self.max_incidence_deg < 90)
+        """Whether it has errors beside those of the readout and of the surfaces."""
+        has_limits = self.min_range or self.max_range or self.max_incidence_deg < 90
+        has_losses = self.flying_pixels or self.edge_holes or self.hole_probability
+        return bool(self.baseline or has_limits or has_losses or self.has_smooth_noise)
+
+    def for_readout(self) -> Self:
+        if not self.has_smooth_noise:
+            return self
+        return self.model_copy(update={key: (0.0,) * len(getattr(self, key)) for key in ("noise", "noise_density")})
 
     @model_validator(mode="after")
     def _check_baseline(self) -> Self:
@@ -106,7 +152,9 @@ class CameraOptions(LensOptions, SensorOptions):
         {*LIVE_LENS_KEYS, "look_at", "near", "far", "aperture", "focus_distance", "color.shot_noise"}
         | {f"depth.{key}" for key in LIVE_LENS_KEYS}
         | {"depth.disparity_noise", "depth.disparity_step", "depth.max_incidence_deg"}
-        | {"depth.min_range", "depth.max_range"}
+        | {"depth.min_range", "depth.max_range", "depth.noise_window", "depth.signal_range"}
+        | {"depth.flying_pixels", "depth.edge_holes", "depth.hole_probability", "depth.glass_holes"}
+        | {"color.vignetting", "color.target_level", "color.exposure_lag", "color.max_gain", "color.fog_color"}
     )
 
     look_at: Vector3 | None = None
@@ -115,8 +163,11 @@ class CameraOptions(LensOptions, SensorOptions):
     """Where a camchain's IMU is in the link's frame or, if it has no IMU, the mount of its `cam0` [m]."""
     calibration_rpy: Vector3 = (0.0, 0.0, 0.0)
     """The roll, pitch and yaw of that IMU or mount [rad]."""
-    optical_frame_id: Annotated[str, Field(pattern=r"^[^/\s]\S*$")] | None = None
+    optical_frame_id: _FrameName | None = None
     """The frame of the messages; by default `frame_id` with `_optical` added. It may be a link that is at that pose."""
+    depth_optical_frame_id: _FrameName | None = None
+    """The same for the depth image and the cloud; by default `frame_id` with `_depth_optical` added if the depth camera
+    has a lens or a mount of its own, and else the colour camera's."""
     near: Positive = 0.05
     """The least depth that is seen [m]. Nearer surfaces read -inf in depth, and the other channels see past them."""
     far: Annotated[float, Field(gt=0, le=1e6)] = 100.0
@@ -163,6 +214,8 @@ class CameraOptions(LensOptions, SensorOptions):
     """The diameter of a thin lens [m]; 0 keeps all in focus (pathtrace)."""
     focus_distance: Positive = 1.0
     """The depth that is sharp with an `aperture` [m] (pathtrace)."""
+    denoise: bool = False
+    """Take the grain out with Open Image Denoise, which needs the `denoise` extra (pathtrace)."""
 
     def mount(self) -> Pose:
         if self.look_at is None:
@@ -175,7 +228,17 @@ class CameraOptions(LensOptions, SensorOptions):
         return super().idle_keys() | ({} if self.aperture else {"focus_distance": "aperture is 0, so all is in focus"})
 
     def frame_name(self, frame_id: str, suffix: str) -> str:
-        return (suffix == "_optical" and self.optical_frame_id) or super().frame_name(frame_id, suffix)
+        given = {"_optical": self.optical_frame_id, "_depth_optical": self.depth_optical_frame_id}
+        return given.get(suffix) or super().frame_name(frame_id, suffix)
+
+    @property
+    def has_depth(self) -> bool:
+        """Whether a depth image is made, for itself or for the cloud."""
+        return "depth" in self.channels or "points" in self.channels
+
+    @property
+    def has_depth_frame(self) -> bool:
+        return self.depth.is_separate or self.depth_optical_frame_id not in (None, self.optical_frame_id)
 
     @property
     def depth_calibration(self) -> LensOptions:
@@ -204,6 +267,8 @@ class CameraOptions(LensOptions, SensorOptions):
             raise ValueError(f"near ({self.near}) must be less than far ({self.far})")
         if self.look_at is not None and any(self.rpy):
             raise ValueError("look_at and rpy both aim the camera: give one of them")
+        if self.depth.is_separate and self.optical_frame_id and self.optical_frame_id == self.depth_optical_frame_id:
+            raise ValueError("depth has a lens or a mount of its own, so its frame cannot be optical_frame_id too")
         if self.look_at == self.xyz:
             raise ValueError(f"look_at is {list(self.xyz)}, the camera's own position")
         return self
@@ -226,8 +291,12 @@ class CameraOptions(LensOptions, SensorOptions):
                 raise ValueError(f"{key} does nothing unless channels has {' or '.join(channels)}")
         if _is_changed(self, "exposure_samples") and not self.exposure_time:
             raise ValueError("exposure_samples does nothing without an exposure_time")
-        if _is_changed(self.color, "compressed") and "color" not in self.channels:
-            raise ValueError("color.compressed does nothing unless channels has color")
+        for channel in ("color", "depth"):
+            if _is_changed(getattr(self, channel), "compressed") and channel not in self.channels:
+                raise ValueError(f"{channel}.compressed does nothing unless channels has {channel}")
+        for key in ("target_level", "exposure_lag", "max_gain"):
+            if _is_changed(self.color, key) and not self.color.auto_exposure:
+                raise ValueError(f"color.{key} does nothing without color.auto_exposure")
         if self.depth.encoding == "both" and "depth" not in self.channels:
             raise ValueError("depth.encoding: both does nothing unless channels has depth")
         if _is_changed(self.color, "jpeg_quality") and self.color.compressed != "jpeg":

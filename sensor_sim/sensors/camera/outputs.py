@@ -8,6 +8,7 @@ from PIL import Image
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
+from sensor_sim.messages.compressed_depth import compressed_depth
 from sensor_sim.messages.detections import DETECTIONS_2D, DETECTIONS_3D, detection_array
 from sensor_sim.messages.point_cloud import point_cloud
 from sensor_sim.plugin import Outgoing, image_message
@@ -19,6 +20,7 @@ from sensor_sim.sensors.labels import Labels
 COLOR_FRAME, DEPTH_FRAME = "_optical", "_depth_optical"
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 _COMPRESSED, _COLORED = "color/image_raw/compressed", "segmentation/image_color"
+_COMPRESSED_DEPTH = "depth/image_raw/compressedDepth"
 _METRIC_DEPTH = "depth/image"  # depth_image_proc's name for metres, beside millimetres on `depth/image_raw`
 _DETECTION_TYPES = {
     "boxes": DETECTIONS_2D,
@@ -41,23 +43,22 @@ def topic_types(options: CameraOptions) -> dict[str, str]:
             types |= {f"{channel}/image_raw": _IMAGE, f"{channel}/camera_info": _INFO}
     if "color" in options.channels and options.color.compressed != "none":
         types[_COMPRESSED] = "sensor_msgs/msg/CompressedImage"
+    if options.depth.compressed != "none":
+        types[_COMPRESSED_DEPTH] = "sensor_msgs/msg/CompressedImage"
     if options.depth.encoding == "both":
         types[_METRIC_DEPTH] = _IMAGE
     return types | ({_COLORED: _IMAGE} if "segmentation" in options.channels else {})
 
 
-def _is_of_depth_camera(output: str, options: CameraOptions) -> bool:
-    return output.startswith(("depth", "points")) and options.depth.is_separate
-
-
 def _header(output: str, sample: Outgoing) -> messages.Message:
     if output == "points" and sample.options.points_frame == "world":
         return messages.header(sample.stamp_ns, "world")
-    return sample.header(DEPTH_FRAME if _is_of_depth_camera(output, sample.options) else COLOR_FRAME)
+    is_in_depth_frame = output.startswith(("depth", "points")) and sample.options.has_depth_frame
+    return sample.header(DEPTH_FRAME if is_in_depth_frame else COLOR_FRAME)
 
 
 def camera_info(output: str, sample: Outgoing, pair: Rectification | None) -> messages.Message:
-    is_of_depth = _is_of_depth_camera(output, sample.options)
+    is_of_depth = output.startswith("depth") and sample.options.depth.is_separate
     calibration = sample.options.depth_calibration if is_of_depth else sample.options
     lens = calibration.lens()
     if pair is None or is_of_depth:
@@ -86,11 +87,17 @@ def data_message(output: str, sample: Outgoing, labels: Labels) -> messages.Mess
         return image_message(header, data.flow, "32FC2")
     if output.startswith("color"):
         return image_message(header, data.color, options.color.encoding)
-    if output == _METRIC_DEPTH or options.depth.encoding == "32FC1":
-        return image_message(header, data.depth, "32FC1")
-    millimetres = np.rint(data.depth * np.float32(1000))
+    is_metric = output == _METRIC_DEPTH or options.depth.encoding == "32FC1"
+    depth = data.depth if is_metric else _millimetres(data.depth)
+    if output == _COMPRESSED_DEPTH:
+        return compressed_depth(header, depth)
+    return image_message(header, depth, "32FC1" if is_metric else "16UC1")
+
+
+def _millimetres(metres: Array) -> Array:
+    millimetres = np.rint(metres * np.float32(1000))
     is_valid = (millimetres > 0) & (millimetres <= FARTHEST_MILLIMETRES)
-    return image_message(header, np.where(is_valid, millimetres, 0).astype(np.uint16), "16UC1")
+    return np.where(is_valid, millimetres, 0).astype(np.uint16)
 
 
 def detections(output: str, sample: Outgoing, entities: Sequence[str], labels: Sequence[str]) -> bytes:

@@ -2,11 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.plugin import State
 
 _ROWS_A_TASK = 120
+
+
+def empty(gpu: Gpu | None, shape: tuple[int, ...], dtype: Any) -> Any:
+    """Room for a kernel to work in, on the device where it runs."""
+    return gpu.empty(shape, dtype) if gpu and all(shape) else np.empty(shape, dtype)
 
 
 def for_rows(state: State, gpu: Gpu | None, function: Any, images: Any, *arguments: Any) -> None:
