@@ -58,6 +58,10 @@ class ErrorOptions(Options):
             raise ValueError("bias_instability needs a bias_correlation_time above 0")
         return self
 
+    def for_readout(self) -> Self:
+        """The errors that the `readout` stage applies. A type that draws some of them itself leaves those out."""
+        return self
+
 
 ERROR_KEYS = tuple(ErrorOptions.model_fields)
 

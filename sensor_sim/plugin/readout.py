@@ -158,7 +158,7 @@ def _settings(errors_by_key: Mapping[str, ErrorOptions], shape: Shape, period: f
     last_axis = shape[-1] if shape else 1
     rows = []
     for where, errors in errors_by_key.items():
-        rows.append([getattr(errors, key) or (math.inf,) * (key == "limit") for key in ERROR_KEYS])
+        rows.append([getattr(errors.for_readout(), key) or (math.inf,) * (key == "limit") for key in ERROR_KEYS])
         for key, values in zip(ERROR_KEYS, rows[-1], strict=True):
             if len(values) not in (1, last_axis):
                 raise ConfigError(f"{where}.{key}: {list(values)} has {len(values)} values; give 1 or {last_axis}")

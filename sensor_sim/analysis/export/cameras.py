@@ -9,10 +9,11 @@ import numpy as np
 
 from sensor_sim.analysis.export.poses import PoseHistory
 from sensor_sim.analysis.export.source import NONE, ExportedBag, is_truth
-from sensor_sim.analysis.pictures import IMAGE_TYPES, pixels
+from sensor_sim.analysis.pictures import IMAGE_TYPES, encoding_of, pixels
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
+from sensor_sim.messages.compressed_depth import is_compressed_depth
 from sensor_sim.render.lens import COEFFICIENT_COUNTS, Lens
 
 _log = logging.getLogger(__name__)
@@ -116,7 +117,8 @@ def find_depth(source: ExportedBag, color: RecordedCamera) -> RecordedCamera | N
     """The user's choice, or else the depth images whose topic is nearest to the colour images'."""
 
     def is_depth(topic: str) -> bool:
-        return getattr(source.first(topic), "encoding", "") in _DEPTH_ENCODINGS and "segmentation" not in topic
+        is_readable = hasattr(first := source.first(topic), "encoding") or is_compressed_depth(first)
+        return is_readable and encoding_of(first) in _DEPTH_ENCODINGS and "segmentation" not in topic
 
     if source.choices.depth == NONE:
         return None
@@ -125,8 +127,9 @@ def find_depth(source: ExportedBag, color: RecordedCamera) -> RecordedCamera | N
             raise ConfigError(f"--depth: {topic} has no depth images, which are {' or '.join(_DEPTH_ENCODINGS)}")
         return RecordedCamera(source, topic)
 
-    def distance(topic: str) -> tuple[bool, int]:
-        return source.frame(topic) != color.frame, -len(os.path.commonpath([topic, color.topic]))
+    def distance(topic: str) -> tuple[bool, int, bool]:
+        is_compressed = topic.endswith("/compressedDepth")
+        return source.frame(topic) != color.frame, -len(os.path.commonpath([topic, color.topic])), is_compressed
 
     device = _folder(color.topic).rpartition("/")[0]
     topics = [
@@ -155,7 +158,7 @@ def undistorted(lens: Lens) -> Lens:
 
 
 def _folder(topic: str) -> str:
-    return topic.removesuffix("/compressed").rpartition("/")[0]
+    return topic.removesuffix("/compressed").removesuffix("/compressedDepth").rpartition("/")[0]
 
 
 def _preference(topic: str) -> tuple[bool, bool]:

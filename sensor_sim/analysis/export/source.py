@@ -136,7 +136,7 @@ class ExportedBag:
         def evidence(name: str, keys: Mapping[str, Any]) -> tuple[int, bool, bool]:
             given = [each.lstrip("/~") for each in keys.get("topics", {}).values()]
             own = keys.get("frame_id") or name
-            frames = (own, keys.get("optical_frame_id") or f"{own}_optical", f"{own}_depth_optical")
+            frames = (own, *(keys.get(f"{each}_frame_id") or f"{own}_{each}" for each in ("optical", "depth_optical")))
             matched = max((len(each) for each in given if topic.endswith(f"/{each}")), default=0)
             return matched, any(frame.endswith(f"/{each}") for each in frames), f"/{name}/" in topic
 

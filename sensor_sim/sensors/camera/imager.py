@@ -46,8 +46,10 @@ class Imager:
         labels: Array,
         period: float,
         gpu: Gpu | None,
+        unseen: Array | tuple[()] = (),
     ) -> None:
-        world = context.world
+        """It sees through the geoms in `unseen`, as it does through its housing."""
+        world, self._unseen = context.world, unseen
         self.options, self._step_ns, self._body = options, world.step_ns, world.names.body(options.link)
         self.lens, self.depth_lens = options.lens(), options.depth_calibration.lens()
         mount = frames_of(options.mount())
@@ -73,6 +75,8 @@ class Imager:
             sights.append(self._sight(self.depth_lens, self.depth_frame_in_link))
         geometry, sights = context.geometry(), [sight for sight in sights if len(sight.directions)]
         hidden = context.hidden(name, geometry, sights, options.ignore_links, options.far)
+        if len(self._unseen):
+            hidden = geometry.hide(np.array([*hidden.geoms, *self._unseen]), np.array([*hidden.triangles], int))
         shared = {key: value for key, value in options if key in Settings.__dataclass_fields__}
         is_bgr, in_world = options.color.encoding == "bgr8", options.normals_frame == "world"
         settings = Settings(gpu=gpu, labels=labels, is_bgr=is_bgr, normals_in_world=in_world, **shared)
@@ -90,13 +94,15 @@ class Imager:
         return frames_of(state.bodies[:, self._body])
 
     def render(self, state: State, sensor: int, out: dict[str, Any]) -> None:
-        """Fill the (envs, ...) arrays, which are named after their fields."""
+        """Fill the (envs, ...) arrays, which are named after their fields, or `color_depth` for the colour lens's."""
         targets, options = Targets._make(map(out.get, Targets._fields)), self.options
         size = len(state.mounts), *self.lens.shape
         readout_ns = 0 if self._flow else state.span_ns  # The span of a frame with flow is the wait for the next.
         if options.depth.is_separate and targets.depth is not None:
-            self._expose(state, sensor, self.depth_lens, self.depth_frame_in_link, Targets(depth=targets.depth), 0)
+            self.render_depth(state, sensor, targets.depth)
             targets = targets._replace(depth=None)
+        if "color_depth" in out:
+            targets = targets._replace(depth=out["color_depth"])
         if (options.debug_view or self._flow) and targets.depth is None:
             targets = targets._replace(depth=np.empty(size, np.float32))
         if options.needs_geoms and targets.segmentation is None:
@@ -109,6 +115,12 @@ class Imager:
             for env, frame in enumerate(composed(self.link_frames(state), self.frame_in_link)):
                 images = targets.color[env], targets.depth[env]
                 draw_markers(state.markers[env], self.lens, frame, options.near, *images, options.color.encoding)
+
+    def render_depth(self, state: State, sensor: int, depth: Any, ids: Any = None) -> None:
+        """The depth camera's view alone: its depths, and the labels of what it shows. Either may be None."""
+        readout_ns = state.span_ns if self.options.readout_time and not self.options.depth.is_separate else 0
+        targets = Targets(depth=depth, segmentation=ids)
+        self._expose(state, sensor, self.depth_lens, self.depth_frame_in_link, targets, readout_ns)
 
     def _label(self, state: State, images: Targets, readout_ns: int, out: dict[str, Any]) -> None:
         """Work out the channels that follow from the geoms in `images.segmentation`, and then put its own ids there."""

@@ -126,4 +126,4 @@ def _repeats_another(topic: OfferedTopic, types: Mapping[str, str]) -> bool:
     if last in ("heatmap", "wrench"):
         return bool(folder) and not PAD_READINGS.keys().isdisjoint(beside.values())
     twins = {"compressed": folder, "image": f"{folder}/image_raw", "image_raw": f"{folder}/image_color"}
-    return twins.get(last) in types
+    return twins.get(last.removesuffix("Depth")) in types
