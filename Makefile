@@ -27,6 +27,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 bench: $(READY)
+	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/ray_rate.py
 	$(BIN)/python benchmarks/scaling.py
@@ -37,6 +38,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/labels.py
 	$(BIN)/python benchmarks/faults.py
 	$(BIN)/python benchmarks/node.py demo
+	$(BIN)/python benchmarks/node.py warehouse
 	$(BIN)/python benchmarks/node.py all
 
 setup: $(READY)

@@ -50,8 +50,13 @@ def interpreter(peer: str) -> str | None:
 
 
 def run(peer: str, scene: str, workload: str, seconds: float) -> dict[str, Any]:
+    return run_script(peer, f"bench_{peer}.py", scene, workload, f"--seconds={seconds}")
+
+
+def run_script(peer: str, *arguments: str) -> dict[str, Any]:
+    """The JSON line that a script prints in a peer's environment, and whether it compiled any of our kernels."""
     python, environment = str(interpreter(peer)), dict(os.environ)
-    command = [python, f"bench_{peer}.py", scene, workload, f"--seconds={seconds}"]
+    command = [python, *arguments]
     if peer == "drake":
         command = ["xvfb-run", "-a", *command, "--renderer=gl"]
     elif peer == "genesis":
@@ -64,8 +69,9 @@ def run(peer: str, scene: str, workload: str, seconds: float) -> dict[str, Any]:
         environment["__EGL_VENDOR_LIBRARY_DIRS"] = "/usr/share/glvnd/egl_vendor.d"
     result = subprocess.run(command, cwd=_HERE, env=environment, capture_output=True, text=True, check=False)
     if result.returncode:
-        sys.exit(f"{result.stderr}\n{peer} failed on {workload}")
-    return json.loads(next(line for line in reversed(result.stdout.splitlines()) if line.startswith("{")))
+        sys.exit(f"{result.stderr}\n{peer} failed on {' '.join(arguments)}")
+    figures = json.loads(next(line for line in reversed(result.stdout.splitlines()) if line.startswith("{")))
+    return figures | {"has_compiled": "Compiling kernels" in result.stderr}
 
 
 def peer_factor(peer: str, row: Row, seconds: float) -> float:

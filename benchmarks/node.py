@@ -1,7 +1,8 @@
 """The node at a real-time factor of 1, with a subscriber on every topic: `python node.py all` prints one JSON line.
 
-`all` is the workload of that name with its camera and LiDAR delayed by 50 ms; `demo` is config/demo.yaml. A message is
-late by the wall time from its availability to its arrival in the subscriber's process.
+`all` is the workload of that name with its camera and LiDAR delayed by 50 ms; `demo` and `warehouse` are
+those files in config/. A message is late by the wall time from its availability to its arrival in the
+subscriber's process.
 """
 
 import argparse
@@ -49,14 +50,14 @@ def lateness_ms(run: listener.Run, topic: str, delay: float, factor: float) -> n
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["all", "demo"])
+    parser.add_argument("workload", choices=["all", "demo", "warehouse"])
     parser.add_argument("--scene", type=Path, default=Path(__file__).with_name("room.xml"))
     parser.add_argument("--seconds", type=float, default=10.0, help="simulated time to run for")
     parser.add_argument("--factor", type=float, default=1.0, help="the real-time factor to aim for")
     parser.add_argument("--record", action="store_true", help="write a bag meanwhile, as the demo does")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        file = SHARE_DIRECTORY / "config" / "demo.yaml"
+        file = SHARE_DIRECTORY / "config" / f"{arguments.workload}.yaml"
         if arguments.workload == "all":
             file = write_workload(Path(folder), arguments.scene, arguments.seconds)
         run = listener.listen(
