@@ -31,6 +31,8 @@ class MaterialTable:
     """The place in `Blueprint.textures` of the one that colours it, or -1."""
     opaque_texture: Ids
     """The same, but -1 too where the model gives that texture as one with opacity."""
+    maps: Ids
+    """(materials, 4): the same for its normal, roughness, metal and emissive maps."""
     repeat: Rows
     """How often the texture repeats along u and v."""
     repeats_per_metre: Mask
@@ -99,6 +101,9 @@ class Light:
 
 def read_materials(model: mujoco.MjModel) -> MaterialTable:
     opaque, translucent = (model.mat_texid[:, role.value] for role in (_Role.mjTEXROLE_RGB, _Role.mjTEXROLE_RGBA))
+    roles = _Role.mjTEXROLE_NORMAL, _Role.mjTEXROLE_ROUGHNESS, _Role.mjTEXROLE_METALLIC, _Role.mjTEXROLE_EMISSIVE
+    maps = model.mat_texid[:, [role.value for role in roles]]
+    maps[:, 1:3] = np.where(maps[:, 1:3] < 0, model.mat_texid[:, [_Role.mjTEXROLE_ORM.value]], maps[:, 1:3])
     return MaterialTable(
         emission=copied(model.mat_emission),
         specular=copied(model.mat_specular),
@@ -108,6 +113,7 @@ def read_materials(model: mujoco.MjModel) -> MaterialTable:
         roughness=copied(model.mat_roughness),
         texture=copied_ids(np.maximum(opaque, translucent)),
         opaque_texture=copied_ids(opaque),
+        maps=copied_ids(maps),
         repeat=copied(model.mat_texrepeat),
         repeats_per_metre=copied(model.mat_texuniform, bool),
     )

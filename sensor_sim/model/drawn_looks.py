@@ -73,5 +73,7 @@ def _with_copies(table: MaterialTable, materials: Any, texture: int) -> Material
         added = np.concatenate([values, plain])[materials]
         if name in ("texture", "opaque_texture"):
             added[:] = texture
+        elif name == "maps":  # They belong to the image that is replaced.
+            added[:] = -1
         columns[name] = viewed(np.concatenate([values, added]))
     return MaterialTable(**columns)

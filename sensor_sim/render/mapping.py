@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.compute.lane_memory import gather
-from sensor_sim.compute.lanes import Floats, Ints, Vectors, splat, where
+from sensor_sim.compute.lanes import Floats, Ints, Vectors, lane, lane_bits, splat, where
 from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER
 from sensor_sim.render.facets import Hits
 from sensor_sim.render.materials import BOXED, CUBE, ROUND, Appearance
-from sensor_sim.render.shader import TINY, modulate, shader, turns, unit
+from sensor_sim.render.shader import TINY, modulate, shader, turns, unit, vector_of
 from sensor_sim.render.textures import Textures, bilinear, filtered, mip_level
 
 Place = tuple[Floats, Floats, Vectors, Vectors]
@@ -19,6 +19,7 @@ Place = tuple[Floats, Floats, Vectors, Vectors]
 
 _X, _Y, _Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 _U, _V = np.arange(2)
+_LEVEL = 2 * 128 / 255  # twice the channel of a normal map that tilts neither way
 _INSIDE_FACE = 0.49999  # keeps a point on a cube's edge from wrapping round to the opposite one
 
 
@@ -27,36 +28,39 @@ def place_on_shape(material: Any, shape: Any, point: Vectors, normal: Vectors) -
     """The face of the texture and the place in it, where a geom has no coordinates of its own; all in its frame."""
     to_unit = (material.to_unit[0], material.to_unit[1], material.to_unit[2])
     face, point = 0, modulate(point, to_unit)
-    if material.mapping == CUBE:
+    if material.layout == CUBE:
         face, place = _on_cube(point)
-    elif material.mapping == ROUND:
+    elif material.layout == ROUND:
         place = _repeated(material, _on_round_shape(shape, point, normal))
     else:
-        place = _repeated(material, _on_box(point, normal, material.mapping == BOXED))
+        place = _repeated(material, _on_box(point, normal, material.layout == BOXED))
     return face, (place[0], place[1], modulate(place[2], to_unit), modulate(place[3], to_unit))
 
 
 @shader
 def place_on_triangle(material: Any, texcoords: Array, hits: Hits, edges: tuple[Vectors, Vectors]) -> Place:
     """By the triangles' own coordinates, in the frame of the `edges` from their first corners."""
-    normal = unit(cross(edges[0], edges[1]))
-    dual = scale(normal, 1.0 / dot(normal, cross(edges[0], edges[1])))
-    gradients = cross(edges[1], dual), cross(dual, edges[0])
-    (u, along_u), (v, along_v) = (
-        _coordinate(texcoords, hits, gradients, _U),
-        _coordinate(texcoords, hits, gradients, _V),
-    )
+    area = cross(edges[0], edges[1])
+    normal = unit(area)
+    dual = scale(normal, 1.0 / dot(normal, area))
+    gradients, row = (cross(edges[1], dual), cross(dual, edges[0])), lane(hits.primitive, 0)
+    if lane_bits(hits.primitive != row):
+        us, vs = _gathered(texcoords, hits.primitive, _U), _gathered(texcoords, hits.primitive, _V)
+    else:
+        us, vs = vector_of(texcoords[np.uint32(row), :, _U]), vector_of(texcoords[np.uint32(row), :, _V])
+    (u, along_u), (v, along_v) = _coordinate(us, hits, gradients), _coordinate(vs, hits, gradients)
     return _repeated(material, (u, v, along_u, along_v))
 
 
 @shader
-def _coordinate(texcoords: Array, hits: Hits, gradients: tuple[Vectors, Vectors], axis: int) -> tuple[Floats, Vectors]:
-    at_a = gather(texcoords, (hits.primitive, 0, axis))
-    to_b, to_c = (
-        gather(texcoords, (hits.primitive, 1, axis)) - at_a,
-        gather(texcoords, (hits.primitive, 2, axis)) - at_a,
-    )
-    return at_a + to_b * hits.u + to_c * hits.v, add(scale(gradients[0], to_b), scale(gradients[1], to_c))
+def _gathered(texcoords: Array, rows: Ints, axis: int) -> Vectors:
+    return gather(texcoords, (rows, 0, axis)), gather(texcoords, (rows, 1, axis)), gather(texcoords, (rows, 2, axis))
+
+
+@shader
+def _coordinate(at_corners: Vectors, hits: Hits, gradients: tuple[Vectors, Vectors]) -> tuple[Floats, Vectors]:
+    to_b, to_c = at_corners[1] - at_corners[0], at_corners[2] - at_corners[0]
+    return at_corners[0] + to_b * hits.u + to_c * hits.v, add(scale(gradients[0], to_b), scale(gradients[1], to_c))
 
 
 @shader
@@ -73,6 +77,21 @@ def paint(textures: Textures, texture: int, face: Ints, place: Place, beam: tupl
     stretch = scale(subtract(direction, scale(normal, cosine)), width / max(abs(cosine), 1e-3))
     widths = width * norm(along_u), width * norm(along_v)
     return filtered(textures, texture, face, u, v, widths, (dot(along_u, stretch), dot(along_v, stretch)))
+
+
+@shader
+def bumped_normal(normal: Vectors, place: Place, texel: Vectors) -> Vectors:
+    """By a normal map whose red is to the right of the image and whose green is to its top, as in glTF and OpenGL.
+
+    The axes are the gradients of the texture's coordinates (Schüler, 2013), so a mesh needs no tangents.
+    """
+    right, down = (
+        unit(subtract(place[2], scale(normal, dot(place[2], normal)))),
+        unit(subtract(place[3], scale(normal, dot(place[3], normal)))),
+    )
+    aside = subtract(scale(right, 2.0 * texel[0] - _LEVEL), scale(down, 2.0 * texel[1] - _LEVEL))
+    bumped = unit(add(aside, scale(normal, max(2.0 * texel[2] - _LEVEL, 0.01))))
+    return where(dot(bumped, normal) > 0.0, bumped, normal)  # for NaN, from a degenerate triangle
 
 
 @shader

@@ -1,5 +1,7 @@
 """How each geom looks, as tables for the shading kernels."""
 
+import logging
+import weakref
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +13,13 @@ from sensor_sim.geometry.tessellation import BOX, CAPSULE, CYLINDER, ELLIPSOID, 
 from sensor_sim.model.blueprint import Blueprint, GeomKind
 from sensor_sim.render.textures import Textures, is_flat, load_textures
 
+_log = logging.getLogger(__name__)
+
 NO_TEXTURE, PLANAR, BOXED, ROUND, PER_VERTEX, CUBE = range(6)
 """The ways in which a texture is laid on a geom."""
-NO_SKY = -1
+NO_SKY = NO_LAYER = -1
+COLOR, NORMAL, ROUGHNESS, METAL, GLOW = range(5)
+"""A material's layers: its colour texture, and then its maps in the order of `MaterialTable.maps`."""
 
 MATERIAL = np.dtype(
     [
@@ -25,8 +31,11 @@ MATERIAL = np.dtype(
         ("reflectance", "f4"),
         ("metallic", "f4"),
         ("roughness", "f4"),
-        ("mapping", "i4"),
+        ("mapping", "i4"),  # of its colour texture
         ("texture", "i4"),
+        ("layout", "i4"),  # the mapping of all its layers, which it may have without a colour texture
+        ("layers", "i4", GLOW + 1),  # the texture of each, or NO_LAYER
+        ("layer_count", "i4"),  # up to the last that it has
         ("to_unit", "f4", 3),  # scales a point in the geom's frame to where the mapping takes it
         ("repeat", "f4", 2),
         ("offset", "f4", 2),
@@ -45,6 +54,16 @@ class Appearance(NamedTuple):
     sky: int  # the skybox's texture, or NO_SKY
 
 
+_APPEARANCES = weakref.WeakKeyDictionary[Blueprint, Appearance]()
+
+
+def appearance_of(geometry: SceneGeometry, blueprint: Blueprint) -> Appearance:
+    """Made once for each blueprint. Environments that look different have their own, and share the geometry."""
+    if blueprint not in _APPEARANCES:
+        _APPEARANCES[blueprint] = load_appearance(geometry, blueprint)
+    return _APPEARANCES[blueprint]
+
+
 def load_appearance(_geometry: SceneGeometry, blueprint: Blueprint) -> Appearance:
     materials = np.zeros(len(blueprint.geoms) + len(blueprint.flexes), MATERIAL)
     colors = geom_colors(blueprint)
@@ -55,20 +74,28 @@ def load_appearance(_geometry: SceneGeometry, blueprint: Blueprint) -> Appearanc
     for name in ("emission", "specular", "shininess", "reflectance", "metallic", "roughness"):
         materials[name][ids >= 0] = getattr(blueprint.materials, name)[ids[ids >= 0]]
     materials["shininess"] = np.maximum(1, materials["shininess"] * _FULL_SHININESS)
+    materials["layers"] = NO_LAYER
+    for geom in np.flatnonzero(ids >= 0).tolist():
+        lay_texture(blueprint, geom, ids[geom], materials[geom])
+    for name, layer in (("roughness", ROUGHNESS), ("metallic", METAL)):  # A map is multiplied by the number, if any.
+        materials[name][(materials[name] < 0) & (materials["layers"][:, layer] != NO_LAYER)] = 1
     materials["metallic"] = materials["metallic"].clip(0, 1)
     as_glossy = (2 / (materials["shininess"] + 2)) ** 0.25  # the microfacet roughness with a like highlight
     materials["roughness"] = np.where(materials["roughness"] < 0, as_glossy, materials["roughness"])
-    for geom in np.flatnonzero(ids >= 0).tolist():
-        lay_texture(blueprint, geom, ids[geom], materials[geom])
     sky = next((index for index, texture in enumerate(blueprint.textures) if texture.kind == "sky"), NO_SKY)
     return Appearance(materials, load_textures(blueprint), sky)
 
 
 def lay_texture(blueprint: Blueprint, geom: int, material_id: int, material: np.void) -> None:
     """Fill in the mapping that MuJoCo's own renderer uses."""
-    texture = blueprint.materials.texture[material_id]
-    if texture < 0:
+    layers = [blueprint.materials.texture[material_id], *blueprint.materials.maps[material_id]]
+    if max(layers) < 0:
         return
+    texture = next(layer for layer in layers if layer >= 0)
+    if unlike := {layer for layer in layers if layer >= 0 and is_flat(blueprint, layer) != is_flat(blueprint, texture)}:
+        _log.warning("a material has both 2d and cube textures; those unlike its first are left out")
+    material["layers"] = [NO_LAYER if layer in unlike else layer for layer in layers]
+    material["layer_count"] = np.flatnonzero(material["layers"] != NO_LAYER)[-1] + 1
     is_flex, is_metric = geom >= len(blueprint.geoms), blueprint.materials.repeats_per_metre[material_id]
     kind = None if is_flex else blueprint.geoms.kind[geom]
     size = np.ones(3) if is_flex else blueprint.geoms.size[geom]
@@ -77,17 +104,18 @@ def lay_texture(blueprint: Blueprint, geom: int, material_id: int, material: np.
     material["texture"], material["to_unit"] = texture, 1 / size
     material["repeat"] = repeat * size[:2] if is_metric else repeat
     if not is_flat(blueprint, texture):
-        material["mapping"] = CUBE
+        material["layout"] = CUBE
         material["to_unit"] = (1 / size if kind in _SOLIDS else 1.0) * (size if is_metric else 1.0)
     elif _has_texcoords(blueprint, geom):
-        material["mapping"] = PER_VERTEX
+        material["layout"] = PER_VERTEX
     elif kind in _SOLIDS:
-        material["mapping"] = BOXED if kind == BOX else ROUND
+        material["layout"] = BOXED if kind == BOX else ROUND
     else:
         # A finite plane's texture starts at its corner; any other is centred on the origin.
         from_corner = (kind == PLANE) & ~is_endless
-        material["mapping"] = PLANAR
+        material["layout"] = PLANAR
         material["offset"] = -0.5 * (not from_corner.all()) - 0.5 * material["repeat"] * ~from_corner
+    material["mapping"] = material["layout"] if layers[COLOR] >= 0 else NO_TEXTURE
 
 
 def _has_texcoords(blueprint: Blueprint, geom: int) -> bool:

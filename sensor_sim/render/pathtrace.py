@@ -12,22 +12,20 @@ from sensor_sim.compute.kernel import INNER, kernel
 from sensor_sim.compute.keyed_random import derive, uniform
 from sensor_sim.compute.lane_memory import load
 from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, lane_numbers, splat, where
-from sensor_sim.compute.spatial import Array, Vector, add, dot, lerp, scale, subtract
+from sensor_sim.compute.spatial import Vector, add, dot, lerp, scale, subtract
 from sensor_sim.geometry.affine import turn_to_parent
 from sensor_sim.geometry.rays.packet import LANES, new_lanes
 from sensor_sim.render.culling import NO_LIGHT
 from sensor_sim.render.film import CameraView, Pixels, aim, count_tiles, lens_rays, pixels_of, store_colors
 from sensor_sim.render.job import Job, Pass, pixel_job
-from sensor_sim.render.lighting import lit_color
-from sensor_sim.render.lights import linear_lights
+from sensor_sim.render.lighting import Response, lit_color, response_of
 from sensor_sim.render.raycast import GEOMETRY_PASS
 from sensor_sim.render.rays import Rays, cast_rays, frames_at
 from sensor_sim.render.renderer import Shot
-from sensor_sim.render.shader import BLACK, TINY, WHITE, modulate, reflect, shader, unit
+from sensor_sim.render.shader import BLACK, TINY, WHITE, modulate, reflect, roots, shader, unit
 from sensor_sim.render.surfaces import NO_GEOM, Surfaces, find_surfaces, opacity_after
 from sensor_sim.render.tracer import Tracer
 
-_GAMMA = 2.0
 _MOST_PANES = 6  # transparent surfaces that a path may cross, beside its bounces
 _SCATTERED_SPREAD = 0.1  # rad: a scattered ray needs only a texture's mean colour
 
@@ -64,17 +62,14 @@ def _draw_pixel(index: int, jobs: Job, recipe: _PathRecipe) -> None:
 
 
 class PathtraceRenderer(Tracer):
+    _traces_paths = True
+
     def _passes(self, shot: Shot) -> list[Pass]:
-        settings, ambient = self._settings, tuple((self._lights.table["ambient"].sum(axis=0) ** _GAMMA).tolist())
+        settings, ambient = self._settings, tuple(self._illumination.ambient.tolist())
         lens = settings.aperture / 2, settings.focus_distance
         recipe = _PathRecipe(settings.samples, settings.bounces, *lens, shot.exposure_share, ambient)
         rays = 4 * settings.samples * (1 + settings.bounces)
         return [GEOMETRY_PASS, Pass(_draw_rows, _draw_pixel, recipe, rays, ("color",))]
-
-    def _placed_lights(self, shot: Shot) -> Array:
-        lights = linear_lights(super()._placed_lights(shot), _GAMMA)
-        lights["ambient"] = 0
-        return lights
 
 
 @shader
@@ -84,9 +79,7 @@ def _draw(job: Job, recipe: _PathRecipe, pixels: Pixels) -> None:
         paths, age = (job.camera.seed, pixels.number, sample), (np.float32(sample) + 0.5) * share
         rays, spread = _start(job.camera, recipe, pixels, paths, -recipe.exposure_share * age)
         total = add(total, _follow(job, recipe, paths, rays, spread))
-    red, green, blue = scale(total, splat(share))
-    color = math.sqrt(max(0.0, red)), math.sqrt(max(0.0, green)), math.sqrt(max(0.0, blue))
-    store_colors(job.film, pixels, pixels.is_inside, color)
+    store_colors(job.film, pixels, pixels.is_inside, roots(scale(total, splat(share))))
 
 
 @shader
@@ -136,11 +129,16 @@ def _follow(job: Job, recipe: _PathRecipe, paths: _Paths, rays: Rays, spread: Fl
 @shader
 def _light(job: Job, recipe: _PathRecipe, rays: Rays, surfaces: Surfaces, bounces: Ints, in_bulb: Vectors) -> Vectors:
     """What the surfaces send back along the rays from the lights, and of their own."""
-    finish, color, ambient = surfaces.finish, modulate(surfaces.color, surfaces.color), splat(recipe.ambient)
-    specular = where(bounces > 0, 0.0, finish.specular * finish.specular)  # else a lone pixel would be white by chance
-    phong = scale(color, 1.0 - _gloss(surfaces)), specular, finish.shininess * _GAMMA
-    light = lit_color(job.scene, job.boxes, job.lights, rays, surfaces, phong, in_bulb)
-    light = add(light, scale(color, finish.emission * finish.emission))
+    color, ambient, response = (
+        modulate(surfaces.color, surfaces.color),
+        splat(recipe.ambient),
+        response_of(surfaces, True),
+    )
+    # After a bounce there are no highlights, or a lone pixel would be white by chance.
+    specular, sheen = where(bounces > 0, (0.0, BLACK), (response.specular, response.sheen))
+    response = Response(color, 1.0 - _gloss(surfaces), specular, response.shininess, sheen)
+    light = lit_color(job.scene, job.boxes, job.lights, rays, surfaces, response, in_bulb)
+    light = add(light, modulate(surfaces.glow, surfaces.glow))
     light = where(bounces == recipe.bounces, add(light, modulate(color, ambient)), light)
     open_sky = max(color[0], ambient[0]), max(color[1], ambient[1]), max(color[2], ambient[2])
     return where(surfaces.geom == NO_GEOM, where(bounces > 0, open_sky, color), light)
@@ -156,8 +154,8 @@ def _gloss(surfaces: Surfaces) -> Floats:
 def _scatter(direction: Vectors, surfaces: Surfaces, is_glossy: Mask, chance: Vectors) -> tuple[Vectors, Vectors]:
     """Where the paths go on to, and the share of that light which the surfaces pass back."""
     finish, color = surfaces.finish, modulate(surfaces.color, surfaces.color)
-    mirrored = add(reflect(direction, surfaces.normal), scale(chance, finish.roughness * finish.roughness))
-    heading = unit(where(is_glossy, mirrored, add(surfaces.normal, chance)))  # or by Lambert's cosine law
+    mirrored = add(reflect(direction, surfaces.bumped), scale(chance, finish.roughness * finish.roughness))
+    heading = unit(where(is_glossy, mirrored, add(surfaces.bumped, chance)))  # or by Lambert's cosine law
     heading = where(dot(heading, surfaces.lift) > 0.0, heading, reflect(heading, unit(surfaces.lift)))
     return heading, where(is_glossy, lerp(splat(WHITE), color, finish.metallic / (_gloss(surfaces) + TINY)), color)
 

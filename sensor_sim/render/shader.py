@@ -3,8 +3,8 @@
 import math
 
 from sensor_sim.compute.kernel import merged_kernel
-from sensor_sim.compute.lanes import Floats, Vectors, where
-from sensor_sim.compute.spatial import dot, scale, subtract
+from sensor_sim.compute.lanes import Floats, Vectors, splat, where
+from sensor_sim.compute.spatial import Array, dot, scale, subtract
 
 BLACK, WHITE = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
 TINY = 1e-12
@@ -21,6 +21,18 @@ def unit(a: Vectors) -> Vectors:
 @shader
 def modulate(a: Vectors, b: Vectors) -> Vectors:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
+
+
+@shader
+def roots(light: Vectors) -> Vectors:
+    """The displayed levels of an amount of light."""
+    return math.sqrt(max(0.0, light[0])), math.sqrt(max(0.0, light[1])), math.sqrt(max(0.0, light[2]))
+
+
+@shader
+def vector_of(values: Array) -> Vectors:
+    """Three numbers, in every lane."""
+    return splat((values[0], values[1], values[2]))
 
 
 @shader

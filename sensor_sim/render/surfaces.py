@@ -11,10 +11,11 @@ from sensor_sim.geometry.affine import blend, frame_of, knots_around, turn_to_lo
 from sensor_sim.geometry.rays.analytic import shape_normal
 from sensor_sim.geometry.rays.scene import FLEX_PART, MISS, Scene, geom_of, is_analytic
 from sensor_sim.render.facets import Hits
-from sensor_sim.render.mapping import paint, place_on_shape, place_on_triangle, sky_color
-from sensor_sim.render.materials import NO_SKY, NO_TEXTURE, PER_VERTEX, Appearance
+from sensor_sim.render.mapping import Place, bumped_normal, paint, place_on_shape, place_on_triangle, sky_color
+from sensor_sim.render.materials import COLOR, METAL, NO_LAYER, NO_SKY, NORMAL, PER_VERTEX, ROUGHNESS, Appearance
 from sensor_sim.render.rays import Rays, frames_at
-from sensor_sim.render.shader import BLACK, modulate, shader, unit
+from sensor_sim.render.shader import BLACK, modulate, shader, unit, vector_of
+from sensor_sim.render.textures import Textures
 
 NO_GEOM = np.int32(-1)
 _LEAST_LIFT, _LIFT_PER_METRE = 5e-5, 4e-6  # well above the rounding of a point in single precision
@@ -24,12 +25,12 @@ class Finish(NamedTuple):
     """As in `materials.MATERIAL`."""
 
     opacity: Floats
-    emission: Floats
     specular: Floats
     shininess: Floats
     reflectance: Floats
     metallic: Floats
     roughness: Floats
+    has_microfacets: Mask  # where a map gives its roughness or metal
 
 
 class Surfaces(NamedTuple):
@@ -38,8 +39,10 @@ class Surfaces(NamedTuple):
     geom: Ints
     point: Vectors
     normal: Vectors  # smooth, unit, in the world, on the side that the ray came from
+    bumped: Vectors  # the same, as a normal map tilts it
     lift: Vectors  # takes the point just clear of its surface, to that side
     color: Vectors
+    glow: Vectors
     finish: Finish
 
 
@@ -50,7 +53,8 @@ def find_surfaces(scene: Scene, appearance: Appearance, rays: Rays, hits: Hits, 
     sky = nothing
     if appearance.sky != NO_SKY and lane_bits((hits.primitive == MISS) & (rays.far > 0.0)):
         sky = where(rays.far > 0.0, sky_color(appearance, rays.direction), nothing)
-    surfaces = Surfaces(splat(NO_GEOM), point, nothing, nothing, sky, splat(Finish(1.0, 1.0, 0.0, 1.0, 0.0, 0.0, 0.0)))
+    finish = splat(Finish(1.0, 0.0, 1.0, 0.0, 0.0, 0.0, False))
+    surfaces = Surfaces(splat(NO_GEOM), point, nothing, nothing, nothing, sky, sky, finish)
     is_pending = hits.primitive != MISS
     while lane_bits(is_pending):
         first = lane(hits.primitive, lowest_bit(lane_bits(is_pending)))
@@ -90,9 +94,10 @@ def _on_geom(
     else:
         smooth = flat = unit(turn_to_parent(in_part, shape_normal(shape, local_point)))
         edges = flat, flat
-    direction, color = turn_to_local(part, rays.direction), splat(_color_of(material))
-    if material.mapping != NO_TEXTURE:
-        if material.mapping == PER_VERTEX:
+    direction, color, glow = turn_to_local(part, rays.direction), vector_of(material.color), splat(BLACK)
+    finish, bumped = splat(_finish_of(material)), smooth
+    if material.layer_count:
+        if material.layout == PER_VERTEX:
             face, place = splat(0), place_on_triangle(material, scene.texcoords, hits, edges)
         else:
             face, (u, v, along_u, along_v) = splat(
@@ -100,35 +105,65 @@ def _on_geom(
             )
             place = u, v, turn_to_parent(in_part, along_u), turn_to_parent(in_part, along_v)
         beam = smooth, direction, where(is_wanted, beam_width, 0.0)
-        color = modulate(color, paint(appearance.textures, material.texture, face, place, beam))
+        color, bumped, glow, finish = _layers(appearance.textures, material, face, place, beam, finish)
     side = where(dot(flat, direction) > 0.0, -1.0, 1.0)
     clearance = _LEAST_LIFT + _LIFT_PER_METRE * (abs(point[0]) + abs(point[1]) + abs(point[2]) + hits.distance)
     normal, lift = turn_to_parent(part, scale(smooth, side)), turn_to_parent(part, scale(flat, side * clearance))
-    return Surfaces(splat(geom), point, normal, lift, color, splat(_finish_of(material)))
+    bumped = normal if material.layers[NORMAL] == NO_LAYER else turn_to_parent(part, scale(bumped, side))
+    return Surfaces(splat(geom), point, normal, bumped, lift, color, add(glow, scale(color, material.emission)), finish)
 
 
 @shader
-def _color_of(material: Any) -> tuple[float, float, float]:
-    return material.color[0], material.color[1], material.color[2]
+def _layers(
+    textures: Textures, material: Any, face: Ints, place: Place, beam: tuple[Vectors, Vectors, Floats], finish: Finish
+) -> tuple[Vectors, Vectors, Vectors, Finish]:
+    """The colour, the normal, the glow and the finish. Roughness is a map's green and metal its blue, as in glTF."""
+    color, normal, glow, texel = vector_of(material.color), beam[0], splat(BLACK), splat(BLACK)
+    metallic, roughness, last = finish.metallic, finish.roughness, NO_LAYER
+    for layer in range(material.layer_count):
+        texture = material.layers[layer]
+        if texture == NO_LAYER:
+            continue
+        if texture != last:
+            texel, last = paint(textures, texture, face, place, beam), texture
+        if layer == COLOR:
+            color = modulate(color, texel)
+        elif layer == NORMAL:
+            normal = bumped_normal(normal, place, texel)
+        elif layer == ROUGHNESS:
+            roughness = roughness * texel[1]
+        elif layer == METAL:
+            metallic = metallic * texel[2]
+        else:
+            glow = texel
+    plain = finish.opacity, finish.specular, finish.shininess, finish.reflectance
+    return color, normal, glow, Finish(*plain, metallic, roughness, finish.has_microfacets)
 
 
 @shader
 def _finish_of(material: Any) -> Finish:
-    gloss = material.reflectance, material.metallic, material.roughness
-    return Finish(material.opacity, material.emission, material.specular, material.shininess, *gloss)
+    has_microfacets = material.layers[ROUGHNESS] != NO_LAYER or material.layers[METAL] != NO_LAYER
+    gloss = material.reflectance, material.metallic, material.roughness, has_microfacets
+    return Finish(material.opacity, material.specular, material.shininess, *gloss)
 
 
 @shader
 def _triangles(scene: Scene, is_flex: bool, hits: Hits, time: float) -> tuple[tuple[Vectors, Vectors], Vectors]:
     """The edges from each triangle's first corner, and the smooth normal, of any length."""
-    before, after, fraction = knots_around(len(scene.flex_vertices), time)
-    vertices = scene.flex_vertices[after if fraction > 0.5 else before] if is_flex else scene.vertices
     a = b = c = normal_a = normal_b = normal_c = splat(BLACK)
-    for corner in range(3):
-        vertex = gather(scene.primitives, (hits.primitive, corner))
-        a, b, c = b, c, _rows(vertices, vertex)
-        normal = _rows(scene.flex_normals, vertex) if is_flex else _rows(scene.normals[:, corner], hits.primitive)
-        normal_a, normal_b, normal_c = normal_b, normal_c, normal
+    if is_flex or lane_bits(hits.primitive != lane(hits.primitive, 0)):
+        before, after, fraction = knots_around(len(scene.flex_vertices), time)
+        vertices = scene.flex_vertices[after if fraction > 0.5 else before] if is_flex else scene.vertices
+        for corner in range(3):
+            vertex = gather(scene.primitives, (hits.primitive, corner))
+            a, b, c = b, c, _rows(vertices, vertex)
+            normal = _rows(scene.flex_normals, vertex) if is_flex else _rows(scene.normals[:, corner], hits.primitive)
+            normal_a, normal_b, normal_c = normal_b, normal_c, normal
+    else:  # Most packets lie on one triangle, which is much quicker to read once.
+        row = np.uint32(lane(hits.primitive, 0))
+        for corner in range(3):
+            a, b, c = b, c, vector_of(scene.vertices[np.uint32(scene.primitives[row, corner])])
+            normal_a, normal_b, normal_c = normal_b, normal_c, vector_of(scene.normals[row, corner])
     smooth = blend(normal_a, normal_b, normal_c, (1.0 - hits.u - hits.v, hits.u, hits.v))
     return (subtract(b, a), subtract(c, a)), smooth
 
