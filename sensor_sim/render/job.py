@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.compute.spatial import Array
 from sensor_sim.geometry.rays.gpu_scenes import scene_of
 from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.render.film import TILE, CameraView, Film, Pixels, count_tiles, pixels_of
+from sensor_sim.render.lights import Lighting, lighting_of
 from sensor_sim.render.materials import Appearance
 from sensor_sim.render.shader import shader
 
@@ -18,7 +18,7 @@ class Job(NamedTuple):
     scene: Scene
     boxes: Any  # `culling.Boxes`; 0 on the GPU
     appearance: Appearance
-    lights: Array
+    lights: Lighting
     camera: CameraView
     film: Film
 
@@ -51,4 +51,4 @@ def pixel_job(index: int, jobs: Job) -> tuple[Job, Pixels]:
     images = film.color[env], film.depth[env], film.segmentation[env], film.normals[env], film.chosen[env]
     film = Film(*images, film.labels, film.is_bgr, film.normals_in_world)
     pixel = pixels_of(view, np.int64(column), np.int64(row), index % (TILE * TILE))
-    return Job(scene_of(jobs.scene, env), 0, jobs.appearance, jobs.lights[env], view, film), pixel
+    return Job(scene_of(jobs.scene, env), 0, jobs.appearance, lighting_of(jobs.lights, env), view, film), pixel

@@ -22,7 +22,7 @@ from sensor_sim.render.film import (
     store_normals,
 )
 from sensor_sim.render.job import Job, Pass, pixel_job
-from sensor_sim.render.lighting import lit_color
+from sensor_sim.render.lighting import shaded_color
 from sensor_sim.render.rays import Rays, cast_rays
 from sensor_sim.render.renderer import Shot
 from sensor_sim.render.shader import BLACK, reflect, shader
@@ -61,7 +61,7 @@ class RaycastRenderer(Tracer):
     def _passes(self, shot: Shot) -> list[Pass]:
         reflects, samples = self._settings.reflections, self._exposure_samples(shot) if shot.exposure_ns else _CENTRE
         channels = ("color", *GEOMETRY_PASS.channels)
-        spreads = self._lights.table["casts_shadow"].any() or (reflects and self._has_mirrors)
+        spreads = self._illumination.casts_shadows or (reflects and self._has_mirrors)
         is_local = shot.lens.is_pinhole and shot.frames.shape[1] == 1 and not spreads
         passes = [Pass(_draw_rows, _draw_pixel, _RayRecipe(samples, reflects), len(samples), channels, False, is_local)]
         if self._settings.antialiasing and not shot.exposure_ns:
@@ -120,9 +120,7 @@ def _follow(
         if not len(film.color):
             break
         finish, opacity = surfaces.finish, opacity_after(surfaces, entered)
-        phong = where(surfaces.geom == NO_GEOM, BLACK, surfaces.color), finish.specular, finish.shininess
-        light = lit_color(scene, boxes, lights, rays, surfaces, phong, None)
-        color = add(color, scale(add(light, scale(surfaces.color, finish.emission)), weight * opacity))
+        color = add(color, scale(shaded_color(scene, boxes, lights, rays, surfaces), weight * opacity))
         weight = weight * where(opacity < 1.0, 1.0 - opacity, finish.reflectance if reflects else splat(0.0))
         if not lane_bits(weight >= _TOO_FAINT):
             break
@@ -135,5 +133,5 @@ def _follow(
 def _onward(rays: Rays, surfaces: Surfaces, opacity: Floats, weight: Floats) -> Rays:
     """Through transparent surfaces, and off the others."""
     origin = add(surfaces.point, scale(surfaces.lift, where(opacity < 1.0, -1.0, 1.0)))
-    direction = where(opacity < 1.0, rays.direction, reflect(rays.direction, surfaces.normal))
+    direction = where(opacity < 1.0, rays.direction, reflect(rays.direction, surfaces.bumped))
     return Rays(origin, direction, splat(0.0), where(weight >= _TOO_FAINT, rays.far, 0.0), rays.time)

@@ -35,6 +35,8 @@ class Settings:
     bounces: int
     aperture: float
     focus_distance: float
+    indirect_light: bool = False
+    indirect_spacing: float = 0.25
 
 
 class Shot(NamedTuple):

@@ -4,7 +4,6 @@ import abc
 import collections
 import functools
 import math
-import weakref
 from typing import Any
 
 import numpy as np
@@ -20,31 +19,26 @@ from sensor_sim.render.backdrop import Backdrop
 from sensor_sim.render.culling import Culler
 from sensor_sim.render.edges import mark_edge, mark_edges
 from sensor_sim.render.film import TILE, CameraView, Film
+from sensor_sim.render.illumination import Illumination
 from sensor_sim.render.job import Job, Pass
 from sensor_sim.render.lens import Lens
-from sensor_sim.render.lights import Lights
-from sensor_sim.render.materials import Appearance, load_appearance
+from sensor_sim.render.lights import Lighting, lighting_of
+from sensor_sim.render.materials import Appearance, appearance_of
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
 from sensor_sim.render.textures import Textures
 
 _RAYS_A_TASK = 32_000  # a few milliseconds of work
 _DTYPES = (np.uint8, np.float32, np.int32, np.float32)
-_APPEARANCES = weakref.WeakKeyDictionary[Blueprint, Appearance]()
-
-
-def appearance_of(geometry: SceneGeometry, blueprint: Blueprint) -> Appearance:
-    """Made once for each blueprint. Environments that look different have their own, and share the geometry."""
-    if blueprint not in _APPEARANCES:
-        _APPEARANCES[blueprint] = load_appearance(geometry, blueprint)
-    return _APPEARANCES[blueprint]
 
 
 class Tracer(Renderer):
+    _traces_paths = False
+
     def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         super().__init__(blueprint, geometry, hidden, settings)
         self._appearance = appearance_of(geometry, blueprint)
         self._has_mirrors = self._appearance.materials["reflectance"].any()
-        self._lights, gpu = Lights(blueprint, settings.shadows), settings.gpu
+        self._illumination, gpu = Illumination(blueprint, geometry, hidden, settings, self._traces_paths), settings.gpu
         if gpu:
             self._scenes = GpuScenes(gpu, geometry, hidden)
             textures = self._appearance.textures
@@ -62,28 +56,25 @@ class Tracer(Renderer):
     def _passes(self, shot: Shot) -> list[Pass]:
         """What draws all channels. Those passes are left out whose channels are not wanted."""
 
-    def _placed_lights(self, shot: Shot) -> Array:
-        return self._lights.placed(shot.bodies[:, shot.stamp_knot], shot.frames[:, shot.stamp_knot, 2])
-
     def render(self, shot: Shot, out: Targets, parallel: Parallel) -> None:
         wanted = {name for name, target in out._asdict().items() if target is not None}
         passes = [(each, self._films(shot, out, each)) for each in self._passes(shot) if wanted & set(each.channels)]
-        lights, views = self._placed_lights(shot), self._views(shot)
+        lights, views = self._illumination.for_shot(shot, "color" in wanted, parallel), self._views(shot)
         if gpu := self._settings.gpu:
             scenes, tiles = self._scenes.pose(shot.bodies), _tiles(views.width) * _tiles(views.height)
             for each, films in passes:
                 if each.only_edges:
                     gpu.launch(mark_edge, math.prod(films.chosen.shape), films.color, views.width, films.chosen)
                 jobs = Job(scenes, 0, self._appearance, lights, views, films)
-                gpu.launch(each.draw_pixel, len(lights) * tiles * TILE * TILE, jobs, each.recipe)
+                gpu.launch(each.draw_pixel, len(shot.frames) * tiles * TILE * TILE, jobs, each.recipe)
         else:
-            parallel(lambda env: self._render_env(shot, env, lights[env], views, passes, parallel), len(lights))
+            parallel(lambda env: self._render_env(shot, env, lights, views, passes, parallel), len(shot.frames))
 
     def _render_env(
         self,
         shot: Shot,
         env: int,
-        lights: Array,
+        lightings: Lighting,
         views: CameraView,
         passes: list[tuple[Pass, Film]],
         parallel: Parallel,
@@ -94,13 +85,13 @@ class Tracer(Renderer):
             ray_scene = RayScene(self._geometry, self._hidden)
         scene = ray_scene.pose(shot.bodies[env])
         view = views._replace(frames=views.frames[env], seed=views.seed[env])
-        boxes = self._culler.boxes(scene)
+        boxes, lights = self._culler.boxes(scene), lighting_of.py_func(lightings, env)
         for each, films in passes:
             film = films._replace(**{name: getattr(films, name)[env] for name in (*Targets._fields, "chosen")})
             if each.only_edges:
                 mark_edges(film.color, view.width, film.chosen)
             backdrop = self._backdrops[env] if each.is_local and len(boxes.shapes) else None
-            film = backdrop.reuse(view, lights, boxes, film) if backdrop else film
+            film = backdrop.reuse(view, lights.table, boxes, film) if backdrop else film
             _draw_on_cores(Job(scene, boxes, self._appearance, lights, view, film), each, parallel)
             if backdrop:
                 backdrop.keep(boxes, film)

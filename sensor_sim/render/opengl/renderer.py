@@ -13,11 +13,11 @@ from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.film import LUMA
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lights
+from sensor_sim.render.materials import appearance_of
 from sensor_sim.render.opengl.context import delete_later, with_opengl
 from sensor_sim.render.opengl.views import Pinhole, assemble, pinhole_views
 from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
-from sensor_sim.render.tracer import appearance_of
 
 
 class PyrenderRenderer(Renderer):

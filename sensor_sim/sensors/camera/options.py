@@ -26,14 +26,14 @@ Channel = Literal["color", "depth", "points", "segmentation", "normals", "detect
 _Duration = Annotated[float, Field(ge=0, le=10)]
 _FrameName = Annotated[str, Field(pattern=r"^[^/\s]\S*$")]
 _RENDERERS_OF_KEY = {
-    **dict.fromkeys(("samples", "bounces", "aperture", "focus_distance", "denoise"), ("pathtrace",)),
-    **dict.fromkeys(("readout_time", "exposure_time"), ("raycast", "pathtrace")),
-    **dict.fromkeys(("reflections", "exposure_samples"), ("raycast",)),
+    **dict.fromkeys(("samples", "aperture", "focus_distance", "denoise"), ("pathtrace",)),
+    **dict.fromkeys(("readout_time", "exposure_time", "bounces"), ("raycast", "pathtrace")),
+    **dict.fromkeys(("reflections", "exposure_samples", "indirect_light", "indirect_spacing"), ("raycast",)),
     "antialiasing": ("raycast", "pyrender"),
 }
 _CHANNELS_OF_KEY = {
     **dict.fromkeys(("color", "shadows", "debug_view", "renderer"), ("color", "points")),
-    **dict.fromkeys(("antialiasing", "reflections", "exposure_time"), ("color", "points")),
+    **dict.fromkeys(("antialiasing", "reflections", "exposure_time", "indirect_light"), ("color", "points")),
     **dict.fromkeys(("depth", "depth_optical_frame_id"), ("depth", "points")),
     "points_frame": ("points",),
     "normals_frame": ("normals",),
@@ -198,6 +198,10 @@ class CameraOptions(LensOptions, SensorOptions):
     """Whether the model's lights cast shadows."""
     reflections: bool = True
     """Whether materials with `reflectance` mirror the scene (raycast)."""
+    indirect_light: bool = False
+    """Add the light that bounces between fixed surfaces, which is worked out at the first frame (raycast)."""
+    indirect_spacing: Annotated[float, Field(ge=0.001, le=1000)] = 0.25
+    """Between the places where `indirect_light` is worked out [m]. A large world gets more."""
     antialiasing: bool = False
     """Smooth the edges in the colour image (raycast, pyrender); pathtrace always does."""
     readout_time: _Duration = 0.0
@@ -209,7 +213,7 @@ class CameraOptions(LensOptions, SensorOptions):
     samples: Annotated[int, Field(ge=1, le=65536)] = 16
     """Paths for each pixel (pathtrace)."""
     bounces: Annotated[int, Field(ge=0, le=64)] = 3
-    """How often a path may scatter (pathtrace)."""
+    """How often light may scatter (pathtrace, and raycast with `indirect_light`)."""
     aperture: NonNegative = 0.0
     """The diameter of a thin lens [m]; 0 keeps all in focus (pathtrace)."""
     focus_distance: Positive = 1.0
@@ -289,6 +293,9 @@ class CameraOptions(LensOptions, SensorOptions):
         for key, channels in _CHANNELS_OF_KEY.items():
             if _is_changed(self, key) and not set(channels) & set(self.channels):
                 raise ValueError(f"{key} does nothing unless channels has {' or '.join(channels)}")
+        for key in ("bounces", "indirect_spacing"):
+            if _is_changed(self, key) and self.renderer == "raycast" and not self.indirect_light:
+                raise ValueError(f"{key} does nothing with the renderer raycast unless indirect_light is true")
         if _is_changed(self, "exposure_samples") and not self.exposure_time:
             raise ValueError("exposure_samples does nothing without an exposure_time")
         for channel in ("color", "depth"):

@@ -1,0 +1,89 @@
+"""The indirect light of a world's fixed scenery, which is worked out again only when what it depends on changes."""
+
+import collections
+import hashlib
+import threading
+
+import numpy as np
+
+from sensor_sim.compute.spatial import Array
+from sensor_sim.geometry.rays.ray_scene import RayScene
+from sensor_sim.geometry.rays.scene import Part
+from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
+from sensor_sim.geometry.selection import Hidden
+from sensor_sim.geometry.tessellation import PLANE
+from sensor_sim.model.blueprint import Blueprint
+from sensor_sim.render.bounce_grid import BounceGrid
+from sensor_sim.render.culling import Culler
+from sensor_sim.render.light_buffer import seen_primitives
+from sensor_sim.render.lights import Lighting
+from sensor_sim.render.materials import appearance_of
+from sensor_sim.render.radiosity import Recipe, Stage, bounce_light
+from sensor_sim.render.renderer import Parallel
+
+_WIDEST_PLANE = 10.0  # m from a plane's middle, as far as the grid reaches for its sake
+_KEPT_GRIDS = 2
+
+_GRIDS = collections.OrderedDict[bytes, BounceGrid]()  # the latest by their digests, so that they outlive a spawn
+_LOCK = threading.Lock()
+
+
+def indirect_light(
+    blueprint: Blueprint,
+    geometry: SceneGeometry,
+    parts: list[Part],
+    lighting: Lighting,
+    recipe: Recipe,
+    parallel: Parallel,
+) -> BounceGrid:
+    """Between `parts` that are fixed to the world, from the fixed lights in `lighting`."""
+    geoms, primitives = [geom for part in parts for geom in part.geoms], seen_primitives(geometry, parts)
+    key = _digest(blueprint, geometry, geoms, primitives, lighting.table, recipe)
+    with _LOCK:
+        if key not in _GRIDS:
+            left_out = frozenset(triangle for part in parts for triangle in part.left_out.tolist())
+            hidden = Hidden(frozenset(range(len(blueprint.geoms))) - frozenset(geoms), left_out)
+            ray_scene = RayScene(geometry, hidden)
+            scene = ray_scene.pose(blueprint.bodies.rest.poses[None])
+            boxes = Culler(geometry, blueprint, hidden).boxes(scene)
+            stage = Stage(scene, boxes, appearance_of(geometry, blueprint), lighting, len(blueprint.geoms))
+            _GRIDS[key] = bounce_light(stage, _bounds(geometry, primitives), recipe, parallel)
+        _GRIDS.move_to_end(key)
+        while len(_GRIDS) > _KEPT_GRIDS:
+            _GRIDS.popitem(last=False)
+        return _GRIDS[key]
+
+
+def _bounds(geometry: SceneGeometry, primitives: Array) -> Array:
+    """The lower and upper corner of the scenery."""
+    geoms = geometry.geoms_of(primitives)
+    is_plane = geometry.shapes["kind"][geoms] == PLANE
+    planes = geometry.shapes[geoms[is_plane]]
+    reach = np.einsum("na,nax->nx", planes["size"].clip(max=_WIDEST_PLANE), np.abs(planes["frame"][:, :3]))
+    middles = planes["frame"][:, 3]
+    corners = np.vstack([*geometry.bounds(primitives[~is_plane]), middles - reach, middles + reach])
+    return np.array([corners.min(axis=0), corners.max(axis=0)]) if len(corners) else np.zeros((2, 3))
+
+
+def _digest(
+    blueprint: Blueprint, geometry: SceneGeometry, geoms: list[int], primitives: Array, lights: Array, recipe: Recipe
+) -> bytes:
+    """Of all that the light depends on, but for the numbers of geoms and textures, which a spawn may change."""
+    appearance, rest = appearance_of(geometry, blueprint), blueprint.bodies.rest.poses[None]
+    materials, shapes = appearance.materials[geoms], geometry.shapes[geoms]
+    textures, places = np.unique([*materials["layers"].ravel(), appearance.sky, -1], return_inverse=True)
+    rows = primitives + geometry.shapes["to_row"][geometry.geoms_of(primitives)]
+    tables = [
+        np.array([recipe.spacing, recipe.bounces, *recipe.ambient]),
+        *(lights[name] for name in lights.dtype.names or () if name not in ("first_cell", "square")),
+        *(materials[name] for name in materials.dtype.names or () if name not in ("texture", "layers")),
+        *(shapes["frame"], shapes["size"], shapes["kind"], shapes["end"] - shapes["first"]),
+        *(blueprint.geoms.casts_shadow[geoms], geometry.normals[rows], geometry.texcoords[rows]),
+        geometry.corners(primitives[~geometry.are_analytic(primitives)]),
+        *(places, *(blueprint.textures[texture].pixels for texture in textures[1:])),
+        *([geometry.flexes.vertices_between(rest, 0)] if len(geometry.flex_primitives) else []),
+    ]
+    digest = hashlib.sha256(geometry.engine.encode())
+    for table in tables:
+        digest.update(repr(table.shape).encode() + table.tobytes())
+    return digest.digest()
