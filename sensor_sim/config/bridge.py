@@ -19,6 +19,7 @@ _QUEUE_KEYS = ("publisher_queue", "subscriber_queue", "lazy")  # These tune the 
 _KEYS = {*_NAME_KEYS, *_QUEUE_KEYS, "ros_type_name", "gz_type_name", "direction"}
 _DIRECTIONS = ("BIDIRECTIONAL", "GZ_TO_ROS", "ROS_TO_GZ")
 _TWISTS = ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped")
+_RANGE = "sensor_msgs/msg/Range"
 _OWN_TOPICS = {
     "rosgraph_msgs/msg/Clock": "clock",
     "tf2_msgs/msg/TFMessage": "tf",
@@ -98,7 +99,12 @@ class Bridge:
                 endings = ()  # Gazebo has one CameraInfo for both images.
             found = _by_name(topics, own) or self._by_default_name(topics, endings, None if is_odometry else sensor)
             names[output] = found or ("" if any(each.ros_name == own for each in topics) else own)
-        return dataclasses.replace(sensor, keys=sensor.keys | {"topics": names})
+        sensor = dataclasses.replace(sensor, keys=sensor.keys | {"topics": names})
+        if sensor.keys["type"] == "lidar" and (names["scan"], _RANGE) in [
+            (each.ros_name, each.ros_type) for each in topics
+        ]:
+            return sensor.as_range_finder({"radiation": "infrared", "topics": {"range": names["scan"]}})
+        return sensor
 
     def _by_default_name(
         self, topics: Sequence[BridgedTopic], endings: Collection[str], sensor: RobotSensor | None = None

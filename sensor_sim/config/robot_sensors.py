@@ -117,6 +117,9 @@ def _imported(
     for plan, sensor in sorted(_of_all(plans), key=lambda pair: pair[1].gives_way):
         name = plan.sensor_name(sensor.name)
         overrides = {} if given.get(name) is None else given[name]
+        if sensor.lidar_keys and _is_for_a_lidar(overrides):
+            _log.warning("sensor %r has a LiDAR's keys, and so is a LiDAR and not the `range` that it comes as", name)
+            sensor.keys = sensor.lidar_keys
         if name in imported and not sensor.gives_way:
             raise ConfigError(f"two robots have a sensor {name!r}: give them different values of frame_prefix")
         if name in imported:
@@ -136,6 +139,16 @@ def _of_all(plans: Sequence[RobotPlan]) -> Iterator[tuple[RobotPlan, RobotSensor
         with errors_of(plan.name, plan.options):
             sensors = robot_sensors(plan)
         yield from ((plan, sensor) for sensor in map(Bridge(plan).renamed, sensors))
+
+
+def _is_for_a_lidar(section: Any) -> bool:
+    if not isinstance(section, Mapping) or "type" in section:
+        return isinstance(section, Mapping) and section["type"] == "lidar"
+    lidars, shared = (registry.find_by_name(kind).options_type.model_fields for kind in ("lidar", "range"))
+    outputs = section["topics"] if isinstance(section.get("topics"), Mapping) else ()
+    return "preset" in section or bool(
+        {"scan", "points"} & {*outputs} or section.keys() & lidars.keys() - shared.keys()
+    )
 
 
 def _replaces(section: Any, sensor: RobotSensor) -> bool:

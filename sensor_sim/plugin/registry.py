@@ -1,5 +1,6 @@
 """The sensor types: their contract, checked as each class is defined, and finding one by name."""
 
+import functools
 import inspect
 import pkgutil
 import sys
@@ -13,6 +14,8 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.plugin.options import SensorOptions
 
 _ENTRY_POINT_GROUP = "sensor_sim.sensors"
+# Built-in types that came after the first release. A plug-in may have had such a name before, and so keeps it.
+_LATER_NAMES = ("range", "radar", "event_camera")
 _by_name: dict[str, Any] = {}
 _admitted: list[Any] = []
 
@@ -43,6 +46,8 @@ def admit(model_type: Any, base: type, name: str | None) -> None:
         raise TypeError(f"{label} has a `project` hook, so it must declare `internal_shape` or `internal_dtype`")
     if name is not None:
         _check_complete(model_type, base, name, declares_internal)
+        if displaced := _by_name.get(name):
+            displaced.type_name = f"{displaced.__module__}:{displaced.__qualname__}"
         _by_name[name] = model_type
     model_type.type_name = name or f"{model_type.__module__}:{label}"
     _admitted.append(model_type)
@@ -50,7 +55,7 @@ def admit(model_type: Any, base: type, name: str | None) -> None:
 
 def _check_complete(model_type: type, base: type, name: str, declares_internal: bool) -> None:
     label = model_type.__qualname__
-    if name in _by_name:
+    if name in _by_name and not _gives_way(name):
         taken_by = _by_name[name]
         raise TypeError(f"{label}: the name {name!r} is taken by {taken_by.__module__}.{taken_by.__qualname__}")
     if not (overrides(model_type, base, "shape") and inspect.ismethod(model_type.shape)):  # type: ignore[attr-defined]
@@ -63,6 +68,16 @@ def _check_complete(model_type: type, base: type, name: str, declares_internal: 
         raise TypeError(f"{label} declares `topics`, so it needs an `encode` hook")
 
 
+def _gives_way(name: str) -> bool:
+    return name in _LATER_NAMES and bool(_by_name[name].__module__.startswith("sensor_sim.sensors."))
+
+
+@functools.cache
+def _installed_names(_search_path: tuple[str, ...]) -> set[str]:
+    """Reading every package's entry points takes tens of milliseconds."""
+    return entry_points(group=_ENTRY_POINT_GROUP).names
+
+
 def registered() -> dict[str, Any]:
     """The types defined so far, by name."""
     return dict(_by_name)
@@ -70,7 +85,7 @@ def registered() -> dict[str, Any]:
 
 def find_by_name(name: str) -> Any:
     """The class that is registered or an entry point under this name, or that `module:Class` names."""
-    if name in _by_name:
+    if name in _by_name and not (_gives_way(name) and name in _installed_names(tuple(sys.path))):
         return _by_name[name]
     installed = entry_points(group=_ENTRY_POINT_GROUP)
     if ":" not in name and name not in installed.names:
@@ -87,7 +102,7 @@ def find_by_name(name: str) -> Any:
         return found
     # An entry point may also name a module, or the class of the options.
     _import_sensor_beside(found.__name__ if inspect.ismodule(found) else getattr(found, "__module__", ""))
-    if name in _by_name:
+    if name in _by_name and not _gives_way(name):
         return _by_name[name]
     if isinstance(found, type) and issubclass(found, SensorOptions):
         return _taker_of(found)

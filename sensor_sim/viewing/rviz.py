@@ -18,6 +18,14 @@ from sensor_sim.viewing.survey import CLOUD, IMAGE, ODOMETRY, Survey
 _PLUGINS = "rviz_default_plugins"
 _WRENCH = "geometry_msgs/msg/WrenchStamped"
 _POINTS = {"Style": "Points", "Size (Pixels)": 2}
+_DETECTIONS = {
+    "Size (Pixels)": 8,
+    "Color Transformer": "Intensity",
+    "Channel Name": "range_rate",
+    "Autocompute Intensity Bounds": False,  # Its own scale would make noise look like motion.
+    "Min Intensity": -2,
+    "Max Intensity": 2,
+}
 _DISPLAYS: dict[str, tuple[str, dict[str, Any]]] = {
     _WRENCH: ("Wrench", {}),
     ODOMETRY: (
@@ -28,7 +36,7 @@ _DISPLAYS: dict[str, tuple[str, dict[str, Any]]] = {
         "LaserScan",
         {**_POINTS, "Color Transformer": "FlatColor", "Color": "255; 40; 40", "Size (Pixels)": 4},
     ),
-    "sensor_msgs/msg/Range": ("Range", {}),
+    "sensor_msgs/msg/Range": ("Range", {"Color": "255; 212; 59", "Alpha": 0.3}),
     CLOUD: ("PointCloud2", _POINTS),
     IMAGE: ("Image", {}),
     MARKER_ARRAY: ("MarkerArray", {}),
@@ -73,6 +81,8 @@ def layout(survey: Survey, has_relay: bool = False) -> str:
         elif topic.type in _DISPLAYS:
             is_connected = tree.are_connected(survey.frames.get(topic, root), root)
             displays.append(_drawing(topic, is_connected and not _is_truth(topic), view.distance))
+            if topic in survey.radars:
+                displays[-1] |= _DETECTIONS
     displays += _axes(survey, tree, root, view.distance)
     has_floor = any(tree.is_fixed(shape.frame) and tree.are_connected(shape.frame, root) for shape in survey.scene)
     tools: list[dict[str, Any]] = [{"Class": f"{_PLUGINS}/{name}"} for name in ("MoveCamera", "Select", "Measure")]

@@ -16,6 +16,8 @@ from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
 from sensor_sim.config.outputs import Qos
 from sensor_sim.messages import shapes
+from sensor_sim.messages.events import EVENT_PACKET
+from sensor_sim.messages.radar import is_radar_cloud
 from sensor_sim.model.blueprint import JointKind
 from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.plugin import Outgoing
@@ -61,6 +63,8 @@ class Survey:
     scene: list[shapes.Shape] = dataclasses.field(default_factory=list)
     frames: dict[Topic, str] = dataclasses.field(default_factory=dict)
     """The frame of each sensor's topic."""
+    radars: set[Topic] = dataclasses.field(default_factory=set)
+    """The clouds that hold a radar's detections."""
     encodings: dict[Topic, str] = dataclasses.field(default_factory=dict)
     reaches: dict[Topic, float] = dataclasses.field(default_factory=dict)
     """The value to draw white, of the images for which that is known."""
@@ -116,6 +120,8 @@ class Survey:
             self.note_frame(topic, frame)
         if topic.type == IMAGE:
             self.encodings[topic] = message.encoding
+        elif topic.type == CLOUD and is_radar_cloud(message):
+            self.radars.add(topic)
 
     def note_frame(self, topic: Topic, frame: str) -> None:
         self.frames[topic] = self.shared_name(topic, frame)
@@ -175,8 +181,10 @@ def _note_output(survey: Survey, sensor: Sensor, output: str, topic: Topic) -> N
         outgoing = sensor.encoder.outgoing(sample, 0)
         survey.note(topic, odometry := _encoded(sensor, output, outgoing))
         survey.anchor(topic, odometry, matrix(outgoing.pose))
-    elif topic.type == IMAGE or (hasattr(sensor.options, "channels") and topic.type != shapes.MARKER_ARRAY):
-        # A camera's messages are in its optical frame, and its cloud may be in `world`.
+    elif topic.type in (IMAGE, CLOUD, EVENT_PACKET) or (
+        hasattr(sensor.options, "channels") and topic.type != shapes.MARKER_ARRAY
+    ):
+        # A camera's messages are in its optical frame, its cloud may be in `world`, and a radar's has other fields.
         with contextlib.suppress(Exception):  # A plug-in need not accept a sample of zeros, and its image is then off.
             survey.note(topic, _encoded(sensor, output, _blank(sensor)))
         if topic.type == IMAGE and output.startswith("depth") and hasattr(sensor.options, "far"):

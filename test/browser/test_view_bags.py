@@ -16,6 +16,9 @@ from PIL import Image
 from view_kit import PATIENCE, Visitor, clock_text, in_world, link_node, meshes, row, shown, wait_for, write_bag
 
 from sensor_sim import ConfigError, Recording, Simulation, messages
+from sensor_sim.messages.events import Events, event_packet
+from sensor_sim.messages.point_cloud import point_cloud
+from sensor_sim.messages.radar import RADAR_POINT
 from sensor_sim.recording.reading import open_reader
 from sensor_sim.recording.recorder import record
 from sensor_sim.stream import Stream
@@ -233,3 +236,24 @@ def test_in_a_terminal_the_demos_view_stays_up_until_ctrl_c(tmp_path):
             process.kill()
             os.close(screen)
             os.close(terminal)
+
+
+def test_a_range_has_a_cone_a_radar_has_dots_by_doppler_and_events_have_a_tile(tmp_path):
+    beam = {"field_of_view": 1.0, "min_range": 0.1, "max_range": 4.0}
+    points = np.array([(5, 0, 0, 5, 0, 0, -3, 0), (0, 2, 0, 2, 1.57, 0, 3, 0)], RADAR_POINT)
+    header, events = messages.header(10**9, "eye"), Events(np.zeros(2), *np.array([[1, 2], [0, 1], [1, -1]]))
+    rows = [row("/sonar", "sensor_msgs/msg/Range", range=2.0, **beam)]
+    for name, message in (
+        ("/radar", point_cloud(header, points, True)),
+        ("/e", event_packet(header, (2, 3), 0, 1, events)),
+    ):
+        fields = {key: value for key, value in vars(message).items() if key not in ("header", "__msgtype__")}
+        rows.append(row(name, message.__msgtype__, **fields))
+    with playing(write_bag(tmp_path / "bag", rows)) as (page, _, go_to):
+        go_to(1.0)
+        rim = shown(page, "/sonar", "cone").points[:, 0]
+        assert np.allclose(rim[:, 0], 2 * np.cos(0.5)) and np.allclose(np.linalg.norm(rim, axis=1), 2)
+        dots = shown(page, "/radar", "dots")
+        assert dots.points.tolist() == [[5, 0, 0], [0, 2, 0]] and dots.colors.argmax(axis=1).tolist() == [0, 2]
+        tile = shown(page, "/e", "tile").image
+        assert (tile[0, 1].argmax(), tile[1, 2].argmax(), (tile == 255).all(axis=2).sum()) == (0, 2, 4)

@@ -37,6 +37,8 @@ TYPES = {
     "contact_force": (NOISY, "", None),
     "lidar": (ABOVE | NOISY | {"rings": 1, "columns": 36, "labels": True, "dropout_probability": 0.1}, "", SECTOR),
     "camera": (ABOVE | PICTURE | {"channels": EVERY_CHANNEL, "depth": NOISY, "exposure_time": 0.004}, "depth", REGION),
+    "range": (ABOVE | NOISY, "", SECTOR),
+    "radar": (ABOVE | NOISY | {"ray_spacing_deg": 4, "fluctuation": True, "false_alarms": 2}, "", SECTOR),
     "optical_tactile": (PICTURE, "color", REGION),
     "temperature_grid": (NOISY | {"grid_size": [2, 2, 1]}, "", REGION),
     "contact_probe": (TAXELS, "", REGION),

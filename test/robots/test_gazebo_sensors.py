@@ -180,7 +180,7 @@ def test_a_surface_is_warned_of_only_where_it_has_no_effect(load, caplog):
     assert "do nothing: material\n" in caplog.text
 
 
-@pytest.mark.parametrize(("kind", "is_understood"), [("LaserScan", True), ("PointCloud2", True), ("Range", False)])
+@pytest.mark.parametrize(("kind", "is_understood"), [("LaserScan", True), ("PointCloud2", True), ("PointCloud", False)])
 def test_an_output_type_that_is_not_published_is_warned_of(load, caplog, kind, is_understood):
     tags = f"<frame_name>head</frame_name><output_type>sensor_msgs/{kind}</output_type>"
     load(sensor("ray", RAYS + plugin("ray_sensor", tags))).close()

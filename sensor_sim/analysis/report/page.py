@@ -15,15 +15,19 @@ from rosbags.highlevel import AnyReader
 from sensor_sim.analysis.pictures import IMAGE_TYPES
 from sensor_sim.analysis.report.cameras import Filmstrip
 from sensor_sim.analysis.report.clock import BagClock, is_on_another_clock
+from sensor_sim.analysis.report.events import EventPlots
 from sensor_sim.analysis.report.faults import fault_chart, read_faults
 from sensor_sim.analysis.report.lidar_map import LidarMap
 from sensor_sim.analysis.report.panel import STYLE, Card, Panel
 from sensor_sim.analysis.report.plots import VECTORS, Plot
+from sensor_sim.analysis.report.ranging import RANGE, RadarPlots, RangePlot
 from sensor_sim.analysis.report.timing import TopicTimes, timing_charts
 from sensor_sim.analysis.report.touch import PADS, HeatMaps
 from sensor_sim.analysis.report.transforms import Transforms
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.rosbags_internals import message_fields
+from sensor_sim.messages.events import EVENT_PACKET
+from sensor_sim.messages.radar import is_radar_cloud
 from sensor_sim.recording.reading import bag_folder, new_file, open_reader, stamp_ns
 from sensor_sim.stream.frames import tree_namespace
 
@@ -34,9 +38,11 @@ _PANELS: dict[str | None, type[Panel]] = {
     **dict.fromkeys(IMAGE_TYPES, Filmstrip),
     **dict.fromkeys(VECTORS, Plot),
     **dict.fromkeys(PADS, HeatMaps),
+    RANGE: RangePlot,
+    EVENT_PACKET: EventPlots,
 }
 _MOST_CHANGES = 50
-_HEADINGS = (Filmstrip.heading, LidarMap.heading, Plot.heading, HeatMaps.heading)
+_HEADINGS = (Filmstrip.heading, LidarMap.heading, RangePlot.heading, Plot.heading, HeatMaps.heading)
 
 
 def write_report(bag: Path, output: Path | None = None) -> Path:
@@ -106,6 +112,9 @@ def read_panels(
         elif topic in panels and times[topic].count % strides[topic] == 0:
             try:
                 message = reader.deserialize(data, type_name)
+                if not times[topic].count and type_name == _CLOUD and is_radar_cloud(message):
+                    panels[topic] = RadarPlots(name, start_ns)
+                    strides[topic] = math.ceil(counts[topic] / RadarPlots.most_messages)
                 if not times[topic].count and is_on_another_clock(delay_ns := time_ns - stamp_ns(message)):
                     panels[topic].start_ns -= delay_ns
                 panels[topic].add(message)

@@ -14,6 +14,7 @@ from sensor_sim.loading.gazebo.collisions import Collisions
 from sensor_sim.loading.gazebo.frames import IDENTITY, LinkFrames, mount_keys
 from sensor_sim.loading.gazebo.keys import Keys, axis_noises, error_keys, main_topic, plugin_noise
 from sensor_sim.loading.gazebo.lidars import LIDARS
+from sensor_sim.loading.gazebo.range_finders import sonar_keys
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.robot_plan import RobotPlan
 
@@ -135,6 +136,7 @@ def _gnss(sensor: Tags, plugin: Tags, site: Site) -> Keys:
 _SIGHTED = CAMERAS | LIDARS
 _OTHERS: dict[str, Callable[[Tags, Tags, Site], Keys]] = {
     **dict.fromkeys(("navsat", "gps"), _gnss),
+    "sonar": lambda sensor, plugin, site: sonar_keys(sensor, plugin, site.mount),
     "imu": _imu,
     "magnetometer": _magnetometer,
     "force_torque": _force_torque,

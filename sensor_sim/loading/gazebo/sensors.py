@@ -13,6 +13,7 @@ from sensor_sim.loading.gazebo.drives import drive_plugin, plugin_keys
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.keys import Keys
 from sensor_sim.loading.gazebo.models import Site, model_keys
+from sensor_sim.loading.gazebo.range_finders import fans, from_lidar_keys, plugin_range_keys
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.gazebo.unread import warn_of_unread
 from sensor_sim.loading.robot_plan import RobotPlan
@@ -21,6 +22,7 @@ from sensor_sim.loading.urdf.description import root_link
 _log = logging.getLogger(__name__)
 
 _ODOMETRY_RATE = 50.0  # Hz, as in Gazebo
+_MOST_OFFSET_DEG = 0.1
 _TREE_TOPS = ("world", "map", "odom")  # frames that a robot hangs from, which no sensor can take
 
 
@@ -34,6 +36,15 @@ class RobotSensor:
     """The frame keys for when it is moved off the links whose frames it shares."""
     gives_way: bool = False
     """Whether a whole sensor of its name in the parameter file stands in for it, and does not override it."""
+    lidar_keys: Keys | None = None
+    """For a range finder that is made of a ray sensor: the keys of the LiDAR that the first release made of it."""
+
+    def as_range_finder(self, keys: Keys) -> "RobotSensor":
+        """This LiDAR, publishing only its nearest range. `keys` are its `radiation` and `topics`."""
+        if (offset := max(abs(low + high) / 2 for low, high in fans(self.keys))) > _MOST_OFFSET_DEG:
+            warning = "the <gazebo> sensor %r has its rays %.3g° off its x axis, but its cone is about it: set its rpy"
+            _log.warning(warning, self.name, offset)
+        return dataclasses.replace(self, keys=from_lidar_keys(self.keys) | keys, lidar_keys=self.keys)
 
 
 def robot_sensors(plan: RobotPlan) -> list[RobotSensor]:
@@ -92,7 +103,10 @@ def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSen
     optical_frame = sensor.text("camera/optical_frame_id")
     spare: Keys = {"frame_id": frames.claim(name), "optical_frame_id": None}
     placed = frames.place(spare["frame_id"], link, keys, frame.strip("/"), optical_frame.strip("/"))
-    return RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare, declared.gives_way)
+    imported = RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare, declared.gives_way)
+    if keys["type"] == "lidar" and (range_keys := plugin_range_keys(sensor, plugin, keys)):
+        return imported.as_range_finder(range_keys)
+    return imported
 
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:

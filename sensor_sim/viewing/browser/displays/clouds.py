@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib import colormaps
 
 from sensor_sim.analysis.report.lidar_map import timed_points
+from sensor_sim.analysis.report.ranging import DOPPLER_COLORS, LEAST_FULL_DOPPLER
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import Message
 from sensor_sim.messages.point_cloud import cloud_points
+from sensor_sim.messages.radar import is_radar_cloud
 from sensor_sim.viewing.browser.displays.display import TRUTH_COLOR, Display
 from sensor_sim.viewing.browser.poses import blend
 
@@ -19,7 +21,10 @@ _SCAN_COLOR = (255, 60, 60)
 
 
 class CloudDots(Display):
-    """Each point is placed by where the sensor was at the point's own time. A LiDAR's are red near it, and blue far."""
+    """Each point is placed by where the sensor was at the point's own time.
+
+    A LiDAR's are red near it, and blue far. A radar's are red where they approach, and blue where they go away.
+    """
 
     is_in_scene = True
     _farthest = 0.0
@@ -45,7 +50,7 @@ class CloudDots(Display):
             colors = np.array(TRUTH_COLOR if is_truth else _SCAN_COLOR, np.uint8)
         else:
             colors = self._by_range(points) if colors is None else colors[kept]
-        size = stage.radius * (0.035 if is_scan else 0.014)
+        size = stage.radius * (0.035 if is_scan else 0.1 if is_radar_cloud(message) else 0.014)
         add = functools.partial(
             stage.scene.add_point_cloud,
             stage.new_name(),
@@ -67,9 +72,14 @@ def _contents(message: Message) -> tuple[Array, Array, Array | None]:
     offsets, points = timed_points(message)
     if len(points) or hasattr(message, "ranges"):
         return offsets, points, None
-    records = cloud_points(message)  # This is a camera's cloud, of which one instant has very many points.
+    records = cloud_points(message)  # This is a radar's cloud, or a camera's, which has very many points.
     records = records[:: 1 + 2 * (len(records) // (2 * _MOST_POINTS))]
     colors = None
     if "rgb" in (records.dtype.names or ()):
         colors = np.ascontiguousarray(records["rgb"]).view(np.uint8).reshape(-1, 4)[:, 2::-1]
+    elif is_radar_cloud(message):
+        velocities = np.nan_to_num(records["range_rate"])
+        colors = DOPPLER_COLORS(
+            0.5 + 0.45 * velocities / np.abs(velocities).max(initial=LEAST_FULL_DOPPLER), bytes=True
+        )[:, :3]
     return np.zeros(len(records)), np.column_stack([records[axis] for axis in "xyz"]), colors

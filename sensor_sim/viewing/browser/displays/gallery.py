@@ -4,12 +4,16 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 
 from sensor_sim.analysis.pictures import IMAGE_TYPES
+from sensor_sim.analysis.report.ranging import RANGE
 from sensor_sim.messages.detections import DETECTIONS_2D, DETECTIONS_3D
+from sensor_sim.messages.events import EVENT_PACKET
+from sensor_sim.messages.radar import RADAR_SCAN
 from sensor_sim.stream.fault_events import FAULT_EVENT
 from sensor_sim.viewing.browser.displays.clouds import CloudDots
+from sensor_sim.viewing.browser.displays.cones import RangeCone
 from sensor_sim.viewing.browser.displays.curves import CurvePlots
 from sensor_sim.viewing.browser.displays.display import Display, Easel
-from sensor_sim.viewing.browser.displays.images import FrustumOutline, ImageTile
+from sensor_sim.viewing.browser.displays.images import EventTile, FrustumOutline, ImageTile
 from sensor_sim.viewing.browser.displays.pads import PAD_READINGS, PadMap
 from sensor_sim.viewing.browser.displays.wrenches import WrenchArrows
 from sensor_sim.viewing.browser.inbox import Mail
@@ -23,10 +27,12 @@ _DISPLAYS: dict[str, tuple[type[Display], ...]] = {
     **dict.fromkeys(PAD_READINGS, (PadMap, CurvePlots)),
     _CLOUD: (CloudDots,),
     _INFO: (FrustumOutline,),
+    RANGE: (RangeCone, CurvePlots),
+    EVENT_PACKET: (EventTile,),
     "sensor_msgs/msg/LaserScan": (CloudDots,),
     "geometry_msgs/msg/WrenchStamped": (WrenchArrows, CurvePlots),
     **dict.fromkeys(("tf2_msgs/msg/TFMessage", "visualization_msgs/msg/MarkerArray", "sensor_sim/msg/Timing"), ()),
-    **dict.fromkeys((DETECTIONS_2D, DETECTIONS_3D, FAULT_EVENT), ()),
+    **dict.fromkeys((DETECTIONS_2D, DETECTIONS_3D, FAULT_EVENT, RADAR_SCAN), ()),
 }
 _MOST_ON_AT_FIRST = 24  # topics
 _LEAST_PATIENCE = 2.0  # What has been silent for this many seconds, and for three periods, leaves the scene.
@@ -125,5 +131,7 @@ def _repeats_another(topic: OfferedTopic, types: Mapping[str, str]) -> bool:
         return bool(folder) and _INFO in beside.values()
     if last in ("heatmap", "wrench"):
         return bool(folder) and not PAD_READINGS.keys().isdisjoint(beside.values())
+    if last == "image_raw" and beside.get(f"{folder}/events") == EVENT_PACKET:
+        return True
     twins = {"compressed": folder, "image": f"{folder}/image_raw", "image_raw": f"{folder}/image_color"}
     return twins.get(last.removesuffix("Depth")) in types

@@ -3,7 +3,7 @@
 import functools
 import math
 
-from sensor_sim.analysis.pictures import colored, depth_range, pixels
+from sensor_sim.analysis.pictures import colored, colored_events, depth_range, pixels
 from sensor_sim.messages import Message
 from sensor_sim.viewing.browser.displays.display import TRUTH_COLOR, Display, delay_ns
 from sensor_sim.viewing.browser.world.stage import place
@@ -12,6 +12,11 @@ _LONGEST_SIDE = 800  # pixels
 _LONGEST_SIDE_TO_COLOR = 400  # Colouring a depth costs ten times what sending a photograph does.
 _SETTLING = 0.1  # The colours' range goes this share of the way to each depth image's own, so that it does not flicker.
 _FRUSTUM_COLOR = (255, 212, 59)
+
+
+def _lateness(message: Message, time_ns: int, is_truth: bool) -> str:
+    late_ns = None if is_truth else delay_ns(message, time_ns)
+    return "" if late_ns is None else f"{late_ns / 1e6:.0f} ms late"
 
 
 class ImageTile(Display):
@@ -25,12 +30,17 @@ class ImageTile(Display):
         if own := depth_range([image]):
             near, far = self._depths or own
             self._depths = near + _SETTLING * (own[0] - near), far + _SETTLING * (own[1] - far)
-        late_ns = None if is_truth else delay_ns(message, time_ns)
-        caption = "" if late_ns is None else f"{late_ns / 1e6:.0f} ms late"
-        self._put_tile(colored(image, self._depths), caption, is_truth, is_photo=True)
+        self._put_tile(colored(image, self._depths), _lateness(message, time_ns, is_truth), is_truth, is_photo=True)
 
     def forget(self) -> None:
         self._depths = None
+
+
+class EventTile(Display):
+    """The newest packet's events."""
+
+    def _draw(self, message: Message, time_ns: int, is_truth: bool) -> None:
+        self._put_tile(colored_events(message), _lateness(message, time_ns, is_truth), is_truth, is_photo=False)
 
 
 class FrustumOutline(Display):
