@@ -115,7 +115,7 @@ def test_a_recording_has_each_in_its_report_and_its_rviz_layout(start, tmp_path)
         ("/eye/events", "EventPlots"),
     }
     page = write_report(tmp_path / "bag").read_text()
-    assert "ultrasound, 30° wide" in page and "detections a scan" in page and "events in 5 packets" in page
+    assert "ultrasound, 30° wide" in page and "detections a scan" in page and "events each in 5 packets" in page
     for survey in (*surveys, survey_bag(tmp_path / "bag")):
         displays = yaml.safe_load(layout(survey))["Visualization Manager"]["Displays"]
         shown = {each["Name"]: each for each in displays if each["Enabled"]}

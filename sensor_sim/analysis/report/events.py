@@ -38,5 +38,5 @@ class EventPlots(Panel):
         history.set(xlabel="capture time [s]", ylabel="events in a packet", ylim=(0, None))
         history.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
         shade_faults(history, self.faults)
-        caption = f"{packet.width} × {packet.height}; a mean of {sum(counts).mean():.0f} events in {len(times)} packets"
+        caption = f"{packet.width} × {packet.height}; {np.add(*counts).mean():.0f} events each in {len(times)} packets"
         return Card(self.topic, caption, [figure_address(figure)])
