@@ -11,6 +11,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 from sensor_sim.messages.compressed_depth import decompressed_depth, is_compressed_depth
+from sensor_sim.messages.events import event_picture, packet_events
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _LEAST_FULL_FLOW = 1.0  # Less motion than this many pixels is drawn pale, so that rounding does not look like motion.
@@ -57,6 +58,13 @@ def pixels(message: Message) -> Array:
     rows = np.ascontiguousarray(message.data.reshape(message.height, -1)[:, :row_size])
     values = rows.view(dtype).reshape(message.height, message.width, channels)[..., shown]
     return np.where(values > 0, values / np.float32(1000), np.nan) if code == "u2" else values
+
+
+def colored_events(packet: Message) -> Array:
+    """An EventPacket on white: red where a pixel's last event was for brighter, and blue where it was for darker."""
+    palette = np.full((256, 3), 255, np.uint8)
+    palette[255], palette[0] = (217, 72, 15), (28, 111, 214)
+    return palette[event_picture((packet.height, packet.width), packet_events(packet))]
 
 
 def depth_range(images: Iterable[Array]) -> tuple[float, float] | None:
