@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
-from sensor_sim.compute.lanes import INTS, LANES, MASK, broadcast, common_type, emitting, lane_function, picked
+from sensor_sim.compute.lanes import FLOATS, INTS, LANES, MASK, broadcast, common_type, emitting, lane_function, picked
 from sensor_sim.compute.numba_internals import cgutils
 
 RUN = 4  # lanes that `scatter` stores side by side
@@ -35,6 +35,28 @@ def save(_typing: Any, row: Any, _values: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(row, common_type(row.dtype)), emitting(emit)
+
+
+@lane_function
+def row_ranges(_typing: Any, rows: Any) -> Any:
+    """The least and the greatest in each of LANES rows such as `load` takes, with a lane for each row."""
+    result, evens = types.UniTuple(FLOATS, 2), 2 * np.arange(LANES)
+
+    def emit(context: Any, builder: Any, given: Any) -> Any:
+        table, vector = context.make_array(rows)(context, builder, given), context.get_value_type(FLOATS).as_pointer()
+        indices = ([cgutils.intp_t(row), cgutils.intp_t(0)] for row in range(LANES))
+        starts = [cgutils.get_item_pointer(context, builder, rows, table, index) for index in indices]
+        loaded, ends = [builder.load(builder.bitcast(start, vector), align=4) for start in starts], []
+        for sign in "<>":
+            pending = list(loaded)
+            while len(pending) > 1:  # Two vectors become one, which has the better of each two neighbouring lanes.
+                pair = pending.pop(0), pending.pop(0)
+                even, odd = picked(builder, *pair, evens), picked(builder, *pair, evens + 1)
+                pending.append(builder.select(builder.fcmp_ordered(sign, even, odd), even, odd))
+            ends += pending
+        return context.make_tuple(builder, result, ends)
+
+    return result(rows), emitting(emit)
 
 
 def _load_each(builder: Any, first: Any, offsets: Any, element: Any) -> Any:

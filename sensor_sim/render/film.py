@@ -8,12 +8,12 @@ from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane_bits, spl
 from sensor_sim.compute.spatial import Array, add, dot, scale, subtract
 from sensor_sim.geometry.affine import turn_to_local, turn_to_parent
 from sensor_sim.geometry.rays.scene import BLOCK_BITS, GEOM, MISS, Scene
-from sensor_sim.render.facets import Hits
 from sensor_sim.render.lens import SPREAD
-from sensor_sim.render.rays import Rays, frames_at
+from sensor_sim.render.rays import Hits, Rays, frames_at
 from sensor_sim.render.shader import shader, unit
 
 LUMA = (0.299, 0.587, 0.114)  # the weights with which OpenCV and cv_bridge make grey
+LATER = 2  # the column of a table of samples that follows their offsets to the right and down
 TILE = RUN  # pixels along each side of a packet
 
 
@@ -103,6 +103,19 @@ def aim(view: CameraView, pixels: Pixels, optical: Vectors, is_active: Mask, tim
     slant = splat(1.0) if view.clips_by_range else 1.0 / max(optical[2], 1e-6)
     far = where(is_active, view.far * slant, 0.0)
     return Rays(frame[3], turn_to_parent(frame, optical), view.near * slant, far, time)
+
+
+@shader
+def chosen_pixels(chosen: Array, pixels: Pixels) -> Mask:
+    """Those that are drawn, by `Film.chosen`."""
+    return pixels.is_inside & (gather(chosen, (pixels.number,)) != 0) if len(chosen) else pixels.is_inside
+
+
+@shader
+def sample_rays(view: CameraView, pixels: Pixels, is_chosen: Mask, sample: Array) -> tuple[Rays, Floats, Floats]:
+    """The rays of one sample, the cosines of their angles from the optical axis, and the angles that they span."""
+    optical, spread = lens_rays(view, pixels, splat(sample[0]), splat(sample[1]))
+    return aim(view, pixels, optical, is_chosen & (spread > 0.0), sample[LATER]), optical[2], spread
 
 
 @shader

@@ -16,7 +16,6 @@ class Job(NamedTuple):
     """One image. On the GPU it holds all environments', and what differs between them has a leading axis."""
 
     scene: Scene
-    boxes: Any  # `culling.Boxes`; 0 on the GPU
     appearance: Appearance
     lights: Lighting
     camera: CameraView
@@ -27,7 +26,7 @@ class Pass(NamedTuple):
     """One run of a kernel over an image."""
 
     draw_rows: Any
-    """For the CPU: a kernel of (job, recipe, first, end), which draws those rows of tiles."""
+    """For the CPU: a function of (job, boxes, recipe, rows), which draws that range of rows of tiles."""
     draw_pixel: Any
     """For the GPU: a kernel of (index, jobs, recipe)."""
     recipe: Any
@@ -36,8 +35,6 @@ class Pass(NamedTuple):
     channels: tuple[str, ...]
     only_edges: bool = False
     """Whether it draws only where the colour so far has an edge."""
-    is_local: bool = False
-    """Whether a geom can change only the pixels of a pinhole in which it is seen, as `Backdrop` needs."""
 
 
 @shader
@@ -51,4 +48,4 @@ def pixel_job(index: int, jobs: Job) -> tuple[Job, Pixels]:
     images = film.color[env], film.depth[env], film.segmentation[env], film.normals[env], film.chosen[env]
     film = Film(*images, film.labels, film.is_bgr, film.normals_in_world)
     pixel = pixels_of(view, np.int64(column), np.int64(row), index % (TILE * TILE))
-    return Job(scene_of(jobs.scene, env), 0, jobs.appearance, lighting_of(jobs.lights, env), view, film), pixel
+    return Job(scene_of(jobs.scene, env), jobs.appearance, lighting_of(jobs.lights, env), view, film), pixel

@@ -1,21 +1,20 @@
 """The `raycast` renderer: MuJoCo's lighting model, with traced shadows, mirrors and transparency."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensor_sim.compute.kernel import kernel
-from sensor_sim.compute.lane_memory import gather
+from sensor_sim.compute.kernel import kernel, on_gpu
 from sensor_sim.compute.lanes import Floats, Vectors, lane_bits, lane_numbers, splat, where
 from sensor_sim.compute.spatial import Array, add, scale
-from sensor_sim.geometry.rays.scene import MISS, RAY_START
-from sensor_sim.render.culling import NO_LIGHT
+from sensor_sim.geometry.rays.scene import MISS, RAY_START, Scene
 from sensor_sim.render.film import (
+    LATER,
     Pixels,
-    aim,
+    chosen_pixels,
     count_tiles,
-    lens_rays,
     pixels_of,
+    sample_rays,
     store_colors,
     store_depths,
     store_labels,
@@ -23,13 +22,14 @@ from sensor_sim.render.film import (
 )
 from sensor_sim.render.job import Job, Pass, pixel_job
 from sensor_sim.render.lighting import shaded_color
-from sensor_sim.render.rays import Rays, cast_rays
+from sensor_sim.render.raster.boxes import Boxes
+from sensor_sim.render.raster.rasteriser import first_hits, load_hits
+from sensor_sim.render.rays import Hits, Rays, cast_rays
 from sensor_sim.render.renderer import Shot
 from sensor_sim.render.shader import BLACK, reflect, shader
 from sensor_sim.render.surfaces import NO_GEOM, Surfaces, find_surfaces, opacity_after
 from sensor_sim.render.tracer import Tracer
 
-_LATER = 2  # the column of a table of samples that follows their offsets to the right and down
 _CENTRE = np.zeros((1, 3), np.float32)
 _EDGE_SAMPLES = np.array([[(i - 3.5) / 8, (3 * i % 8 - 3.5) / 8, 0] for i in range(8)], np.float32)
 _MOST_SURFACES = 6  # that one ray passes through or bounces off
@@ -41,18 +41,36 @@ class _RayRecipe(NamedTuple):
     reflects: bool
 
 
+def _draw_rows(job: Job, boxes: Boxes, recipe: _RayRecipe, rows: range) -> None:
+    found = first_hits(job.scene, boxes, job.camera, job.film.chosen, recipe.samples, rows)
+    _shade_rows(job, recipe, found, rows.start, rows.stop)
+
+
 @kernel(_nrt=False)
-def _draw_rows(job: Job, recipe: _RayRecipe, first: int, end: int) -> None:
+def _shade_rows(job: Job, recipe: _RayRecipe, found: Array, first: int, end: int) -> None:
     for row in range(first, end):
         for column in range(count_tiles(job.camera.width)):
-            _draw(job, recipe, pixels_of(job.camera, column, row, lane_numbers()))
+            _draw(job, recipe, pixels_of(job.camera, column, row, lane_numbers()), found[row - first, column])
 
 
 @shader
 def _draw_pixel(index: int, jobs: Job, recipe: _RayRecipe) -> None:
     job, pixel = pixel_job(index, jobs)
-    _draw(job, recipe, pixel)
+    _draw(job, recipe, pixel, 0)
 
+
+@shader
+def _first_hits(_scene: Scene, _rays: Rays, found: Array, sample: int) -> Hits:
+    return load_hits(found[sample])
+
+
+@shader
+def _cast_first_ray(scene: Scene, rays: Rays, _found: Any, _sample: int) -> Hits:
+    """A GPU's thread has one pixel, and casts its ray."""
+    return cast_rays(scene, Rays(rays.origin, rays.direction, splat(RAY_START), rays.far, rays.time), False)
+
+
+on_gpu(globals(), _first_hits=_cast_first_ray)
 
 GEOMETRY_PASS = Pass(_draw_rows, _draw_pixel, _RayRecipe(_CENTRE, False), 1, ("depth", "segmentation", "normals"))
 
@@ -61,9 +79,7 @@ class RaycastRenderer(Tracer):
     def _passes(self, shot: Shot) -> list[Pass]:
         reflects, samples = self._settings.reflections, self._exposure_samples(shot) if shot.exposure_ns else _CENTRE
         channels = ("color", *GEOMETRY_PASS.channels)
-        spreads = self._illumination.casts_shadows or (reflects and self._has_mirrors)
-        is_local = shot.lens.is_pinhole and shot.frames.shape[1] == 1 and not spreads
-        passes = [Pass(_draw_rows, _draw_pixel, _RayRecipe(samples, reflects), len(samples), channels, False, is_local)]
+        passes = [Pass(_draw_rows, _draw_pixel, _RayRecipe(samples, reflects), len(samples), channels)]
         if self._settings.antialiasing and not shot.exposure_ns:
             passes.append(Pass(_draw_rows, _draw_pixel, _RayRecipe(_EDGE_SAMPLES, reflects), 2, ("color",), True))
         return passes
@@ -72,43 +88,41 @@ class RaycastRenderer(Tracer):
         """Instants evenly spread from the row's own time back to the start of its exposure."""
         count = self._settings.exposure_samples
         samples = np.zeros((count, 3), np.float32)
-        samples[:, _LATER] = np.linspace(0, -shot.exposure_share, count)
+        samples[:, LATER] = np.linspace(0, -shot.exposure_share, count)
         if self._settings.antialiasing:
-            samples[1:, :_LATER] = _EDGE_SAMPLES[3 * np.arange(count - 1) % len(_EDGE_SAMPLES), :_LATER]
+            samples[1:, :LATER] = _EDGE_SAMPLES[3 * np.arange(count - 1) % len(_EDGE_SAMPLES), :LATER]
         return samples
 
 
 @shader
-def _draw(job: Job, recipe: _RayRecipe, pixels: Pixels) -> None:
+def _draw(job: Job, recipe: _RayRecipe, pixels: Pixels, found: Any) -> None:
     film, samples, total = job.film, recipe.samples, splat(BLACK)
-    is_chosen = pixels.is_inside
-    if len(film.chosen):
-        is_chosen = is_chosen & (gather(film.chosen, (pixels.number,)) != 0)
+    is_chosen = chosen_pixels(film.chosen, pixels)
     if lane_bits(is_chosen):
         for sample in range(len(samples)):
-            optical, spread = lens_rays(job.camera, pixels, splat(samples[sample, 0]), splat(samples[sample, 1]))
-            rays = aim(job.camera, pixels, optical, is_chosen & (spread > 0.0), samples[sample, _LATER])
-            total = add(total, _follow(job, recipe.reflects, pixels, rays, optical[2], spread, sample == 0))
+            rays, cosine, spread = sample_rays(job.camera, pixels, is_chosen, samples[sample])
+            hits = _first_hits(job.scene, rays, found, sample)
+            is_too_near = (hits.primitive != MISS) & (hits.distance < rays.near)
+            if sample == 0 and len(film.depth):
+                store_depths(film.depth, pixels, hits, cosine, is_too_near)
+            if lane_bits(is_too_near):  # The other channels see through that.
+                beyond = Rays(rays.origin, rays.direction, rays.near, where(is_too_near, rays.far, 0.0), rays.time)
+                hits = where(is_too_near, cast_rays(job.scene, beyond, False), hits)
+            total = add(total, _follow(job, recipe.reflects, pixels, rays, hits, spread, sample == 0))
         if len(film.color):
             store_colors(film, pixels, is_chosen, scale(total, splat(np.float32(1.0) / np.float32(len(samples)))))
 
 
 @shader
 def _follow(
-    job: Job, reflects: bool, pixels: Pixels, rays: Rays, cosine: Floats, spread: Floats, gives_geometry: bool
+    job: Job, reflects: bool, pixels: Pixels, rays: Rays, hits: Hits, spread: Floats, gives_geometry: bool
 ) -> Vectors:
-    """The colour that the rays gather. `cosine` is that of their angle from the optical axis."""
-    scene, boxes, appearance, lights, view, film = job
+    """The colour that the rays gather, from their first `hits` on."""
+    scene, appearance, lights, view, film = job
     color, weight, travelled, entered = splat(BLACK), splat(1.0), splat(0.0), splat(NO_GEOM)
-    measures_depth, layer = gives_geometry and len(film.depth) > 0, 0
-    while layer < _MOST_SURFACES:
-        near = splat(RAY_START) if measures_depth else rays.near  # depth must also meet what is too near
-        hits = cast_rays(scene, boxes, Rays(rays.origin, rays.direction, near, rays.far, rays.time), NO_LIGHT)
-        if measures_depth:
-            is_too_near, measures_depth = (hits.primitive != MISS) & (hits.distance < rays.near), False
-            store_depths(film.depth, pixels, hits, cosine, is_too_near)
-            if lane_bits(is_too_near):
-                continue
+    for layer in range(_MOST_SURFACES):
+        if layer:
+            hits = cast_rays(scene, rays, False)
         if gives_geometry and len(film.segmentation):
             store_labels(film, pixels, scene, hits)
         if not len(film.color) and not len(film.normals):
@@ -120,12 +134,12 @@ def _follow(
         if not len(film.color):
             break
         finish, opacity = surfaces.finish, opacity_after(surfaces, entered)
-        color = add(color, scale(shaded_color(scene, boxes, lights, rays, surfaces), weight * opacity))
+        color = add(color, scale(shaded_color(scene, lights, rays, surfaces), weight * opacity))
         weight = weight * where(opacity < 1.0, 1.0 - opacity, finish.reflectance if reflects else splat(0.0))
         if not lane_bits(weight >= _TOO_FAINT):
             break
         rays, entered = _onward(rays, surfaces, opacity, weight), where(opacity < 1.0, surfaces.geom, NO_GEOM)
-        gives_geometry, layer = False, layer + 1
+        gives_geometry = False
     return color
 
 

@@ -1,18 +1,16 @@
 """Casting a packet of rays."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sensor_sim.compute.kernel import on_gpu
 from sensor_sim.compute.lane_memory import load, save
-from sensor_sim.compute.lanes import Floats, Vectors, lane, lane_bits, splat, to_ints, where
+from sensor_sim.compute.lanes import Floats, Ints, Vectors, lane, splat, to_ints, where
 from sensor_sim.compute.spatial import Array, lerp
 from sensor_sim.geometry.affine import frame_of, knots_around, real
 from sensor_sim.geometry.rays.casting import cast, occlude
 from sensor_sim.geometry.rays.packet import new_packet
 from sensor_sim.geometry.rays.scene import MISS, Scene
 from sensor_sim.geometry.rays.traversal import trace
-from sensor_sim.render.culling import NO_LIGHT, Boxes, meet_shapes
-from sensor_sim.render.facets import Hits
 from sensor_sim.render.shader import shader
 
 
@@ -24,46 +22,48 @@ class Rays(NamedTuple):
     time: Floats  # from 0 to 1 across the scene's knots
 
 
-@shader
-def cast_rays(scene: Scene, boxes: Boxes, rays: Rays, light: int) -> Hits:
-    """The nearest hits, at a distance of 0 where there is none.
-
-    Of shadow rays, toward a `light`, only whether the primitive is MISS means anything.
-    """
-    hits, is_open = meet_shapes(boxes, rays.origin, rays.direction, rays.near, rays.far, light)
-    if light != NO_LIGHT:
-        is_open = is_open & (hits.primitive == MISS)
-    if lane_bits(is_open):
-        packet = new_packet()
-        _save_vectors(packet.origin, rays.origin)
-        _save_vectors(packet.direction, rays.direction)
-        save(packet.near, rays.near)
-        save(packet.distance, hits.distance)
-        save(packet.time, rays.time)
-        save(packet.active, where(is_open, -1, 0))
-        if light != NO_LIGHT:
-            occlude(scene, packet)
-        else:
-            cast(scene, packet)
-        found = Hits(load(packet.distance), load(packet.primitive), load(packet.u), load(packet.v))
-        hits = where(found.primitive != MISS, found, hits)
-    return Hits(where(hits.primitive == MISS, 0.0, hits.distance), hits.primitive, hits.u, hits.v)
+class Hits(NamedTuple):
+    distance: Floats  # 0 where the primitive is MISS
+    primitive: Ints
+    u: Floats  # the weights of a triangle's second and third corners
+    v: Floats
 
 
 @shader
-def _save_vectors(rows: Array, vectors: Vectors) -> None:
+def cast_rays(scene: Scene, rays: Rays, is_shadow: bool) -> Hits:
+    """The nearest hits, from the ray engine. Of shadow rays, only whether the primitive is MISS means anything."""
+    packet = new_packet()
+    save_vectors(packet.origin, rays.origin)
+    save_vectors(packet.direction, rays.direction)
+    save(packet.near, rays.near)
+    save(packet.distance, rays.far)
+    save(packet.time, rays.time)
+    save(packet.active, where(rays.far > 0.0, -1, 0))
+    if is_shadow:
+        occlude(scene, packet)
+    else:
+        cast(scene, packet)
+    primitive = load(packet.primitive)
+    return Hits(where(primitive == MISS, 0.0, load(packet.distance)), primitive, load(packet.u), load(packet.v))
+
+
+@shader
+def load_vectors(rows: Array) -> Vectors:
+    return load(rows[0]), load(rows[1]), load(rows[2])
+
+
+@shader
+def save_vectors(rows: Array, vectors: Vectors) -> None:
     save(rows[0], vectors[0])
     save(rows[1], vectors[1])
     save(rows[2], vectors[2])
 
 
 @shader
-def _cast_one_ray(scene: Scene, _boxes: Any, rays: Rays, light: int) -> Hits:
+def _cast_one_ray(scene: Scene, rays: Rays, is_shadow: bool) -> Hits:
     if not rays.far > 0.0:
         return Hits(0.0, to_ints(MISS), 0.0, 0.0)
-    distance, primitive, u, v = trace(
-        scene, rays.origin, rays.direction, rays.near, rays.far, rays.time, light != NO_LIGHT
-    )
+    distance, primitive, u, v = trace(scene, rays.origin, rays.direction, rays.near, rays.far, rays.time, is_shadow)
     return Hits(0.0 if primitive == MISS else distance, to_ints(primitive), u, v)
 
 

@@ -1,7 +1,6 @@
 """What the renderers that trace rays share: posing the scene, and sharing out the pixels among cores or on a GPU."""
 
 import abc
-import collections
 import functools
 import math
 from typing import Any
@@ -15,8 +14,6 @@ from sensor_sim.geometry.rays.ray_scene import RayScene
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.render.backdrop import Backdrop
-from sensor_sim.render.culling import Culler
 from sensor_sim.render.edges import mark_edge, mark_edges
 from sensor_sim.render.film import TILE, CameraView, Film
 from sensor_sim.render.illumination import Illumination
@@ -24,6 +21,8 @@ from sensor_sim.render.job import Job, Pass
 from sensor_sim.render.lens import Lens
 from sensor_sim.render.lights import Lighting, lighting_of
 from sensor_sim.render.materials import Appearance, appearance_of
+from sensor_sim.render.raster.boxes import Boxes, BoxPoser
+from sensor_sim.render.raster.canvas import BLOCK
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
 from sensor_sim.render.textures import Textures
 
@@ -37,7 +36,6 @@ class Tracer(Renderer):
     def __init__(self, blueprint: Blueprint, geometry: SceneGeometry, hidden: Hidden, settings: Settings) -> None:
         super().__init__(blueprint, geometry, hidden, settings)
         self._appearance = appearance_of(geometry, blueprint)
-        self._has_mirrors = self._appearance.materials["reflectance"].any()
         self._illumination, gpu = Illumination(blueprint, geometry, hidden, settings, self._traces_paths), settings.gpu
         if gpu:
             self._scenes = GpuScenes(gpu, geometry, hidden)
@@ -45,10 +43,7 @@ class Tracer(Renderer):
             uploaded = geometry.shared(_upload_textures, (gpu, len(textures.sizes)), gpu, textures)
             self._appearance = Appearance(gpu.upload(self._appearance.materials), uploaded, self._appearance.sky)
         else:
-            self._culler = geometry.shared(Culler, hidden, blueprint, hidden)
-            self._backdrops: dict[int, Backdrop] = collections.defaultdict(
-                functools.partial(Backdrop, self._culler.movable)
-            )
+            self._poser = geometry.shared(BoxPoser, hidden, blueprint, hidden)
             self._idle_scenes = [RayScene(geometry, hidden)]
         self._lens_rays = functools.lru_cache(2)(functools.partial(_lens_rays, gpu))
 
@@ -85,16 +80,12 @@ class Tracer(Renderer):
             ray_scene = RayScene(self._geometry, self._hidden)
         scene = ray_scene.pose(shot.bodies[env])
         view = views._replace(frames=views.frames[env], seed=views.seed[env])
-        boxes, lights = self._culler.boxes(scene), lighting_of.py_func(lightings, env)
+        boxes, lights = self._poser.pose(scene), lighting_of.py_func(lightings, env)
         for each, films in passes:
             film = films._replace(**{name: getattr(films, name)[env] for name in (*Targets._fields, "chosen")})
             if each.only_edges:
                 mark_edges(film.color, view.width, film.chosen)
-            backdrop = self._backdrops[env] if each.is_local and len(boxes.shapes) else None
-            film = backdrop.reuse(view, lights.table, boxes, film) if backdrop else film
-            _draw_on_cores(Job(scene, boxes, self._appearance, lights, view, film), each, parallel)
-            if backdrop:
-                backdrop.keep(boxes, film)
+            _draw_on_cores(Job(scene, self._appearance, lights, view, film), boxes, each, parallel)
         self._idle_scenes.append(ray_scene)
 
     def _views(self, shot: Shot) -> CameraView:
@@ -123,12 +114,12 @@ def _tiles(side: int) -> int:
     return -(-side // TILE)
 
 
-def _draw_on_cores(job: Job, each: Pass, parallel: Parallel) -> None:
-    rows, step = _tiles(job.camera.height), max(1, _RAYS_A_TASK // (each.rays * TILE * job.camera.width))
+def _draw_on_cores(job: Job, boxes: Boxes, each: Pass, parallel: Parallel) -> None:
+    rows = _tiles(job.camera.height)
+    step = BLOCK * max(1, _RAYS_A_TASK // (each.rays * BLOCK * TILE * job.camera.width))
 
     def draw(task: int) -> None:
-        own = job._replace(boxes=job.boxes.for_one_thread())
-        each.draw_rows(own, each.recipe, task * step, min(task * step + step, rows))
+        each.draw_rows(job, boxes, each.recipe, range(task * step, min(task * step + step, rows)))
 
     parallel(draw, -(-rows // step))
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from sensor_sim import messages
+from sensor_sim.render.raster.boxes import BoxPoser
+from sensor_sim.render.raster.wide_trees import EMPTY, ENGINE, NODE
 
 STUDIO = """
 <mujoco>
@@ -59,6 +61,13 @@ def picture(sim, name="camera", env=0, truth=False):
     data = sim.sensors[name].capture(truth=truth).data.numpy()
     vars(data).update({channel: array[env] for channel, array in vars(data).items()})
     return data
+
+
+def leave_all_to_the_engine(monkeypatch):
+    """From now on the rasteriser finds one box around everything, which only the ray engine can look into."""
+    top, pose = np.zeros(1, NODE), BoxPoser.pose
+    top["half"], top["link"] = 1e6, [ENGINE] + [EMPTY] * 15
+    monkeypatch.setattr(BoxPoser, "pose", lambda poser, scene: pose(poser, scene)._replace(top=top))
 
 
 def published(sim, steps=1):

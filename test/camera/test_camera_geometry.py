@@ -110,17 +110,3 @@ def test_the_portable_engine_gives_embrees_picture(studio, monkeypatch):
     actual = picture(studio(EVERY_GEOM, EVERY_GEOM_ASSETS, 0.3))
     np.testing.assert_allclose(actual.depth, expected.depth, atol=1e-4)
     assert np.isclose(actual.color, expected.color, atol=2).mean() > 0.999
-
-
-def test_culling_finds_what_the_engine_does_among_hundreds_of_geoms(studio, monkeypatch):
-    random, kinds = np.random.default_rng(0), ["box", "sphere", "capsule", "cylinder", "ellipsoid"]
-    geoms = [
-        f'<geom type="{kinds[index % 5]}" size=".1 .15 .2" pos="{x + 3} {y} {z}" euler="{50 * y} {50 * z} 0"/>'
-        for index, (x, y, z) in enumerate(random.uniform(-2, 2, (300, 3)))
-    ]
-    keys = {"distortion_model": "equidistant", "fx": 30}
-    culled = picture(studio(RIGID_GEOMS + "".join(geoms), EVERY_GEOM_ASSETS, 0.3, **keys))
-    monkeypatch.setattr("sensor_sim.render.culling._MOST_GEOMS", 0)
-    expected = picture(studio(RIGID_GEOMS + "".join(geoms), EVERY_GEOM_ASSETS, 0.3, **keys))
-    np.testing.assert_allclose(culled.depth, expected.depth, atol=1e-4)
-    assert np.isclose(culled.color, expected.color, atol=2).mean() > 0.999

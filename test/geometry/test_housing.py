@@ -12,7 +12,7 @@ import pytest
 from sensor_sim.geometry.rays.crossings import find_crossings
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.render.culling import Culler
+from sensor_sim.render.raster.boxes import BoxPoser
 
 ROOM = """
 <mujoco>
@@ -220,15 +220,15 @@ def test_a_camera_that_sits_on_a_surface_is_not_blinded_by_it(robot):
 
 
 def test_a_camera_that_is_moved_through_a_mesh_keeps_nothing_of_its_earlier_places(robot):
-    def cullers():
+    def posers():
         gc.collect()
-        return sum(type(each) is Culler for each in gc.get_objects())
+        return sum(type(each) is BoxPoser for each in gc.get_objects())
 
     parts = [(DECK[0], (0.35, 0.3, 0.05)), MAST]
     sim = robot(CAMERA, merged(*parts, cuts=12))
-    at_first = cullers()
+    at_first = posers()
     for x in np.linspace(-0.2, 0.2, 6):
         sim.sensors["it"].configure(xyz=[x, 0, -0.02])
-    assert cullers() <= at_first
+    assert posers() <= at_first
     sim.sensors["it"].configure(xyz=[0, 0, 0])
     np.testing.assert_allclose(seen(sim).depth[0], distances_to(parts, camera_rays()), atol=1e-4)

@@ -31,8 +31,15 @@ Span = tuple[float, float]
 @kernel(**INLINE)
 def intersect_shape(shape: Any, origin: Vector, direction: Vector, near: float) -> float:
     """The first distance beyond `near` at which a ray in the part's frame meets the shape, or infinity."""
-    frame, size = frame_of(shape.frame), shape.size
+    frame = frame_of(shape.frame)
     start, step = turn_to_local(frame, subtract(origin, frame[3])), turn_to_local(frame, direction)
+    return intersect_in_frame(shape, start, step, near)
+
+
+@kernel(**INLINE)
+def intersect_in_frame(shape: Any, start: Vector, step: Vector, near: float) -> float:
+    """The same, for a ray in the shape's own frame."""
+    size = shape.size
     if shape.kind == PLANE:
         return intersect_plane(size, start, step, near)
     if shape.kind == BOX:

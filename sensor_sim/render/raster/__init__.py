@@ -1,0 +1,1 @@
+"""Finding what each pixel sees first, on the CPU, by rasterising."""
