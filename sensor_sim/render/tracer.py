@@ -60,7 +60,7 @@ class Tracer(Renderer):
             for each, films in passes:
                 if each.only_edges:
                     gpu.launch(mark_edge, math.prod(films.chosen.shape), films.color, views.width, films.chosen)
-                jobs = Job(scenes, 0, self._appearance, lights, views, films)
+                jobs = Job(scenes, self._appearance, lights, views, films)
                 gpu.launch(each.draw_pixel, len(shot.frames) * tiles * TILE * TILE, jobs, each.recipe)
         else:
             parallel(lambda env: self._render_env(shot, env, lights, views, passes, parallel), len(shot.frames))
