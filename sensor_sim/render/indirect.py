@@ -14,7 +14,6 @@ from sensor_sim.geometry.selection import Hidden
 from sensor_sim.geometry.tessellation import PLANE
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.bounce_grid import BounceGrid
-from sensor_sim.render.culling import Culler
 from sensor_sim.render.light_buffer import seen_primitives
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import appearance_of
@@ -45,8 +44,7 @@ def indirect_light(
             hidden = Hidden(frozenset(range(len(blueprint.geoms))) - frozenset(geoms), left_out)
             ray_scene = RayScene(geometry, hidden)
             scene = ray_scene.pose(blueprint.bodies.rest.poses[None])
-            boxes = Culler(geometry, blueprint, hidden).boxes(scene)
-            stage = Stage(scene, boxes, appearance_of(geometry, blueprint), lighting, len(blueprint.geoms))
+            stage = Stage(scene, appearance_of(geometry, blueprint), lighting, len(blueprint.geoms))
             _GRIDS[key] = bounce_light(stage, _bounds(geometry, primitives), recipe, parallel)
         _GRIDS.move_to_end(key)
         while len(_GRIDS) > _KEPT_GRIDS:

@@ -7,7 +7,6 @@ from sensor_sim.compute.lanes import Floats, Vectors, lane_bits, splat, where
 from sensor_sim.compute.spatial import add, dot, lerp, scale, subtract
 from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.render.bounce_grid import bounced_light
-from sensor_sim.render.culling import Boxes
 from sensor_sim.render.light_buffer import BULB
 from sensor_sim.render.lights import GAMMA, Lighting
 from sensor_sim.render.rays import Rays
@@ -33,11 +32,11 @@ class Response(NamedTuple):
 
 
 @shader
-def shaded_color(scene: Scene, boxes: Boxes, lighting: Lighting, rays: Rays, surfaces: Surfaces) -> Vectors:
+def shaded_color(scene: Scene, lighting: Lighting, rays: Rays, surfaces: Surfaces) -> Vectors:
     """The displayed colour of the surfaces, with their own glow."""
     has_bounces = len(lighting.bounces.nodes) > 0
     response = response_of(surfaces, has_bounces)
-    light = lit_color(scene, boxes, lighting, rays, surfaces, response, None)
+    light = lit_color(scene, lighting, rays, surfaces, response, None)
     if not has_bounces:
         return add(light, surfaces.glow)
     bounced = modulate(response.albedo, bounced_light(lighting.bounces, surfaces.point, surfaces.bumped))
@@ -68,7 +67,6 @@ def response_of(surfaces: Surfaces, is_linear: bool) -> Response:
 @shader
 def lit_color(
     scene: Scene,
-    boxes: Boxes,
     lighting: Lighting,
     rays: Rays,
     surfaces: Surfaces,
@@ -98,7 +96,7 @@ def lit_color(
             brightness += light.specular[0] + light.specular[1] + light.specular[2]
             far = where(is_lit & (share * brightness > _TOO_DIM_TO_SHADOW), distance - BULB, 0.0)
             to_light = Rays(start, toward, splat(0.0), max(0.0, far), rays.time)
-            is_lit = is_lit ^ is_shaded(scene, boxes, lighting, index, to_light, jitter is None)
+            is_lit = is_lit ^ is_shaded(scene, lighting, index, to_light, jitter is None)
         share = where(is_lit, share, 0.0)
         diffuse = add(diffuse, scale(vector_of(light.diffuse), facing * share))
         if lane_bits(is_lit & is_shiny):

@@ -9,8 +9,8 @@ from sensor_sim.compute.lane_memory import gather
 from sensor_sim.compute.lanes import Floats, Ints, Vectors, lane, lane_bits, splat, where
 from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER
-from sensor_sim.render.facets import Hits
 from sensor_sim.render.materials import BOXED, CUBE, ROUND, Appearance
+from sensor_sim.render.rays import Hits
 from sensor_sim.render.shader import TINY, modulate, shader, turns, unit, vector_of
 from sensor_sim.render.textures import Textures, bilinear, filtered, mip_level
 

@@ -15,7 +15,6 @@ from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bit
 from sensor_sim.compute.spatial import Vector, add, dot, lerp, scale, subtract
 from sensor_sim.geometry.affine import turn_to_parent
 from sensor_sim.geometry.rays.packet import LANES, new_lanes
-from sensor_sim.render.culling import NO_LIGHT
 from sensor_sim.render.film import CameraView, Pixels, aim, count_tiles, lens_rays, pixels_of, store_colors
 from sensor_sim.render.job import Job, Pass, pixel_job
 from sensor_sim.render.lighting import Response, lit_color, response_of
@@ -48,8 +47,12 @@ class _PathRecipe(NamedTuple):
     ambient: Vector  # the light that stands in for the bounces left out
 
 
+def _draw_rows(job: Job, _boxes: Any, recipe: _PathRecipe, rows: range) -> None:
+    _trace_rows(job, recipe, rows.start, rows.stop)
+
+
 @kernel(_nrt=False)
-def _draw_rows(job: Job, recipe: _PathRecipe, first: int, end: int) -> None:
+def _trace_rows(job: Job, recipe: _PathRecipe, first: int, end: int) -> None:
     for row in range(first, end):
         for column in range(count_tiles(job.camera.width)):
             _draw(job, recipe, pixels_of(job.camera, column, row, lane_numbers()))
@@ -103,7 +106,7 @@ def _follow(job: Job, recipe: _PathRecipe, paths: _Paths, rays: Rays, spread: Fl
     total, weight, travelled, bounces, entered = splat(BLACK), splat(WHITE), splat(0.0), splat(0), splat(NO_GEOM)
     for count in range(1 + recipe.bounces + _MOST_PANES):
         choice = _FIRST_SURFACE + count * _CHOICES_A_SURFACE
-        hits = cast_rays(job.scene, job.boxes, rays, NO_LIGHT)
+        hits = cast_rays(job.scene, rays, False)
         travelled = travelled + hits.distance
         surfaces = find_surfaces(job.scene, job.appearance, rays, hits, spread * travelled)
         opacity, in_bulb = opacity_after(surfaces, entered), _random_unit_vector(paths, choice + _BULB)
@@ -137,7 +140,7 @@ def _light(job: Job, recipe: _PathRecipe, rays: Rays, surfaces: Surfaces, bounce
     # After a bounce there are no highlights, or a lone pixel would be white by chance.
     specular, sheen = where(bounces > 0, (0.0, BLACK), (response.specular, response.sheen))
     response = Response(color, 1.0 - _gloss(surfaces), specular, response.shininess, sheen)
-    light = lit_color(job.scene, job.boxes, job.lights, rays, surfaces, response, in_bulb)
+    light = lit_color(job.scene, job.lights, rays, surfaces, response, in_bulb)
     light = add(light, modulate(surfaces.glow, surfaces.glow))
     light = where(bounces == recipe.bounces, add(light, modulate(color, ambient)), light)
     open_sky = max(color[0], ambient[0]), max(color[1], ambient[1]), max(color[2], ambient[2])

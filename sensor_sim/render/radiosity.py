@@ -18,7 +18,6 @@ from sensor_sim.compute.lanes import LANES, Vectors, lane_bits, splat, where
 from sensor_sim.compute.spatial import Array, add, scale
 from sensor_sim.geometry.rays.scene import Scene
 from sensor_sim.render.bounce_grid import BounceGrid, packed_grid
-from sensor_sim.render.culling import NO_LIGHT, Boxes
 from sensor_sim.render.lighting import Response, lit_color
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import Appearance
@@ -61,7 +60,6 @@ class Stage(NamedTuple):
     """The fixed scenery, in its fixed lights, which are linear."""
 
     scene: Scene
-    boxes: Boxes
     appearance: Appearance
     lighting: Lighting
     first_flex: int  # Rays pass through the geoms from this one on, which move.
@@ -129,8 +127,7 @@ def _all_around() -> Array:
 
 def _cast(stage: Stage, packets: Array, parallel: Parallel) -> None:
     def cast_some(task: int) -> None:
-        own = stage._replace(boxes=stage.boxes.for_one_thread())
-        _cast_packets(own, packets[task * _PATCHES_A_TASK :][:_PATCHES_A_TASK])
+        _cast_packets(stage, packets[task * _PATCHES_A_TASK :][:_PATCHES_A_TASK])
 
     parallel(cast_some, -(-len(packets) // _PATCHES_A_TASK))
 
@@ -169,20 +166,20 @@ def _aim(patches: Array, senders: Array, packets: Array) -> None:
 
 @kernel(_nrt=False)
 def _cast_packets(stage: Stage, packets: Array) -> None:
-    scene, boxes, appearance, lighting, first_flex = stage
+    scene, appearance, lighting, first_flex = stage
     for index in range(len(packets)):
         packet = packets[index]
         origin, direction = _load_vectors(packet, _POINT), unit(_load_vectors(packet, _DIRECTION))
         far, travelled = splat(math.inf), splat(0.0)
         for pane in range(_MOST_PANES + 1):
             rays = Rays(origin, direction, splat(0.0), far, splat(0.0))
-            hits = cast_rays(scene, boxes, rays, NO_LIGHT)
+            hits = cast_rays(scene, rays, False)
             travelled = travelled + hits.distance
             surfaces = find_surfaces(scene, appearance, rays, hits, _BLUR * travelled)
             is_miss, is_active = surfaces.geom == NO_GEOM, far > 0.0
             albedo = where(is_miss, BLACK, modulate(surfaces.color, surfaces.color))
             matte = Response(albedo, splat(1.0), splat(0.0), splat(1.0), splat(BLACK))
-            radiance = lit_color(scene, boxes, lighting, rays, surfaces, matte, None)
+            radiance = lit_color(scene, lighting, rays, surfaces, matte, None)
             _save_vectors(packet, _POINT, is_active, add(surfaces.point, surfaces.lift))
             _save_vectors(packet, _DIRECTION, is_active, unit(surfaces.lift))
             _save_vectors(packet, _RADIANCE, is_active, add(radiance, modulate(surfaces.glow, surfaces.glow)))

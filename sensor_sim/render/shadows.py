@@ -26,7 +26,6 @@ from sensor_sim.compute.lanes import (
 from sensor_sim.compute.spatial import Array, dot, scale, subtract
 from sensor_sim.geometry.rays.packet import LANES
 from sensor_sim.geometry.rays.scene import MISS, Scene
-from sensor_sim.render.culling import Boxes
 from sensor_sim.render.light_buffer import CERTAINTY, CUBE_SIDE, NEAREST, SQUARE_SIDE, LightBuffers
 from sensor_sim.render.lights import NO_CELL, Lighting
 from sensor_sim.render.rays import Rays, cast_rays
@@ -37,7 +36,7 @@ _EDGE_MARGINS = 2.0
 
 
 @shader
-def is_shaded(scene: Scene, boxes: Boxes, lighting: Lighting, index: int, rays: Rays, aims_at_centre: bool) -> Mask:
+def is_shaded(scene: Scene, lighting: Lighting, index: int, rays: Rays, aims_at_centre: bool) -> Mask:
     """Which of the rays toward one of the lights are blocked."""
     light, is_blocked, is_doubtful = lighting.table[index], splat(False), rays.far > 0.0
     if aims_at_centre and light.first_cell != NO_CELL:
@@ -47,7 +46,7 @@ def is_shaded(scene: Scene, boxes: Boxes, lighting: Lighting, index: int, rays: 
             is_doubtful = is_open
     if lane_bits(is_doubtful):
         rays = Rays(rays.origin, rays.direction, rays.near, where(is_doubtful, rays.far, 0.0), rays.time)
-        is_blocked = is_blocked | (is_doubtful & (cast_rays(scene, boxes, rays, index).primitive != MISS))
+        is_blocked = is_blocked | (is_doubtful & (cast_rays(scene, rays, True).primitive != MISS))
     return is_blocked
 
 

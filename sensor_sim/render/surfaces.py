@@ -10,10 +10,9 @@ from sensor_sim.compute.spatial import Array, add, cross, dot, scale, subtract
 from sensor_sim.geometry.affine import blend, frame_of, knots_around, turn_to_local, turn_to_parent
 from sensor_sim.geometry.rays.analytic import shape_normal
 from sensor_sim.geometry.rays.scene import FLEX_PART, MISS, Scene, geom_of, is_analytic
-from sensor_sim.render.facets import Hits
 from sensor_sim.render.mapping import Place, bumped_normal, paint, place_on_shape, place_on_triangle, sky_color
 from sensor_sim.render.materials import COLOR, METAL, NO_LAYER, NO_SKY, NORMAL, PER_VERTEX, ROUGHNESS, Appearance
-from sensor_sim.render.rays import Rays, frames_at
+from sensor_sim.render.rays import Hits, Rays, frames_at
 from sensor_sim.render.shader import BLACK, modulate, shader, unit, vector_of
 from sensor_sim.render.textures import Textures
 
