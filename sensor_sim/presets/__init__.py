@@ -10,6 +10,7 @@ from sensor_sim.base.options import Options, existing_file
 from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.presets.camera import fitted_camera
 from sensor_sim.presets.kalibr import kalibr_imu
+from sensor_sim.presets.lidar import fitted_lidar
 
 _FILE_SUFFIXES = (".yaml", ".yml")
 # Keys that say the same thing: giving one of a group sets aside the preset's keys in the other.
@@ -18,6 +19,7 @@ _RIVALS = (
     ({"vertical_fov_deg"}, {"fx", "fy"}),
     ({"calibration_file"}, {"width", "height", "vertical_fov_deg", "fx", "fy", "cx", "cy"}),
     ({"calibration_file"}, {"distortion", "distortion_model"}),
+    ({"calibration_file"}, {"rings", "elevation_deg"}),
     ({"elevation_angles_deg"}, {"rings", "elevation_deg"}),
     ({"azimuth_angles_deg"}, {"columns", "azimuth_deg"}),
     ({"elevation_resolution_deg"}, {"rings"}),
@@ -73,6 +75,8 @@ def with_preset(given: Mapping[str, Any], valid_keys: Container[str]) -> dict[st
     if not all(key in valid_keys for key in preset.values()):
         raise ConfigError(f"the preset {name!r} is for a sensor of type {preset.type!r}")
     figures = fitted_camera(preset.values(), given) if preset.type == "camera" else preset.values()
+    if preset.type == "lidar":
+        figures = fitted_lidar(figures, given)
     if given.get("orientation_noise"):  # which asks for an orientation that the bare device lacks
         figures.pop("orientation", None)
     # The keys are checked again at each live change, wherever the working directory is by then.

@@ -75,6 +75,19 @@ def test_a_moving_scan_of_every_geom_type_is_the_cpus(on_both, keys):
     assert_same_scan(on_cpu, on_gpu)
 
 
+@pytest.mark.parametrize("keys", [{"labels": True}, {"beam_divergence": 0.1, "echo_separation": 0.3}])
+def test_textures_glass_mirrors_wide_beams_and_weather_are_the_cpus(simulate, keys):
+    checked = """<texture name="t" type="2d" builtin="checker" width="8" height="8" rgb1=".2 .2 .2" rgb2="1 1 1"/>
+      <material name="tiles" texture="t" texrepeat="3 3"/></asset>"""
+    scene = CLUTTER.replace("</asset>", checked).replace('rgba=".1 .1 .1 1"', 'material="tiles"')
+    sensors = {"lidar": LIDAR | keys | {"returns": "dual"} | ({"rings": 3, "columns": 8} if IS_SIMULATED else {})}
+    settings = {"materials": {"cart": {"material": "mirror"}, "cloth": {"material": "glass"}}}
+    settings["world"] = {"weather": {"visibility": 8, "rain_rate": 200}}
+    on_cpu, on_gpu = (simulate(scene, sensors, device=each, **settings).step(10)[0].data for each in ("cpu", "cuda"))
+    assert on_cpu.second_ranges.isfinite().any()
+    assert_same_scan(on_cpu, on_gpu)
+
+
 def test_two_lidars_and_a_teleport_during_their_sweep(on_both):
     def scans(sim):
         sim.step(4)

@@ -1,7 +1,8 @@
 """A scan as the PointCloud2 of a Velodyne, Ouster or Livox driver."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,40 +39,61 @@ POINT_TYPES = {
 _LIVOX_AS_VELODYNE = _point_type(26, intensity=("f4", 12), ring=("u1", 17), time=("f8", 18))
 
 
-def scan_cloud(
-    header: Message,
-    layout: Layout,
-    organized: bool,
-    pattern: Pattern,
-    ranges: Array,
-    intensities: Array,
-    times: Array,
-    labels: Array | None = None,
-) -> Message:
+class Scan(NamedTuple):
+    """One echo of each ray."""
+
+    ranges: Array
+    intensities: Array
+    labels: Array | None
+
+
+class CloudStyle(NamedTuple):
+    layout: Layout
+    organized: bool
+    shifts: Array  # for the ouster layout: by how many columns each ring of an organised cloud is moved on
+    range_offset: float  # what the ouster layout's `range` has beyond the distance along the ray [m]
+
+
+def scan_cloud(header: Message, style: CloudStyle, pattern: Pattern, scans: Sequence[Scan], times: Array) -> Message:
     """`times` are the columns' seconds after the header's stamp. A dense cloud is in time order."""
-    points = np.zeros(ranges.size, POINT_TYPES[layout])
-    if layout == "velodyne":
-        returns = _pack_firings(pattern, ranges, intensities, times, organized, points)
-    elif layout == "ouster":
-        returns = _pack_ouster(pattern, ranges, intensities, np.round(times * 1e9), organized, points)
+    if style.layout == "livox":
+        times = header.stamp.sec * 1e9 + (header.stamp.nanosec + np.round(times * 1e9))
+    points, returns = scan_points(style, pattern, scans, times)
+    return point_cloud(header, points, is_dense=returns == points.size)
+
+
+def scan_points(style: CloudStyle, pattern: Pattern, scans: Sequence[Scan], times: Array) -> tuple[Array, int]:
+    """The points, in rows if organised, and how many have a range. Two echoes of a column become two firings."""
+    ranges, intensities, labels = scans[0] if len(scans) == 1 else map(_interleaved, *scans)
+    points = np.zeros(ranges.size, POINT_TYPES[style.layout])
+    if style.layout == "ouster":
+        beams = style.organized, style.shifts, style.range_offset
+        returns = _pack_ouster(pattern, ranges, intensities, np.round(times * 1e9), *beams, points)
     else:
-        times_ns = header.stamp.sec * 1e9 + (header.stamp.nanosec + np.round(times * 1e9))
-        returns = _pack_firings(pattern, ranges, intensities, times_ns, organized, points.view(_LIVOX_AS_VELODYNE))
+        if len(scans) > 1:
+            pattern, times = Pattern(*(each.repeat(2, min(1, each.ndim - 1)) for each in pattern)), times.repeat(2)
+        records = points.view(_LIVOX_AS_VELODYNE) if style.layout == "livox" else points
+        returns = _pack_firings(pattern, ranges, intensities, times, style.organized, records)
     if labels is not None:
-        points = _labelled(points, _in_cloud_order(labels, ranges, layout, organized, pattern))
-    if not organized:
-        return point_cloud(header, points[:returns], is_dense=True)
-    shape = ranges.shape if layout == "ouster" else ranges.shape[::-1]
-    return point_cloud(header, points.reshape(shape), is_dense=returns == ranges.size)
+        points = _labelled(points, _in_cloud_order(labels, ranges, style, pattern))
+    if not style.organized:
+        return points[:returns], returns
+    return points.reshape(ranges.shape if style.layout == "ouster" else ranges.shape[::-1]), returns
 
 
-def _in_cloud_order(values: Array, ranges: Array, layout: Layout, organized: bool, pattern: Pattern) -> Array:
+def _interleaved(first: Any, second: Any) -> Any:
+    return None if first is None else np.stack([first, second], axis=-1).reshape(len(first), -1)
+
+
+def _in_cloud_order(values: Array, ranges: Array, style: CloudStyle, pattern: Pattern) -> Array:
     """The (rings, columns) values of the rays that have a point, as the two kernels below order those."""
-    if layout == "ouster" and pattern.directions[0, 0, 2] <= pattern.directions[-1, 0, 2]:
+    if style.layout == "ouster" and style.organized:
+        values = np.stack([np.roll(ring, shift) for ring, shift in zip(values, style.shifts, strict=True)])
+    if style.layout == "ouster" and pattern.directions[0, 0, 2] <= pattern.directions[-1, 0, 2]:
         values, ranges = values[::-1], ranges[::-1]
-    if not organized:
+    if not style.organized:
         return values.T[np.isfinite(ranges).T]
-    return (values if layout == "ouster" else values.T).ravel()
+    return (values if style.layout == "ouster" else values.T).ravel()
 
 
 def _labelled(points: Array, labels: Array) -> Array:
@@ -98,7 +120,14 @@ def _pack_firings(
 
 @kernel(_nrt=False)
 def _pack_ouster(
-    pattern: Pattern, ranges: Array, intensities: Array, times_ns: Array, organized: bool, points: Array
+    pattern: Pattern,
+    ranges: Array,
+    intensities: Array,
+    times_ns: Array,
+    organized: bool,
+    shifts: Array,
+    range_offset: float,
+    points: Array,
 ) -> int:
     """Organised, it has a row for each beam. Ouster counts them from the top."""
     returns, (rings, columns) = 0, ranges.shape
@@ -106,10 +135,12 @@ def _pack_ouster(
     for column in range(columns):
         for row in range(rings):
             ring = row if is_top_first else rings - 1 - row
-            point = points[row * columns + column if organized else returns]
+            place = column + shifts[ring]
+            place -= columns if place >= columns else 0
+            point = points[row * columns + place if organized else returns]
             has_returned = _place(point, pattern, ranges, intensities, ring, column)
-            point.t, point.ring, point.reflectivity = times_ns[column], row, point.intensity + 0.5
-            point.range = ranges[ring, column] * 1000.0 + 0.5 if has_returned else 0.0
+            point.t, point.ring, point.reflectivity = times_ns[column], row, min(point.intensity + 0.5, 255.0)
+            point.range = (ranges[ring, column] + range_offset) * 1000.0 + 0.5 if has_returned else 0.0
             returns += has_returned
     return returns
 

@@ -10,30 +10,36 @@ import numpy as np
 from sensor_sim import messages
 from sensor_sim.compute.tensors import torch
 from sensor_sim.messages import markers
-from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State
+from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State, SurfaceKind
 from sensor_sim.plugin.kernels import RayContext, range_finder_sight
 from sensor_sim.sensors.labels import make_labels
+from sensor_sim.sensors.lidar.air import describe_air
 from sensor_sim.sensors.lidar.cpu_scanner import CpuScanner
 from sensor_sim.sensors.lidar.echoes import Losses
 from sensor_sim.sensors.lidar.gpu_scanner import GpuScanner
-from sensor_sim.sensors.lidar.intensity import reflectivities
-from sensor_sim.sensors.lidar.layouts import POINT_TYPES, scan_cloud
+from sensor_sim.sensors.lidar.intensity import find_coatings
+from sensor_sim.sensors.lidar.layouts import POINT_TYPES, CloudStyle, Scan, scan_cloud, scan_points
+from sensor_sim.sensors.lidar.livox import CUSTOM_MESSAGE, custom_message
+from sensor_sim.sensors.lidar.optics import Echoes, Optics, beam_spread
 from sensor_sim.sensors.lidar.options import LidarOptions
-from sensor_sim.sensors.lidar.patterns import Pattern, column_azimuths, make_pattern, scan_shape
+from sensor_sim.sensors.lidar.patterns import Pattern, by_ring, column_azimuths, column_shifts, make_pattern, scan_shape
 from sensor_sim.sensors.lidar.pieces import SweepPieces
+from sensor_sim.sensors.lidar.pulse import RETURNS, Receiver
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams
 
 _PATTERN_BYTES_A_RAY, _FRAME_BYTES = 96, 96  # while a pattern is being made; for each column's pose
 _MARKER_POINTS, _MARKER_RAYS = 2000, 64
+_USUAL_RANGE_AT_10_PERCENT = 30.0  # m; it decides which echoes of fog and rain a LiDAR that gives none sees
+_SECOND = "second_"
 _RAY_COLOR = (1.0, 0.15, 0.15, 0.3)
 
 
 class Lidar(SensorModel[LidarOptions], name="lidar"):
     """A range is +inf with no echo and -inf where something is too near; the point of either is NaN."""
 
-    dtype = {"labels": np.int32}  # noqa: RUF012
-    error_sections = {"ranges": ""}  # noqa: RUF012
+    dtype = {"labels": np.int32, "second_labels": np.int32}  # noqa: RUF012
+    error_sections = {"ranges": "", "second_ranges": ""}  # noqa: RUF012
     default_rate = 10.0
     threaded = True
     skippable = True
@@ -45,17 +51,19 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
     def internal_shape(cls, options: LidarOptions) -> dict[str, tuple[int, ...]]:
         rays = scan_shape(options)
         shapes = {"ranges": rays, "intensities": rays, "times": rays[1:]} | ({"labels": rays} if options.labels else {})
+        if options.returns == "dual":
+            shapes |= {_SECOND + name: shape for name, shape in shapes.items() if name != "times"}
         return shapes | ({"directions": (*rays, 3)} if options.pattern == "non_repeating" else {})
 
     @classmethod
     def shape(cls, options: LidarOptions) -> dict[str, tuple[int, ...]]:
-        points = {} if options.points_frame == "none" else {"points": (*scan_shape(options), 3)}
-        return cls.internal_shape(options) | points
+        points = {f"{echo}points": (*scan_shape(options), 3) for echo in _echo_prefixes(options)}
+        return cls.internal_shape(options) | ({} if options.points_frame == "none" else points)
 
     @classmethod
     def working_bytes(cls, options: LidarOptions, n_envs: int) -> int:
         rings, columns = scan_shape(options)
-        cloud_and_payload = 2 * POINT_TYPES[options.layout].itemsize
+        cloud_and_payload = 2 * POINT_TYPES[options.layout].itemsize * len(_echo_prefixes(options))
         return rings * columns * (_PATTERN_BYTES_A_RAY + cloud_and_payload) + n_envs * columns * _FRAME_BYTES
 
     @classmethod
@@ -71,7 +79,10 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         return True
 
     def build(self) -> None:
-        self._reflectivities = reflectivities(self.world.blueprint)
+        blueprint, self._prefixes = self.world.blueprint, _echo_prefixes(self.options[0])
+        is_smooth = np.isin(blueprint.surfaces.kind, (SurfaceKind.GLASS, SurfaceKind.MIRROR))
+        self._world_has_optics = bool(is_smooth.any() or blueprint.weather.extinction)
+        self._coatings = functools.cache(functools.partial(find_coatings, blueprint))
         self._labels = [make_labels(self.world, each.segmentation_level) for each in self.options if each.labels]
         self.reconfigure()
 
@@ -92,18 +103,41 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
     def _make_scanner(self, sensor: int, options: LidarOptions, context: RayContext) -> Scanner:
         body, geometry = int(self.bodies[sensor]), context.geometry(options.geometry)
+        coatings = self._coatings(geometry, options.texel_intensity)
         ids = self._labels[sensor].ids if self._labels else np.empty(0, np.int32)
-        beams = Beams(self._patterns[sensor], self._reflectivities, ids, options.min_range, options.max_range)
+        beams = Beams(self._patterns[sensor], coatings, ids, options.min_range, options.max_range)
         sight = range_finder_sight(body, options.mount(), beams.pattern.directions.reshape(-1, 3), options.min_range)
         far = 0.0 if options.pattern == "grid" else options.max_range  # its middle ray says nothing of the others
         hidden = context.hidden(self.names[sensor], geometry, [sight], options.ignore_links, far)
-        setup = Setup(sensor, body, options.mount(), beams, geometry, hidden)
+        setup = Setup(sensor, body, options.mount(), beams, geometry, hidden, self._optics(options))
         return GpuScanner(setup, self.gpu) if self.gpu else CpuScanner(setup, self.workers)
 
-    def measure(self, state: State, out: Any) -> None:
-        pieces = SweepPieces(state, self.world)
+    def _optics(self, options: LidarOptions) -> Optics | None:
+        if not (self._world_has_optics or options.beam_divergence):
+            return None
+        separation = options.echo_separation if options.beam_divergence else 0.0
+        receiver = Receiver(RETURNS.index(options.returns), separation, _weakest(options), options.max_range)
+        weakest = _weakest(options) or 10 / _USUAL_RANGE_AT_10_PERCENT**2
+        air = describe_air(self.world.blueprint.weather, options.min_range, weakest, options.beam_divergence)
+        return Optics(beam_spread(options.beam_divergence), receiver, air)
+
+    def _echoes(self, values: Any, prefix: str) -> Echoes:
+        ranges = getattr(values, f"{prefix}ranges")
         # With no labels, any array of their type and shape lets the same compiled kernel serve.
-        labels = out.labels if self._labels else out.ranges.view(torch.int32 if self.gpu else np.int32)
+        labels = (
+            getattr(values, f"{prefix}labels") if self._labels else ranges.view(torch.int32 if self.gpu else np.int32)
+        )
+        return Echoes(ranges, getattr(values, f"{prefix}intensities"), labels)
+
+    def _clear_second(self, values: Any, where: Any) -> None:
+        ranges, intensities, labels = self._echoes(values, _SECOND)
+        labels[where], intensities[where] = 0, 0.0  # The labels come first, since they may be a view of the ranges.
+        ranges[where] = math.inf
+
+    def measure(self, state: State, out: Any) -> None:
+        pieces, truth = SweepPieces(state, self.world), self._echoes(out, "")
+        if _SECOND in self._prefixes:
+            self._clear_second(out, ...)
 
         def scan(sensor: int) -> None:
             options, scanner = self.options[sensor], self._scanners[sensor]()
@@ -111,9 +145,19 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
                 scanner.aim(make_pattern(options, (state.time_ns - self.world.start_ns) / 1e9 / self.period))
                 out.directions[:, sensor] = self._placed(scanner.pattern.directions)
             out.times[:, sensor] = self._placed(scanner.pattern.phases * (state.span_ns / 1e9))
-            scanner.scan(pieces.of(scanner.pattern.phases), out.ranges, out.intensities, labels)
+            scanner.scan(pieces.of(scanner.pattern.phases), truth)
 
         self._for_wanted(state, scan)
+
+    def disturb(self, state: State, value: Any) -> None:
+        pieces, seeds = SweepPieces(state, self.world), state.random.seeds("air")
+        first, second = self._echoes(value, ""), self._echoes(value, self._prefixes[-1])
+
+        def apply(sensor: int) -> None:
+            if (scanner := self._scanners[sensor]()).has_optics:
+                scanner.apply_optics(pieces.of(scanner.pattern.phases), seeds, first, second)
+
+        self._for_wanted(state, apply)
 
     def _placed(self, array: Any) -> Any:
         return torch.as_tensor(array, device=self.gpu.device) if self.gpu else array
@@ -123,6 +167,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         state.parallel(lambda index: function(sensors[index]), len(sensors))
 
     def skips(self, stage: str) -> bool:
+        if stage == "disturb":
+            return not (self._world_has_optics or any(options.beam_divergence for options in self.options))
         loses_echoes = any(options.dropout_probability or options.range_at_10_percent for options in self.options)
         return stage == "readout" and not loses_echoes
 
@@ -132,22 +178,30 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
         def lose(sensor: int) -> None:
             options = self.options[sensor]
-            weakest = 10 / options.range_at_10_percent**2 if options.range_at_10_percent else 0.0
-            losses = Losses(options.min_range, options.max_range, weakest, options.dropout_probability)
-            self._scanners[sensor]().lose_echoes(losses, seeds, value.ranges, value.intensities)
-            if self._labels:
-                value.labels[:, sensor] *= abs(value.ranges[:, sensor]) < np.inf
+            losses = Losses(options.min_range, options.max_range, _weakest(options), options.dropout_probability)
+            for ranges, intensities, labels in (self._echoes(value, prefix) for prefix in self._prefixes):
+                self._scanners[sensor]().lose_echoes(losses, seeds, ranges, intensities)
+                if self._labels:
+                    labels[:, sensor] *= abs(ranges[:, sensor]) < np.inf
 
         self._for_wanted(state, lose)
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         def fill(sensor: int) -> None:
-            self._scanners[sensor]().fill_points(self.options[sensor].points_frame == "world", out.ranges, out.points)
+            for prefix in self._prefixes:
+                ranges, points = getattr(out, f"{prefix}ranges"), getattr(out, f"{prefix}points")
+                self._scanners[sensor]().fill_points(self.options[sensor].points_frame == "world", ranges, points)
 
+        if _SECOND in self._prefixes:  # A ray that has been lost or blocked has no second echo either.
+            self._clear_second(out, abs(out.ranges) == np.inf)
         if hasattr(out, "points"):
             self._for_wanted(state, fill)
 
     def ray_directions(self, sensor_index: int, fields: Any) -> Any:
+        options = self.options[sensor_index]
+        if options.pattern == "non_repeating" and not fields:  # Sooner or later it looks everywhere in its arc.
+            azimuths = np.radians(np.linspace(*options.azimuth_deg, 36_001))
+            return np.column_stack([np.cos(azimuths), np.sin(azimuths), 0 * azimuths])
         return fields.get("directions", self._patterns[sensor_index].directions)
 
     def _pattern(self, sample: Outgoing) -> Pattern:
@@ -157,21 +211,31 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
     @classmethod
     def topics(cls, options: LidarOptions) -> dict[str, str]:
         has_scan = options.has_even_rings and (scan_shape(options)[0] == 1 or options.middle_ring_scan)
-        return {"points": "sensor_msgs/msg/PointCloud2"} | ({"scan": "sensor_msgs/msg/LaserScan"} if has_scan else {})
+        outputs = {
+            "points": "sensor_msgs/msg/PointCloud2",
+            "points2": "sensor_msgs/msg/PointCloud2" if (options.returns, options.layout) == ("dual", "ouster") else "",
+            "scan": "sensor_msgs/msg/LaserScan" if has_scan else "",
+            "custom": CUSTOM_MESSAGE if options.custom_message else "",
+        }
+        return {output: message_type for output, message_type in outputs.items() if message_type}
 
-    def encode(self, output: str, sample: Outgoing) -> messages.Message:
+    def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes:
         options, scan, pattern = sample.options, sample.data, self._pattern(sample)
         times = pattern.phases * (sample.span_ns / 1e9)
         before_stamp_ns = sample.span_ns if options.stamp == "end" else 0
-        if output == "points":
-            organized = options.layout == "ouster" if options.organized is None else options.organized
-            times -= before_stamp_ns / 1e9
-            rays = scan.ranges, scan.intensities, times, getattr(scan, "labels", None)
-            return scan_cloud(sample.header(), options.layout, organized, pattern, *rays)
+        scans = [Scan(*(getattr(scan, prefix + name, None) for name in Scan._fields)) for prefix in self._prefixes]
+        if output == "custom":  # Its times cannot be negative, so it is stamped when the first ray fired.
+            style = _cloud_style(options)._replace(layout="velodyne", organized=False)
+            points, _ = scan_points(style, pattern, scans, times)
+            return custom_message(sample.stamp_ns - before_stamp_ns, sample.frame_id, points)
+        if output != "scan":
+            if options.layout == "ouster":
+                scans = [scans[output == "points2"]]
+            return scan_cloud(sample.header(), _cloud_style(options), pattern, scans, times - before_stamp_ns / 1e9)
         # The drivers of clockwise scanners turn the rays round, and leave the stamp and `time_increment` as they are.
         order = slice(None, None, -1 if options.clockwise and options.scan_order == "angle" else 1)
-        azimuths, steps = np.radians(column_azimuths(options))[order], max(1, len(times) - 1)
-        ring = len(scan.ranges) // 2
+        ring, steps = len(scan.ranges) // 2, max(1, len(times) - 1)
+        azimuths = np.radians(column_azimuths(options) + by_ring(options, "azimuth_offsets_deg")[ring])[order]
         in_plane = math.cos(math.asin(pattern.directions[ring, 0, 2]))  # a LaserScan cannot say that its ring is a cone
         return messages.build(
             "sensor_msgs/msg/LaserScan",
@@ -199,3 +263,18 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         ends, stride = starts + ranges[rays][:, None] * pattern.directions[rays], len(starts) // _MARKER_RAYS | 1
         lines = markers.lines(starts[::stride], ends[::stride], 0.003, _RAY_COLOR)
         return markers.frame() + markers.points(ends, 0.02, markers.RED) + lines
+
+
+def _echo_prefixes(options: LidarOptions) -> tuple[str, ...]:
+    """What the names of each echo's fields start with."""
+    return ("", _SECOND) if options.returns == "dual" else ("",)
+
+
+def _weakest(options: LidarOptions) -> float:
+    return 10 / options.range_at_10_percent**2 if options.range_at_10_percent else 0.0
+
+
+def _cloud_style(options: LidarOptions) -> CloudStyle:
+    organized = options.layout == "ouster" if options.organized is None else options.organized
+    shifts = column_shifts(options) * options.destagger if options.layout == "ouster" else np.empty(0, np.int64)
+    return CloudStyle(options.layout, organized, shifts, math.hypot(*options.beam_origin_offset))

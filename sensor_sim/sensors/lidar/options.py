@@ -1,19 +1,22 @@
 """A LiDAR's keys."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
-from sensor_sim.plugin import NonNegative, OneOrMany, Probability, SensorOptions
+from sensor_sim.plugin import ExistingFile, NonNegative, OneOrMany, Probability, SensorOptions
 from sensor_sim.plugin.kernels import GeomSet
 from sensor_sim.sensors.labels import Level
+from sensor_sim.sensors.lidar.calibration import read_beam_table
 from sensor_sim.sensors.lidar.layouts import MOST_RINGS, Layout
 from sensor_sim.sensors.lidar.patterns import PatternOptions, scan_shape
+from sensor_sim.sensors.lidar.pulse import Returns
 
 Reach = Annotated[float, Field(ge=1e-3, le=1e6)]
-_LONGEST_OUSTER_SWEEP = 2**32 / 1e9  # s
+_LONGEST_TIMED_SWEEP = 2**32 / 1e9  # s, where a point's time is 32 bits of nanoseconds
 _SCAN_KEYS = ("middle_ring_scan", "scan_order")
 
 
@@ -21,7 +24,21 @@ class LidarOptions(SensorOptions, PatternOptions):
     """The error keys are in metres of range, and move each point along its ray."""
 
     live_keys: ClassVar[frozenset[str]] = frozenset({"dropout_probability", "range_at_10_percent"})
+    corrected_keys: ClassVar[frozenset[str]] = frozenset(
+        (
+            "elevation_deg",
+            "azimuth_offsets_deg",
+            "vertical_offsets",
+            "beam_origin_offset",
+            "max_range",
+            "stamp",
+            "organized",
+        )
+    )
 
+    calibration_file: ExistingFile | None = None
+    """Ouster's metadata (JSON) or Velodyne's calibration (YAML). It gives the beams' angles and offsets, and Ouster's
+    also the columns and the rate. Keys that you give come before it, and it comes before a preset."""
     min_range: NonNegative = 0.0
     """What is nearer blocks the ray and gives no point [m]."""
     max_range: Reach = 100.0
@@ -34,6 +51,10 @@ class LidarOptions(SensorOptions, PatternOptions):
     """Whose driver's fields the cloud has."""
     organized: bool | None = None
     """Keep a point, NaN if need be, for every ray. Default true for the `ouster` layout, else false."""
+    destagger: bool = True
+    """In an organised `ouster` cloud of a full turn, shift each row so that a column looks one way."""
+    custom_message: bool = False
+    """Also publish each scan as Livox's CustomMsg, on `custom`."""
     middle_ring_scan: bool = False
     """With several rings, also publish ring `rings // 2` as a LaserScan, as Gazebo's bridge does."""
     scan_order: Literal["angle", "time"] = "angle"
@@ -42,6 +63,14 @@ class LidarOptions(SensorOptions, PatternOptions):
     """The chance that one ray's echo is lost."""
     range_at_10_percent: Reach | None = None
     """How far a 10% reflective surface is seen, square on [m]. Weaker echoes are lost; by default none are."""
+    beam_divergence: Annotated[float, Field(ge=0, le=0.2)] = 0.0
+    """The whole angle by which a beam widens [rad], often 0.003. A beam that meets an edge then has several echoes."""
+    echo_separation: NonNegative = 1.0
+    """With `beam_divergence`: echoes that are closer together merge into one, which lies between the surfaces [m]."""
+    returns: Returns = "strongest"
+    """Which of a beam's echoes is reported. `dual` gives the strongest, and the last or else the next strongest."""
+    texel_intensity: bool = True
+    """Whether intensity follows each texel of a texture, and not its mean, which is a little faster."""
     geometry: GeomSet = "visual"
     """Which of the model's geoms the rays hit."""
     ignore_links: OneOrMany[str] = ()
@@ -62,7 +91,25 @@ class LidarOptions(SensorOptions, PatternOptions):
         reason = "only a spherical pattern with evenly spaced columns has a LaserScan"
         idle = {} if self.clockwise else {"scan_order": "both orders are the same unless it is `clockwise`"}
         idle = idle if self.has_even_rings else dict.fromkeys(_SCAN_KEYS, reason)
+        if not self.beam_divergence:
+            idle["echo_separation"] = "`beam_divergence` is 0"
+        if self.layout != "ouster":
+            idle["destagger"] = "`layout` is not ouster"
         return super().idle_keys() | idle | ({} if self.labels else {"segmentation_level": "`labels` is false"})
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _load_calibration(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping) or values.get("calibration_file") is None:
+            return values
+        try:
+            path = pydantic.TypeAdapter(ExistingFile).validate_python(values["calibration_file"])
+        except pydantic.ValidationError:
+            return values  # The field's own check reports it.
+        table = read_beam_table(path)
+        if (rings := values.get("rings")) not in (None, count := len(table["elevation_angles_deg"])):
+            raise ValueError(f"rings is {rings!r}, but {path} has {count} beams")
+        return table | {key: value for key, value in values.items() if key != "rings"}
 
     @pydantic.model_validator(mode="after")
     def _check_lidar(self) -> Self:
@@ -72,8 +119,12 @@ class LidarOptions(SensorOptions, PatternOptions):
             raise ValueError("stamp: end does nothing unless the scan is rolling and has a rate")
         if self.stamp == "end" and self.layout == "ouster":
             raise ValueError("stamp: end needs negative times, which the ouster layout lacks: use velodyne or livox")
-        if self.layout == "ouster" and self.rolling and self.rate and self.rate < 1 / _LONGEST_OUSTER_SWEEP:
-            raise ValueError(f"rate is {self.rate}: the ouster layout's times end at {_LONGEST_OUSTER_SWEEP:.2f} s")
+        is_slow = self.rolling and self.rate and self.rate < 1 / _LONGEST_TIMED_SWEEP
+        if is_slow and (self.layout == "ouster" or self.custom_message):
+            whose = "the ouster layout's" if self.layout == "ouster" else "a CustomMsg's"
+            raise ValueError(f"rate is {self.rate}: {whose} times end at {_LONGEST_TIMED_SWEEP:.2f} s")
+        if self.custom_message and scan_shape(self)[0] > MOST_RINGS["livox"]:
+            raise ValueError(f"a CustomMsg can number {MOST_RINGS['livox']} rings, not {scan_shape(self)[0]}")
         if (rings := scan_shape(self)[0]) > MOST_RINGS[self.layout]:
             raise ValueError(f"the {self.layout} layout can number {MOST_RINGS[self.layout]} rings, not {rings}")
         return self

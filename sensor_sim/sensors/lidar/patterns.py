@@ -18,12 +18,14 @@ Azimuth = Annotated[float, Field(ge=-360, le=360)]
 Resolution = Annotated[float, Field(ge=1e-4, le=360)]
 Length = Annotated[float, Field(ge=0, le=1e4)]
 FocalLength = Annotated[float, Field(ge=1e-3, le=1e9)]
+Offset = Annotated[float, Field(ge=-10, le=10)]
 PixelPosition = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 _DEFAULT_SHAPES = {"spherical": (16, 1024), "non_repeating": (4, 5000), "grid": (11, 11), "camera": (96, 128)}
 _ANGLE_KEYS = ("elevation_resolution_deg", "azimuth_resolution_deg", "elevation_angles_deg", "azimuth_angles_deg")
+_RING_KEYS = ("azimuth_offsets_deg", "vertical_offsets", "horizontal_offsets")
 _PATTERN_KEYS = {
-    "spherical": ("elevation_deg", "azimuth_deg", *_ANGLE_KEYS, "clockwise"),
+    "spherical": ("elevation_deg", "azimuth_deg", *_ANGLE_KEYS, "clockwise", *_RING_KEYS, "beam_origin_offset"),
     "non_repeating": ("elevation_deg", "azimuth_deg"),
     "grid": ("spacing", "size", "direction"),
     "camera": ("vertical_fov_deg", "fx", "fy", "cx", "cy", "distance"),
@@ -70,6 +72,15 @@ class PatternOptions(Options):
     """Instead of `columns` and `azimuth_deg`: each column's azimuth, in any order [°]."""
     clockwise: bool = False
     """Spin clockwise seen from above, from the high azimuth to the low."""
+    azimuth_offsets_deg: OneOrMany[Azimuth] = ()
+    """How far each ring points anticlockwise of its column [°]: in the order of `elevation_angles_deg`, or else from
+    the lowest ring. A shorter list repeats."""
+    vertical_offsets: OneOrMany[Offset] = ()
+    """How far above the mount each ring's beam starts, at right angles to the beam [m]; listed in the same way."""
+    horizontal_offsets: OneOrMany[Offset] = ()
+    """How far to the left of the mount each ring's beam starts [m]; listed in the same way."""
+    beam_origin_offset: Annotated[OneOrMany[Offset], Field(max_length=2)] = ()
+    """How far from the axis all beams start, along their column's azimuth, and if wanted how far up [m]."""
     spacing: Annotated[float, Field(ge=1e-4, le=1e4)] = 0.1
     """`grid`: the distance between rays [m]. Columns run along x and rings along y, centred on the mount."""
     size: tuple[Length, Length] | None = None
@@ -107,6 +118,9 @@ class PatternOptions(Options):
         if not 1e-9 < math.hypot(*self.direction) < math.inf:
             raise ValueError(f"direction is {list(self.direction)}, which points nowhere")
         rings, columns = scan_shape(self)
+        for key in _RING_KEYS:
+            if (count := len(getattr(self, key))) and rings % count:
+                raise ValueError(f"{key} has {count} values, but there are {rings} rings: give one for each")
         if rings * columns > MOST_RAYS:
             raise ValueError(f"{rings} rings by {columns} columns is {rings * columns} rays; the limit is {MOST_RAYS}")
         return self
@@ -129,7 +143,13 @@ def make_pattern(options: PatternOptions, scans_before: float = 0.0) -> Pattern:
     origins, phases = np.empty((0, 0, 3)), np.arange(columns) / columns
     if options.pattern == "spherical":
         azimuths = column_azimuths(options)
-        directions = _directions(_ring_elevations(options)[:, None], azimuths)
+        elevations, turned = _ring_elevations(options)[:, None], azimuths + by_ring(options, "azimuth_offsets_deg")
+        directions = _directions(elevations, turned)
+        if any((*options.vertical_offsets, *options.horizontal_offsets, *options.beam_origin_offset)):
+            outward, upward = (*options.beam_origin_offset, 0, 0)[:2]
+            origins = outward * _directions(0 * elevations, azimuths) + (0, 0, upward)
+            origins += by_ring(options, "vertical_offsets")[..., None] * _directions(elevations + 90, turned)
+            origins += by_ring(options, "horizontal_offsets")[..., None] * _directions(0 * elevations, turned + 90)
         phases = abs(azimuths - azimuths[0]) / 360
     elif options.pattern == "non_repeating":
         directions = _non_repeating(options, rings, scans_before + phases)
@@ -148,6 +168,20 @@ def column_azimuths(options: PatternOptions) -> Array:
     if options.azimuth_angles_deg:
         return np.sort(options.azimuth_angles_deg)[::step]
     return _spread(options.azimuth_deg[::step], scan_shape(options)[1])
+
+
+def by_ring(options: PatternOptions, key: str) -> Array:
+    """One of the lists of offsets, as a column with the lowest ring first."""
+    values = np.resize(getattr(options, key) or 0.0, (scan_shape(options)[0], 1))
+    return values[np.argsort(options.elevation_angles_deg, kind="stable")] if options.elevation_angles_deg else values
+
+
+def column_shifts(options: PatternOptions) -> Array:
+    """For each ring, by how many columns it must be moved on for each column of a full turn to look one way."""
+    is_even_turn = _is_full_turn(options.azimuth_deg) and not options.azimuth_angles_deg
+    step = (-360 if options.clockwise else 360) / scan_shape(options)[1]
+    shifts = np.round(by_ring(options, "azimuth_offsets_deg")[:, 0] / step).astype(np.int64)
+    return shifts % scan_shape(options)[1] * is_even_turn
 
 
 def _ring_elevations(options: PatternOptions) -> Array:

@@ -8,6 +8,7 @@ from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSITION,
     Array,
+    Vector,
     add,
     lerp,
     multiply,
@@ -20,6 +21,7 @@ from sensor_sim.plugin.kernels import (
     LANES,
     MISS,
     RAY_START,
+    Frame,
     Scene,
     cast,
     frame_of,
@@ -33,7 +35,7 @@ from sensor_sim.plugin.kernels import (
     store_frame,
     turn_to_parent,
 )
-from sensor_sim.sensors.lidar.intensity import find_intensities
+from sensor_sim.sensors.lidar.intensity import GLASS, MIRROR, Coatings, find_intensities
 from sensor_sim.sensors.lidar.patterns import Pattern
 
 
@@ -41,7 +43,7 @@ class Beams(NamedTuple):
     """All that a sweep needs beside the scene and the poses."""
 
     pattern: Pattern
-    reflectivities: Array
+    coatings: Coatings
     labels: Array  # the id of each geom and then each flex; none if the points have no labels
     min_range: float
     max_range: float
@@ -66,7 +68,15 @@ def column_frame(bodies: Array, body: int, mount: Array, phase: float, frame: Ar
 
 @kernel(_nrt=False)
 def sweep(
-    scene: Scene, beams: Beams, frames: Array, first: int, end: int, ranges: Array, intensities: Array, labels: Array
+    scene: Scene,
+    beams: Beams,
+    frames: Array,
+    first: int,
+    end: int,
+    ranges: Array,
+    intensities: Array,
+    labels: Array,
+    is_specular: Array,
 ) -> None:
     """Cast the rays of a run of columns, in tiles of neighbouring rays."""
     packet, rings = new_packet(), len(ranges)
@@ -75,7 +85,7 @@ def sweep(
     for ring in range(0, rings, tile_rings):
         for column in range(first, end, tile_columns):
             size = min(tile_rings, rings - ring), min(tile_columns, end - column)
-            cast_tile(scene, packet, beams, frames, (ring, column), size, ranges, intensities, labels)
+            cast_tile(scene, packet, beams, frames, (ring, column), size, ranges, intensities, labels, is_specular)
 
 
 @kernel(**INLINE)
@@ -89,8 +99,12 @@ def cast_tile(
     ranges: Array,
     intensities: Array,
     labels: Array,
+    is_specular: Array,
 ) -> None:
-    """Cast up to a packet of rings by columns, each ray from its own frame at its own time."""
+    """Cast up to a packet of rings by columns, each ray from its own frame at its own time.
+
+    `is_specular` tells which rays met glass or a mirror, unless it is empty.
+    """
     pattern, (height, width) = beams.pattern, size
     for lane in range(height * width, LANES):
         skip_ray(packet, lane)
@@ -98,14 +112,12 @@ def cast_tile(
         column = corner[1] + across
         frame = frame_of(frames[column])
         for up in range(height):
-            origin = frame[3]
-            if len(pattern.origins):
-                origin = add(origin, turn_to_parent(frame, row_at(pattern.origins[corner[0] + up], column)))
+            origin = ray_start(pattern, frame, corner[0] + up, column)
             direction = turn_to_parent(frame, row_at(pattern.directions[corner[0] + up], column))
             set_ray(packet, across * height + up, origin, direction, RAY_START, beams.max_range, pattern.phases[column])
     cast(scene, packet)
     returned = new_lanes().values
-    find_intensities(scene, packet, beams.reflectivities, returned)
+    find_intensities(scene, packet, beams.coatings, returned)
     for up in range(height):
         for across in range(width):
             ray, lane = (corner[0] + up, corner[1] + across), across * height + up
@@ -115,3 +127,14 @@ def cast_tile(
             if len(beams.labels):
                 has_echo = distance < math.inf and not is_too_near
                 labels[ray] = beams.labels[geom_of(scene, packet.primitive[lane])] if has_echo else 0
+            if len(is_specular) and distance < math.inf:
+                kind = beams.coatings.rows[geom_of(scene, packet.primitive[lane])].kind
+                is_specular[ray] = (kind == GLASS) | (kind == MIRROR)
+
+
+@kernel(**INLINE)
+def ray_start(pattern: Pattern, frame: Frame, ring: int, column: int) -> Vector:
+    """In the world, given the sensor's frame."""
+    if len(pattern.origins):
+        return add(frame[3], turn_to_parent(frame, row_at(pattern.origins[ring], column)))
+    return frame[3]
