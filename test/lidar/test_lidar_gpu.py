@@ -80,7 +80,12 @@ def test_textures_glass_mirrors_wide_beams_and_weather_are_the_cpus(simulate, ke
     checked = """<texture name="t" type="2d" builtin="checker" width="8" height="8" rgb1=".2 .2 .2" rgb2="1 1 1"/>
       <material name="tiles" texture="t" texrepeat="3 3"/></asset>"""
     scene = CLUTTER.replace("</asset>", checked).replace('rgba=".1 .1 .1 1"', 'material="tiles"')
-    sensors = {"lidar": LIDAR | keys | {"returns": "dual"} | ({"rings": 3, "columns": 8} if IS_SIMULATED else {})}
+    sensors = {
+        "lidar": LIDAR
+        | keys
+        | {"returns": "dual", "rpy": [0, 0, 0.1]}
+        | ({"rings": 3, "columns": 8} if IS_SIMULATED else {})
+    }
     settings = {"materials": {"cart": {"material": "mirror"}, "cloth": {"material": "glass"}}}
     settings["world"] = {"weather": {"visibility": 8, "rain_rate": 200}}
     on_cpu, on_gpu = (simulate(scene, sensors, device=each, **settings).step(10)[0].data for each in ("cpu", "cuda"))

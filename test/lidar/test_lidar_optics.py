@@ -149,7 +149,7 @@ def test_a_beam_across_an_edge_gives_a_point_between_the_two_surfaces(lidar):
     sim = lidar(edge(4, 4.5), np.degrees(offsets * 0.005), beam_divergence=0.01)
     near, far = covered(offsets) / 4**2, covered(-offsets) / 4.5**2
     expected = (4 * near + 4.5 * far) / (near + far)
-    np.testing.assert_allclose(scan(sim).ranges[0, 0], expected, atol=0.5 / 12)
+    np.testing.assert_allclose(scan(sim).ranges[0, 0], expected, atol=0.5 / 25)
     assert scan(sim).ranges[0, 0, 15] == pytest.approx(expected[15], abs=1e-3)
     np.testing.assert_allclose(scan(sim).intensities, 50, rtol=1e-3)
     assert set(scan(sim, truth=True).ranges.astype(float).round(2).ravel()) == {4, 4.5}

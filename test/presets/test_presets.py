@@ -44,8 +44,11 @@ def test_each_preset_is_valid_alone_and_says_where_its_figures_are_from(name):
     ],
 )
 def test_a_lidar_preset_scans_as_its_device(simulate, name, rays_a_second, elevations):
-    samples = simulate(ROOM, {"lidar": {"preset": name, "link": "rig"}}).step(110)
-    x, y, z = np.concatenate([sample.data.points.numpy().reshape(-1, 3) for sample in samples]).T
+    def points(bias):
+        samples = simulate(ROOM, {"lidar": {"preset": name, "link": "rig", "bias": bias}}).step(110)
+        return np.concatenate([sample.data.points.numpy().reshape(-1, 3) for sample in samples])
+
+    x, y, z = (points(0.5) - points(0)).T  # A bias moves each point along its ray, wherever that starts.
     assert len(x) / 0.1 == pytest.approx(rays_a_second, rel=1e-3)
     angles = np.degrees(np.arctan2(z, np.hypot(x, y)))
     assert (angles.min(), angles.max()) == pytest.approx(elevations, abs=0.05)
@@ -111,6 +114,6 @@ def test_bad_presets_are_refused_with_the_cause(tmp_path):
 
 def test_the_listing_names_each_device_and_marks_estimates():
     assert [line.split()[0] for line in listing().splitlines()] == list(presets())
-    source, estimate = listing("vlp16").split("# Estimate")
-    assert "columns: 1808" in source
+    source, estimate = listing("ust10lx").split("# Estimate")
+    assert "columns: 1081" in source
     assert "noise: 0.015" in estimate

@@ -8,12 +8,11 @@ import numpy as np
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
-from sensor_sim.plugin.kernels import LANES, RayScene, Scene, new_packet
+from sensor_sim.plugin.kernels import LANES, RayScene, Scene
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
-from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_ray, new_paths
+from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_block
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
-from sensor_sim.sensors.lidar.pulse import new_pulse
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams, column_frames, sweep
 
@@ -100,13 +99,9 @@ def _measure_rays(
     first: Echoes,
     second: Echoes,
 ) -> None:
-    scratch = new_packet(), new_paths(), new_pulse()
-    changes_all = len(optics.spread) > 1 or optics.air.extinction > 0.0
-    for ring in range(len(is_specular)):
-        for column in range(start, end):
-            if changes_all or is_specular[ring, column]:
-                ray = ring, column
-                measure_ray(scene, scratch, beams, optics, frames, seed, ray, is_specular[ray], first, second)
+    for column in range(start, end, LANES):
+        size = len(is_specular), min(LANES, end - column)
+        measure_block(scene, beams, optics, frames, seed, (0, column), size, is_specular, first, second)
 
 
 @kernel(_nrt=False)

@@ -12,10 +12,9 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.tensors import torch
 from sensor_sim.plugin.kernels import GpuScenes, Scene, new_packet, scene_of
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
-from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_ray, new_paths
+from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_block
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
-from sensor_sim.sensors.lidar.pulse import new_pulse
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
 from sensor_sim.sensors.lidar.sweep import Beams, cast_tile, column_frame
 
@@ -114,13 +113,11 @@ def _measure_ray(
     rings = is_specular.shape[1]
     row, column = divmod(index // rings, count)
     env, ray = envs[row], (index % rings, start + column)
-    met_smooth = is_specular[env][ray] != 0
-    if met_smooth or len(optics.spread) > 1 or optics.air.extinction > 0.0:
-        scratch, at = (new_packet(), new_paths(), new_pulse()), (env, sensor)
-        own_first = Echoes(first.ranges[at], first.intensities[at], first.labels[at])
-        own_second = Echoes(second.ranges[at], second.intensities[at], second.labels[at])
-        scene = scene_of(scenes, row)
-        measure_ray(scene, scratch, beams, optics, frames[env], seeds[at], ray, met_smooth, own_first, own_second)
+    at = env, sensor
+    own_first = Echoes(first.ranges[at], first.intensities[at], first.labels[at])
+    own_second = Echoes(second.ranges[at], second.intensities[at], second.labels[at])
+    scene, seed = scene_of(scenes, row), seeds[at]
+    measure_block(scene, beams, optics, frames[env], seed, ray, (1, 1), is_specular[env], own_first, own_second)
 
 
 @kernel(**INLINE)
