@@ -32,7 +32,6 @@ GLASS, MIRROR = int(SurfaceKind.GLASS), int(SurfaceKind.MIRROR)
 
 _DARKEST, _BRIGHTEST = 2.0, 100.0  # %: even black paint returns a little
 _PENDING = -1.0
-_MAPPING_FIELDS = ("mapping", "to_unit", "repeat", "offset")
 _COATING = np.dtype(
     [
         ("first_texel", "i8"),
@@ -42,7 +41,7 @@ _COATING = np.dtype(
         ("kind", "i4"),
         ("reflectivity", "f4"),  # [%]; of a textured surface, for each level of a texel
         ("least_cosine", "f4"),  # 1 for a retroreflector, which is as bright from any side
-        *((name, MATERIAL[name]) for name in _MAPPING_FIELDS),
+        *((name, MATERIAL[name]) for name in MATERIAL.names or ()),  # so that a texture lies as it does for a camera
     ],
     align=True,
 )
@@ -71,10 +70,7 @@ def find_coatings(blueprint: Blueprint, geometry: SceneGeometry, by_texel: bool)
         grey, mean_level = _grey(image)
         height, width = grey.shape if image.kind == "flat" else (grey.shape[1], grey.shape[1])
         for geom in np.flatnonzero(textures == texture).tolist():
-            row, laid = rows[geom], np.zeros(1, MATERIAL)[0]
-            lay_texture(blueprint, geom, materials[geom], laid)
-            for name in _MAPPING_FIELDS:
-                row[name] = laid[name]
+            lay_texture(blueprint, geom, materials[geom], row := rows[geom])
             row["first_texel"], row["texels_a_face"] = first_texel, height * width * (len(grey) > height)
             row["width"], row["height"], row["reflectivity"] = width, height, brightness[geom] / (mean_level or 1)
         first_texel += grey.size
