@@ -25,7 +25,7 @@ USUAL_TYPES = {
     }.items()
     for name in names.split()
 }
-_OUTSIDE_PACKAGES = ("event_camera_msgs", "radar_msgs", "vision_msgs")
+_OUTSIDE_PACKAGES = ("event_camera_msgs", "livox_ros_driver2", "radar_msgs", "vision_msgs")
 _DEFINITION_FOLDERS = {"sensor_sim": "msg"} | {package: f"compat/{package}/msg" for package in _OUTSIDE_PACKAGES}
 _ARRAY_DTYPES = {"bool": "bool", "byte": "uint8", "char": "uint8", "octet": "uint8"}
 _BYTES_AFTER_DATA = {"sensor_msgs/msg/Image": 0, "sensor_msgs/msg/PointCloud2": 1}

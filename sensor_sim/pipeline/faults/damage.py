@@ -50,12 +50,26 @@ def check(options: FaultOptions, sensor: "Sensor") -> None:
         raise ConfigError(
             f"{subject} has no rays for `sector_deg` to block" + ": give `region`" * bool(_images(sensor))
         )
+    if options.sector_deg:
+        _check_sector(options.sector_deg, sensor, subject)
     if options.region and (has_rays or not _images(sensor)):
         raise ConfigError(f"{subject} has no image for `region` to block" + ": give `sector_deg`" * has_rays)
     if options.region:
         edges = (_pixel_edges(options.region, *shape[:2]) for shape in _images(sensor).values())
         if not any(left < right and top < bottom for left, top, right, bottom in edges):
             raise ConfigError(f"region {list(options.region)} holds the centre of no pixel or taxel of {sensor.name}")
+
+
+def _check_sector(sector_deg: tuple[float, float], sensor: "Sensor", subject: str) -> None:
+    try:
+        directions = sensor.model.ray_directions(sensor.model.names.index(sensor.name), {})
+    except KeyError:  # Its rays are not known before a capture.
+        return
+    if not _is_within(sector_deg, np.asarray(without_tensors(directions), np.float64)).any():
+        raise ConfigError(
+            f"{subject} has no ray within sector_deg {list(sector_deg)}, which runs anticlockwise from the first"
+            " azimuth to the second, in the sensor's own frame"
+        )
 
 
 def spike(options: FaultOptions, sensor: "Sensor", column: int, envs: EnvMask, measured: Fields, rows: slice) -> None:
@@ -86,12 +100,16 @@ def _column_of(measured: Fields, column: int) -> Iterator[Fields]:
             array[:, column] = as_tensor(own[name]).to(array.device)
 
 
-def _block_sector(sector_deg: tuple[float, float], smear: int | None, directions: Array, own: Fields) -> None:
-    ranges, (first, last) = own["ranges"], sector_deg
+def _is_within(sector_deg: tuple[float, float], directions: Array) -> Array:
+    first, last = sector_deg
     azimuths = np.degrees(np.arctan2(directions[..., 1], directions[..., 0]))
     # A ray that lies on an edge is within, however its direction was rounded.
-    turned = (azimuths - first + 1e-4) % 360
-    within = np.broadcast_to(turned <= ((last - first) % 360 or 360) + 2e-4, ranges.shape)
+    return (azimuths - first + 1e-4) % 360 <= ((last - first) % 360 or 360) + 2e-4
+
+
+def _block_sector(sector_deg: tuple[float, float], smear: int | None, directions: Array, own: Fields) -> None:
+    ranges = own["ranges"]
+    within = np.broadcast_to(_is_within(sector_deg, directions), ranges.shape)
     shown = _blurred(ranges, smear, -1) if smear else np.full(ranges.shape, np.inf)
     ranges[within] = _as_type_of(ranges, np.where(np.isfinite(shown), shown, np.inf))[within]
     if "intensities" in own:
