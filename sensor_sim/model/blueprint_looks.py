@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+from collections.abc import Sequence
 from typing import Literal
 
 import mujoco
@@ -24,15 +25,17 @@ class MaterialTable:
     """From 0 to 1."""
     reflectance: Numbers
     metallic: Numbers
-    """Negative where the model gives none."""
+    """Negative where the model gives none. Where it has a map, the mean over that."""
     roughness: Numbers
-    """Negative where the model gives none."""
+    """Negative where the model gives none. Where it has a map, the mean over that."""
     texture: Ids
     """The place in `Blueprint.textures` of the one that colours it, or -1."""
     opaque_texture: Ids
     """The same, but -1 too where the model gives that texture as one with opacity."""
     maps: Ids
     """(materials, 4): the same for its normal, roughness, metal and emissive maps."""
+    map_gains: Rows
+    """What its roughness map and its metal map are multiplied by."""
     repeat: Rows
     """How often the texture repeats along u and v."""
     repeats_per_metre: Mask
@@ -99,21 +102,27 @@ class Light:
     casts_shadow: bool
 
 
-def read_materials(model: mujoco.MjModel) -> MaterialTable:
+def read_materials(model: mujoco.MjModel, textures: Sequence[Texture]) -> MaterialTable:
     opaque, translucent = (model.mat_texid[:, role.value] for role in (_Role.mjTEXROLE_RGB, _Role.mjTEXROLE_RGBA))
     roles = _Role.mjTEXROLE_NORMAL, _Role.mjTEXROLE_ROUGHNESS, _Role.mjTEXROLE_METALLIC, _Role.mjTEXROLE_EMISSIVE
     maps = model.mat_texid[:, [role.value for role in roles]]
     maps[:, 1:3] = np.where(maps[:, 1:3] < 0, model.mat_texid[:, [_Role.mjTEXROLE_ORM.value]], maps[:, 1:3])
+    levels = np.column_stack([model.mat_roughness, model.mat_metallic])
+    gains = np.where(levels < 0, 1, levels)
+    for material, column in np.argwhere(maps[:, 1:3] >= 0).tolist():
+        means = textures[maps[material, 1 + column]].mean_color  # Roughness is green and metal is blue, as in glTF.
+        levels[material, column] = gains[material, column] * means[1 + column if len(means) == 3 else 0]
     return MaterialTable(
         emission=copied(model.mat_emission),
         specular=copied(model.mat_specular),
         shininess=copied(model.mat_shininess),
         reflectance=copied(model.mat_reflectance),
-        metallic=copied(model.mat_metallic),
-        roughness=copied(model.mat_roughness),
+        metallic=copied(levels[:, 1]),
+        roughness=copied(levels[:, 0]),
         texture=copied_ids(np.maximum(opaque, translucent)),
         opaque_texture=copied_ids(opaque),
         maps=copied_ids(maps),
+        map_gains=copied(gains),
         repeat=copied(model.mat_texrepeat),
         repeats_per_metre=copied(model.mat_texuniform, bool),
     )

@@ -17,7 +17,7 @@ from sensor_sim.render.bounce_grid import BounceGrid
 from sensor_sim.render.light_buffer import seen_primitives
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import appearance_of
-from sensor_sim.render.radiosity import Recipe, Stage, bounce_light
+from sensor_sim.render.radiosity import Recipe, Scenery, bounce_light
 from sensor_sim.render.renderer import Parallel
 
 _WIDEST_PLANE = 10.0  # m from a plane's middle, as far as the grid reaches for its sake
@@ -44,8 +44,8 @@ def indirect_light(
             hidden = Hidden(frozenset(range(len(blueprint.geoms))) - frozenset(geoms), left_out)
             ray_scene = RayScene(geometry, hidden)
             scene = ray_scene.pose(blueprint.bodies.rest.poses[None])
-            stage = Stage(scene, appearance_of(geometry, blueprint), lighting, len(blueprint.geoms))
-            _GRIDS[key] = bounce_light(stage, _bounds(geometry, primitives), recipe, parallel)
+            scenery = Scenery(scene, appearance_of(geometry, blueprint), lighting, len(blueprint.geoms))
+            _GRIDS[key] = bounce_light(scenery, _bounds(geometry, primitives), recipe, parallel)
         _GRIDS.move_to_end(key)
         while len(_GRIDS) > _KEPT_GRIDS:
             _GRIDS.popitem(last=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sensor_sim.compute.lane_memory import gather
 from sensor_sim.compute.lanes import Floats, Ints, Vectors, lane, lane_bits, splat, where
-from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
+from sensor_sim.compute.spatial import Array, add, cross, dot, scale, subtract
 from sensor_sim.geometry.tessellation import CAPSULE, CYLINDER
 from sensor_sim.render.materials import BOXED, CUBE, ROUND, Appearance
 from sensor_sim.render.rays import Hits
@@ -41,8 +41,7 @@ def place_on_shape(material: Any, shape: Any, point: Vectors, normal: Vectors) -
 def place_on_triangle(material: Any, texcoords: Array, hits: Hits, edges: tuple[Vectors, Vectors]) -> Place:
     """By the triangles' own coordinates, in the frame of the `edges` from their first corners."""
     area = cross(edges[0], edges[1])
-    normal = unit(area)
-    dual = scale(normal, 1.0 / dot(normal, area))
+    dual = scale(area, 1.0 / dot(area, area))
     gradients, row = (cross(edges[1], dual), cross(dual, edges[0])), lane(hits.primitive, 0)
     if lane_bits(hits.primitive != row):
         us, vs = _gathered(texcoords, hits.primitive, _U), _gathered(texcoords, hits.primitive, _V)
@@ -75,8 +74,8 @@ def paint(textures: Textures, texture: int, face: Ints, place: Place, beam: tupl
     (u, v, along_u, along_v), (normal, direction, width) = place, beam
     cosine = dot(direction, normal)
     stretch = scale(subtract(direction, scale(normal, cosine)), width / max(abs(cosine), 1e-3))
-    widths = width * norm(along_u), width * norm(along_v)
-    return filtered(textures, texture, face, u, v, widths, (dot(along_u, stretch), dot(along_v, stretch)))
+    squares = width * width * dot(along_u, along_u), width * width * dot(along_v, along_v)
+    return filtered(textures, texture, face, u, v, squares, (dot(along_u, stretch), dot(along_v, stretch)))
 
 
 @shader

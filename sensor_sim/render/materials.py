@@ -35,6 +35,7 @@ MATERIAL = np.dtype(
         ("texture", "i4"),
         ("layout", "i4"),  # the mapping of all its layers, which it may have without a colour texture
         ("layers", "i4", GLOW + 1),  # the texture of each, or NO_LAYER
+        ("map_gains", "f4", 2),  # of its roughness and metal maps
         ("layer_count", "i4"),  # up to the last that it has
         ("to_unit", "f4", 3),  # scales a point in the geom's frame to where the mapping takes it
         ("repeat", "f4", 2),
@@ -71,14 +72,12 @@ def load_appearance(_geometry: SceneGeometry, blueprint: Blueprint) -> Appearanc
     materials["specular"], materials["shininess"] = _DEFAULT_SPECULAR, _DEFAULT_SHININESS
     materials["metallic"] = materials["roughness"] = -1
     ids = geom_materials(blueprint)
-    for name in ("emission", "specular", "shininess", "reflectance", "metallic", "roughness"):
+    for name in ("emission", "specular", "shininess", "reflectance", "metallic", "roughness", "map_gains"):
         materials[name][ids >= 0] = getattr(blueprint.materials, name)[ids[ids >= 0]]
     materials["shininess"] = np.maximum(1, materials["shininess"] * _FULL_SHININESS)
     materials["layers"] = NO_LAYER
     for geom in np.flatnonzero(ids >= 0).tolist():
         lay_texture(blueprint, geom, ids[geom], materials[geom])
-    for name, layer in (("roughness", ROUGHNESS), ("metallic", METAL)):  # A map is multiplied by the number, if any.
-        materials[name][(materials[name] < 0) & (materials["layers"][:, layer] != NO_LAYER)] = 1
     materials["metallic"] = materials["metallic"].clip(0, 1)
     as_glossy = (2 / (materials["shininess"] + 2)) ** 0.25  # the microfacet roughness with a like highlight
     materials["roughness"] = np.where(materials["roughness"] < 0, as_glossy, materials["roughness"])

@@ -56,7 +56,7 @@ _PATCH = np.dtype(
 )
 
 
-class Stage(NamedTuple):
+class Scenery(NamedTuple):
     """The fixed scenery, in its fixed lights, which are linear."""
 
     scene: Scene
@@ -77,13 +77,13 @@ class _Grid(NamedTuple):
     patch_at: Array  # (6, x, y, z) int32
 
 
-def bounce_light(stage: Stage, bounds: Array, recipe: Recipe, parallel: Parallel) -> BounceGrid:
+def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Parallel) -> BounceGrid:
     """Between the (2, 3) corners `bounds`."""
     spacing, bounces, ambient = recipe
     while np.prod(counts := np.ceil((bounds[1] - bounds[0]) / spacing).astype(int) + 2 * _RIM + 1) > _MOST_NODES:
         spacing *= 1.05
     grid = _Grid(bounds[0] - _RIM * spacing, spacing, np.full((6, *counts), _OUTSIDE, np.int32))
-    patches = _explore(stage, grid, ambient, parallel)
+    patches = _explore(scenery, grid, ambient, parallel)
     falling = np.tile(ambient, (len(patches), 1))
     radiance, albedo = (patches[name] / patches["hits"][:, None] for name in ("radiance", "albedo"))
     for _ in range(bounces):
@@ -96,13 +96,13 @@ def bounce_light(stage: Stage, bounds: Array, recipe: Recipe, parallel: Parallel
     return packed_grid(_spread(sums * weights[..., None], weights, ambient), weights > 0, grid.origin, spacing)
 
 
-def _explore(stage: Stage, grid: _Grid, ambient: Array, parallel: Parallel) -> Array:
+def _explore(scenery: Scenery, grid: _Grid, ambient: Array, parallel: Parallel) -> Array:
     """The patches, with all their rays sent. Rays are cast on any thread, and noted in order."""
     places = itertools.product(*(np.arange(0.37, count - 1, _SEED_STRIDE) for count in grid.patch_at.shape[1:]))
     seeds = grid.origin + grid.spacing * np.array(list(places))
     packets = np.zeros((len(seeds), _ROWS, LANES), np.float32)
     packets[:, _POINT : _POINT + 3], packets[:, _DIRECTION : _DIRECTION + 3] = seeds[..., None], _all_around().T
-    _cast(stage, packets, parallel)
+    _cast(scenery, packets, parallel)
     packets = packets[np.median(packets[:, _DISTANCE], axis=1) > _OPEN * grid.spacing]
     patches, count, senders = np.zeros(0, _PATCH), 0, np.full(len(packets), _OUTSIDE)
     waiting = senders[:0]
@@ -116,7 +116,7 @@ def _explore(stage: Stage, grid: _Grid, ambient: Array, parallel: Parallel) -> A
         senders, waiting = waiting[:_PATCHES_AT_ONCE], waiting[_PATCHES_AT_ONCE:]
         packets = np.empty((len(senders), _ROWS, LANES), np.float32)
         _aim(patches, senders, packets)
-        _cast(stage, packets, parallel)
+        _cast(scenery, packets, parallel)
 
 
 def _all_around() -> Array:
@@ -125,9 +125,9 @@ def _all_around() -> Array:
     return np.column_stack([np.sqrt(1 - z * z) * np.cos(turn), np.sqrt(1 - z * z) * np.sin(turn), z])
 
 
-def _cast(stage: Stage, packets: Array, parallel: Parallel) -> None:
+def _cast(scenery: Scenery, packets: Array, parallel: Parallel) -> None:
     def cast_some(task: int) -> None:
-        _cast_packets(stage, packets[task * _PATCHES_A_TASK :][:_PATCHES_A_TASK])
+        _cast_packets(scenery, packets[task * _PATCHES_A_TASK :][:_PATCHES_A_TASK])
 
     parallel(cast_some, -(-len(packets) // _PATCHES_A_TASK))
 
@@ -165,8 +165,8 @@ def _aim(patches: Array, senders: Array, packets: Array) -> None:
 
 
 @kernel(_nrt=False)
-def _cast_packets(stage: Stage, packets: Array) -> None:
-    scene, appearance, lighting, first_flex = stage
+def _cast_packets(scenery: Scenery, packets: Array) -> None:
+    scene, appearance, lighting, first_flex = scenery
     for index in range(len(packets)):
         packet = packets[index]
         origin, direction = _load_vectors(packet, _POINT), unit(_load_vectors(packet, _DIRECTION))

@@ -130,9 +130,9 @@ def _layers(
         elif layer == NORMAL:
             normal = bumped_normal(normal, place, texel)
         elif layer == ROUGHNESS:
-            roughness = roughness * texel[1]
+            roughness = material.map_gains[0] * texel[1]
         elif layer == METAL:
-            metallic = metallic * texel[2]
+            metallic = material.map_gains[1] * texel[2]
         else:
             glow = texel
     plain = finish.opacity, finish.specular, finish.shininess, finish.reflectance

@@ -14,7 +14,6 @@ from sensor_sim.compute.lanes import (
     Ints,
     Vectors,
     floor,
-    greatest,
     lane,
     lane_bits,
     splat,
@@ -28,8 +27,8 @@ from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.shader import BLACK, shader
 
 _LEVELS = 16
-_MOST_TAPS = 4
-_LARGEST_FOOTPRINT = 2.0 ** (_LEVELS - 2)  # texels
+_TAP_RATIOS = (1.5, 2.5, 3.5)  # of a footprint's length to its width, at each of which it takes one more tap
+_LARGEST_SQUARE = 4.0 ** (_LEVELS - 2)  # of a footprint's length in texels
 
 
 class Textures(NamedTuple):
@@ -110,25 +109,30 @@ def filtered(
     face: Ints,
     u: Floats,
     v: Floats,
-    width: tuple[Floats, Floats],
+    squares: tuple[Floats, Floats],
     stretch: tuple[Floats, Floats],
 ) -> Vectors:
-    """The mean over a footprint whose `width` in u and v is drawn out along `stretch`: taps in a row, on two levels."""
+    """The mean over a footprint that is drawn out along `stretch`: taps in a row, on two levels.
+
+    `squares` are those of its width in u and in v. The sizes stay squared as long as they can, since roots are slow.
+    """
     columns, rows = to_floats(textures.sizes[texture, 1]), to_floats(textures.sizes[texture, 2])
-    across, stretch_x, stretch_y = max(width[0] * columns, width[1] * rows), stretch[0] * columns, stretch[1] * rows
-    length = math.sqrt(across * across + stretch_x * stretch_x + stretch_y * stretch_y)
-    length = where(length < _LARGEST_FOOTPRINT, length, _LARGEST_FOOTPRINT)  # for NaN too, from a degenerate triangle
-    across = where(across < length, across, length)
-    taps = max(1, min(int(greatest(length / max(across, 1.0)) + 0.5), _MOST_TAPS))
-    per_tap, color = splat(1.0 / real(taps)), splat(BLACK)
-    size, level = max(length * per_tap, across), splat(0)
+    across = max(squares[0] * (columns * columns), squares[1] * (rows * rows))
+    stretch_x, stretch_y = stretch[0] * columns, stretch[1] * rows
+    length = across + stretch_x * stretch_x + stretch_y * stretch_y
+    length = where(length < _LARGEST_SQUARE, length, _LARGEST_SQUARE)  # for NaN too, from a degenerate triangle
+    across, taps = where(across < length, across, length), 1
+    for ratio in _TAP_RATIOS:
+        taps += lane_bits(length >= max(across, 1.0) * (ratio * ratio)) != 0
+    size, level = math.sqrt(max(length * (1.0 / real(taps * taps)), across)), splat(0)
     while lane_bits(size >= 1.75):
         size, level = where(size >= 1.75, (size * 0.5, level + 1), (size, level))
-    coarse_share = max(2.0 * size - 2.5, 0.0)  # levels blend only midway, which saves look-ups
+    coarse_share, color = max(2.0 * size - 2.5, 0.0), splat(BLACK)  # levels blend only midway, which saves look-ups
     for coarser in range(2 if lane_bits(coarse_share > 0.0) else 1):
-        image = mip_level(textures, texture, face, level + coarser)
+        image, count = mip_level(textures, texture, face, level + coarser), (taps + coarser) >> coarser
+        per_tap = splat(1.0 / real(count))
         weight = (coarse_share if coarser else 1.0 - coarse_share) * per_tap
-        for tap in range(taps):
+        for tap in range(count):
             shift = (real(tap) + 0.5) * per_tap - 0.5
             tapped = bilinear(textures.texels, image, u + shift * stretch[0], v + shift * stretch[1])
             color = add(color, scale(tapped, weight))

@@ -460,9 +460,7 @@ def test_files_are_read_and_stored_once_and_what_has_no_effect_is_named_once(sdf
         monkeypatch.setattr(
             sources, name, lambda path, *more, read=read, **named: reads.append(path.name) or read(path, *more, **named)
         )
-    look = (
-        "<material><pbr><metal><albedo_map>red.png</albedo_map><normal_map>n.png</normal_map></metal></pbr></material>"
-    )
+    look = "<material><pbr><metal><albedo_map>red.png</albedo_map><light_map>n.png</light_map></metal></pbr></material>"
     shapes = ["<mesh><uri>ball.stl</uri></mesh>", BOX] * 10
     sim = sdf_world(
         "".join(
@@ -473,7 +471,7 @@ def test_files_are_read_and_stored_once_and_what_has_no_effect_is_named_once(sdf
     assert sorted(reads) == ["ball.stl", "red.png"]
     assert (sim.world.model.nmesh, sim.world.model.ntex) == (2, 2)  # seen and colliding; the sky and the image
     assert len(caplog.messages) == 1
-    assert caplog.text.count("normal maps") == caplog.text.count("<battery>") == 1
+    assert caplog.text.count("light maps") == caplog.text.count("<battery>") == 1
 
 
 def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refused(sdf_world, tmp_path, monkeypatch):

@@ -38,7 +38,7 @@ class Assets:
         self._count = 0
         self._materials: dict[tuple[Any, ...], str] = {}
         self._named_unshown: set[tuple[Path, str]] = set()
-        self._textures: dict[tuple[int, bool], tuple[str, Image.Image]] = {}  # The image keeps its id taken.
+        self._textures: dict[tuple[int, bool, bool], tuple[str, Image.Image]] = {}  # The image keeps its id taken.
         self._visual_meshes: dict[int, tuple[MeshPart, MeshPart, str]] = {}
         """By the id of a part: that part, what can be shown of it, and the name of its mesh."""
 
@@ -48,15 +48,18 @@ class Assets:
         texture: Image.Image | None = None,
         wraps: bool = False,
         finish: Mapping[str, Any] | None = None,
+        maps: Mapping[str, Image.Image] | None = None,
     ) -> str:
         """A material's name. With `wraps`, the texture covers a primitive's six sides and needs no coordinates."""
         color = tuple(rgba or (_DEFAULT_RGBA if texture is None else (1.0,) * 4))
         attributes: dict[str, Any] = {"specular": 0.2, **(finish or {})}
-        look = (color, id(texture), wraps, *attributes.items())
+        layers = {**({} if texture is None else {"rgb": texture}), **(maps or {})}
+        look = (color, wraps, *((role, id(image)) for role, image in layers.items()), *attributes.items())
         if look not in self._materials:
             material = self._spec.add_material(name=self._new_name(), rgba=color, **attributes)
-            if texture is not None:
-                material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = self._texture(texture, wraps)
+            for role, image in layers.items():
+                place = getattr(mujoco.mjtTextureRole, f"mjTEXROLE_{role.upper()}")
+                material.textures[place] = self._texture(image, wraps, is_grey=role in ("roughness", "metallic"))
             self._materials[look] = material.name
         return self._materials[look]
 
@@ -70,7 +73,9 @@ class Assets:
         _, part, mesh = self._visual_meshes[id(part)]
         if part.rgba or part.texture:
             rgba, texture = part.rgba, part.texture
-        material = self.material(rgba, None if part.uv is None else texture, finish=part.look.finish)
+        material = self.material(
+            rgba, None if part.uv is None else texture, finish=part.look.finish, maps=part.look.maps
+        )
         return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": mesh, "material": material}
 
     def collision_mesh(self, triangles: Array) -> str:
@@ -127,19 +132,19 @@ class Assets:
         )
         return mesh, corners.reshape(-1, 3)
 
-    def _texture(self, image: Image.Image, wraps: bool) -> str:
-        if (id(image), wraps) not in self._textures:
-            pixels = image.convert("RGB")
+    def _texture(self, image: Image.Image, wraps: bool, is_grey: bool) -> str:
+        if (key := (id(image), wraps, is_grey)) not in self._textures:
+            pixels = image.convert("RGB").getchannel("R") if is_grey else image.convert("RGB")
             pixels.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
             if wraps:
                 pixels = pixels.resize((max(pixels.size),) * 2)
             kind = mujoco.mjtTexture.mjTEXTURE_CUBE if wraps else mujoco.mjtTexture.mjTEXTURE_2D
             texture = self._spec.add_texture(
-                name=self._new_name(), type=kind, width=pixels.width, height=pixels.height, nchannel=3
+                name=self._new_name(), type=kind, width=pixels.width, height=pixels.height, nchannel=1 if is_grey else 3
             )
             texture.data = pixels.tobytes()
-            self._textures[id(image), wraps] = texture.name, image
-        return self._textures[id(image), wraps][0]
+            self._textures[key] = texture.name, image
+        return self._textures[key][0]
 
     def _new_name(self) -> str:
         self._count += 1

@@ -17,6 +17,7 @@ from PIL import Image
 from sensor_sim.base.xml_files import parse_xml, well_formed
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.look import Look, alpha_of, uv_transform, warn_of_material
+from sensor_sim.loading.meshes.maps import LAID_OTHERWISE
 from sensor_sim.loading.meshes.part import MeshPart
 
 _log = logging.getLogger(__name__)
@@ -138,13 +139,23 @@ def _describe(look: Look, effect: Any, read_image: Callable[[str], Image.Image |
     elif isinstance(main, Map) and effect.emission.sampler.surface.image is main.sampler.surface.image:
         look.set_emission((1, 1, 1))
     else:
-        look.unshown.add("emission maps")
+        look.set_emission_map(image_of(effect.emission))
     look.set_highlight(_plain(effect.specular, tuple), _plain(effect.shininess, float))
     if (mirror := _plain(effect.reflective, tuple)) and max(mirror[:3]) * (_plain(effect.reflectivity, float) or 0) > 0:
         look.unshown.add("reflectivity")
     look.unshown |= {words for name, words in _UNSHOWN_MAPS.items() if isinstance(getattr(effect, name), Map)}
-    if effect.bumpmap:
-        look.unshown.add("normal and bump maps")
+    if isinstance(effect.bumpmap, Map):
+        look.set_bump_map(image_of(effect.bumpmap))
+    maps = {
+        role: each for role, each in (("emissive", effect.emission), ("normal", effect.bumpmap)) if role in look.maps
+    }
+    if maps and not isinstance(main, Map):
+        _place_texture(look, next(iter(maps.values())))
+    for role, each in maps.items():
+        _place_texture(own := Look(), each)
+        if (own.uv_transform != look.uv_transform).any():
+            del look.maps[role]
+            look.unshown.add(LAID_OTHERWISE)
 
     # As in Gazebo, a colour is transparent only if the file says how to read it, which careless exporters do not.
     element = effect.xmlnode.find(".//{*}transparent")

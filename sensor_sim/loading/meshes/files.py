@@ -27,7 +27,8 @@ _log = logging.getLogger(__name__)
 
 _LEAST_AREA = 1e-12  # m²; MuJoCo refuses a mesh with less
 FURTHEST = 1e7  # m that any shape may reach
-_IMAGES = ("image", "baseColorTexture", "emissiveTexture", "metallicRoughnessTexture")  # of trimesh's materials
+# The images that trimesh's materials may have.
+_IMAGES = ("image", "baseColorTexture", "emissiveTexture", "metallicRoughnessTexture", "normalTexture")
 _MATERIAL_FAILURE = re.compile(r"(unable|failed) to (load|convert) (image|material|color)|textures are unsupported")
 
 

@@ -6,10 +6,10 @@ import struct
 from typing import Any
 
 import numpy as np
-from PIL import ImageStat
 
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.look import Look, alpha_of, uv_transform
+from sensor_sim.loading.meshes.maps import LAID_OTHERWISE, steepened
 
 UV, COLORS = "_UV", "_COLORS"
 """The vertex attributes under which trimesh hands on those arrays as they are stored."""
@@ -17,7 +17,7 @@ UV, COLORS = "_UV", "_COLORS"
 _WRAPS = {33071: "clamp", 33648: "mirror"}
 _TRIANGLE_FAN = 6
 _SPECULAR_GLOSSINESS, _EMISSIVE_STRENGTH = "KHR_materials_pbrSpecularGlossiness", "KHR_materials_emissive_strength"
-_UNSHOWN_MAPS = {"normalTexture": "normal maps", "occlusionTexture": "occlusion maps"}
+_UNSHOWN_MAPS = {"occlusionTexture": "occlusion maps"}
 _FLIP_V = np.array([(1, 0, 0), (0, -1, 1), (0, 0, 1)])  # glTF counts rows from the top
 
 
@@ -64,12 +64,10 @@ class Gltf:
         look.unshown |= extensions.keys() - {_SPECULAR_GLOSSINESS, _EMISSIVE_STRENGTH}
 
         gloss = [1.0 if level is None else level for level in (material.roughnessFactor, material.metallicFactor)]
-        if material.metallicRoughnessTexture:
-            statistics = ImageStat.Stat(material.metallicRoughnessTexture.convert("RGB"))
-            gloss = [level * mean / 255 for level, mean in zip(gloss, statistics.mean[1:], strict=True)]
-            if max(statistics.stddev[1:]) > 1:
-                look.unshown.add("metallic and roughness maps (their means are used)")
         look.finish["roughness"], look.finish["metallic"] = np.clip(gloss, 0, 1).tolist()
+        look.set_map("orm", material.metallicRoughnessTexture)
+        if material.normalTexture:
+            look.set_map("normal", steepened(material.normalTexture, described["normalTexture"].get("scale", 1.0)))
 
         strength = extensions.get(_EMISSIVE_STRENGTH, {}).get("emissiveStrength", 1.0)
         glow = [strength * level for level in described.get("emissiveFactor", (0, 0, 0))]
@@ -78,7 +76,13 @@ class Gltf:
         if material.emissiveTexture is None or material.emissiveTexture is look.texture:
             look.set_emission(glow)
         elif any(glow):
-            look.unshown.add("emission maps")
+            look.set_emission_map(material.emissiveTexture, glow)
+        for role, own in _map_references(described).items():
+            if role in look.maps and _placement(own) != _placement(_color_reference(described)):
+                del look.maps[role]
+                look.unshown.add(LAID_OTHERWISE)
+        if look.maps and look.rgba is None:
+            look.rgba = (1.0,) * 4
 
         if reference := _color_reference(described):
             self._place_texture(look, reference)
@@ -109,12 +113,25 @@ def from_bottom_left(uv: Array) -> Array:
 
 
 def _color_reference(material: dict[str, Any]) -> dict[str, Any]:
-    """What the material says of the texture that gives it its colour."""
+    """What the material says of the texture that gives it its colour, or else of its first map."""
     return (
         material.get("extensions", {}).get(_SPECULAR_GLOSSINESS, {}).get("diffuseTexture")
         or material.get("pbrMetallicRoughness", {}).get("baseColorTexture")
-        or material.get("emissiveTexture", {})
+        or next(filter(None, _map_references(material).values()), {})
     )
+
+
+def _map_references(material: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {
+        "emissive": material.get("emissiveTexture", {}),
+        "normal": material.get("normalTexture", {}),
+        "orm": material.get("pbrMetallicRoughness", {}).get("metallicRoughnessTexture", {}),
+    }
+
+
+def _placement(reference: dict[str, Any]) -> dict[str, Any]:
+    usual = {"scale": [1, 1], "offset": [0, 0], "rotation": 0, "texCoord": reference.get("texCoord", 0)}
+    return usual | _transform(reference)
 
 
 def _transform(reference: dict[str, Any]) -> dict[str, Any]:

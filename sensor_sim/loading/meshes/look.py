@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.maps import holds_normals, steepened, tinted
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +32,31 @@ class Look:
     """For u and v: repeat, mirror or clamp."""
     unshown: set[str] = dataclasses.field(default_factory=set)
     """What the file asks for besides, in words for a warning."""
+    maps: dict[str, Image.Image] = dataclasses.field(default_factory=dict)
+    """By MuJoCo's name for the layer: normal, roughness, metallic, orm or emissive. They are laid as the texture is."""
+
+    @property
+    def images(self) -> list[Image.Image]:
+        return [*([self.texture] if self.texture else []), *self.maps.values()]
+
+    def replace_images(self, replacement: Callable[[Image.Image], Image.Image]) -> None:
+        self.texture = self.texture and replacement(self.texture)
+        self.maps = {role: replacement(image) for role, image in self.maps.items()}
+
+    def set_map(self, role: str, image: Image.Image | None) -> None:
+        if image:
+            self.maps[role] = image
+
+    def set_bump_map(self, image: Image.Image | None, strength: float = 1.0) -> None:
+        """For formats that do not say what such a map holds."""
+        if image and holds_normals(image):
+            self.maps["normal"] = steepened(image, strength)
+        elif image:
+            self.unshown.add("bump maps that hold no normals in the surface's own frame")
+
+    def set_emission_map(self, image: Image.Image | None, color: Sequence[float] = (0, 0, 0)) -> None:
+        """Times a colour, unless that is black, which exporters write beside a map."""
+        self.set_map("emissive", tinted(image, color) if image and any(color[:3]) else image)
 
     def set_highlight(self, color: Sequence[float] | None, exponent: float | None) -> None:
         if color is not None:

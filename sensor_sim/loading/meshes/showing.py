@@ -1,4 +1,4 @@
-"""Brings a part down to what a MuJoCo mesh can show: one colour, and one texture that repeats."""
+"""Brings a part down to what a MuJoCo mesh can show: one colour, and a texture and maps that repeat."""
 
 import dataclasses
 
@@ -9,6 +9,7 @@ from PIL import Image
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.cutting import clamped, cut_out
 from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look
+from sensor_sim.loading.meshes.maps import with_mirror_image
 from sensor_sim.loading.meshes.part import MeshPart
 
 _MOST_ADDED_TO_PART, _MOST_ADDED_TO_FILE = 100_000, 1_000_000  # triangles, by cut-outs
@@ -21,10 +22,10 @@ def showable(part: MeshPart) -> MeshPart:
     """The part with no mask, transform, wrap mode or vertex colours. Its own look names what that has cost."""
     look = dataclasses.replace(part.look, unshown=set())
     part = dataclasses.replace(part, look=look)
-    if look.texture is not None or look.mask is not None:
+    if look.images or look.mask is not None:
         if part.uv is None:
             look.unshown.add("a texture on faces with no texture coordinates")
-            look.texture = look.mask = None
+            look.texture, look.mask, look.maps = None, None, {}
         else:
             _lay_texture(part, part.uv)
     if part.colors is not None:
@@ -40,7 +41,7 @@ def _lay_texture(part: MeshPart, uv: Array) -> None:
         if wrap == "repeat" or np.abs(uv[..., axis] - 0.5).max() < 0.5 + _UV_SLACK:
             continue
         if wrap == "clamp":
-            corners = clamped(corners, axis, look.texture.size[axis] if look.texture else LARGEST_TEXTURE)
+            corners = clamped(corners, axis, look.images[0].size[axis] if look.images else LARGEST_TEXTURE)
         else:
             corners[..., 3 + axis] /= 2
             _add_mirror_image(look, axis)
@@ -58,13 +59,10 @@ def _lay_texture(part: MeshPart, uv: Array) -> None:
 
 
 def _add_mirror_image(look: Look, axis: int) -> None:
-    def doubled(rows_upwards: Array) -> Array:
-        return np.concatenate([rows_upwards, np.flip(rows_upwards, 1 - axis)], axis=1 - axis)
-
-    if look.texture:
-        look.texture = Image.fromarray(doubled(np.asarray(look.texture.convert("RGB"))[::-1])[::-1])
+    look.texture = look.texture and with_mirror_image(look.texture, axis)
+    look.maps = {role: with_mirror_image(image, axis, role == "normal") for role, image in look.maps.items()}
     if look.mask is not None:
-        look.mask = doubled(look.mask)
+        look.mask = np.concatenate([look.mask, np.flip(look.mask, 1 - axis)], axis=1 - axis)
 
 
 def _paint(part: MeshPart, colors: Array) -> None:
@@ -76,7 +74,7 @@ def _paint(part: MeshPart, colors: Array) -> None:
     levels, tint = levels[..., :3], np.array(look.rgba or (1.0,) * 4)
     if (levels == levels[0, 0]).all():
         tint[:3] *= levels[0, 0] / 255
-    elif look.texture is None and look.mask is None:
+    elif not look.images and look.mask is None:
         look.texture, part.uv = _atlas(levels)
     else:
         look.unshown.add("vertex colours on top of a texture")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from PIL import Image, ImageStat
+from PIL import Image
 
 from sensor_sim.loading.meshes.look import Look, alpha_of
 from sensor_sim.loading.sdf import SdfDocument
@@ -13,7 +13,7 @@ from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world.colors import color_of
 from sensor_sim.loading.sdf_world.scripts import ScriptMaterial, read_script, stock_material
 
-_UNSHOWN_MAPS = ("normal", "emissive", "light", "environment", "ambient_occlusion", "specular", "glossiness")
+_UNSHOWN_MAPS = ("light", "environment", "ambient_occlusion", "specular", "glossiness")
 _CLASSIC_MEDIA = "file://media/"
 
 
@@ -35,13 +35,18 @@ class SdfMaterials:
             if (color := color_of(material, tag)) and (script is None or any(color[:3])):
                 colors[tag] = color
         color = colors.get("diffuse") or (None if look.texture else colors.get("ambient"))
-        if not (color or look.texture or any(colors.get("emissive", ())[:3])):
+        glow = colors.get("emissive", (0, 0, 0))
+        look.set_emission_map(self.image(workflow.find("emissive_map")), glow)
+        if not (color or look.images or any(glow[:3])):
+            if any(text_of(workflow, f"{kind}_map") for kind in ("normal", "roughness", "metalness")):
+                self._document.note_no_effect("the maps of a material that has no colour")
             return None
         look.rgba = (*(color or (1.0,) * 3)[:3], 1.0)
         if script:
             look.set_opacity(script.opacity * (look.rgba, color or look.rgba)[script.uses_alpha][3])
         look.set_highlight(colors.get("specular", (0, 0, 0)), numbers_of(material, "shininess", 0)[0] or None)
-        look.set_emission(colors.get("emissive", (0, 0, 0)))
+        if "emissive" not in look.maps:
+            look.set_emission(glow)
         if not is_true(text_of(material, "lighting") or "true"):
             look.finish["emission"] = 1.0
         if look.texture and look.texture.mode == "RGBA" and (script is None or script.uses_alpha):
@@ -56,10 +61,13 @@ class SdfMaterials:
     def _add_finish(self, look: Look, workflow: Element) -> None:
         for tag, attribute in (("metalness", "metallic"), ("roughness", "roughness")):
             if image := self.image(workflow.find(f"{tag}_map")):
-                look.finish[attribute] = ImageStat.Stat(image).mean[0] / 255
-                look.unshown.add("the detail of metallic and roughness maps")
+                look.maps[attribute], look.finish[attribute] = image, 1.0
             elif text_of(workflow, tag):
                 look.finish[attribute] = min(max(numbers_of(workflow, tag, 0)[0], 0.0), 1.0)
+        if workflow.find("normal_map[@type='object']") is None:
+            look.set_map("normal", self.image(workflow.find("normal_map")))
+        elif text_of(workflow, "normal_map"):
+            look.unshown.add("normal maps in the object's frame")
         look.unshown |= {f"{kind.replace('_', ' ')} maps" for kind in _UNSHOWN_MAPS if text_of(workflow, f"{kind}_map")}
 
     def _script(self, material: Element) -> ScriptMaterial | None:

@@ -181,7 +181,7 @@ class SdfShapes:
         """For a shape that is no mesh."""
         for words in sorted(look.unshown) + ["cut-outs in the textures of simple shapes"] * (look.mask is not None):
             self._document.note_no_effect(words)
-        return self._assets.material(look.rgba, look.texture, finish=look.finish)
+        return self._assets.material(look.rgba, look.texture, finish=look.finish, maps=look.maps)
 
     def _seen_parts(self, parts: list[MeshPart], look: Look | None, can_move: bool) -> SdfShape:
         """As in Gazebo, the visual's material comes before the file's own."""

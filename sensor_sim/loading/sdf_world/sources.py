@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import hashlib
 import heapq
 import math
@@ -38,6 +39,10 @@ def mesh_choice(path: Path, mesh: Element) -> MeshChoice:
 def _within_largest(image: Image.Image) -> Image.Image:
     factor = math.ceil(max(image.size) / LARGEST_TEXTURE)
     return image.reduce(factor) if factor > 1 else image
+
+
+def _swapped(old: Image.Image, new: Image.Image, image: Image.Image) -> Image.Image:
+    return new if image is old else image
 
 
 class Sources:
@@ -81,20 +86,23 @@ class Sources:
     def _share_textures(self, parts: list[MeshPart], is_seen: bool) -> None:
         """The readers of other formats than DAE decode images themselves, so equal ones are known by their content."""
         for look in {id(part.look): part.look for part in parts}.values():
-            if look.texture and is_seen:
-                content = look.texture.size, hashlib.sha1(look.texture.convert("RGB").tobytes()).digest()
-                if content not in self._images:
-                    self._images[content] = _within_largest(look.texture.convert("RGB"))
-                    self._texels += look.texture.width * look.texture.height
-                    self.check_texels()
-                look.texture = self._images[content]
+            if is_seen:
+                look.replace_images(self._shared)
             else:
-                look.texture = None
+                look.texture, look.maps = None, {}
+
+    def _shared(self, image: Image.Image) -> Image.Image:
+        content = image.size, hashlib.sha1(image.convert("RGB").tobytes()).digest()
+        if (known := self._images.get(content)) is None:
+            known = self._images[content] = _within_largest(image.convert("RGB"))
+            self._texels += image.width * image.height
+            self.check_texels()
+        return known
 
     def fit_textures(self, other_looks: Iterable[Look]) -> bool:
         """Halve the largest textures of these looks and of the meshes until all fit, and say whether any was halved."""
         looks = [*other_looks, *(part.look for parts in self._meshes.values() for part in parts)]
-        images = {id(look.texture): look.texture for look in looks if look.texture}
+        images = {id(image): image for look in looks for image in look.images}
         largest_first = [(-image.width * image.height, place, 1) for place, image in enumerate(images.values())]
         heapq.heapify(largest_first)
         excess = -sum(texels for texels, _, _ in largest_first) - MOST_STORED_TEXELS
@@ -105,12 +113,13 @@ class Sources:
         factors = {list(images)[place]: factor for _, place, factor in largest_first if factor > 1}
         sharing = collections.defaultdict(list)
         for look in looks:
-            sharing[id(look.texture)].append(look)
+            for identity in map(id, look.images):
+                sharing[identity].append(look)
         for identity, factor in factors.items():
             image = images.pop(identity)  # Each large image is freed before the next small one is made.
             smaller = (image if image.mode == "RGB" else image.convert("RGB")).reduce(factor)
             for look in sharing[identity]:
-                look.texture = smaller
+                look.replace_images(functools.partial(_swapped, image, smaller))
             for path in [path for path, each in self._images.items() if each is image]:
                 self._images[path] = smaller
                 if image.mode != "RGB":  # Another mesh may need the alpha channel for a cut-out.
