@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 
 from sensor_sim.compute.kernel import INLINE, kernel, on_gpu
@@ -12,6 +12,8 @@ from sensor_sim.compute.lanes import FLOATS, INTS, LANES, MASK, broadcast, commo
 from sensor_sim.compute.numba_internals import cgutils
 
 RUN = 4  # lanes that `scatter` stores side by side
+# Intel's gather takes half the time of single loads from Sapphire Rapids on, which this feature came with.
+_GATHERS_QUICKLY = binding.get_host_cpu_features().get("avx512fp16", False)
 
 
 def _row_pointer(context: Any, builder: Any, kind: Any, row: Any) -> Any:
@@ -61,6 +63,8 @@ def row_ranges(_typing: Any, rows: Any) -> Any:
 
 def _load_each(builder: Any, first: Any, offsets: Any, element: Any) -> Any:
     """A vector of the `element` that starts at each of the lanes' offsets from the pointer `first`."""
+    if _GATHERS_QUICKLY:
+        return _load_at_once(builder, first, offsets, element)
     # Lane by lane, since many processors' own gather is slower. The offsets go through memory, which the empty
     # assembly keeps from the optimiser: it would unpack them ahead of loops, for branches that are never taken.
     stored = builder.bitcast(cgutils.alloca_once_value(builder, offsets), cgutils.int32_t.as_pointer())
@@ -71,6 +75,18 @@ def _load_each(builder: Any, first: Any, offsets: Any, element: Any) -> Any:
         address = builder.bitcast(builder.gep(first, [offset]), element.as_pointer())
         values = builder.insert_element(values, builder.load(address, align=4), slot)
     return values
+
+
+def _load_at_once(builder: Any, first: Any, offsets: Any, element: Any) -> Any:
+    wide, values, mask = (ir.VectorType(each, LANES) for each in (cgutils.intp_t, element, cgutils.bool_t))
+    starts = builder.insert_element(wide(None), builder.ptrtoint(first, cgutils.intp_t), cgutils.int32_t(0))
+    steps = builder.mul(builder.sext(offsets, wide), wide([4] * LANES))
+    addresses = builder.add(picked(builder, starts, starts, np.zeros(LANES, int)), steps)
+    pointers = builder.inttoptr(addresses, ir.VectorType(element.as_pointer(), LANES))
+    arguments = [pointers, cgutils.int32_t(4), mask([1] * LANES), values(None)]
+    kind = ir.FunctionType(values, [argument.type for argument in arguments])
+    name = f"llvm.masked.gather.v{LANES}{element.intrinsic_name}.v{LANES}p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
 @lane_function

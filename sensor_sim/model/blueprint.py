@@ -90,13 +90,13 @@ class Blueprint:
             read_height_field(model, field) for field in range(model.nhfield)
         )
         """The terrains, which geoms refer to by number."""
-        self.materials: MaterialTable = read_materials(model)
-        """How surfaces look."""
         self.textures: tuple[Texture, ...] = (
             *textures,
             *(read_texture(model, texture) for texture in range(len(textures), model.ntex)),
         )
         """The images, which materials refer to by number."""
+        self.materials: MaterialTable = read_materials(model, self.textures)
+        """How surfaces look."""
         self.lights: tuple[Light, ...] = read_lights(model)
         """The lights, without the headlight."""
         self.headlight: Glow | None = read_headlight(model)
