@@ -50,7 +50,7 @@ def event_packet(header: Message, shape: tuple[int, int], number: int, span_ns: 
 
 
 def packet_events(packet: Message) -> Events:
-    """Those of one packet, ours or a device's. The stamp stands for the packet's first time.
+    """Those of one packet, ours or a device's. The stamp stands for the packet's first whole time, and all before.
 
     A device's packet may begin within a row. The few events before it names one are left out.
     """
@@ -76,7 +76,7 @@ def packet_events(packet: Message) -> Events:
     x, y = columns + passed[places] - passed[origins] + bits, values[rows[places]] % LONGEST_SIDE
     highs, lows = last(_TIME_HIGH), last(_TIME_LOW)
     clock = values[highs] * _LOW_SPAN + values[lows]
-    is_timed = (highs >= 0) & (lows >= 0)
+    is_timed = np.maximum.accumulate((lows > highs) & (highs >= 0))
     since_us = np.where(is_timed, (clock - clock[is_timed][:1].sum()) % _LOW_SPAN**2, 0)
     is_inside = (x < packet.width) & (y < packet.height)
     return Events(*(each[is_inside] for each in (since_us[places] / 1e6, x, y, 2 * is_on - 1)))

@@ -37,7 +37,7 @@ class SceneCameraOptions(LensOptions, SensorOptions):
     """Links that the sensor sees through."""
     shadows: bool = True
     """Whether the model's lights cast shadows."""
-    antialiasing: bool = True
+    antialiasing: bool = False
     """Whether a pixel on an edge mixes the colours of both sides."""
 
     @model_validator(mode="before")

@@ -61,7 +61,7 @@ class EventCameraOptions(SceneCameraOptions):
     renderings: Annotated[int, Field(ge=1, le=1000)] = 4
     """How often the scene is drawn for each packet. Between two renderings the log brightness changes evenly."""
     max_events: Annotated[int, Field(ge=1, le=2**26)] | None = None
-    """The most in a packet; by default two for each pixel. Beyond it they are thinned evenly, with a warning."""
+    """The most in a packet; by default four for each pixel. Beyond it they are thinned evenly, with a warning."""
 
     @model_validator(mode="after")
     def _check_events(self) -> Self:
@@ -97,7 +97,7 @@ class EventCamera(SensorModel[EventCameraOptions], name="event_camera"):
 
     @classmethod
     def shape(cls, options: EventCameraOptions) -> dict[str, tuple[int, ...]]:
-        most = options.max_events or 2 * math.prod(options.lens().shape)
+        most = options.max_events or 4 * math.prod(options.lens().shape)
         return {**dict.fromkeys(Events._fields, (most,)), "count": (), "lost": ()}
 
     @classmethod
@@ -200,7 +200,9 @@ def _packet(brightness: Array, span: float, circuit: _Circuit, pixels: Array, ou
     before, room = pixels.copy(), len(out.times)
     if (made := _fire(brightness, span, circuit, pixels, out, 1, 1)) > room:
         _fire(brightness, span, circuit, before, out, room, made)
-    order = np.argsort(out.times[: min(made, room)], kind="stable")
+    # The bits of a positive float sort as it does. With the row below them, this is a stable sort, but a faster one.
+    bits = out.times[: min(made, room)].view(np.int32).astype(np.int64)
+    order = np.sort(bits << 32 | np.arange(len(bits))) & 0xFFFFFFFF
     for field in out:
         field[: len(order)] = field[order]
     return made

@@ -14,7 +14,7 @@ WALL = f"""<mujoco><option timestep="0.002" gravity="0 0 0"/>
   <geom type="box" size="0.05 5 5" pos="1.05 -5 0" rgba="0.2 0.2 0.2 1"/>
   <geom type="box" size="0.05 5 5" pos="1.05 5 0" rgba="0.8 0.8 0.8 1"/>
   {free("cart", [0, 0, 0])}</worldbody></mujoco>"""
-EYE = {"type": "event_camera", "link": "cart", "width": 32, "height": 24, "fx": 100, "antialiasing": False}
+EYE = {"type": "event_camera", "link": "cart", "width": 32, "height": 24, "fx": 100}
 STEP = math.log(((LEVELS[1] / 255) ** 2.2 + 0.01) / ((LEVELS[0] / 255) ** 2.2 + 0.01))
 
 
@@ -152,7 +152,7 @@ def test_the_words_are_those_of_evt_3():
     words = [0x8002, 0x6FFB, 0x6FFC, 0x0009, 0x2805, 0x27FF, 0x8003, 0x6000, 0x6002, 0x0009, 0x2806]
     assert packet.events.view("<u2").tolist() == words
     # A device also sends runs of columns as bit masks, and words that are no events.
-    packet.events = np.array([0x2001, *words[:4], 0x3810, 0x4801, 0xE014, 0x5F02, 0x2003], "<u2").view(np.uint8)
+    packet.events = np.array([0x2001, 0x6FFF, *words[:4], 0x3810, 0x4801, 0xE014, 0x5F02, 0x2003], "<u2").view(np.uint8)
     expected = [[1e-6, 16, 9, 1], [1e-6, 27, 9, 1], [1e-6, 29, 9, 1], [1e-6, 3, 9, -1]]
     assert np.column_stack(packet_events(packet)).tolist() == expected
 

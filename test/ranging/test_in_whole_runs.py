@@ -83,6 +83,16 @@ def test_environments_may_differ(start):
     assert published(sim) == published(start(1, {name: SENSORS[name] | keys for name, keys in changes.items()}))
 
 
+def test_a_freeze_repeats_the_data_under_new_stamps_and_an_outage_loses_it(start):
+    times = {"freeze": {"start": 0.02, "end": 0.04}, "outage": {"start": 0.04, "end": 0.06}}
+    faults = {f"{kind}_{name}": {"type": kind, "sensor": name} | times[kind] for kind in times for name in SENSORS}
+    found, usual = published(start(faults=faults), 45), published(start(), 45)
+    for topic in ("sonar/range", "radar/points", "eye/image_raw"):
+        (first, frozen, *rest), expected = found[topic], usual[topic]
+        assert [first, *rest] == [expected[0], *expected[3:]]
+        assert frozen == expected[1][:12] + first[12:] != expected[1]  # The stamp ends at the twelfth byte.
+
+
 def test_a_spawn_shows_in_each_and_one_that_is_out_of_sight_changes_nothing(start):
     usual, sim = start(), start()
     assert published(sim, 15) == published(usual, 15)

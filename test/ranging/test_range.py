@@ -117,10 +117,15 @@ def imported(tmp_path):
         ("ray", RAYS + ROS_2.format("<radiation_type>ultrasound</radiation_type>"), 0),
         ("ray", RAYS + ROS_1.format(""), 0),
         ("ray", RAYS + ROS_1.format("<radiation>INFRARED</radiation>"), 1),
+        (
+            "ray",
+            RAYS + ROS_1.format("<frameId>base</frameId>").replace("gazebo_ros_range", "hector_gazebo_ros_sonar"),
+            0,
+        ),
         ("gpu_lidar", RAYS + "<topic>rays</topic>", 1),
         ("sonar", SONAR, 0),
     ],
-    ids=["ros_2", "ros_2_sound", "ros_1", "ros_1_light", "bridged", "sonar"],
+    ids=["ros_2", "ros_2_sound", "ros_1", "ros_1_light", "hector", "bridged", "sonar"],
 )
 def test_gazebos_tags_become_a_range(imported, caplog, kind, tags, radiation, is_sdf):
     message = imported(kind, tags, is_sdf)["near"]

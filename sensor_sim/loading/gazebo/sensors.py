@@ -99,14 +99,15 @@ def _sensor(plan: RobotPlan, frames: LinkFrames, declared: Declared) -> RobotSen
     rates = sensor.number("update_rate") or plugin.number("update_rate"), plugin.number("update_rate_hz")
     if any(rates):
         keys["rate"] = min(filter(None, rates))
-    frame = plugin.text("frame_name") or sensor.text("frame_id", "gz_frame_id", "ignition_frame_id")
+    range_keys = plugin_range_keys(sensor, plugin, keys) if keys["type"] == "lidar" else None
+    # Hector's sonar has its own tag for the frame.
+    frame = plugin.text("frame_name", *["frame_id"] * bool(range_keys))
+    frame = frame or sensor.text("frame_id", "gz_frame_id", "ignition_frame_id")
     optical_frame = sensor.text("camera/optical_frame_id")
     spare: Keys = {"frame_id": frames.claim(name), "optical_frame_id": None}
     placed = frames.place(spare["frame_id"], link, keys, frame.strip("/"), optical_frame.strip("/"))
     imported = RobotSensor(name, keys | {"frame_id": spare["frame_id"]} | placed, spare, declared.gives_way)
-    if keys["type"] == "lidar" and (range_keys := plugin_range_keys(sensor, plugin, keys)):
-        return imported.as_range_finder(range_keys)
-    return imported
+    return imported.as_range_finder(range_keys) if range_keys else imported
 
 
 def _odometry(plan: RobotPlan, plugin: Tags) -> RobotSensor:
