@@ -11,8 +11,12 @@ from sensor_sim.messages.point_cloud import cloud_points
 RANGE = "sensor_msgs/msg/Range"
 DOPPLER_COLORS = colormaps["turbo_r"]
 """From red, for what approaches, through green, to blue."""
-LEAST_FULL_DOPPLER = 0.5
-"""The colours span at least plus or minus this, so that noise does not look like motion [m/s]."""
+_LEAST_FULL_DOPPLER = 0.5  # m/s
+
+
+def full_doppler(velocities: Array) -> float:
+    """The speed at either end of the colours. Noise does not look like motion, and a false alarm does not set it."""
+    return max(float(np.percentile(np.abs(velocities), 95)) if len(velocities) else 0, _LEAST_FULL_DOPPLER)
 
 
 class RangePlot(Panel):
@@ -62,7 +66,7 @@ class RadarPlots(Panel):
 
     def card(self) -> Card:
         rows, fullest = np.concatenate(self._scans), max(self._scans, key=len)
-        fastest = max(np.percentile(np.abs(rows[:, 4]), 95) if len(rows) else 0, LEAST_FULL_DOPPLER)
+        fastest = full_doppler(rows[:, 4])
         style = {"cmap": DOPPLER_COLORS, "vmin": -fastest, "vmax": fastest, "linewidths": 0}
         figure = new_figure(3.4)
         above, doppler, history = figure.subplots(1, 3)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from sensor_sim.analysis.report.lidar_map import timed_points
-from sensor_sim.analysis.report.ranging import DOPPLER_COLORS, LEAST_FULL_DOPPLER
+from sensor_sim.analysis.report.ranging import DOPPLER_COLORS, full_doppler
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.messages import Message
 from sensor_sim.messages.point_cloud import cloud_points
@@ -79,7 +79,5 @@ def _contents(message: Message) -> tuple[Array, Array, Array | None]:
         colors = np.ascontiguousarray(records["rgb"]).view(np.uint8).reshape(-1, 4)[:, 2::-1]
     elif is_radar_cloud(message):
         velocities = np.nan_to_num(records["range_rate"])
-        colors = DOPPLER_COLORS(
-            0.5 + 0.45 * velocities / np.abs(velocities).max(initial=LEAST_FULL_DOPPLER), bytes=True
-        )[:, :3]
+        colors = DOPPLER_COLORS(0.5 + 0.45 * velocities / full_doppler(velocities), bytes=True)[:, :3]
     return np.zeros(len(records)), np.column_stack([records[axis] for axis in "xyz"]), colors
