@@ -9,6 +9,7 @@ from sensor_sim.compute.spatial import Array
 
 FIRST, COUNT, PARENT = 0, 1, 2  # the columns of `Bvh.links`
 _BINS = 12
+_SAMPLES = 128  # of the items of a large node, by which its plane is chosen
 _BALANCED_BELOW = 32  # deeper nodes are halved, so that no tree is as deep as a 64-bit trail is long
 
 
@@ -78,10 +79,10 @@ def _grow(
 def _partition(boxes: Array, items: Array, bins: Array, sums: Array) -> int:
     """Move the items on the near side of the cheapest plane to the front, and return their number."""
     counts, costs, running = sums[0], sums[1], bins[_BINS]
-    best_cost, best = np.inf, (0, 0.0, 0.0, 0)
+    best_cost, best, some = np.inf, (0, 0.0, 0.0, 0), items[:: max(1, len(items) // _SAMPLES)]
     for axis in range(3):
         low, high = np.inf, -np.inf
-        for item in items:
+        for item in some:
             centre = _centre(boxes[item], axis)
             low, high = min(low, centre), max(high, centre)
         if not high > low:
@@ -90,7 +91,7 @@ def _partition(boxes: Array, items: Array, bins: Array, sums: Array) -> int:
         for index in range(_BINS):
             _clear(bins[index])
             counts[index] = costs[index] = 0.0
-        for item in items:
+        for item in some:
             index = int((_centre(boxes[item], axis) - low) * density)
             _include(bins[index], boxes[item])
             counts[index] += 1.0
