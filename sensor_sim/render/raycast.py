@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensor_sim.compute.kernel import kernel, on_gpu
-from sensor_sim.compute.lanes import Floats, Vectors, lane_bits, lane_numbers, splat, where
+from sensor_sim.compute.lanes import Floats, Mask, Vectors, lane_bits, lane_numbers, splat, where
 from sensor_sim.compute.spatial import Array, add, scale
 from sensor_sim.geometry.rays.scene import MISS, RAY_START, Scene
 from sensor_sim.render.film import (
@@ -105,31 +105,29 @@ def _draw(job: Job, recipe: _RayRecipe, pixels: Pixels, found: Any) -> None:
             is_too_near = (hits.primitive != MISS) & (hits.distance < rays.near)
             if sample == 0 and len(film.depth):
                 store_depths(film.depth, pixels, hits, cosine, is_too_near)
-            if lane_bits(is_too_near):  # The other channels see through that.
-                beyond = Rays(rays.origin, rays.direction, rays.near, where(is_too_near, rays.far, 0.0), rays.time)
-                hits = where(is_too_near, cast_rays(job.scene, beyond, False), hits)
-            total = add(total, _follow(job, recipe.reflects, pixels, rays, hits, spread, sample == 0))
+            total = add(total, _follow(job, recipe.reflects, pixels, rays, hits, is_too_near, spread, sample == 0))
         if len(film.color):
             store_colors(film, pixels, is_chosen, scale(total, splat(np.float32(1.0) / np.float32(len(samples)))))
 
 
 @shader
 def _follow(
-    job: Job, reflects: bool, pixels: Pixels, rays: Rays, hits: Hits, spread: Floats, gives_geometry: bool
+    job: Job, reflects: bool, pixels: Pixels, rays: Rays, hits: Hits, is_open: Mask, spread: Floats, is_first: bool
 ) -> Vectors:
-    """The colour that the rays gather, from their first `hits` on."""
+    """The colour that the rays gather, from their `hits` on. Those that are open must first be cast."""
     scene, appearance, lights, view, film = job
     color, weight, travelled, entered = splat(BLACK), splat(1.0), splat(0.0), splat(NO_GEOM)
-    for layer in range(_MOST_SURFACES):
-        if layer:
-            hits = cast_rays(scene, rays, False)
-        if gives_geometry and len(film.segmentation):
+    for _ in range(_MOST_SURFACES):
+        if lane_bits(is_open):
+            open_rays = Rays(rays.origin, rays.direction, rays.near, where(is_open, rays.far, 0.0), rays.time)
+            hits = where(is_open, cast_rays(scene, open_rays, False), hits)
+        if is_first and len(film.segmentation):
             store_labels(film, pixels, scene, hits)
         if not len(film.color) and not len(film.normals):
             break
         travelled = travelled + hits.distance
         surfaces = find_surfaces(scene, appearance, rays, hits, spread * travelled)
-        if gives_geometry and len(film.normals):
+        if is_first and len(film.normals):
             store_normals(film, pixels, view.frames, rays.time, hits, surfaces.normal)
         if not len(film.color):
             break
@@ -139,7 +137,7 @@ def _follow(
         if not lane_bits(weight >= _TOO_FAINT):
             break
         rays, entered = _onward(rays, surfaces, opacity, weight), where(opacity < 1.0, surfaces.geom, NO_GEOM)
-        gives_geometry = False
+        is_open, is_first = splat(True), False
     return color
 
 

@@ -26,7 +26,7 @@ from sensor_sim.render.raster.canvas import BLOCK
 from sensor_sim.render.renderer import Parallel, Renderer, Settings, Shot, Targets
 from sensor_sim.render.textures import Textures
 
-_RAYS_A_TASK = 32_000  # a few milliseconds of work
+_RAYS_A_TASK = 64_000  # a few milliseconds of work
 _DTYPES = (np.uint8, np.float32, np.int32, np.float32)
 
 

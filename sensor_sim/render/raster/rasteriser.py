@@ -127,7 +127,8 @@ def _walk(scene: Scene, boxes: Boxes, canvas: Any, block: Block, queue: Any, tri
             first, first_flag = scene.shapes[np.uint32(geom)].first, boxes.outlines[np.uint32(geom)].first_flag
             flags = boxes.is_hidden[len(boxes.is_hidden) if first_flag == NONE_HIDDEN else first_flag :]
             cluster = boxes.clusters[np.uint32(-1 - link)]
-            draw_cluster(canvas, block, triangles, cluster, frame, lane_bits(is_seen), first, flags)
+            if not draw_cluster(canvas, block, triangles, cluster, frame, lane_bits(is_seen), first, flags):
+                continue
         farthest = find_farthest(canvas)
     return True
 

@@ -39,8 +39,11 @@ new_triangles = stack_allocator(
 @shader
 def draw_cluster(
     canvas: Any, block: Block, work: Any, cluster: Any, frame: Frame, tiles: int, first: int, is_hidden: Array
-) -> None:
-    """On the `tiles`, a bit for each. `frame` is the block's in the mesh's, whose first primitive is `first`."""
+) -> bool:
+    """On the `tiles`, a bit for each; False if that left the canvas as it was.
+
+    `frame` is the block's in the mesh's, whose first primitive is `first`.
+    """
     axes, drift = splat(frame), block.drift
     a = b = c = axes[3]
     for corner in range(3):  # A loop, so that a vertex gets the very same place in all its triangles.
@@ -52,7 +55,7 @@ def draw_cluster(
     is_near = is_near & _bound(work.slopes[0], (a[0], b[0], c[0]), per_depth, margin, block.spread[0])
     is_near = is_near & _bound(work.slopes[1], (a[1], b[1], c[1]), per_depth, margin, block.spread[1])
     if not lane_bits(is_near):
-        return
+        return False
     edges = subtract(c, b), subtract(a, c), subtract(b, a)
     normal, reach = cross(edges[1], edges[2]), max(taxicab(a), taxicab(b), taxicab(c))
     least_facing = _DOUBT * reach * max(taxicab(edges[0]), taxicab(edges[1]), taxicab(edges[2]))
@@ -60,6 +63,7 @@ def draw_cluster(
     save(work.nearest, nearest - drift)
     save(work.least_facing, least_facing)
     save(work.offset_play, offset_play)
+    has_drawn = False
     # Those that face the camera go first, since they mostly hide the others. One that is seen edge on may do both.
     for sign in (np.float32(-1.0), np.float32(1.0)):
         is_drawn = is_near & (offset * sign > -offset_play)
@@ -79,6 +83,8 @@ def draw_cluster(
             while covered:
                 tile, covered = np.uint32(lowest_bit(covered)), covered & (covered - 1)
                 _draw_on_tile(canvas, tile, work, index, np.int32(first + face), drift > 0.0)
+                has_drawn = True
+    return has_drawn
 
 
 @shader
