@@ -50,7 +50,6 @@ StepCallback = Callable[["Simulation"], bool | None]
 LinkStateTensor = Annotated["torch.Tensor", "(envs, 13) float64: position, quaternion, linear and angular velocity"]
 JointStateTensor = Annotated["torch.Tensor", "(envs, 2) float64: position and velocity"]
 
-_LONGEST_STRETCH = 64  # A Ctrl-C may have to wait for this many steps.
 # Looking for edits of the model costs as much as ten small steps, so it is done only this often.
 _STEPS_BETWEEN_LOOKS = 2000
 
@@ -160,17 +159,17 @@ class Simulation:
             world.edits.warn(thorough=False)
         while n > 0:
             # Physics runs by itself up to the next thing that anyone could see.
-            count = 1 if n == 1 or self._callbacks else self._steps_until_due(min(n, _LONGEST_STRETCH))
-            n -= count
+            count = 1 if n == 1 or self._callbacks else self._steps_until_due(min(n, world.longest_stretch))
             if self._callbacks:
                 if self._is_vetoed():
+                    n -= 1
                     continue
                 world = self.world  # A callback may have spawned something.
             with guard:
                 for listener in (listeners := self.listeners):
                     listener.before_change()
                 try:
-                    world.step(count)
+                    n -= world.take_stretch(count)
                     arrived = self._manager.timetable.advance(True if listeners else truth)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)

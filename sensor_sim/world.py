@@ -26,10 +26,11 @@ from sensor_sim.model.instances import Instances, find_instances
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.model.surface_options import SurfaceOptions
-from sensor_sim.physics.engine import open_physics
-from sensor_sim.physics.forces import Forces
+from sensor_sim.physics.engine import Physics
+from sensor_sim.physics.forces import DriveEfforts, Forces, StepForces
 from sensor_sim.physics.merging import stepped_model
-from sensor_sim.physics.motion import DEPARTED, Motion
+from sensor_sim.physics.motion import Motion
+from sensor_sim.physics.routine import Routine, run_steps
 
 _XYZW_TO_WXYZ = [3, 0, 1, 2]
 _MOST_ENVS_NAMED = 20
@@ -139,14 +140,23 @@ class World:
         """Make all that holds a copy of the model, or of figures from it."""
         model = self.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET.value  # A reset would hide divergence.
-        self.physics = open_physics(model, stepped_model(self.spec, model, self.edited), self.n_envs, self._threads)
+        self.physics = Physics(model, stepped_model(self.spec, model, self.edited), self.n_envs, self._threads)
         if self.draws:
             self.draws.alter_physics(self, np.arange(self.n_envs))
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
-        self._efforts = self.physics.bind("qfrc_actuator"), self.physics.bind("qfrc_applied")
         self.actuation = Actuation(self.options, self.loaded, self.physics, self.step_ns, self._motion_files)
         self.motion = Motion(self.physics, self.start_ns, self.step_ns)
+        self._efforts = DriveEfforts(self.physics, self.motion.longest_stretch)
         self.forces: Forces | None = None
+        self._last_row = 0
+        """The last step's place in its stretch."""
+        self._plan_steps()
+
+    def _plan_steps(self) -> None:
+        before, after = self.forces.operations() if self.forces else ([], [])
+        physics = self.physics.operations(self._substeps, before, after)
+        keeping = self._efforts.operation, self.motion.operation
+        self._routine = Routine([*self.actuation.operations, *physics, *keeping], self.step_ns)
 
     def blueprint_of(self, env: int) -> Blueprint:
         """With the colours, textures, lights and friction that were drawn for one environment."""
@@ -189,31 +199,48 @@ class World:
 
     def track_forces(self, wrenches: bool) -> None:
         """From now on keep each step's contacts in `forces` and, if asked, its wrenches and efforts."""
-        self.forces = self.forces or Forces(self.physics)
-        self.forces.tracks_wrenches |= wrenches
+        former = self.forces
+        if former is None or wrenches > former.tracks_wrenches:
+            self.forces = Forces(self.physics, wrenches)
+            if former:
+                self.forces.restore(former.snapshot(self._last_row))
+            self._last_row = 0
+            self._plan_steps()
         self._previewed_jump = -1
 
-    def step(self, count: int = 1) -> None:
-        """Take steps that no sensor or program looks between.
+    @property
+    def longest_stretch(self) -> int:
+        """For how many steps the states and forces can be kept."""
+        return min(self.motion.longest_stretch, (self.forces or self.motion).longest_stretch)
+
+    def take_stretch(self, most: int) -> int:
+        """Take from 1 to `most` steps in one compiled call, and return how many. `most` is at most `longest_stretch`.
 
         An environment whose physics fails is entered in `failures`. The others finish that step, which is the last.
         """
-        for _ in range(count):
-            if not self.actuation.is_idle:
-                self.actuation.apply(self.time_ns)
-            self._integrate(None)
-            self.steps += 1
-            self.time_ns += self.step_ns
+        start_ns, count = self.time_ns, most
+        if (place := run_steps(self._routine.table, start_ns, self.step_ns, most, 0, 0)) >= 0:
+            count = self._routine.finish_step(start_ns, place, 0)
+            self._hold_failures(self.steps + count, count - 1)
+        self.steps, self.time_ns, self._last_row = self.steps + count, start_ns + count * self.step_ns, count - 1
+        return count
+
+    def step(self, count: int = 1) -> None:
+        """Take steps that no sensor or program looks between, until they are done or an environment fails."""
+        while count > 0:
+            count -= self.take_stretch(min(count, self.longest_stretch))
             if self.failures:
                 return
 
     def preview(self) -> None:
         """Give a state that was just set the accelerations and forces of its next step, without taking that step."""
         if self._previewed_jump != self.jumps and len(envs := np.flatnonzero(self.jump_ns == self.time_ns)):
-            state, actuation = self.physics.state(), self.actuation.snapshot()
+            state, actuation, row = self.physics.state(), self.actuation.snapshot(), self._last_row
             try:
-                self.actuation.apply(self.time_ns)
-                self._integrate(envs)
+                with self.physics.stepping_only(envs):
+                    if (place := run_steps(self._routine.table, self.time_ns, self.step_ns, 1, row, 0)) >= 0:
+                        self._routine.finish_step(self.time_ns, place, row)
+                        self._hold_failures(self.steps + 1, row)
             finally:
                 self.actuation.restore(actuation)
                 self.physics.set_state(state)
@@ -221,28 +248,32 @@ class World:
             self._previewed_jump = self.jumps
         self.check_failures()
 
-    def _integrate(self, envs: EnvIndices | None) -> None:
-        physics, forces, substeps = self.physics, self.forces, self._substeps
-        if forces is None:
-            physics.step_forward(envs, substeps)
-        else:
-            if substeps > 1:
-                physics.step(envs, substeps - 1)
-            qvel_before = self.qvel.copy() if forces.tracks_wrenches else self.qvel
-            physics.step(envs, 1)
-            for env in range(self.n_envs) if envs is None else envs.tolist():
-                if env not in physics.failures:
-                    forces.gather(env, qvel_before)
-            physics.forward(envs)
-        if (diverged := self.motion.record(self.steps + 1)) or physics.failures:
-            self._note_failures(diverged, self.time_ns + self.step_ns)
-            self.motion.hold(self.steps + 1, list(self.failures))
-            if forces:
-                forces.clear(list(self.failures))
+    def _hold_failures(self, boundary: int, row: int) -> None:
+        """Keep from the sensors the broken state of any environment that has failed in the step to this boundary."""
+        if (diverged := self.motion.diverged(boundary)) or self.physics.failures:
+            self._note_failures(diverged, self.start_ns + boundary * self.step_ns)
+            self.motion.hold(boundary, list(self.failures))
+            if self.forces:
+                self.forces.clear(row, list(self.failures))
+
+    def row_of(self, time_ns: Any) -> Any:
+        """The place in the last stretch of the step that ends at or contains a time, or each of an array of times.
+
+        The start of the run counts as part of the first step.
+        """
+        rows = self._last_row - (self.time_ns - time_ns) // self.step_ns
+        return rows * (rows > 0)
+
+    def has_failed_by(self, time_ns: int) -> bool:
+        """Whether `failures` hold already at a time of the last stretch. They come about in its last step."""
+        return bool(self.failures) and self.row_of(time_ns) == self._last_row
+
+    def forces_at(self, time_ns: int) -> StepForces | None:
+        """Those of the step of `row_of`, if they are tracked."""
+        return self.forces.of_step(self._last_row and self.row_of(time_ns)) if self.forces else None
 
     def _note_failures(self, diverged: list[int], time_ns: int) -> None:
-        faults = {env: f"failed ({error})" for env, error in self.physics.failures.items()}
-        self.physics.failures = {}
+        faults = {env: f"failed ({error})" for env, error in self.physics.take_failures().items()}
         for env, fault in (dict.fromkeys(diverged, "diverged") | faults).items():
             culprit = ""
             if self.model.nv:
@@ -318,9 +349,10 @@ class World:
                 state[envs, column] = values
         self._jumped(envs)
 
-    def drive_efforts(self) -> Coordinates:
-        """(envs, degrees of freedom): what the actuators and servos exerted in the last step."""
-        return self._efforts[0] + self._efforts[1]
+    def drive_efforts(self, time_ns: int | None = None) -> Coordinates:
+        """(envs, degrees of freedom): what the actuators and servos exerted in the last step, or that of `row_of`."""
+        row = self._last_row if time_ns is None else self.row_of(time_ns)
+        return self._efforts.present() if row == self._last_row else self._efforts.of_step(row)
 
     @property
     def instances(self) -> Instances:
@@ -375,7 +407,7 @@ class World:
 
     def _jumped(self, envs: EnvIndices) -> None:
         self.physics.forward(np.unique(envs))
-        self.motion.record(self.steps, DEPARTED)
+        self.motion.record_jump(self.steps)
         self._note_failures([], self.time_ns)
         self.jump_ns[envs] = self.last_jump_ns = self.time_ns
         self.jumps += 1
@@ -388,7 +420,7 @@ class World:
             "jump_ns": self.jump_ns.copy(),
             "control": self.actuation.snapshot(),
             "motion": self.motion.snapshot(self.steps),
-            "forces": self.forces.snapshot() if self.forces else None,
+            "forces": self.forces.snapshot(self._last_row) if self.forces else None,
         }
 
     def misfit(self, saved: dict[str, Any]) -> str | None:
@@ -409,6 +441,7 @@ class World:
         self.motion.restore(saved["motion"], self.steps)
         if self.forces and saved["forces"]:
             self.forces.restore(saved["forces"])
+            self._last_row = 0
         self.jumps += 1
 
 

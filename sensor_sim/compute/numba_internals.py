@@ -107,3 +107,8 @@ def c_entry_point(dispatcher: Any, signature: Any) -> int:
     """The address at which C can call a kernel. Unlike `numba.cfunc`, this shares the kernel's cache."""
     compiled = dispatcher.get_compile_result(signature)
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_cfunc_wrapper_name)
+
+
+def struct_value(proxy: Any) -> Any:
+    """The LLVM value of a structure that `cgutils.create_struct_proxy` has helped to fill in."""
+    return proxy._getvalue()

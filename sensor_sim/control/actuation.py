@@ -12,7 +12,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.control.drive import DriveController, drive_controller
 from sensor_sim.control.joint_trajectory import JointTrajectories
 from sensor_sim.control.motion_files import MotionFiles
-from sensor_sim.control.rig import Follower, Walker
+from sensor_sim.control.rig import Follower
 from sensor_sim.control.script import ScriptPlayer
 from sensor_sim.control.servo_law import MODES, POSITION
 from sensor_sim.control.servos import Servos
@@ -28,10 +28,9 @@ class Actuation:
     def __init__(
         self, options: WorldOptions, loaded: LoadedModel, physics: Physics, step_ns: int, files: MotionFiles
     ) -> None:
-        self._step_ns = step_ns
-        self._servos = servos = Servos(physics, loaded.names, loaded.servos)
+        self._servos = servos = Servos(physics, loaded.names, loaded.servos, step_ns)
         self._leaders = _mimicked_joints(loaded)
-        self._trajectories = JointTrajectories(servos)
+        self._trajectories = JointTrajectories(servos, step_ns)
         self._drives = {
             name: drive_controller(name, robot.drive, servos, step_ns)
             for name, robot in loaded.entities.items()
@@ -44,7 +43,7 @@ class Actuation:
             *self._drives.values(),
         ]
         self._rigs = {
-            plan.name: Follower(files.course(plan), physics, loaded.entities[plan.name].root, options.substeps)
+            plan.name: Follower(files.course(plan), physics, loaded.entities[plan.name].root, step_ns, options.substeps)
             for plan in loaded.plans
             if plan.options.trajectory
         }
@@ -53,11 +52,12 @@ class Actuation:
         for each in loaded.objects:
             if each.is_on_path:
                 course, root = files.course(each), loaded.entities[each.name].root
-                follower = Walker if each.options.shape == "person" else Follower
-                self.paths[each.name] = follower(course, physics, root, options.substeps)
+                is_person = each.options.shape == "person"
+                self.paths[each.name] = Follower(course, physics, root, step_ns, options.substeps, is_person)
         self._followers = [*self._rigs.values(), *self.paths.values()]
-        self.is_idle = False
-        """Whether nothing has a goal, so that `apply` would leave the model's own controls as they are."""
+        moving_joints = [*self._sources, servos] if servos.names else []
+        self.operations = [part.operation for part in (*moving_joints, *self._followers)]
+        """They set the controls of a step."""
 
     def command(self, envs: EnvIndices, **targets_by_mode: Mapping[str, Any] | None) -> None:
         """Apply all of the targets or, if one is refused, none."""
@@ -120,23 +120,12 @@ class Actuation:
         started = self._trajectories.prepare(envs, time_ns, joints, times, derivatives, start_ns)
         for trajectory in started:
             self._release(np.array([trajectory.env]), trajectory.channels)
-        self._trajectories.running += started
-
-    def apply(self, time_ns: int) -> None:
-        """Set the controls of the step that starts at `time_ns`."""
-        for source in self._sources:
-            if source is not self._trajectories or self._trajectories.running:
-                source.apply(time_ns, self._step_ns)
-        self._servos.apply(self._step_ns / 1e9)
-        for follower in self._followers:
-            follower.apply(time_ns, self._step_ns)
+        self._trajectories.start(started)
 
     def reset(self, envs: EnvIndices, time_ns: int) -> None:
         self._servos.reset(envs, time_ns)
         for part in (*self._sources, *self._followers):
             part.reset(envs, time_ns)
-        self.is_idle = not (self._script or self._followers or self._trajectories.running or self._drives)
-        self.is_idle &= bool(np.isnan(self._servos.goals).all())
 
     def snapshot(self) -> dict[str, Any]:
         """Copies of all that changes."""
@@ -163,7 +152,6 @@ class Actuation:
         return None if saved["rigs"].keys() == self._rigs.keys() else "rigs differ"
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.is_idle = False
         self._servos.restore(saved["servos"])
         if self._script:
             self._script.restore(saved["script"])
@@ -177,7 +165,6 @@ class Actuation:
 
     def _release(self, envs: EnvIndices, channels: Ids, keeping: object = None) -> None:
         """Take those joints from whatever moves them now."""
-        self.is_idle = False
         for source in self._sources:
             if source is not keeping:
                 source.release(envs, channels)

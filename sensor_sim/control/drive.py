@@ -5,17 +5,17 @@ import logging
 
 import numpy as np
 
+from sensor_sim.compute.pinned import Pinned
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.servo_law import POSITION, VELOCITY
+from sensor_sim.control.drive_ramps import ANGLE, NO_DEADLINE, Ramp, SteeringRamp, WheelRamp, ramp_steering, ramp_wheels
+from sensor_sim.control.servo_law import VELOCITY
 from sensor_sim.control.servos import Servos
 from sensor_sim.model.drive import Drive, Steering
+from sensor_sim.physics.routine import Operation
 
 _log = logging.getLogger(__name__)
 
-_NEVER = np.iinfo(np.int64).max
 _PIVOTING_ANGLE = 1.5  # rad; steering that goes this far can turn the robot on the spot
-_FAR_ANGLE = 0.3  # rad
-_SPEED, _ANGLE = range(2)
 
 
 def drive_controller(robot: str, drive: Drive, servos: Servos, step_ns: int) -> "DriveController":
@@ -26,6 +26,8 @@ def drive_controller(robot: str, drive: Drive, servos: Servos, step_ns: int) -> 
 
 class DriveController(abc.ABC):
     """Ramps a few set points toward those that the last twist asks for."""
+
+    operation: Operation
 
     def __init__(self, robot: str, drive: Drive, servos: Servos, set_point_count: int) -> None:
         self._robot, self._drive, self._servos = robot, drive, servos
@@ -43,9 +45,9 @@ class DriveController(abc.ABC):
         self._twist_limits = -np.array([backward, sideways, turn]), np.array([forward, sideways, turn])
         n_envs = len(servos.goals)
         self._is_engaged = np.zeros(n_envs, np.bool_)
-        self._deadline_ns = np.full(n_envs, _NEVER)
+        self._deadline_ns = np.full(n_envs, NO_DEADLINE)
         self._wanted, self._ramped = np.zeros((2, n_envs, set_point_count))
-        self._idle_until_ns = 0
+        self._ramp = Ramp(self._is_engaged, self._deadline_ns, self._wanted, self._ramped, self._wheels, servos.goals)
         self._warns_of_lateral = not options.is_holonomic
 
     def command(self, envs: Array, time_ns: int, twist: Array) -> None:
@@ -59,22 +61,7 @@ class DriveController(abc.ABC):
         self._is_engaged[envs] = True
         self._wanted[envs] = self._set_points(twist.clip(*self._twist_limits), self._ramped[envs])
         timeout = self._drive.options.timeout
-        self._deadline_ns[envs] = time_ns + round(timeout * 1e9) if timeout else _NEVER
-        self._idle_until_ns = 0
-
-    def apply(self, time_ns: int, step_ns: int) -> None:
-        if time_ns < self._idle_until_ns:
-            return
-        if len(expired := np.flatnonzero(self._deadline_ns <= time_ns)):
-            self._wanted[expired] = self._set_points(np.zeros((len(expired), 3)), self._ramped[expired])
-            self._deadline_ns[expired] = _NEVER
-        change = self._wanted - self._ramped
-        steps_left = self._steps_for(change)
-        self._ramped[:] = np.where(steps_left > 1, self._ramped + change / np.maximum(steps_left, 1), self._wanted)
-        envs = np.flatnonzero(self._is_engaged)
-        self._set_goals(envs[:, None], self._ramped[envs])
-        if (steps_left <= 1).all():
-            self._idle_until_ns = int(self._deadline_ns.min())
+        self._deadline_ns[envs] = time_ns + round(timeout * 1e9) if timeout else NO_DEADLINE
 
     def release(self, envs: Array, channels: Array) -> None:
         """A command for one of its joints ends the twist, and the other wheels stop."""
@@ -92,7 +79,6 @@ class DriveController(abc.ABC):
     def restore(self, saved: dict[str, Array]) -> None:
         for name, array in self._state().items():
             array[:] = saved[name]
-        self._idle_until_ns = 0
 
     def _state(self) -> dict[str, Array]:
         return {
@@ -109,13 +95,6 @@ class DriveController(abc.ABC):
     @abc.abstractmethod
     def _set_points(self, twist: Array, present: Array) -> Array: ...
 
-    @abc.abstractmethod
-    def _steps_for(self, change: Array) -> Array:
-        """How many steps that change of the set points must take."""
-
-    @abc.abstractmethod
-    def _set_goals(self, rows: Array, set_points: Array) -> None: ...
-
 
 class _Unsteered(DriveController):
     """The set points are the wheels' velocities."""
@@ -123,9 +102,10 @@ class _Unsteered(DriveController):
     def __init__(self, robot: str, drive: Drive, servos: Servos, step_ns: int) -> None:
         super().__init__(robot, drive, servos, len(drive.wheels))
         options, self._twist_to_wheels = drive.options, drive.motion_to_wheels
-        self._largest_change = options.max_acceleration / drive.wheel_radius * step_ns / 1e9
+        largest_change = options.max_acceleration / drive.wheel_radius * step_ns / 1e9
         largest_change_of_turn = (options.max_angular_acceleration or np.inf) * step_ns / 1e9
-        self._steps_of_turn = np.linalg.pinv(self._twist_to_wheels)[2] / largest_change_of_turn
+        steps_of_turn = np.linalg.pinv(self._twist_to_wheels)[2] / largest_change_of_turn
+        self.operation = Operation(ramp_wheels, Pinned(WheelRamp(self._ramp, largest_change, steps_of_turn)))
 
     def _present(self, env: int) -> Array:
         return self._servos.present_motion(env, self._wheels)[1]
@@ -133,26 +113,19 @@ class _Unsteered(DriveController):
     def _set_points(self, twist: Array, present: Array) -> Array:
         return (twist[:, None] * self._twist_to_wheels).sum(axis=2)
 
-    def _steps_for(self, change: Array) -> Array:
-        """One number for all wheels, so that the robot keeps to its curve while it speeds up."""
-        steps = np.abs(change).max(axis=1, keepdims=True) / self._largest_change
-        if self._drive.options.max_angular_acceleration:
-            return np.maximum(steps, np.abs((change * self._steps_of_turn).sum(axis=1, keepdims=True)))
-        return steps
-
-    def _set_goals(self, rows: Array, set_points: Array) -> None:
-        self._servos.goals[rows, self._wheels, VELOCITY] = set_points
-
 
 class _Steered(DriveController):
-    """The set points are the speed and the angle of `Steering`, so the wheels agree at every moment of a ramp."""
+    """The set points are the speed and the angle of `Steering`."""
 
     def __init__(self, robot: str, drive: Drive, steering: Steering, servos: Servos, step_ns: int) -> None:
         super().__init__(robot, drive, servos, 2)
         self._steering = steering
         self._steered = np.array([servos.channel("position", joint) for joint in steering.joints])
         self.channels = np.concatenate([self._wheels, self._steered])
-        self._largest_change = np.array([drive.options.max_acceleration, steering.max_rate]) * step_ns / 1e9
+        largest_changes = np.array([drive.options.max_acceleration, steering.max_rate]) * step_ns / 1e9
+        geometry = (getattr(steering, field) for field in SteeringRamp._fields[3:])
+        ramp = SteeringRamp(self._ramp, largest_changes, self._steered, *geometry)
+        self.operation = Operation(ramp_steering, Pinned(ramp))
 
     def _present(self, env: int) -> Array:
         angle = self._steering.angles(self._servos.present_motion(env, self._steered)[0]).mean(keepdims=True)
@@ -168,7 +141,7 @@ class _Steered(DriveController):
         else:
             angle = np.arctan2(direction * turn * steering.wheelbase, np.abs(forward))
         # A robot that is told to stop brakes along its curve.
-        angle = np.where((forward == 0) & (turn == 0), present[:, _ANGLE], angle)
+        angle = np.where((forward == 0) & (turn == 0), present[:, ANGLE], angle)
         angle = angle.clip(-steering.max_angle, steering.max_angle)
         if steering.max_angle < _PIVOTING_ANGLE:  # Of a curve that is too tight, the speed is kept.
             speed = forward / np.cos(angle)
@@ -177,15 +150,3 @@ class _Steered(DriveController):
         else:
             speed = direction * np.hypot(forward, turn * steering.wheelbase)
         return np.column_stack([speed, angle])
-
-    def _steps_for(self, change: Array) -> Array:
-        """The speed waits for steering that has far to go, or a tricycle would lunge before it pivots."""
-        steps = np.abs(change) / self._largest_change
-        speeds_up = np.abs(self._wanted[:, _SPEED]) > np.abs(self._ramped[:, _SPEED])
-        steps[speeds_up & (np.abs(change[:, _ANGLE]) > _FAR_ANGLE), _SPEED] = np.inf
-        return steps
-
-    def _set_goals(self, rows: Array, set_points: Array) -> None:
-        speed, angle = set_points.T
-        self._servos.goals[rows, self._wheels, VELOCITY] = speed[:, None] * self._steering.wheel_velocities(angle)
-        self._servos.goals[rows, self._steered, POSITION] = self._steering.joint_angles(angle)

@@ -1,5 +1,6 @@
 """Joint trajectories, interpolated as ros2_control's joint_trajectory_controller does."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -7,30 +8,52 @@ import numpy as np
 import scipy
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Flags1, Floats1, Floats3, Integers1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array
 from sensor_sim.control.servo_law import POSITION, VELOCITY
 from sensor_sim.control.servos import Servos
 from sensor_sim.model.names import per_env, without_tensors
+from sensor_sim.physics.routine import Operation
 
 _DERIVATIVES = ("positions", "velocities", "accelerations")
 
 
 class Trajectory(NamedTuple):
     env: int
-    channels: Array
+    channels: Integers1
     start_ns: int
-    knots: Array
+    knots: Floats1
     """(points,) seconds after the start."""
-    coefficients: Array
+    coefficients: Floats3
     """(degree + 1, points - 1, joints), in the Bernstein basis."""
+
+
+class _Following(NamedTuple):
+    addresses: Integers1
+    """Of each running `Trajectory`."""
+    has_ended: Flags1
+    goals: Floats3
+    step_ns: int
 
 
 class JointTrajectories:
     """Positions alone are joined by lines, with velocities by cubics, and with accelerations too by quintics."""
 
-    def __init__(self, servos: Servos) -> None:
+    def __init__(self, servos: Servos, step_ns: int) -> None:
         self._servos = servos
-        self.running: list[Trajectory] = []
+        self._running: list[Pinned[Trajectory]] = []
+        self._following = Pinned(_Following(np.zeros(0, np.int64), np.zeros(0, np.bool_), servos.goals, step_ns))
+        self.operation = Operation(_follow, self._following, self._drop_ended)
+
+    def _run(self, running: list[Pinned[Trajectory]]) -> None:
+        if running != self._running:
+            addresses = np.array([each.address for each in running], np.int64)
+            self._following.replace(addresses=addresses, has_ended=np.zeros(len(running), np.bool_))
+            self._running = running
+
+    def _drop_ended(self) -> None:
+        self._run(list(itertools.compress(self._running, ~self._following.fields.has_ended)))
 
     def prepare(
         self, envs: Array, time_ns: int, joints: Sequence[str], times: Any, derivatives: Sequence[Any], start_ns: int
@@ -53,36 +76,29 @@ class JointTrajectories:
             trajectories.append(Trajectory(env, channels, start_ns, knots, curve.c))
         return trajectories
 
-    def apply(self, time_ns: int, step_ns: int) -> None:
-        self.running = [each for each in self.running if self._set_goals(each, time_ns + step_ns)]
-
-    def _set_goals(self, trajectory: Trajectory, time_ns: int) -> bool:
-        """Returns whether the trajectory goes on."""
-        env, channels, start_ns, knots, coefficients = trajectory
-        time = (time_ns - start_ns) / 1e9
-        goes_on, goals = time < knots[-1], self._servos.goals
-        curve = scipy.interpolate.BPoly.construct_fast(np.ascontiguousarray(coefficients), knots)
-        goals[env, channels, POSITION] = curve(min(time, knots[-1]))
-        goals[env, channels, VELOCITY] = curve(time, 1) if goes_on else 0.0
-        return goes_on
+    def start(self, trajectories: Sequence[Trajectory]) -> None:
+        self._run([*self._running, *map(Pinned, trajectories)])
 
     def release(self, envs: Array, channels: Array) -> None:
-        for index, each in enumerate(self.running):
-            if each.env in envs:
-                kept = ~np.isin(each.channels, channels)
-                self.running[index] = each._replace(
-                    channels=each.channels[kept], coefficients=each.coefficients[..., kept]
+        running = []
+        for each in self._running:
+            own = each.fields
+            if own.env not in envs:
+                running.append(each)
+            elif (kept := ~np.isin(own.channels, channels)).any():
+                running.append(
+                    Pinned(own._replace(channels=own.channels[kept], coefficients=own.coefficients[..., kept]))
                 )
-        self.running = [each for each in self.running if len(each.channels)]
+        self._run(running)
 
     def reset(self, envs: Array, time_ns: int) -> None:
-        self.running = [each for each in self.running if each.env not in envs]
+        self._run([each for each in self._running if each.fields.env not in envs])
 
     def snapshot(self) -> list[dict[str, Any]]:
-        return [each._asdict() for each in self.running]  # their arrays never change
+        return [each.fields._asdict() for each in self._running]  # their arrays never change
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
-        self.running = [Trajectory(**each) for each in saved]
+        self._run([Pinned(Trajectory(**each)) for each in saved])
 
 
 def _checked_points(times: Any, derivatives: Sequence[Any], joints: int) -> tuple[Array, Array]:
@@ -98,3 +114,36 @@ def _checked_points(times: Any, derivatives: Sequence[Any], joints: int) -> tupl
         raise ConfigError("a trajectory needs positions, and velocities if it has accelerations")
     checked = [per_env(name, values, 1, (count, joints))[0] for name, values in zip(_DERIVATIVES, given, strict=False)]
     return times, np.stack(checked, axis=1)
+
+
+_following_at, _trajectory_at = unpinner(_Following), unpinner(Trajectory)
+
+
+@kernel
+def _follow(address: int, time_ns: int, _row: int) -> bool:
+    """Set the goals for the step's end. Returns whether a trajectory has ended."""
+    addresses, has_ended, goals, step_ns = _following_at(address)
+    has_any_ended = False
+    for index in range(len(addresses)):
+        env, channels, start_ns, knots, coefficients = _trajectory_at(addresses[index])
+        time = min((time_ns + step_ns - start_ns) / 1e9, knots[-1])
+        has_ended[index] = time == knots[-1]
+        has_any_ended |= has_ended[index]
+        piece = min(max(np.searchsorted(knots, time, side="right") - 1, 0), len(knots) - 2)
+        length = knots[piece + 1] - knots[piece]
+        for column, channel in enumerate(channels):
+            position, rate = _bernstein(coefficients[:, piece, column], (time - knots[piece]) / length)
+            goals[env, channel, POSITION] = position
+            goals[env, channel, VELOCITY] = 0.0 if has_ended[index] else rate / length
+    return has_any_ended
+
+
+@kernel(_nrt=False)
+def _bernstein(coefficients: Array, fraction: float) -> tuple[float, float]:
+    """The polynomial's value and slope, from the two polynomials of one degree less between which it lies."""
+    degree, first, second, choices = len(coefficients) - 1, 0.0, 0.0, 1.0
+    for term in range(degree):
+        weight = choices * fraction**term * (1 - fraction) ** (degree - 1 - term)
+        first, second = first + weight * coefficients[term], second + weight * coefficients[term + 1]
+        choices = choices * (degree - 1 - term) / (term + 1)
+    return (1 - fraction) * first + fraction * second, degree * (second - first)

@@ -8,10 +8,12 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Flags2, Floats1, Floats2, Floats3, Integers1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array
 from sensor_sim.control.servo_law import POSITION
 from sensor_sim.control.servos import Servos
 from sensor_sim.control.tables import EARLIEST_DATE, read_table
+from sensor_sim.physics.routine import Operation
 
 _log = logging.getLogger(__name__)
 
@@ -44,20 +46,26 @@ def read_script(path: Path, servos: Servos) -> Script:
     return Script([servos.names[channel] for channel in channels], times, targets)
 
 
+class _Playing(NamedTuple):
+    times: Floats1
+    targets: Floats2
+    channels: Integers1
+    is_scripted: Flags2
+    start_ns: Integers1
+    goals: Floats3
+
+
 class ScriptPlayer:
     """Interpolates linearly and holds both ends. Each environment's script starts when it was last reset."""
 
     def __init__(self, script: Script, servos: Servos) -> None:
         """The joints of a deleted robot are passed over."""
         columns = [column for column, joint in enumerate(script.joints) if joint in servos.names]
-        self._channels = np.array([servos.channel("position", script.joints[each]) for each in columns], np.int64)
-        self._times, self._targets = script.times, np.ascontiguousarray(script.targets[:, columns])
-        self._goals = servos.goals
-        self._is_scripted = np.ones(self._goals.shape[:2], np.bool_)
-        self._start_ns = np.zeros(len(self._goals), np.int64)
-
-    def apply(self, time_ns: int, step_ns: int) -> None:
-        _play(self._times, self._targets, self._channels, self._is_scripted, self._start_ns, time_ns, self._goals)
+        channels = np.array([servos.channel("position", script.joints[each]) for each in columns], np.int64)
+        self._is_scripted = np.ones(servos.goals.shape[:2], np.bool_)
+        self._start_ns = np.zeros(len(servos.goals), np.int64)
+        table = script.times, script.targets[:, columns], channels
+        self.operation = Operation(_play, Pinned(_Playing(*table, self._is_scripted, self._start_ns, servos.goals)))
 
     def release(self, envs: Array, channels: Array) -> None:
         self._is_scripted[envs[:, None], channels] = False
@@ -83,10 +91,12 @@ def _channels(headings: list[str], servos: Servos) -> Array:
     return np.array([servos.channel("position", joint) for joint in joints], np.int64)
 
 
+_playing_at = unpinner(_Playing)
+
+
 @kernel
-def _play(
-    times: Array, targets: Array, channels: Array, is_scripted: Array, start_ns: Array, time_ns: int, goals: Array
-) -> None:
+def _play(address: int, time_ns: int, _row: int) -> bool:
+    times, targets, channels, is_scripted, start_ns, goals = _playing_at(address)
     for env in range(len(goals)):
         time = (time_ns - start_ns[env]) * 1e-9
         following = np.searchsorted(times, time)
@@ -96,3 +106,4 @@ def _play(
             if is_scripted[env, channel]:
                 first, second = targets[before, column], targets[after, column]
                 goals[env, channel, POSITION] = first + fraction * (second - first)
+    return False

@@ -1,11 +1,13 @@
 """The control law of every joint, for one step."""
 
 import math
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
+import numba
 import numpy as np
 
 from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Flags2, Floats2, Floats3, unpinner
 from sensor_sim.compute.spatial import Array
 
 MODES = ("position", "velocity", "effort")
@@ -21,6 +23,26 @@ CHANNEL = np.dtype(
 )
 # An input is one of MuJoCo's controls: a weighted sum of its channel's position, velocity and effort.
 INPUT = np.dtype([(name, np.int64) for name in ("actuator", "control", "channel")] + [(m, np.float64) for m in MODES])
+
+
+class ServoState(NamedTuple):
+    channels: Annotated[Array, numba.from_dtype(CHANNEL)[::1]]
+    inputs: Annotated[Array, numba.from_dtype(INPUT)[::1]]
+    demands: Floats2
+    """(channels, modes) scratch."""
+    goals: Floats3
+    memory: Floats3
+    is_limp: Flags2
+    qpos: Floats2
+    qvel: Floats2
+    controls: Floats2
+    applied_forces: Floats2
+    step: float
+    timestep: float
+    """Of a substep."""
+
+
+_servos_at = unpinner(ServoState)
 
 
 @kernel
@@ -63,21 +85,10 @@ def _excess_effort(channel: Any, demand: float, acceleration: float, timestep: f
 
 
 @kernel(_nrt=False)
-def control(
-    channels: Array,
-    inputs: Array,
-    demands: Array,
-    goals: Array,
-    memory: Array,
-    is_limp: Array,
-    qpos: Array,
-    qvel: Array,
-    controls: Array,
-    applied_forces: Array,
-    step: float,
-    timestep: float,
-) -> bool:
-    """Returns whether a channel has entered or left effort mode. `demands` is (channels, modes) scratch."""
+def control(address: int, _time_ns: int, _row: int) -> bool:
+    """Set a step's controls. Returns whether a channel has entered or left effort mode."""
+    servos = _servos_at(address)
+    channels, inputs, demands, goals, memory, is_limp, qpos, qvel, controls, applied_forces, step, timestep = servos
     has_switched = False
     for env in range(len(goals)):
         for index, channel in enumerate(channels):

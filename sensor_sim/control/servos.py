@@ -7,18 +7,29 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.compute.pinned import Pinned
 from sensor_sim.compute.spatial import Array
-from sensor_sim.control.servo_law import CHANNEL, EFFORT, INPUT, LAST_VELOCITY, MODES, POSITION, SET_POINT, control
+from sensor_sim.control.servo_law import (
+    CHANNEL,
+    EFFORT,
+    INPUT,
+    LAST_VELOCITY,
+    MODES,
+    POSITION,
+    SET_POINT,
+    ServoState,
+    control,
+)
 from sensor_sim.loading.servo_gains import servo_name
 from sensor_sim.model.names import Names
 from sensor_sim.model.options import JointOptions
 from sensor_sim.physics.engine import Physics
+from sensor_sim.physics.routine import Operation
 
 
 class Servos:
-    def __init__(self, physics: Physics, names: Names, added: Mapping[str, JointOptions]) -> None:
+    def __init__(self, physics: Physics, names: Names, added: Mapping[str, JointOptions], step_ns: int) -> None:
         self._physics, self._model = physics, physics.model
-        self._timestep = self._model.opt.timestep
         self._state = tuple(physics.bind(field) for field in ("qpos", "qvel", "ctrl", "qfrc_applied"))
         self.names, self._inputs = _find_inputs(self._model, names)
         self._channels = np.array([_channel(self._model, names, name, added.get(name)) for name in self.names], CHANNEL)
@@ -35,7 +46,9 @@ class Servos:
         self._memory = np.zeros((physics.n_envs, len(self.names), 2))
         self._is_limp = np.zeros((physics.n_envs, len(self.names)), np.bool_)
         laws = self._channels, self._inputs, np.empty(self.goals.shape[1:])
-        self._control_arrays = (*laws, self.goals, self._memory, self._is_limp, *self._state)
+        steps = step_ns / 1e9, self._model.opt.timestep
+        state = ServoState(*laws, self.goals, self._memory, self._is_limp, *self._state, *steps)
+        self.operation = Operation(control, Pinned(state), self._switch_gains)
 
     def channel(self, mode: str, name: str) -> int:
         if name not in self._accepting[mode]:
@@ -66,11 +79,6 @@ class Servos:
         is_joint = joints["dof"] >= 0
         positions = np.where(np.isnan(set_points), qpos[env, joints["qpos"]] * is_joint, set_points)
         return positions, qvel[env, joints["dof"]] * is_joint
-
-    def apply(self, step: float) -> None:
-        """Set the controls of a step of that many seconds."""
-        if control(*self._control_arrays, step, self._timestep):
-            self._switch_gains()
 
     def reset(self, envs: Array, time_ns: int) -> None:
         self.goals[envs], self._memory[envs] = np.nan, (np.nan, 0.0)

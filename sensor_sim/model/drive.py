@@ -5,6 +5,7 @@ import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numba.extending import register_jitable
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from sensor_sim.base.options import NonNegative, OneOrMany, Options, Positive, Seconds, TopicName
@@ -107,14 +108,12 @@ class Steering:
 
     def wheel_velocities(self, angle: Array) -> Array:
         """(envs, wheels) [rad/s], at a speed of 1 m/s."""
-        ahead, aside = self._velocities(angle, self.pivots)
-        rolling = np.where(self.is_steered, np.hypot(ahead, aside), ahead)
-        return (rolling - self.twist(angle)[1][:, None] * self.offsets) * self.turns_per_metre
+        rolling = rolling_speed(angle[:, None], self.wheelbase, *self.pivots.T, self.is_steered, self.offsets)
+        return rolling * self.turns_per_metre
 
     def joint_angles(self, angle: Array) -> Array:
         """(envs, joints): those at which all wheels roll about one point."""
-        ahead, aside = self._velocities(angle, self.kingpins)
-        return self.signs * np.arctan2(aside, ahead)
+        return self.signs * heading_at(angle[:, None], self.wheelbase, *self.kingpins.T)
 
     def angles(self, joint_angles: Array) -> Array:
         """(envs, joints): the angle that each joint's own stands for."""
@@ -122,9 +121,26 @@ class Steering:
         turned = self.signs * np.sign(x) * joint_angles
         return np.arctan2(self.wheelbase * np.sin(turned), np.abs(x) * np.cos(turned) + y * np.sin(turned))
 
-    def _velocities(self, angle: Array, places: Array) -> tuple[Array, Array]:
-        forward, turn = self.twist(angle[:, None])
-        return forward - turn * places[:, 1], turn * places[:, 0]
+
+# These three take NumPy's arrays, and in a kernel single numbers.
+@register_jitable
+def _velocity_at(angle: Any, wheelbase: float, x: Any, y: Any) -> tuple[Any, Any]:
+    turn = np.sin(angle) / wheelbase
+    return np.cos(angle) - turn * y, turn * x
+
+
+@register_jitable
+def heading_at(angle: Any, wheelbase: float, x: Any, y: Any) -> Any:
+    """The direction in which a place on a steered robot moves."""
+    ahead, aside = _velocity_at(angle, wheelbase, x, y)
+    return np.arctan2(aside, ahead)
+
+
+@register_jitable
+def rolling_speed(angle: Any, wheelbase: float, x: Any, y: Any, is_steered: Any, offset: Any) -> Any:
+    """Of the rim of a wheel whose pivot is at that place, for each m/s of the steering's speed."""
+    ahead, aside = _velocity_at(angle, wheelbase, x, y)
+    return is_steered * np.hypot(ahead, aside) + (1 - is_steered) * ahead - np.sin(angle) / wheelbase * offset
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,25 +1,25 @@
-"""MuJoCo's state of every environment: in its batch or, where there is one, in an `MjData` that is stepped in place."""
+"""MuJoCo's state of every environment, and the operations that step it."""
 
-import abc
-import copy
+import contextlib
 import ctypes
-import functools
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
-from mujoco.batch import SimulationError as BatchError
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.arrays import EnvIndices
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Flags1, Floats2, Ints1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array
 from sensor_sim.model.drive import ROLLER_GROUP
+from sensor_sim.physics.c_api import BatchConfig, address_of, batch_forward, batch_step, library, view
 from sensor_sim.physics.merging import SteppedModel
+from sensor_sim.physics.routine import Operation
 
-_WHOLE_STATE = mujoco.mjtState.mjSTATE_INTEGRATION.value
 _STATE_PARTS = {  # They lie in this order in the whole state.
     "time": mujoco.mjtState.mjSTATE_TIME,
     "qpos": mujoco.mjtState.mjSTATE_QPOS,
@@ -37,51 +37,96 @@ _STATE_PARTS = {  # They lie in this order in the whole state.
     "plugin_state": mujoco.mjtState.mjSTATE_PLUGIN,
     "plastic": mujoco.mjtState.mjSTATE_PLASTIC,
 }
-_POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_VEL.value
+_NOTHING, _POSES_AND_VELOCITIES = mujoco.mjtStage.mjSTAGE_NONE.value, mujoco.mjtStage.mjSTAGE_VEL.value
 _BYTES_OF_ANY_DATA = 200_000  # These hold the solver's statistics and the first pages of the arena.
 
 
-class Physics(abc.ABC):
+class BatchCall(NamedTuple):
+    """What a kernel needs to call the batch."""
+
+    batch: int
+    envs: Ints1
+    """The first `env_count[0]` of these take part."""
+    env_count: Ints1
+    has_failed: Flags1
+
+
+class _Integration(NamedTuple):
+    call: BatchCall
+    substeps: int
+    stage: int
+    """How far to work out the new state. The next step carries on from there, so this costs nothing."""
+    qpos: Floats2
+    rollers: Ints1
+
+
+class _BatchOwner:
+    """Frees a batch once no array points into it."""
+
+    def __init__(self, address: int) -> None:
+        weakref.finalize(self, _free, address, os.getpid()).atexit = False
+
+
+def _free(address: int, process: int) -> None:
+    if process == os.getpid():  # A forked child would wait for ever for threads that it does not have.
+        library.mjb_deleteBatch(address)
+
+
+class Physics:
     """Steps a copy of `stepped.model`, which stands for `model`, and whose ids the bodies and geoms of `MjData` have.
 
-    Arrays have a leading environment axis, and `envs` are rising indices, or None.
+    It gives the bits of `mj_step`. Arrays have a leading environment axis, and `envs` are rising indices, or None.
     """
 
-    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel, n_envs: int) -> None:
+    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel, n_envs: int, threads: int) -> None:
         self.model, self.stepped, self.n_envs = model, stepped, n_envs
         self._data = mujoco.MjData(stepped.model)
+        self._batch = batch = _make_batch(stepped.model, n_envs, min(threads, n_envs), self._data.nbuffer)
+        self._owner = _BatchOwner(batch)
+        self.has_threads = min(threads, n_envs) > 1
         self.failures: dict[int, str] = {}
         """MuJoCo's error in each environment that has had one. The others have done all that was asked."""
-        self.has_threads = False
+        ends = np.cumsum([mujoco.mj_stateSize(stepped.model, part.value) for part in _STATE_PARTS.values()])
+        self._state = view(self._owner, library.mjb_state(batch), (n_envs, ends[-1]), np.float64)
+        self._parts = dict(zip(_STATE_PARTS, np.split(self._state, ends[:-1], axis=1), strict=True))
+        self._status = view(self._owner, library.mjb_status(batch), (n_envs,), np.int32)
         self._rollers = model.jnt_qposadr[model.jnt_group == ROLLER_GROUP]
+        counted = np.arange(n_envs, dtype=np.int32), np.array([n_envs], np.int32)
+        self.call = BatchCall(batch, *counted, np.zeros(n_envs, np.bool_))
 
-    @abc.abstractmethod
     def bind(self, field: str) -> Array:
-        """A live view of a field of `MjData`."""
+        """A live view of a field of `MjData`. Only the parts of the state may be written to."""
+        like = getattr(self._data, field)
+        if field in self._parts:
+            return self._parts[field].reshape(self.n_envs, *like.shape)
+        address = library.mjb_output(self._batch, field.encode(), None, None)
+        return view(self._owner, address, (self.n_envs, *like.shape), like.dtype)
 
-    @abc.abstractmethod
     def expand(self, field: str) -> Array:
         """A field of the copy of the model, to be written at once. It may differ between environments."""
+        like, address = getattr(self.stepped.model, field), library.mjb_expand(self._batch, field.encode(), None, None)
+        return view(self._owner, address, (self.n_envs, *like.shape), like.dtype)
 
-    @abc.abstractmethod
     def work_out_constants(self, envs: EnvIndices) -> None:
         """Bring up to date what MuJoCo derives from the expanded fields."""
+        if library.mjb_setConst(self._batch, *_ids(envs)):
+            self.note_failures()
 
-    @abc.abstractmethod
     def data(self, env: int) -> mujoco.MjData:
-        """Always the same object, good until the next call. Whoever writes to its state must put that back."""
+        """A copy of one environment's, good until the next call."""
+        library.mjb_getData(self._batch, range(self.n_envs)[env], address_of(self._data))
+        return self._data
 
-    @abc.abstractmethod
     def state(self) -> Array:
         """A copy of all that the next step depends on."""
+        return self._state.copy()
 
-    @abc.abstractmethod
-    def set_state(self, state: Array) -> None: ...
+    def set_state(self, state: Array) -> None:
+        self._state[:] = state
 
     def named_state(self) -> dict[str, Array]:
         """`state`, by the names of its parts in `MjData`, as the whole model would have them."""
-        sizes = [mujoco.mj_stateSize(self.stepped.model, part.value) for part in _STATE_PARTS.values()]
-        parts = dict(zip(_STATE_PARTS, np.split(self.state(), np.cumsum(sizes)[:-1], axis=1), strict=True))
+        parts = {name: part.copy() for name, part in self._parts.items()}
         applied = np.zeros((self.n_envs, self.model.nbody, 6))
         applied[:, self.stepped.bodies] = parts["xfrc_applied"].reshape(self.n_envs, -1, 6)
         return parts | {"xfrc_applied": applied.reshape(self.n_envs, -1)}
@@ -91,158 +136,77 @@ class Physics(abc.ABC):
         parts = parts | {"xfrc_applied": applied.reshape(self.n_envs, -1)}
         self.set_state(np.hstack([parts[name] for name in _STATE_PARTS]))
 
-    @abc.abstractmethod
     def reset(self, envs: EnvIndices, keyframe: int) -> None:
         """To a keyframe, or with -1 to the model's initial state."""
-
-    def step(self, envs: EnvIndices | None, count: int) -> None:
-        """Leaves the poses, contacts and forces of the last step's start."""
-        if not len(self._rollers):
-            self._step(envs, count)
-            return
-        for _ in range(count):  # Each step brings a fresh roller to the floor: see `loading/drives/rollers.py`.
-            self._step(envs, 1)
-            self.bind("qpos")[:, self._rollers] = 0.0
-
-    @abc.abstractmethod
-    def _step(self, envs: EnvIndices | None, count: int) -> None: ...
-
-    @abc.abstractmethod
-    def forward(self, envs: EnvIndices | None) -> None:
-        """Work out the present poses and velocities. The next step carries on from them, so this costs nothing."""
-
-    def step_forward(self, envs: EnvIndices | None, count: int) -> None:
-        self.step(envs, count)
-        self.forward(envs)
-
-
-def open_physics(model: mujoco.MjModel, stepped: SteppedModel, n_envs: int, threads: int) -> Physics:
-    """Either gives the bits of `mj_step`. Models whose step may not split in two halves are left to the batch."""
-    is_plain = not (model.opt.enableflags or model.nflex or model.nplugin or model.nhistory)
-    if n_envs == 1 and is_plain and model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4.value:
-        return _InPlace(model, stepped)
-    return _Batched(model, stepped, n_envs, threads)
-
-
-@functools.cache
-def _threaded_batches() -> weakref.WeakSet[Batch]:
-    """A forked child never frees these, since it would wait for ever for threads that it does not have."""
-    batches = weakref.WeakSet[Batch]()
-    os.register_at_fork(after_in_child=lambda: [ctypes.pythonapi.Py_IncRef(ctypes.py_object(each)) for each in batches])
-    return batches
-
-
-class _Batched(Physics):
-    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel, n_envs: int, threads: int) -> None:
-        super().__init__(model, stepped, n_envs)
-        needed = n_envs * (self._data.nbuffer + _BYTES_OF_ANY_DATA)
-        refusal = f"n_envs is {n_envs}, and their physics alone needs about {needed / 1e9:.3g} GB"
-        if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
-            raise ConfigError(f"{refusal}, but this machine has {present / 1e9:.3g} GB")
-        try:
-            self._batch = Batch(stepped.model, n_envs, min(threads, n_envs), persistent=True)
-        except (MemoryError, RuntimeError, mujoco.FatalError) as error:
-            raise ConfigError(f"{refusal}, which this process cannot get: {error}") from None
-        self.has_threads = self._batch.nthread > 1
-        if self.has_threads:
-            _threaded_batches().add(self._batch)
-
-    def bind(self, field: str) -> Array:
-        return self._batch.bind(field)
-
-    def expand(self, field: str) -> Array:
-        return self._batch.expand(field)
-
-    def work_out_constants(self, envs: EnvIndices) -> None:
-        self._batch.set_const(envs)
-
-    def data(self, env: int) -> mujoco.MjData:
-        return self._batch.get_data(env, self._data)
-
-    def state(self) -> Array:
-        return self._batch.state.copy()
-
-    def set_state(self, state: Array) -> None:
-        self._batch.state[:] = state
-
-    def reset(self, envs: EnvIndices, keyframe: int) -> None:
-        self._batch.reset(envs, keyframe, mujoco.mjtStage.mjSTAGE_NONE.value)
-
-    def _step(self, envs: EnvIndices | None, count: int) -> None:
-        self._run(self._batch.step, envs, count)
+        keyframes = np.full(len(envs), keyframe, np.int32)
+        if len(envs) and library.mjb_reset(self._batch, *_ids(envs), keyframes.ctypes, _NOTHING):
+            self.note_failures()
 
     def forward(self, envs: EnvIndices | None) -> None:
-        self._run(self._batch.forward, envs, _POSES_AND_VELOCITIES)
+        """Work out the present poses and velocities."""
+        ids = _ids(np.arange(self.n_envs) if envs is None else envs)
+        if ids[1] and library.mjb_forward(self._batch, *ids, _POSES_AND_VELOCITIES):
+            self.note_failures()
 
-    def step_forward(self, envs: EnvIndices | None, count: int) -> None:
-        if len(self._rollers):
-            super().step_forward(envs, count)
-        else:  # One call wakes the threads once.
-            self._run(self._batch.step, envs, count, _POSES_AND_VELOCITIES)
+    def note_failures(self) -> None:
+        """After a call of the batch in which MuJoCo has raised an error."""
+        for env in np.flatnonzero(self._status).tolist():
+            if error := library.mjb_error(self._batch, env):
+                self.failures.setdefault(env, error.decode(errors="replace"))
+                self.call.has_failed[env] = True
 
-    def _run(self, call: Callable[..., None], *arguments: object) -> None:
+    def take_failures(self) -> dict[int, str]:
+        failures, self.failures, self.call.has_failed[:] = self.failures, {}, False
+        return failures
+
+    @contextlib.contextmanager
+    def stepping_only(self, envs: EnvIndices) -> Iterator[None]:
+        self.call.envs[: len(envs)], self.call.env_count[0] = envs, len(envs)
         try:
-            call(*arguments)
-        except BatchError as error:
-            self.failures = {int(env): self._batch.error(env) for env in error.ids} | self.failures
+            yield
+        finally:
+            self.call.envs[:], self.call.env_count[0] = np.arange(self.n_envs), self.n_envs
+
+    def operations(self, substeps: int, before: Sequence[Operation], after: Sequence[Operation]) -> list[Operation]:
+        """Those of one step. The given ones come around its last substep: after it, `MjData` still has its forces."""
+
+        def integration(count: int, stage: int = _NOTHING) -> Operation:
+            data = Pinned(_Integration(self.call, count, stage, self.bind("qpos"), self._rollers))
+            return Operation(_integrate, data, self.note_failures)
+
+        if not (before or after or len(self._rollers)):  # One call wakes the threads once.
+            return [integration(substeps, _POSES_AND_VELOCITIES)]
+        earlier = (
+            [integration(1)] * (substeps - 1) if len(self._rollers) else [integration(substeps - 1)] * (substeps > 1)
+        )
+        return [*earlier, *before, integration(1), *after, integration(0, _POSES_AND_VELOCITIES)]
 
 
-class _InPlace(Physics):
-    """The batch shows contacts only in a copy of an `MjData`, and that copy costs half as much as a small step."""
+def _make_batch(model: mujoco.MjModel, n_envs: int, threads: int, data_bytes: int) -> int:
+    needed = n_envs * (data_bytes + _BYTES_OF_ANY_DATA)
+    refusal = f"n_envs is {n_envs}, and their physics alone needs about {needed / 1e9:.3g} GB"
+    if needed > (present := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise ConfigError(f"{refusal}, but this machine has {present / 1e9:.3g} GB")
+    config, error = BatchConfig(threads, persistent=True), ctypes.create_string_buffer(1000)
+    if not (batch := library.mjb_makeBatch(address_of(model), n_envs, ctypes.byref(config), error, len(error))):
+        raise ConfigError(f"{refusal}, which this process cannot get: {error.value.decode(errors='replace')}")
+    return batch
 
-    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel) -> None:
-        super().__init__(model, stepped, 1)
-        self._model, self._qpos, self._qvel = copy.copy(stepped.model), self._data.qpos, self._data.qvel
-        self._forwarded: bytes | None = None
-        """The positions and velocities at which the first half of the next step has been taken."""
 
-    def bind(self, field: str) -> Array:
-        return getattr(self._data, field)[None]
+def _ids(envs: EnvIndices) -> tuple[object, int]:
+    return np.ascontiguousarray(envs, np.int32).ctypes, len(envs)
 
-    def expand(self, field: str) -> Array:
-        self._forwarded = None  # The caller is about to change the model.
-        return getattr(self._model, field)[None]
 
-    def work_out_constants(self, envs: EnvIndices) -> None:
-        mujoco.mj_setConst(self._model, mujoco.MjData(self._model))
+_integration_at = unpinner(_Integration)
 
-    def data(self, env: int) -> mujoco.MjData:
-        return self._data
 
-    def state(self) -> Array:
-        state = np.empty((1, mujoco.mj_stateSize(self._model, _WHOLE_STATE)))
-        mujoco.mj_getState(self._model, self._data, state[0], _WHOLE_STATE)
-        return state
-
-    def set_state(self, state: Array) -> None:
-        self._forwarded = None
-        mujoco.mj_setState(self._model, self._data, state[0], _WHOLE_STATE)
-
-    def reset(self, envs: EnvIndices, keyframe: int) -> None:
-        if len(envs):
-            self._forwarded = None
-            mujoco.mj_resetDataKeyframe(self._model, self._data, keyframe)
-
-    def _step(self, envs: EnvIndices | None, count: int) -> None:
-        carries_on, self._forwarded = self._forwarded == self._qpos.tobytes() + self._qvel.tobytes(), None
-        try:
-            if carries_on:
-                mujoco.mj_step2(self._model, self._data)
-            if count > carries_on:
-                mujoco.mj_step(self._model, self._data, count - carries_on)
-        except mujoco.FatalError as error:
-            self._fail(error)
-
-    def forward(self, envs: EnvIndices | None) -> None:
-        try:
-            mujoco.mj_step1(self._model, self._data)
-        except mujoco.FatalError as error:
-            self._fail(error)
-        else:
-            self._forwarded = self._qpos.tobytes() + self._qvel.tobytes()
-
-    def _fail(self, error: Exception) -> None:
-        state = self.state()
-        mujoco.mj_resetData(self._model, self._data)  # This frees the stack that the failed call held.
-        self.set_state(state)
-        self.failures.setdefault(0, str(error))
+@kernel(_nrt=False)
+def _integrate(address: int, _time_ns: int, _row: int) -> bool:
+    (batch, envs, env_count, _), substeps, stage, qpos, rollers = _integration_at(address)
+    if not substeps:
+        return batch_forward(batch, envs.ctypes.data, env_count[0], stage) > 0
+    failures = batch_step(batch, envs.ctypes.data, env_count[0], substeps, stage)
+    for env in range(len(qpos)):  # Each substep brings a fresh roller to the floor: see `loading/drives/rollers.py`.
+        for roller in rollers:
+            qpos[env, roller] = 0.0
+    return failures > 0

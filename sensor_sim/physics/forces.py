@@ -1,18 +1,20 @@
-"""The forces of the last step: at the solver's contacts, and through the joints."""
+"""The forces of each step of the last stretch: at the solver's contacts, and through the joints."""
 
-import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import mujoco
 import numpy as np
 
-from sensor_sim.compute.kernel import kernel, stack_allocator
-from sensor_sim.compute.spatial import Array, Vector, add, cross, dot, scale, store, subtract, unrotate, vector_at
-from sensor_sim.physics.contact_views import lasting_contact_views
+from sensor_sim.compute.arrays import Coordinates, Ids
+from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Floats2, Floats3, Pinned, unpinner
+from sensor_sim.compute.spatial import Array
+from sensor_sim.physics.contact_gathering import ContactGatherer
 from sensor_sim.physics.engine import Physics
-from sensor_sim.physics.merged_wrenches import MergedWrenches
+from sensor_sim.physics.routine import Operation, steps_that_fit
+from sensor_sim.physics.wrench_gathering import WrenchGatherer
 
-_new_wrench = stack_allocator(np.dtype([("values", "f8", 6)]))
+_FIRST_ROOM = 16
 
 
 class Contacts(NamedTuple):
@@ -38,185 +40,129 @@ class Contacts(NamedTuple):
     """(envs, contacts): the coefficient of sliding friction, 0 for a frictionless contact."""
 
     @classmethod
-    def zeros(cls, envs: int, room: int) -> "Contacts":
-        pairs = [np.zeros((envs, room, 2), np.int32) for _ in range(2)]
-        vectors = [np.zeros((envs, room, 3)) for _ in range(4)]
-        return cls._make([np.zeros(envs, np.int32), *pairs, *vectors, np.zeros((envs, room)), np.zeros((envs, room))])
+    def zeros(cls, leading: tuple[int, ...], room: int) -> "Contacts":
+        pairs = [np.zeros((*leading, room, 2), np.int32) for _ in range(2)]
+        vectors = [np.zeros((*leading, room, 3)) for _ in range(4)]
+        numbers = [np.zeros((*leading, room)) for _ in range(2)]
+        return cls._make([np.zeros(leading, np.int32), *pairs, *vectors, *numbers])
 
     def copy(self) -> "Contacts":
         return Contacts(*(array.copy() for array in self))
 
 
+class StepForces(NamedTuple):
+    """Those of one step. The last two have no columns unless wrenches are tracked."""
+
+    contacts: Contacts
+    wrenches: Array
+    """(envs, bodies, 6): what each body, with all below it, puts on its parent: in its frame, about its origin."""
+    efforts: Array
+    """(envs, degrees of freedom): what each passes on to its link, the end stops' share aside."""
+
+    def select(self, choose: Callable[[Array], Array]) -> "StepForces":
+        return StepForces(Contacts._make(map(choose, self.contacts)), choose(self.wrenches), choose(self.efforts))
+
+
 class Forces:
-    """Reads a step's forces out of MuJoCo, which must be done before it turns to the new state."""
+    """A row for each step of a stretch, read out of MuJoCo before it turns to the new state."""
 
-    def __init__(self, physics: Physics) -> None:
-        self._physics, self._model = physics, physics.stepped.model
-        self.contacts = Contacts.zeros(physics.n_envs, 16)
-        self.wrenches = np.zeros((physics.n_envs, physics.model.nbody, 6))
-        """Force and torque that each body, with all below it, puts on its parent: in its frame, about its origin."""
-        self.efforts = np.zeros((physics.n_envs, self._model.nv))
-        """What each degree of freedom passes on to its link, the end stops' share aside."""
-        self.tracks_wrenches = False
-        self._data = data = physics.data(0)
-        self._qvel, self._qacc, self._timestep = data.qvel, data.qacc, self._model.opt.timestep
-        self._wrench_sources = (
-            *(self._model.body_rootid, self._model.dof_bodyid),
-            *(data.xpos, data.xquat, data.subtree_com, data.cdof, data.cfrc_int),
-        )
-        self._geoms_and_bodies = physics.stepped.geoms, physics.model.geom_bodyid
-        self._merged: MergedWrenches | None = None
-        self._stepped_wrenches = np.zeros((self._model.nbody, 6))
-        self._is_pyramidal = bool(self._model.opt.cone == mujoco.mjtCone.mjCONE_PYRAMIDAL)
-        self._solver_contacts: list[Array] = []
-        self._room = 0
+    def __init__(self, physics: Physics, tracks_wrenches: bool) -> None:
+        self._physics, self.tracks_wrenches = physics, tracks_wrenches
+        self._allocate(_FIRST_ROOM, 1)
+        self._contact_gatherer = ContactGatherer(physics, self._ring.contacts, self._make_room)
+        self._wrench_gatherer = WrenchGatherer(physics, *self._ring) if tracks_wrenches else None
 
-    def gather(self, env: int, qvel_before: Array) -> None:
-        data = self._physics.data(env)
-        if count := data.ncon:
-            if count > self._room:
-                self._make_room(count)
-            solved = (*self._solver_contacts, data.efc_force, self._is_pyramidal, *self._geoms_and_bodies)
-            _gather_contacts(count, *solved, env, *self.contacts)
-        else:
-            self.contacts.count[env] = 0
-        if self.tracks_wrenches:
-            self._gather_wrenches(env, qvel_before[env])
+    def _allocate(self, room: int, least_rows: int) -> None:
+        def ring(rows: int) -> StepForces:
+            leading, model, tracked = (rows, self._physics.n_envs), self._physics.model, self.tracks_wrenches
+            wrenches, efforts = np.zeros((*leading, model.nbody * tracked, 6)), np.zeros((*leading, model.nv * tracked))
+            return StepForces(Contacts.zeros(leading, room), wrenches, efforts)
 
-    def _make_room(self, count: int) -> None:
-        if not self._solver_contacts:
-            self._solver_contacts = lasting_contact_views(self._data)
-        if count > (room := self.contacts.geoms.shape[1]):
-            larger = Contacts.zeros(self._physics.n_envs, 2 * count)
-            larger.count[:] = self.contacts.count
-            for new, old in zip(larger[1:], self.contacts[1:], strict=True):
-                new[:, :room] = old
-            self.contacts = larger
-        self._room = self.contacts.geoms.shape[1]
+        contacts, *others = ring(1)
+        self.longest_stretch = steps_that_fit(sum(array.nbytes for array in (*contacts, *others)))
+        self._ring = ring(max(self.longest_stretch, least_rows))
+        self._first = self._ring.select(lambda array: array[0])
 
-    def _gather_wrenches(self, env: int, qvel_before: Array) -> None:
-        model, data = self._model, self._data
-        # The solver's `qacc` is not the acceleration that happened, if damping or the integrator is implicit.
-        qvel = self._qvel.copy()
-        self._qacc[:], self._qvel[:] = (qvel - qvel_before) / self._timestep, qvel_before
-        mujoco.mj_rnePostConstraint(model, data)
-        self._qvel[:] = qvel
-        if self._physics.stepped.is_merged:
-            _gather_wrenches(*self._wrench_sources, self._stepped_wrenches, self.efforts[env])
-            self._merged = self._merged or MergedWrenches(self._physics.model, self._physics.stepped)
-            found, count = self.contacts, self.contacts.count[env]
-            in_use = tuple(values[env, :count] for values in (found.bodies, found.position, found.force, found.torque))
-            self._merged.spread(self._stepped_wrenches, data, in_use, self.wrenches[env])
-        else:
-            _gather_wrenches(*self._wrench_sources, self.wrenches[env], self.efforts[env])
-        for row in range(data.ne + data.nf, data.ne + data.nf + data.nl) if data.nl else ():
-            joint = data.efc_id[row]
-            if data.efc_type[row] == mujoco.mjtConstraint.mjCNSTR_LIMIT_JOINT:
-                toward_middle = np.sign(model.jnt_range[joint].mean() - data.qpos[model.jnt_qposadr[joint]])
-                self.efforts[env, model.jnt_dofadr[joint]] -= toward_middle * data.efc_force[row]
+    def _make_room(self, count: int, rows: int) -> None:
+        """For that many contacts, keeping so many rows."""
+        former = self._ring
+        self._allocate(count, rows)
+        self._put(slice(rows), former.select(lambda array: array[:rows]))
+        self._contact_gatherer.write_to(self._ring.contacts)
+        if self._wrench_gatherer:
+            self._wrench_gatherer.write_to(*self._ring)
 
-    def clear(self, envs: list[int]) -> None:
-        self.contacts.count[envs] = self.wrenches[envs] = self.efforts[envs] = 0
+    def _put(self, rows: slice, given: StepForces) -> None:
+        """What is given may have less room, and may lack wrenches."""
+        for own, values in zip((*self._ring.contacts, *self._ring[1:]), (*given.contacts, *given[1:]), strict=True):
+            own[(rows, *map(slice, values.shape[1:]))] = values
 
-    def copy(self) -> "Forces":
-        """For a worker to read while physics goes on."""
-        other = copy.copy(self)
-        other.contacts, other.wrenches, other.efforts = self.contacts.copy(), self.wrenches.copy(), self.efforts.copy()
-        return other
+    def operations(self) -> tuple[list[Operation], list[Operation]]:
+        """Those before a step's last substep, and those after it."""
+        if self._wrench_gatherer is None:
+            return [], [self._contact_gatherer.operation]
+        return [self._wrench_gatherer.preparation], [self._contact_gatherer.operation, self._wrench_gatherer.operation]
 
-    def snapshot(self) -> dict[str, Any]:
-        return {
-            "contacts": self.contacts.copy()._asdict(),
-            "wrenches": self.wrenches.copy(),
-            "efforts": self.efforts.copy(),
-        }
+    def of_step(self, row: int) -> StepForces:
+        """Views, which the next stretch overwrites."""
+        return self._ring.select(lambda array: array[row]) if row else self._first
+
+    def of_steps(self, rows: Ids) -> StepForces:
+        """With the environments of one step after those of the step before, along the first axis."""
+        chosen = slice(rows[0], rows[-1] + 1) if (rows[1:] - rows[:-1] == 1).all() else rows
+        count = len(rows) * self._physics.n_envs
+        return self._ring.select(lambda array: array[chosen].reshape(count, *array.shape[2:]))
+
+    def clear(self, row: int, envs: list[int]) -> None:
+        self._ring.contacts.count[row, envs] = self._ring.wrenches[row, envs] = self._ring.efforts[row, envs] = 0
+
+    def snapshot(self, row: int) -> dict[str, Any]:
+        contacts, wrenches, efforts = self.of_step(row).select(np.copy)
+        is_unused = np.arange(contacts.geoms.shape[1]) >= contacts.count[:, None]
+        for values in contacts[1:]:  # What is left there depends on how the steps were grouped.
+            values[is_unused] = 0
+        if not self.tracks_wrenches:
+            n_envs, model = self._physics.n_envs, self._physics.model
+            wrenches, efforts = np.zeros((n_envs, model.nbody, 6)), np.zeros((n_envs, model.nv))
+        return {"contacts": contacts._asdict(), "wrenches": wrenches, "efforts": efforts}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.contacts, self._room = Contacts(**saved["contacts"]).copy(), 0
-        self.wrenches[:], self.efforts[:] = saved["wrenches"], saved["efforts"]
+        """Into the first row."""
+        columns = slice(None if self.tracks_wrenches else 0)
+        given = StepForces(Contacts(**saved["contacts"]), saved["wrenches"][:, columns], saved["efforts"][:, columns])
+        if (room := given.contacts.geoms.shape[1]) > self._first.contacts.geoms.shape[1]:
+            self._make_room(room, 1)
+        self._put(slice(1), given.select(lambda array: array[None]))
+
+
+class _EffortRing(NamedTuple):
+    of_actuators: Floats2
+    applied: Floats2
+    rows: Floats3
+
+
+class DriveEfforts:
+    """What the actuators and servos exerted in each step of a stretch."""
+
+    def __init__(self, physics: Physics, longest_stretch: int) -> None:
+        rows = np.zeros((longest_stretch, physics.n_envs, physics.model.nv))
+        self._ring = _EffortRing(physics.bind("qfrc_actuator"), physics.bind("qfrc_applied"), rows)
+        self.operation = Operation(_keep_efforts, Pinned(self._ring))
+
+    def present(self) -> Coordinates:
+        return self._ring.of_actuators + self._ring.applied
+
+    def of_step(self, row: int) -> Coordinates:
+        return self._ring.rows[row]
+
+
+_efforts_at = unpinner(_EffortRing)
 
 
 @kernel(_nrt=False)
-def _from_contact_frame(frame: Array, values: Array, start: int) -> Vector:
-    in_plane = add(scale(vector_at(frame, 3), values[start + 1]), scale(vector_at(frame, 6), values[start + 2]))
-    return add(scale(vector_at(frame, 0), values[start]), in_plane)
-
-
-@kernel(_nrt=False)
-def _gather_contacts(
-    solver_count: int,
-    solver_geoms: Array,
-    solver_position: Array,
-    solver_frame: Array,
-    solver_distance: Array,
-    solver_friction: Array,
-    solver_adhesion: Array,
-    solver_dimension: Array,
-    solver_row: Array,
-    row_forces: Array,
-    is_pyramidal: bool,
-    whole_model_geoms: Array,
-    geom_bodies: Array,
-    env: int,
-    count: Array,
-    geoms: Array,
-    bodies: Array,
-    position: Array,
-    normal: Array,
-    force: Array,
-    torque: Array,
-    distance: Array,
-    friction: Array,
-) -> None:
-    wrench, kept = _new_wrench().values, 0
-    for contact in range(solver_count):
-        row, dimension = solver_row[contact], solver_dimension[contact]
-        if row < 0:  # The contact is within the gap, where no force acts.
-            continue
-        for axis in range(6):
-            wrench[axis] = 0.0
-        if is_pyramidal and dimension > 1:  # Each friction axis has two opposed edges of the pyramid.
-            for axis in range(dimension - 1):
-                plus, minus = row_forces[row + 2 * axis], row_forces[row + 2 * axis + 1]
-                wrench[0] += plus + minus
-                wrench[axis + 1] = (plus - minus) * solver_friction[contact, axis]
-        else:
-            for axis in range(dimension):
-                wrench[axis] = row_forces[row + axis]
-        wrench[0] -= solver_adhesion[contact]
-        for side in range(2):
-            geom = whole_model_geoms[solver_geoms[contact, side]] if solver_geoms[contact, side] >= 0 else -1
-            geoms[env, kept, side], bodies[env, kept, side] = geom, geom_bodies[geom] if geom >= 0 else -1
-        store(position[env, kept], 0, vector_at(solver_position[contact], 0))
-        store(normal[env, kept], 0, vector_at(solver_frame[contact], 0))
-        store(force[env, kept], 0, _from_contact_frame(solver_frame[contact], wrench, 0))
-        store(torque[env, kept], 0, _from_contact_frame(solver_frame[contact], wrench, 3))
-        distance[env, kept] = solver_distance[contact]
-        friction[env, kept] = solver_friction[contact, 0] if dimension > 1 else 0.0
-        kept += 1
-    count[env] = kept
-
-
-@kernel(_nrt=False)
-def _gather_wrenches(
-    roots: Array,
-    dof_bodies: Array,
-    positions: Array,
-    quaternions_wxyz: Array,
-    subtree_centres: Array,
-    motion_axes: Array,
-    parent_on_child: Array,
-    wrenches: Array,
-    efforts: Array,
-) -> None:
-    """MuJoCo's spatial vectors are angular part first, in world axes, about the centre of mass of the body's tree."""
-    for body in range(len(roots)):
-        force = scale(vector_at(parent_on_child[body], 3), -1.0)
-        lever = subtract(vector_at(subtree_centres[roots[body]], 0), vector_at(positions[body], 0))
-        torque = subtract(cross(lever, force), vector_at(parent_on_child[body], 0))
-        w, x, y, z = quaternions_wxyz[body]
-        store(wrenches[body], 0, unrotate((x, y, z, w), force))
-        store(wrenches[body], 3, unrotate((x, y, z, w), torque))
-    for dof, body in enumerate(dof_bodies):
-        axis, wrench = motion_axes[dof], parent_on_child[body]
-        efforts[dof] = dot(vector_at(axis, 0), vector_at(wrench, 0)) + dot(vector_at(axis, 3), vector_at(wrench, 3))
+def _keep_efforts(address: int, _time_ns: int, row: int) -> bool:
+    of_actuators, applied, rows = _efforts_at(address)
+    for env in range(len(applied)):
+        for dof in range(applied.shape[1]):
+            rows[row, env, dof] = of_actuators[env, dof] + applied[env, dof]
+    return False

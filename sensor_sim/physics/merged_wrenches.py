@@ -1,9 +1,12 @@
 """The wrenches through fixed bodies that physics has merged, and so no longer works out."""
 
+from typing import NamedTuple
+
 import mujoco
 import numpy as np
 
 from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Floats2, Integers1, Ints1
 from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSITION,
@@ -20,30 +23,33 @@ from sensor_sim.compute.spatial import (
     unrotate,
     vector_at,
 )
+from sensor_sim.physics.contact_gathering import ContactRing
 from sensor_sim.physics.merging import SteppedModel
 
 
-class MergedWrenches:
+class MergedBodies(NamedTuple):
     """A merged body bears its own weight and contacts, those of merged bodies below it, and all that hangs there."""
 
-    def __init__(self, model: mujoco.MjModel, stepped: SteppedModel) -> None:
-        self._bodies, parents = stepped.bodies, model.body_parentid
-        self._tree = parents, stepped.columns, stepped.fixed_states
-        self._hanging = stepped.bodies[stepped.columns[parents[stepped.bodies]] < 0]
-        states, merged = stepped.fixed_states, np.flatnonzero(stepped.columns < 0)
+    ids: Integers1
+    parents: Ints1
+    columns: Integers1
+    states: Floats2
+    hanging: Integers1
+    """The stepped bodies whose parents are merged."""
+    weights: Floats2
+    """(bodies, 6): the wrenches with no other load."""
+
+
+def merged_bodies(model: mujoco.MjModel, stepped: SteppedModel) -> MergedBodies:
+    parents, states, merged = model.body_parentid, stepped.fixed_states, np.flatnonzero(stepped.columns < 0)
+    hanging = stepped.bodies[stepped.columns[parents[stepped.bodies]] < 0].astype(np.int64)
+    weights = np.zeros((model.nbody, 6))
+    if stepped.is_merged:
         turns = rotation_matrices(states[:, ORIENTATION : ORIENTATION + 4])
         centres = states[:, :ORIENTATION] + np.einsum("bij,bj->bi", turns, model.body_ipos)
-        has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value
-        self._weights = np.zeros((model.nbody, 6))
-        _bear_weights(*self._tree, merged, centres, model.body_mass, model.opt.gravity * has_gravity, self._weights)
-
-    def spread(
-        self, stepped_wrenches: Array, data: mujoco.MjData, contacts: tuple[Array, ...], wrenches: Array
-    ) -> None:
-        """Fill `wrenches` for the whole model. `contacts` are their bodies, positions, forces and torques."""
-        wrenches[:] = self._weights
-        wrenches[self._bodies] = stepped_wrenches
-        _bear_loads(*self._tree, self._hanging, data.xpos, data.xquat, *contacts, wrenches)
+        gravity = model.opt.gravity * (not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY.value)
+        _bear_weights(parents, stepped.columns, states, merged, centres, model.body_mass, gravity, weights)
+    return MergedBodies(merged, parents, stepped.columns, states, hanging, weights)
 
 
 @kernel(_nrt=False)
@@ -83,30 +89,32 @@ def _bear_weights(
 
 
 @kernel(_nrt=False)
-def _bear_loads(
-    parents: Array,
-    columns: Array,
-    states: Array,
-    hanging: Array,
+def bear_loads(
+    merged: MergedBodies,
     stepped_positions: Array,
     stepped_quaternions_wxyz: Array,
-    contact_bodies: Array,
-    contact_positions: Array,
-    contact_forces: Array,
-    contact_torques: Array,
+    contacts: ContactRing,
+    row: int,
+    env: int,
     wrenches: Array,
 ) -> None:
+    """Fill in the merged bodies' `wrenches`, given those of the others."""
+    ids, parents, columns, states, hanging, weights = merged
+    for body in ids:
+        for axis in range(6):
+            wrenches[body, axis] = weights[body, axis]
     for link in hanging:
         w, x, y, z = quaternion_at(stepped_quaternions_wxyz[columns[link]], 0)
         force = rotate((x, y, z, w), vector_at(wrenches[link], 0))
         torque = rotate((x, y, z, w), vector_at(wrenches[link], 3))
         origin = vector_at(stepped_positions[columns[link]], 0)
         _bear(parents, columns, states, parents[link], origin, force, torque, wrenches)
-    for contact in range(len(contact_bodies)):
+    for contact in range(contacts.counts[row, env]):
         for side in range(2):
-            body = contact_bodies[contact, side]
+            body = contacts.bodies[row, env, contact, side]
             if body >= 0:
                 sign = 1.0 if side else -1.0  # A contact's force acts on its second geom.
-                force = scale(vector_at(contact_forces[contact], 0), sign)
-                torque = scale(vector_at(contact_torques[contact], 0), sign)
-                _bear(parents, columns, states, body, vector_at(contact_positions[contact], 0), force, torque, wrenches)
+                force = scale(vector_at(contacts.force[row, env, contact], 0), sign)
+                torque = scale(vector_at(contacts.torque[row, env, contact], 0), sign)
+                point = vector_at(contacts.position[row, env, contact], 0)
+                _bear(parents, columns, states, body, point, force, torque, wrenches)

@@ -1,13 +1,16 @@
 """The recent past of every body and joint, and the state at any time within it."""
 
 import copy
+from typing import Annotated, NamedTuple
 
 import mujoco
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sensor_sim.compute.arrays import BodyStates, BodyStatesInTime, Coordinates, Ids, Poses
 from sensor_sim.compute.kernel import kernel
+from sensor_sim.compute.pinned import Floats2, Floats3, Ints1, Pinned, unpinner
 from sensor_sim.compute.spatial import (
     ANGULAR_VELOCITY,
     LINEAR_VELOCITY,
@@ -31,11 +34,27 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.physics.engine import Physics
+from sensor_sim.physics.routine import Operation, steps_that_fit
 
 # The two states at a step boundary: as the last step left it, and as the next finds it. They differ only where the
 # state was set in between, and nothing is interpolated from one to the other.
 ARRIVED, DEPARTED = 0, 1
 _DIVERGED_ABOVE = mujoco.mjMAXVAL
+
+
+class _Recording(NamedTuple):
+    start_ns: int
+    step_ns: int
+    roots: Ints1
+    positions: Annotated[Array, numba.float64[:, :, ::1]]
+    quaternions_wxyz: Annotated[Array, numba.float64[:, :, ::1]]
+    spatial_velocities: Annotated[Array, numba.float64[:, :, ::1]]
+    subtree_centres: Annotated[Array, numba.float64[:, :, ::1]]
+    qpos: Floats2
+    qvel: Floats2
+    flex_vertices: Floats3
+    bodies: Annotated[Array, numba.float64[:, :, :, :, ::1]]
+    coordinates: Annotated[Array, numba.float64[:, :, :, ::1]]
 
 
 class Motion:
@@ -49,16 +68,25 @@ class Motion:
         self._places = physics.stepped.columns, physics.stepped.fixed_states
         self.start_ns, self.step_ns = start_ns, step_ns
         self._nq, self._nv = model.nq, model.nv
-        self._sources = (
-            model.body_rootid,
-            *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel")),
-            physics.bind("flexvert_xpos") if model.nflexvert else np.zeros((physics.n_envs, 0, 3)),
-        )
         self.kept_ns = 0
-        """The furthest that the ring has been asked to reach back."""
-        self._ring = np.zeros((3, 2, physics.n_envs, model.nbody, STATE_SIZE))
+        """The furthest that the ring has been asked to reach back, from any step of the last stretch."""
+        self._kept_rows, widths = 3, (model.nbody * STATE_SIZE, model.nq + model.nv + 3 * model.nflexvert)
+        self.longest_stretch = steps_that_fit(2 * physics.n_envs * sum(widths) * 8)
+        rows = self._kept_rows + self.longest_stretch - 1
+        self._ring = np.zeros((rows, 2, physics.n_envs, model.nbody, STATE_SIZE))
         """(boundaries, ARRIVED or DEPARTED, envs, stepped bodies, 13); boundary k is in row k modulo the length."""
-        self.coordinates = np.zeros((3, 2, physics.n_envs, model.nq + model.nv + 3 * model.nflexvert))
+        self.coordinates = np.zeros((rows, 2, physics.n_envs, widths[1]))
+        recording = _Recording(
+            *(start_ns, step_ns, model.body_rootid),
+            *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel", "flexvert_xpos")),
+            *(self._ring, self.coordinates),
+        )
+        self.operation = Operation(_record_step, Pinned(recording))
+        """Stores the state at a step's end. It ends the stretch if that has diverged."""
+
+    def _use(self, ring: Array, coordinates: Array) -> None:
+        self._ring, self.coordinates = np.ascontiguousarray(ring), np.ascontiguousarray(coordinates)
+        self.operation.data.replace(bodies=self._ring, coordinates=self.coordinates)
 
     def sides_of(self, body: int, boundaries: Ids) -> Array:
         """(boundaries, ARRIVED or DEPARTED, envs, 13)"""
@@ -82,19 +110,22 @@ class Motion:
     def keep(self, duration_ns: int, boundary: int) -> None:
         """Make the ring reach back at least this far from the present boundary. Its oldest state is repeated."""
         self.kept_ns = max(self.kept_ns, duration_ns)
-        if (rows := self._rows(duration_ns)) > len(self._ring):
-            ages = np.minimum((boundary - np.arange(rows)) % rows, min(len(self._ring) - 2, boundary))
-            sources = (boundary - ages) % len(self._ring)
-            self._ring, self.coordinates = self._ring[sources], self.coordinates[sources]
+        if (kept_rows := self._rows(duration_ns)) > self._kept_rows:
+            rows = kept_rows + self.longest_stretch - 1
+            ages = np.minimum((boundary - np.arange(rows)) % rows, min(self._kept_rows - 2, boundary))
+            sources, self._kept_rows = (boundary - ages) % len(self._ring), kept_rows
+            self._use(self._ring[sources], self.coordinates[sources])
 
     def _rows(self, duration_ns: int) -> int:
         # Either end may lie inside a step, and a preview writes one boundary ahead.
         return duration_ns // self.step_ns + 4
 
-    def record(self, boundary: int, first_side: int = ARRIVED) -> list[int]:
-        """Store the present state. Returns the environments whose state has diverged."""
-        if _record(*self._sources, self._ring, self.coordinates, boundary, first_side) < 0:
-            return []
+    def record_jump(self, boundary: int) -> None:
+        """Store the present state as the one from which the next step departs."""
+        _record(self.operation.data.address, boundary, DEPARTED)
+
+    def diverged(self, boundary: int) -> list[int]:
+        """The environments whose state has."""
         values = self.coordinates[boundary % len(self._ring), DEPARTED, :, : self._nq + self._nv]
         return np.flatnonzero(~(np.abs(values) < _DIVERGED_ABOVE).all(axis=1)).tolist()
 
@@ -176,7 +207,7 @@ class Motion:
 
     def snapshot(self, boundary: int) -> dict[str, Array]:
         """The boundaries up to this one, oldest first. One row is spare, for a preview of the next."""
-        rows = np.arange(boundary + 2 - len(self._ring), boundary + 1) % len(self._ring)
+        rows = np.arange(boundary + 2 - self._kept_rows, boundary + 1) % len(self._ring)
         qpos, qvel, flex_vertices = np.split(self.coordinates[rows], [self._nq, self._nq + self._nv], axis=-1)
         return {
             "bodies": self._with_merged(self._ring[rows]),
@@ -189,26 +220,26 @@ class Motion:
         """Where the saved part does not reach back far enough, its oldest state is repeated."""
         ages = (boundary - np.arange(len(self._ring))) % len(self._ring)
         rows = np.maximum(len(saved["bodies"]) - 1 - ages, 0)
-        self._ring = saved["bodies"].take(self._stepped.bodies, axis=3)[rows]
-        self.coordinates = np.concatenate([saved[name] for name in ("qpos", "qvel", "flex_vertices")], axis=-1)[rows]
+        coordinates = np.concatenate([saved[name] for name in ("qpos", "qvel", "flex_vertices")], axis=-1)
+        self._use(saved["bodies"].take(self._stepped.bodies, axis=3)[rows], coordinates[rows])
+
+
+_recording_at = unpinner(_Recording)
 
 
 @kernel(_nrt=False)
-def _record(
-    roots: Array,
-    positions: Array,
-    quaternions_wxyz: Array,
-    spatial_velocities: Array,
-    subtree_centres: Array,
-    qpos: Array,
-    qvel: Array,
-    flex_vertices: Array,
-    bodies: Array,
-    coordinates: Array,
-    boundary: int,
-    first_side: int,
-) -> int:
-    row, diverged = boundary % len(bodies), -1
+def _record_step(address: int, time_ns: int, _row: int) -> bool:
+    recording = _recording_at(address)
+    return _record(address, (time_ns - recording.start_ns) // recording.step_ns + 1, np.int64(ARRIVED))
+
+
+@kernel(_nrt=False)
+def _record(address: int, boundary: int, first_side: int) -> bool:
+    """Returns whether an environment has diverged."""
+    recording = _recording_at(address)
+    roots, positions, quaternions_wxyz, spatial_velocities, subtree_centres, qpos, qvel, flex_vertices = recording[2:10]
+    bodies, coordinates = recording.bodies, recording.coordinates
+    row, has_diverged = boundary % len(bodies), False
     nq, nv = qpos.shape[1], qvel.shape[1]
     for side in range(first_side, 2):
         for env in range(len(positions)):
@@ -225,11 +256,10 @@ def _record(
             values = coordinates[row, side, env]
             for index in range(nq + nv):
                 values[index] = qpos[env, index] if index < nq else qvel[env, index - nq]
-                if not abs(values[index]) < _DIVERGED_ABOVE:
-                    diverged = env
+                has_diverged |= not abs(values[index]) < _DIVERGED_ABOVE
             for vertex in range(flex_vertices.shape[1]):
                 store(values, nq + nv + 3 * vertex, vector_at(flex_vertices[env, vertex], 0))
-    return diverged
+    return has_diverged
 
 
 @kernel

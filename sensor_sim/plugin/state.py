@@ -108,7 +108,7 @@ class State:
         dt: float,
     ) -> None:
         self._world, self._workers = world, workers
-        self._motion, self._forces = world.motion, world.forces
+        self._motion, self._forces = world.motion, world.forces_at(time_ns + span_ns)
         self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
         self._dtype, self._lookback_ns = dtype, lookback_ns
         self.jump_ns: EnvTimes = world.jump_ns
@@ -256,7 +256,7 @@ class State:
         return self._joint_forces().efforts
 
     def _joint_forces(self) -> Any:
-        if self._forces is None or not self._forces.tracks_wrenches:
+        if self._forces is None or not self._forces.wrenches.shape[1]:
             raise AttributeError("wrenches and efforts are kept only for a model with `needs_wrenches = True`")
         return self._forces
 
@@ -290,4 +290,4 @@ class State:
         # One nanosecond more reaches the step that ends at the capture.
         self._motion = self._motion.excerpt(self.time_ns - self._lookback_ns - 1, self.time_ns + self.span_ns)
         self.jump_ns, self._reset_ns = self.jump_ns.copy(), self._reset_ns.copy()
-        self._forces = self._forces.copy() if self._forces and with_forces else None
+        self._forces = self._forces.select(np.copy) if self._forces and with_forces else None

@@ -64,7 +64,7 @@ def test_contacts_equal_those_of_a_plain_mujoco_run(simulate, cone, geom):
     data, wrench = mujoco.MjData(model), np.zeros(6)
     sim.step(5)
     mujoco.mj_step(model, data, 5)
-    contacts = sim.world.forces.contacts
+    contacts = sim.world.forces_at(sim.time_ns).contacts
     assert contacts.count[0] == data.ncon > 16
     for index, contact in enumerate(data.contact):
         mujoco.mj_contactForce(model, data, index, wrench)

@@ -107,7 +107,7 @@ def test_a_merged_table_bears_its_own_weight_and_a_ball_and_names_the_contact(tm
     with open_yard(tmp_path) as sim:
         sim.step(500)
         assert sim.sensors["scale"].read().data.force[0].tolist() == pytest.approx([0, 0, -7 * GRAVITY], abs=1e-3)
-        contacts, model = sim.world.forces.contacts, sim.world.model
+        contacts, model = sim.world.forces_at(sim.time_ns).contacts, sim.world.model
         touching = [{model.geom(geom).name for geom in pair} for pair in contacts.geoms[0, : contacts.count[0]]]
         bodies = contacts.bodies[0, touching.index({"ball", "top"})]
         assert {sim.world.names.links[body] for body in bodies} == {"ball", "table"}
