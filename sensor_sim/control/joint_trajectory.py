@@ -86,9 +86,8 @@ class JointTrajectories:
             if own.env not in envs:
                 running.append(each)
             elif (kept := ~np.isin(own.channels, channels)).any():
-                running.append(
-                    Pinned(own._replace(channels=own.channels[kept], coefficients=own.coefficients[..., kept]))
-                )
+                rest = own._replace(channels=own.channels[kept], coefficients=own.coefficients[..., kept])
+                running.append(Pinned(rest))
         self._run(running)
 
     def reset(self, envs: Array, time_ns: int) -> None:

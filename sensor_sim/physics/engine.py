@@ -176,9 +176,8 @@ class Physics:
 
         if not (before or after or len(self._rollers)):  # One call wakes the threads once.
             return [integration(substeps, _POSES_AND_VELOCITIES)]
-        earlier = (
-            [integration(1)] * (substeps - 1) if len(self._rollers) else [integration(substeps - 1)] * (substeps > 1)
-        )
+        counts = [1] * (substeps - 1) if len(self._rollers) else [substeps - 1]
+        earlier = [integration(count) for count in counts if count]
         return [*earlier, *before, integration(1), *after, integration(0, _POSES_AND_VELOCITIES)]
 
 

@@ -53,10 +53,9 @@ class Routine:
 @intrinsic
 def _call(_typing_context: Any, _entry: Any, _address: Any, _time_ns: Any, _row: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        word = ir.IntType(64)
-        return builder.call(
-            builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 3).as_pointer()), arguments[1:]
-        )
+        entry, *given = arguments
+        kind = ir.FunctionType(entry.type, [entry.type] * len(given))
+        return builder.call(builder.inttoptr(entry, kind.as_pointer()), given)
 
     return numba.int64(*[numba.int64] * 4), generate
 
