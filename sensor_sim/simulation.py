@@ -60,11 +60,8 @@ class Listener(Protocol):
     def before_change(self) -> None:
         """Steps, a spawn, a deletion, a rewind or a restore are about to replace the present state."""
 
-    def next_due_ns(self) -> int:
-        """The next time that it must see. Physics stops after the step that reaches it."""
-
     def after_steps(self, samples: Sequence[Sample]) -> None:
-        """These samples became available, the error-free ones among them."""
+        """A stretch of steps has ended, and these samples became available, the error-free ones among them."""
 
     def after_clock_set(self) -> None:
         """A rewind or a restore has set the clock."""
@@ -158,36 +155,50 @@ class Simulation:
             self._steps_to_look = _STEPS_BETWEEN_LOOKS
             world.edits.warn(thorough=False)
         while n > 0:
-            # Physics runs by itself up to the next thing that anyone could see.
-            count = 1 if n == 1 or self._callbacks else self._steps_until_due(min(n, world.longest_stretch))
             if self._callbacks:
                 if self._is_vetoed():
                     n -= 1
                     continue
-                world = self.world  # A callback may have spawned something.
+                world, count = self.world, 1  # A callback may have spawned something.
+            else:
+                count = 1 if n == 1 else self.steps_until_due(n)
             with guard:
                 for listener in (listeners := self.listeners):
                     listener.before_change()
+                timetable = self._manager.timetable
                 try:
                     n -= world.take_stretch(count)
-                    arrived = self._manager.timetable.advance(True if listeners else truth)
+                    timetable.capture(True if listeners else truth)
+                    arrived = timetable.deliver(world.time_ns)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
+                    if count > 1:  # What came before the step that failed is still good.
+                        with contextlib.suppress(Exception):
+                            self._hand_on(timetable.deliver(world.time_ns - world.step_ns), truth)
                     raise
                 if listeners:
-                    self._unreturned += [sample for sample in arrived if truth or not sample.is_truth]
-                    self._tell_listeners(methodcaller("after_steps", arrived))
+                    self._hand_on(arrived, truth)
                 else:
                     self._unreturned += arrived
             if world.failures:
                 world.check_failures()
+        return self.take_samples()
+
+    def _hand_on(self, arrived: list[Sample], truth: bool) -> None:
+        self._unreturned += [sample for sample in arrived if truth or not sample.is_truth]
+        self._tell_listeners(methodcaller("after_steps", arrived))
+
+    def take_samples(self) -> list[Sample]:
+        # These are the samples that `step` has not returned, which it leaves only when it raises.
         samples, self._unreturned = self._unreturned, []
         return samples
 
-    def _steps_until_due(self, most: int) -> int:
-        for listener in self.listeners:
-            most = min(most, -((self.time_ns - listener.next_due_ns()) // self.step_ns))
-        return self._manager.timetable.steps_until_due(most)
+    def steps_until_due(self, most: int, sees_all: bool = False) -> int:
+        # This is the length of the next stretch, in which physics runs by itself. With `sees_all` it ends at any
+        # sensor's capture or delivery, and otherwise only at those that cannot be made up for afterwards.
+        if self._callbacks:
+            return 1
+        return self._manager.timetable.steps_until_due(min(most, self.world.longest_stretch), sees_all)
 
     def _tell_listeners(self, tell: Callable[[Listener], None]) -> None:
         """Tell all of them, whatever one of them raises."""

@@ -8,24 +8,55 @@ import functools
 import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sensor_sim.messages.cdr import array_fields
 
 _OPENING = bytes([0, sys.byteorder == "little", 0, 0])
-_STAMP, _LENGTH, _GRID, _POSE = map(struct.Struct, ("=iI", "=I", "=II", "=7d"))
+_STAMP, _LENGTH, _GRID, _POSE, _CLOCK = map(struct.Struct, ("=iI", "=I", "=II", "=7d", "=4siI"))
+_NS_PER_S = 1_000_000_000
 
 
 def clock(time_ns: int) -> bytes:
     """rosgraph_msgs/Clock."""
-    return _OPENING + _stamp(time_ns)
+    return _CLOCK.pack(_OPENING, time_ns // _NS_PER_S, time_ns % _NS_PER_S)
 
 
 def stamped_doubles(stamp_ns: int, frame_id: str, values: Sequence[float]) -> bytes:
     """Any message of a header and then only float64 numbers, such as an Imu or a WrenchStamped."""
     return b"".join((_OPENING, _stamp(stamp_ns), _names(8, 8, frame_id), struct.pack(f"={len(values)}d", *values)))
+
+
+def stamped_rows(stamps_ns: Sequence[int], frame_id: str, *fields: NDArray[Any]) -> list[bytes]:
+    """`stamped_doubles` for each stamp. A field is (stamps, numbers), or (numbers,) if all messages share it."""
+    rows, end = np.empty((len(stamps_ns), sum([field.shape[-1] for field in fields]))), 0
+    for field in fields:
+        rows[:, end : (end := end + field.shape[-1])] = field
+    names, numbers = _names(8, 8, frame_id), rows.view(f"V{8 * end}").ravel().tolist()
+    pack = _CLOCK.pack
+    return [
+        pack(_OPENING, stamp_ns // _NS_PER_S, stamp_ns % _NS_PER_S) + names + row
+        for stamp_ns, row in zip(stamps_ns, numbers, strict=True)
+    ]
+
+
+def joint_state(stamp_ns: int, names: tuple[str, ...], values: NDArray[np.float64]) -> bytes:
+    """sensor_msgs/JointState in no frame, from (3, joints) positions, velocities and efforts. It has a joint."""
+    opening, length = _joint_names(names)
+    position, velocity, effort = values
+    parts = _OPENING, _stamp(stamp_ns), opening, position.tobytes(), length, velocity.tobytes(), length
+    return b"".join((*parts, effort.tobytes()))
+
+
+@functools.cache
+def _joint_names(names: tuple[str, ...]) -> tuple[bytes, bytes]:
+    """What lies between the stamp and the positions, and what comes before each further array."""
+    count = _LENGTH.pack(len(names))
+    packed = _names(8, 4, "") + count + _names(20, 4, *names) + count
+    return packed + bytes(-len(packed) % 8), count + bytes(4)
 
 
 def stamped_grid(
@@ -48,7 +79,7 @@ def transforms(stamp_ns: int, frames: Iterable[tuple[str, str, Iterable[float]]]
 
 
 def _stamp(time_ns: int) -> bytes:
-    return _STAMP.pack(*divmod(time_ns, 1_000_000_000))
+    return _STAMP.pack(*divmod(time_ns, _NS_PER_S))
 
 
 @functools.cache

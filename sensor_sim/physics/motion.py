@@ -172,18 +172,24 @@ class Motion:
         _mounts_at(self._ring, *self._places, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
         return states
 
+    def mounts_in_time(self, times_ns: Array, bodies: Ids, poses_in_body: Poses) -> BodyStates:
+        """`mounts_at` for each time, one after another along the first axis."""
+        states = np.empty((len(times_ns) * self._ring.shape[2], len(bodies), STATE_SIZE))
+        _mounts_in_time(self._ring, *self._places, self.step_ns, self.start_ns, times_ns, bodies, poses_in_body, states)
+        return states
+
     def mean_inertial(
         self,
         jump_ns: Array,
         gravity: Array,
-        time_ns: int,
+        times_ns: Array,
         windows_ns: Array,
         bodies: Array,
         poses_in_body: Array,
         specific_force: Array,
         angular_velocity: Array,
     ) -> None:
-        """Fill two (envs, mounts, 3) arrays, in the mounts' frames, with the means over windows that end at `time_ns`.
+        """Fill two (times × envs, mounts, 3) arrays, in the mounts' frames, with the means over windows that end then.
 
         A window stops at the environment's last jump. An empty one gives the value of the step that ends at or
         contains the time or, at the jump itself, of the step that starts there.
@@ -193,7 +199,7 @@ class Motion:
         """
         mounts, out = (windows_ns, bodies, poses_in_body), (specific_force, angular_velocity)
         ring = self._ring, *self._places
-        _mean_inertial(*ring, self.step_ns, self.start_ns, jump_ns, gravity, time_ns, *mounts, *out)
+        _mean_inertial(*ring, self.step_ns, self.start_ns, jump_ns, gravity, times_ns, *mounts, *out)
 
     def joints_at(self, time_ns: int) -> tuple[Coordinates, Coordinates]:
         """MuJoCo's `qpos` and `qvel`, each with a leading environment axis; exact for hinges and slides."""
@@ -327,6 +333,24 @@ def _mounts_at(
             store(state, ORIENTATION, orientation)
 
 
+@kernel(_nrt=False)
+def _mounts_in_time(
+    ring: Array,
+    columns: Array,
+    fixed_states: Array,
+    step_ns: int,
+    start_ns: int,
+    times_ns: Array,
+    bodies: Array,
+    poses_in_body: Array,
+    states: Array,
+) -> None:
+    envs = ring.shape[2]
+    for index, time_ns in enumerate(times_ns):
+        rows = states[index * envs : (index + 1) * envs]
+        _mounts_at(ring, columns, fixed_states, step_ns, time_ns - start_ns, bodies, poses_in_body, rows)
+
+
 @kernel
 def _coordinates_at(ring: Array, step_ns: int, elapsed_ns: int) -> Array:
     before, after, fraction = _bracket(len(ring), step_ns, elapsed_ns)
@@ -363,15 +387,16 @@ def _mean_inertial(
     start_ns: int,
     jump_ns: Array,
     gravity: Array,
-    time_ns: int,
+    times_ns: Array,
     windows_ns: Array,
     bodies: Array,
     poses_in_body: Array,
     specific_force: Array,
     angular_velocity: Array,
 ) -> None:
-    end_ns = time_ns - start_ns
-    for env in range(len(jump_ns)):
+    for row in range(len(times_ns) * len(jump_ns)):
+        time_ns, env = times_ns[row // len(jump_ns)], row % len(jump_ns)
+        end_ns = time_ns - start_ns
         for mount, body in enumerate(bodies):
             begin_ns = max(time_ns - windows_ns[mount], jump_ns[env]) - start_ns
             last = (end_ns - (time_ns > jump_ns[env])) // step_ns
@@ -389,5 +414,5 @@ def _mean_inertial(
                 )
                 force, spin = add(force, scale(step_force, weight)), add(spin, scale(step_spin, weight))
             mount_to_body = quaternion_at(poses_in_body[mount], ORIENTATION)
-            store(specific_force[env, mount], 0, unrotate(mount_to_body, force))
-            store(angular_velocity[env, mount], 0, unrotate(mount_to_body, spin))
+            store(specific_force[row, mount], 0, unrotate(mount_to_body, force))
+            store(angular_velocity[row, mount], 0, unrotate(mount_to_body, spin))

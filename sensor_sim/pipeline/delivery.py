@@ -1,4 +1,4 @@
-"""Samples on their way: which is due next, when each arrives, what became of it, and which are still held.
+"""Samples on their way: when each arrives, what became of it, and which are still held.
 
     available_k = max(capture_k + span + delay + jitter_k, available_(k-1))
     stamp_k     = capture_k + clock_offset + clock_drift * (capture_k - start)
@@ -13,10 +13,9 @@ With `rate: 20`, `capture_offset: 0.01` and `delay: 0.02`:
 import collections
 import copy
 import functools
-import heapq
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,90 +27,7 @@ from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.pipeline.schedule import NEVER_NS, to_ns
 from sensor_sim.world import World
 
-if TYPE_CHECKING:
-    from sensor_sim.pipeline.faults.course import FaultCourse
-    from sensor_sim.pipeline.sensor import Sensor
-
 _FATES = ("delivered", "dropped", "discarded", "skipped")
-
-
-class Timetable:
-    """Two queues by time: of the groups' next captures, and of the sensors that have a sample on its way."""
-
-    def __init__(
-        self,
-        world: World,
-        groups: Iterable[Group],
-        sensors: Mapping[str, "Sensor"],
-        course_of: Callable[[Group], "FaultCourse | None"],
-    ) -> None:
-        self._world, self._ranked = world, list(sensors.values())
-        ranks = {name: rank for rank, name in enumerate(sensors)}
-        # A debug view goes last, to show the markers of its own instant.
-        groups = sorted(groups, key=lambda group: group.model.shows_markers)
-        self._plans = [
-            (
-                [(column, ranks[name], sensors[name]) for column, name in enumerate(group.model.names)],
-                group.schedule.span_ns,
-                group.model.skippable,
-                course_of(group),
-            )
-            for group in groups
-        ]
-        self._captures = [
-            (next(ends_ns := group.schedule.ends_ns(group.next_index)), order, group, ends_ns)
-            for order, group in enumerate(groups)
-            if not group.schedule.is_on_demand
-        ]
-        self._deliveries = [
-            (sample.available_ns, rank)
-            for rank, each in enumerate(self._ranked)
-            for sample in each.delivery.pending
-            if sample.available_ns != NEVER_NS
-        ]
-        heapq.heapify(self._captures)
-        heapq.heapify(self._deliveries)
-
-    def steps_until_due(self, most: int) -> int:
-        """How many steps physics can take by itself before a capture ends or a sample arrives; from 1 to `most`."""
-        world = self._world
-        for queue in (self._captures, self._deliveries):
-            if queue:
-                most = min(most, -((world.time_ns - queue[0][0]) // world.step_ns))
-        return max(most, 1)
-
-    def advance(self, with_truth: bool) -> list["Sample"]:
-        """After physics has stepped: start the captures that have ended, and return the samples that have arrived."""
-        now_ns, captures, deliveries = self._world.time_ns, self._captures, self._deliveries
-        samples = []
-        while captures and captures[0][0] <= now_ns:
-            end_ns, order, group, later_ends_ns = captures[0]
-            members, span_ns, is_skippable, course = self._plans[order]
-            # A debug camera may be reading the markers of a sensor that nobody else wants.
-            wanted = [each.wanted or each.options.draw_debug for _, _, each in members] if is_skippable else ()
-            if course is not None and end_ns - span_ns >= course.next_ns:
-                queued = course.capture(end_ns - span_ns, wanted)
-                heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
-                for (_, rank, sensor), (arrivals_ns, truth) in zip(members, queued, strict=True):
-                    for available_ns in arrivals_ns:
-                        heapq.heappush(deliveries, (available_ns, rank))
-                    if with_truth and truth is not None and sensor.delivery.options.truth:
-                        samples.append(truth)
-                continue
-            capture = group.capture_next(end_ns - span_ns, wanted)
-            heapq.heapreplace(captures, (next(later_ends_ns), order, group, later_ends_ns))
-            for column, rank, sensor in members:
-                available_ns, truth = sensor.delivery.accept(capture, not wanted[column] if wanted else False)
-                heapq.heappush(deliveries, (available_ns, rank))
-                if with_truth and truth is not None and sensor.delivery.options.truth:
-                    samples.append(truth)
-        has_truth = bool(samples)
-        while deliveries and deliveries[0][0] <= now_ns:
-            if (sample := self._ranked[heapq.heappop(deliveries)[1]].delivery.deliver()) is not None:
-                samples.append(sample)
-        if has_truth:
-            samples.sort(key=lambda sample: sample.available_ns)
-        return samples
 
 
 class Sample:
@@ -260,41 +176,40 @@ class Delivery:
         gained_ns = round(self.options.clock_drift * (time_ns - self._world.start_ns)) + self._drift_correction_ns
         return time_ns + self._clock_offset_ns + gained_ns
 
-    def accept(self, capture: Capture, is_skipped: bool) -> tuple[int, Sample | None]:
-        """Queue a scheduled capture. Returns its availability time, and its truth if that is to be published."""
-        end_ns = capture.time_ns + capture.span_ns
-        # A lost sample takes its turn too, so that a loss moves no other.
-        available_ns = end_ns + self._delay_ns
-        if self._jitter_ns:
-            available_ns += round(keyed_random.uniform(self._jitter_seed, capture.index) * self._jitter_ns)
-        if available_ns > self._last_available_ns:
-            self._last_available_ns = available_ns
-        stamp_ns = end_ns if self._stamps_at_end else capture.time_ns
-        on_own_clock_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
-        sample = Sample(self._name, capture, self._column, on_own_clock_ns, self._last_available_ns)
-        self.pending.append(sample)
-        if self._drop_probability:
-            sample.dropped = self._dropped(capture.index)
-        if capture.span_ns or self._world.failures:
-            is_void = self._world.reset_ns > capture.time_ns
-            is_void[list(self._world.failures)] = True
-            if is_void.any():
-                self._discard(sample, is_void)
-        if is_skipped:
-            sample.is_skipped = True
-            return sample.available_ns, None
-        if sample.discarded is None and not self._needs_every_truth:
-            self._unheld_truth = capture
-            return sample.available_ns, None
-        if sample.discarded is not None and sample.discarded.all():
-            return sample.available_ns, None
-        truth = Sample(self._name, capture, self._column, stamp_ns, end_ns, True)
-        truth.lost = sample.discarded
-        self.truth.add(truth)
-        return sample.available_ns, truth
+    def accept(self, captures: Iterable[Capture], is_skipped: bool) -> list[Sample]:
+        """Queue scheduled captures. Returns the truths that were made of them."""
+        truths, world = [], self._world
+        for capture in captures:
+            end_ns = capture.time_ns + capture.span_ns
+            # A lost sample takes its turn too, so that a loss moves no other.
+            available_ns = end_ns + self._delay_ns
+            if self._jitter_ns:
+                available_ns += round(keyed_random.uniform(self._jitter_seed, capture.index) * self._jitter_ns)
+            if available_ns > self._last_available_ns:
+                self._last_available_ns = available_ns
+            stamp_ns = end_ns if self._stamps_at_end else capture.time_ns
+            on_own_clock_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
+            sample = Sample(self._name, capture, self._column, on_own_clock_ns, self._last_available_ns)
+            self.pending.append(sample)
+            if self._drop_probability:
+                sample.dropped = self._dropped(capture.index)
+            if capture.span_ns or world.failures:
+                is_void = world.reset_ns > capture.time_ns
+                is_void[list(world.failures)] |= world.has_failed_by(end_ns)
+                if is_void.any():
+                    self._discard(sample, is_void)
+            if is_skipped:
+                sample.is_skipped = True
+            elif sample.discarded is None and not self._needs_every_truth:
+                self._unheld_truth = capture
+            elif sample.discarded is None or not sample.discarded.all():
+                truths.append(truth := Sample(self._name, capture, self._column, stamp_ns, end_ns, True))
+                truth.lost = sample.discarded
+                self.truth.add(truth)
+        return truths
 
-    def accept_faulty(self, capture: Capture, is_skipped: bool, handling: Handling) -> tuple[list[int], Sample | None]:
-        """As `accept`, near a fault. Returns a time for each sample whose arrival has now been settled."""
+    def accept_faulty(self, capture: Capture, is_skipped: bool, handling: Handling) -> list[Sample]:
+        """As `accept`, near a fault."""
         # A sample that is to be overtaken waits at the end of the queue, with no time, until the next is captured.
         overtaken: list[Sample] = []
         while self.pending and self.pending[-1].available_ns == NEVER_NS:
@@ -303,7 +218,7 @@ class Delivery:
         self._delay_ns, self._jitter_ns = handling.delay_ns, handling.jitter_ns
         self._drop_probability = handling.drop_probability
         self._last_available_ns = max(self._last_available_ns, handling.not_before_ns)
-        available_ns, truth = self.accept(capture, is_skipped)
+        truths, available_ns = self.accept([capture], is_skipped), self._last_available_ns
         self._delay_ns, self._jitter_ns, self._drop_probability = usual
         samples = [self.pending.pop()]
         samples[0].capture = handling.shown
@@ -317,7 +232,7 @@ class Delivery:
         for sample in samples + overtaken:
             sample.available_ns = NEVER_NS if waits else available_ns
             self.pending.append(sample)
-        return [] if waits else [available_ns] * len(samples + overtaken), truth
+        return truths
 
     def _dropped(self, index: int) -> EnvMask:
         counters = np.full(len(self._drop_seeds), index)
@@ -332,24 +247,34 @@ class Delivery:
         if not sample.is_duplicate:
             self._tally[fate] += envs
 
-    def deliver(self) -> Sample | None:
-        """Take the oldest pending sample. Returns it, unless no environment gets it."""
-        sample = self.pending.popleft()
-        if sample.capture.job is not None:
-            sample.capture.wait()
-        if sample.dropped is None and sample.discarded is None and not sample.is_skipped:
-            self._delivered_everywhere += 1
-        else:
-            arrives = np.ones(self._world.n_envs, np.bool_) if sample.discarded is None else ~sample.discarded
-            if sample.dropped is not None:
-                self._count("dropped", sample, arrives & sample.dropped)
-                arrives &= ~sample.dropped
-            self._count("skipped" if sample.is_skipped else "delivered", sample, arrives)
-            if sample.is_skipped or not arrives.any():
-                return None
-            sample.lost = None if arrives.all() else ~arrives
-        self.delivered.add(sample)
-        return sample
+    def deliver(self, until_ns: int, arrived: list[Sample]) -> int:
+        """Add to `arrived` what some environment gets by then. Returns when the next sample is due."""
+        pending = self.pending
+        while pending:
+            if pending[0].available_ns > until_ns:
+                return pending[0].available_ns
+            sample = pending.popleft()
+            if sample.capture.job is not None:
+                sample.capture.wait()
+            if sample.dropped is None and sample.discarded is None and not sample.is_skipped:
+                self._delivered_everywhere += 1
+            elif not self._reaches_any(sample):
+                continue
+            self.delivered.add(sample)
+            arrived.append(sample)
+        return NEVER_NS
+
+    def _reaches_any(self, sample: Sample) -> bool:
+        """Count a sample's fate in each environment, and note in it where it is lost."""
+        arrives = np.ones(self._world.n_envs, np.bool_) if sample.discarded is None else ~sample.discarded
+        if sample.dropped is not None:
+            self._count("dropped", sample, arrives & sample.dropped)
+            arrives &= ~sample.dropped
+        self._count("skipped" if sample.is_skipped else "delivered", sample, arrives)
+        if sample.is_skipped or not arrives.any():
+            return False
+        sample.lost = None if arrives.all() else ~arrives
+        return True
 
     def capture_now(self) -> Capture:
         """A capture of the present state. It counts as a sample only for a sensor that has no others."""

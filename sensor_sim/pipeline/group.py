@@ -29,6 +29,7 @@ from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.readout import Readout
 from sensor_sim.plugin.registry import is_skipped, overrides
+from sensor_sim.plugin.stacked_state import StackedState
 from sensor_sim.plugin.state import Random, State
 from sensor_sim.world import World
 
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from sensor_sim.pipeline.variety.parts import Parts
 
 _Buffer = tuple[str, tuple[int, ...], Any]
-"""The name, shape and dtype of an array that a hook fills."""
+"""The name of an array that a hook fills, its shape after the first axis, and its dtype."""
 
 
 class EnvOptions(list[SensorOptions]):
@@ -54,6 +55,9 @@ class Capture:
     __slots__ = ("extras", "index", "job", "layout", "measured", "mounts", "options", "span_ns", "time_ns", "truth")
     truth: Fields
     measured: Fields
+    stack: "Capture | None" = None
+    """If it was taken with others: what holds them all, and has this one's environments from `first_row` on."""
+    first_row = 0
 
     def __init__(
         self, layout: Layout, options: list[SensorOptions], index: int, time_ns: int, span_ns: int, mounts: BodyStates
@@ -92,6 +96,30 @@ class Capture:
             if self.measured is not self.truth:
                 part.measured = {name: values[:, columns] for name, values in self.measured.items()}
         return part
+
+
+class StackedCapture(Capture):
+    """One of several captures that were taken together. Its arrays are cut out of theirs when first asked for."""
+
+    __slots__ = ("first_row", "n_envs", "stack")
+    stack: Capture
+
+    def __init__(self, stack: Capture, first_row: int, n_envs: int, index: int, time_ns: int) -> None:
+        self.stack, self.first_row, self.n_envs, self.index, self.time_ns = stack, first_row, n_envs, index, time_ns
+        self.layout, self.options, self.span_ns, self.job = stack.layout, stack.options, 0, None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("mounts", "extras", "truth", "measured"):
+            raise AttributeError(name)
+        stack, rows = self.stack, slice(self.first_row, self.first_row + self.n_envs)
+        if name == "mounts":
+            value = stack.mounts[rows]
+        elif name == "truth" and stack.truth is stack.measured:
+            value = self.measured
+        else:
+            value = {field: array[rows] for field, array in getattr(stack, name).items()}
+        setattr(self, name, value)
+        return value
 
 
 class Ingredients(NamedTuple):
@@ -192,7 +220,7 @@ class Group:
 
     def _prepare_stages(self) -> None:
         model, internal, returned = self.model, self._internal, self.layout
-        leading = (self._world.n_envs, len(self._bodies))
+        leading = (len(self._bodies),)
         passes_through = set(internal.fields) if internal.container and returned.container else set()
         self._buffers = [(name, leading + shape, dtype) for name, shape, dtype in internal.fields]
         projected = (field for field in returned.fields if field not in passes_through)
@@ -216,8 +244,36 @@ class Group:
         self._reads_out |= not self._errors.is_idle or bool(self.damages)
         length = model.timeline_length if self._responds else 0
         self._truth, self._measured = (Branch(side, self._internal, self._memory, length) for side in (True, False))
+        is_plain = not (length or self._gpu or self.context_types or self.schedule.span_ns or model.shows_markers)
+        self._can_stack = model.stacks_captures and is_plain and not (model.threaded or model.skippable)
         if self.parts is not None:
             self.parts.follow()
+
+    @property
+    def stacks(self) -> bool:
+        """Whether its captures and deliveries can wait for the end of a stretch."""
+        return self._can_stack and self.parts is None
+
+    def capture_stack(self, times_ns: list[int]) -> list[Capture]:
+        """Take the next scheduled captures, of the last stretch, in one pass of the stages."""
+        world, captures = self._world, list[Capture]()
+        while times_ns and (len(times_ns) == 1 or times_ns[0] - self._lookback_ns < world.last_jump_ns):
+            captures.append(self.capture_next(times_ns[0], ()))  # Each looks back at a jump in a way of its own.
+            times_ns = times_ns[1:]
+        if not times_ns:
+            return captures
+        first, n_envs = self.next_index, world.n_envs
+        state = StackedState(
+            np.array(times_ns), world, self._workers, self._bodies, self._mounts_in_links, self._seeds, self._dtype,
+            self._lookback_ns, first, times_ns[0], 0, self.schedule.period,
+        )  # fmt: skip
+        self._run(state, stack := Capture(self.layout, self.model.options, first, times_ns[0], 0, state.mounts))
+        self.next_index += len(times_ns)
+        self._last_capture_ns, self.is_stale = times_ns[-1], False
+        return captures + [
+            StackedCapture(stack, place * n_envs, n_envs, first + place, time_ns)
+            for place, time_ns in enumerate(times_ns)
+        ]
 
     def capture_next(self, time_ns: int, wanted: Sequence[bool]) -> Capture:
         """Start the next scheduled capture. `wanted` is empty, or says for each sensor whether it has a reader."""
@@ -290,9 +346,9 @@ class Group:
 
     def _run_stages(self, state: State) -> tuple[Fields, Fields]:
         """The truth and the measured value, in new arrays; the very same ones if the two cannot differ."""
-        truth = measured = self._allocate(self._buffers)
+        truth = measured = self._allocate(self._buffers, state)
         if self._one_pass:
-            measured = self._allocate(self._buffers)
+            measured = self._allocate(self._buffers, state)
             self._call("measure_both", state, self._for_hook(truth), self._for_hook(measured))
             self._check_written("measure_both", state, self._internal, truth, measured)
         else:
@@ -326,17 +382,17 @@ class Group:
         return truth, measured
 
     def _project(self, state: State, value: Fields, branch: Branch) -> Fields:
-        written = self._allocate(self._projected_buffers)
+        written = self._allocate(self._projected_buffers, state)
         out = {name: written[name] if name in written else value[name] for name, _, _ in self.layout.fields}
         self._call("project", state, self._for_hook(value), self._for_projection(out), branch)
         self._check_written("project", state, self.layout, out if self.layout.lengths else written)
         return out
 
-    def _allocate(self, buffers: list[_Buffer]) -> Fields:
-        empty = self._empty
+    def _allocate(self, buffers: list[_Buffer], state: State) -> Fields:
+        empty, rows = self._empty, state.mounts.shape[:1]
         arrays: Fields = {}
         for name, shape, dtype in buffers:  # A comprehension is a further call in Python 3.11.
-            arrays[name] = empty(shape, dtype)
+            arrays[name] = empty(rows + shape, dtype)
         if self._is_checking:
             hook_checks.mark_unwritten(arrays)
         return arrays
@@ -358,7 +414,8 @@ class Group:
                 raise self._fault(hook, fault)
 
     def _fault(self, hook: str, what: str) -> SimulationError:
-        shapes, model = ", ".join(f"{name} {shape}" for name, shape, _ in self._buffers), self.model
+        model = self.model
+        shapes = ", ".join(f"{name} {(model.n_envs, *shape)}" for name, shape, _ in self._buffers)
         return SimulationError(f"{type(model).__name__}.{hook} {what} (sensors: {', '.join(model.names)}; {shapes})")
 
     def settle(self) -> None:

@@ -1,6 +1,7 @@
 """A sensor's outputs, and its samples as their messages."""
 
-from collections.abc import Container, Iterator
+import itertools
+from collections.abc import Container, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -12,9 +13,11 @@ from sensor_sim.compute.spatial import POSE_SIZE
 from sensor_sim.messages import markers
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.frames import SensorFrames
-from sensor_sim.pipeline.group import Group
+from sensor_sim.pipeline.group import Capture, Group
 from sensor_sim.plugin.layout import on_host
-from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.model import SensorModel
+from sensor_sim.plugin.outgoing import Outgoing, OutgoingStack
+from sensor_sim.plugin.registry import overrides
 from sensor_sim.world import World
 
 _TRUTH = "truth/"
@@ -64,15 +67,18 @@ class Encoder:
             if namespace and topic[0] not in "/~":
                 topic = f"{namespace}/{topic}"
             self.outputs[output] = Output(topic, message_type, output in latched)
+        hooks = [overrides(type(model), SensorModel, hook) for hook in ("encode_stack", "encode")]
+        self._encodes_stacks = hooks == [True, False] and not (group.layout.gpu or group.layout.lengths)
         self._marker_stride = max(1, int(np.ceil(1 / (_MARKER_RATE * model.period) - 1e-9))) if options.rate != 0 else 1
+
+    def _name_frames(self, options: Any, dropped_prefix: str) -> None:
+        if options is not self._named_options or dropped_prefix != self._dropped_prefix:
+            self._named_options, self._dropped_prefix = options, dropped_prefix
+            self._named = self.frames.named(options).without_prefix(dropped_prefix)
 
     def outgoing(self, sample: Sample, env: int, dropped_prefix: str = "") -> Outgoing:
         capture, column = sample.capture, self._column
-        if (
-            options := capture.options_in(env)[column]
-        ) is not self._named_options or dropped_prefix != self._dropped_prefix:
-            self._named_options, self._dropped_prefix = options, dropped_prefix
-            self._named = self.frames.named(options).without_prefix(dropped_prefix)
+        self._name_frames(capture.options_in(env)[column], dropped_prefix)
         return Outgoing(
             _own_arrays(sample, env),
             self._named.options,
@@ -85,30 +91,57 @@ class Encoder:
             capture.extras and {name: array[env, column] for name, array in capture.extras.items()},
         )
 
+    def _outgoing_stack(self, samples: list[Sample], env: int, dropped_prefix: str) -> OutgoingStack:
+        """They were taken together."""
+        first, column = samples[0], self._column
+        stack = _stack_of(first)
+        self._name_frames(stack.options_in(env)[column], dropped_prefix)
+        rows = [sample.capture.first_row + env for sample in samples]
+        chosen = slice(rows[0], rows[0] + 1) if len(rows) == 1 else np.array(rows)
+        arrays = {name: array[chosen, column] for name, array in stack.fields(first.is_truth).items()}
+        data = SimpleNamespace(**arrays) if stack.layout.container else arrays["data"]
+        stamps_ns = [sample.stamp_ns for sample in samples]
+        return OutgoingStack(data, self._named.options, column, stamps_ns, self._named.frame_id, first.is_truth)
+
     def encode(
         self, sample: Sample, env: int, chosen: Container[str], dropped_prefix: str = ""
     ) -> Iterator[tuple[Output, bytes]]:
         """One environment's messages, for the chosen outputs and with a prefix left off their frames. None if lost."""
-        if sample.lost is not None and sample.lost[env]:
-            return
+        if sample.lost is None or not sample.lost[env]:
+            (encoded,) = self.encode_all([sample], env, chosen, dropped_prefix)
+            yield from ((self.outputs[output], payload) for output, payload in encoded)
+
+    def encode_all(
+        self, samples: Sequence[Sample], env: int, chosen: Container[str], dropped_prefix: str
+    ) -> list[Sequence[tuple[str, bytes]]]:
+        """For each sample, its outputs' names and messages. None of them is lost, and either all are truths or none."""
+        model, prefix = self._model_in(env), _TRUTH * samples[0].is_truth
+        outputs = [own for own in self._own_outputs if prefix + own in chosen]
+        encoded: list[Any] = []
+        if self._encodes_stacks and outputs:
+            for _, together in itertools.groupby(samples, _stack_of):
+                stack = self._outgoing_stack(list(together), env, dropped_prefix)
+                columns = [zip(itertools.repeat(prefix + own), _encode_stack(model, own, stack)) for own in outputs]
+                encoded += zip(*columns, strict=True)
+        else:
+            for sample in samples:
+                outgoing = self.outgoing(sample, env, dropped_prefix) if outputs else None
+                payloads = [(prefix + own, _encode_one(model, own, outgoing)) for own in outputs]
+                encoded.append([each for each in payloads if each[1] is not None])
+        if not prefix and ("timing" in chosen or "markers" in chosen):
+            for place, sample in enumerate(samples):
+                encoded[place] = [*encoded[place], *self._about(sample, env, chosen, dropped_prefix)]
+        return encoded
+
+    def _about(
+        self, sample: Sample, env: int, chosen: Container[str], dropped_prefix: str
+    ) -> Iterator[tuple[str, bytes]]:
         outgoing = self.outgoing(sample, env, dropped_prefix)
-        for own in self._own_outputs:
-            if (output := _TRUTH + own if sample.is_truth else own) in chosen:
-                try:
-                    message = self._model_in(env).encode(own, outgoing)
-                    payload = message if message is None or isinstance(message, bytes) else messages.serialize(message)
-                except Exception as error:
-                    raise SimulationError(
-                        f"{type(self._model).__name__}.encode failed on {own!r}: {error!r}"
-                    ) from error
-                if payload is not None:
-                    yield self.outputs[output], payload
-        if sample.is_truth:
-            return
-        if "timing" in chosen:
-            yield self.outputs["timing"], messages.serialize(_timing(sample, outgoing))
-        if "markers" in chosen and sample.index % self._marker_stride == 0:
-            yield self._markers(self._model_in(env).markers(outgoing), sample.capture_ns, outgoing.frame_id)
+        if "timing" in chosen and "timing" in self.outputs:
+            yield "timing", messages.serialize(_timing(sample, outgoing))
+        if "markers" in chosen and "markers" in self.outputs and sample.index % self._marker_stride == 0:
+            shapes = self._model_in(env).markers(outgoing)
+            yield "markers", self._markers(shapes, sample.capture_ns, outgoing.frame_id)[1]
 
     def latched(self, env: int = 0) -> list[tuple[Output, bytes]]:
         """The messages that are published once."""
@@ -124,6 +157,28 @@ class Encoder:
         """Stamped on the true clock, so that TF puts them where the sensor was."""
         array = markers.marker_array(shapes, messages.header(time_ns, frame_id), self.frames.asked_frame)
         return self.outputs["markers"], messages.serialize(array)
+
+
+def _stack_of(sample: Sample) -> Capture:
+    return sample.capture.stack or sample.capture
+
+
+def _encode_one(model: SensorModel[Any], output: str, sample: Any) -> bytes | None:
+    try:
+        message = model.encode(output, sample)
+        return message if message is None or isinstance(message, bytes) else messages.serialize(message)
+    except Exception as error:
+        raise SimulationError(f"{type(model).__name__}.encode failed on {output!r}: {error!r}") from error
+
+
+def _encode_stack(model: SensorModel[Any], output: str, samples: OutgoingStack) -> Sequence[bytes]:
+    try:
+        payloads = model.encode_stack(output, samples)
+        if len(payloads) != len(samples.stamps_ns):
+            raise ValueError(f"it gave {len(payloads)} messages for {len(samples.stamps_ns)} samples")
+    except Exception as error:
+        raise SimulationError(f"{type(model).__name__}.encode_stack failed on {output!r}: {error!r}") from error
+    return payloads
 
 
 def _own_arrays(sample: Sample, env: int) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -21,7 +21,7 @@ from sensor_sim.plugin.context import Context, ContextT
 from sensor_sim.plugin.layout import Shape
 from sensor_sim.plugin.memory import BodyUse, Memory
 from sensor_sim.plugin.options import SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing, generic_array
+from sensor_sim.plugin.outgoing import Outgoing, OutgoingStack, generic_array, stack_of_one
 from sensor_sim.plugin.readout import Readout
 from sensor_sim.plugin.state import Random, State
 from sensor_sim.plugin.world import ReadOnlyWorld
@@ -82,11 +82,15 @@ class SensorModel(Generic[OptionsT]):
     """Whether to check that the hooks wrote their output at every capture, or only at the first."""
     uses_numpy: ClassVar[bool] = False
     """Whether the stages are handed NumPy arrays in place of tensors, which saves microseconds before a kernel."""
+    stacks_captures: ClassVar[bool] = False
+    """Whether the stages can take several captures at once, after physics has passed them. The first axis then has the
+    environments of one capture after those of the capture before. A subclass does not inherit this."""
     shows_markers: bool = False
     """Set in `build` by a debug view, to be given `state.markers`."""
 
     def __init_subclass__(cls, name: str | None = None, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
+        cls.stacks_captures = vars(cls).get("stacks_captures", False)  # Its own hooks may know nothing of stacks.
         registry.admit(cls, SensorModel, name)
 
     def __init__(
@@ -247,7 +251,13 @@ class SensorModel(Generic[OptionsT]):
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message | bytes | None:
         """The message of one of `topics`: from `messages.build`, or as CDR bytes; None to publish nothing."""
+        if registry.overrides(type(self), SensorModel, "encode_stack"):
+            return self.encode_stack(output, stack_of_one(sample))[0]
         return generic_array(sample)
+
+    def encode_stack(self, output: str, samples: OutgoingStack) -> Sequence[bytes]:
+        """In place of `encode`, and faster for small messages: the CDR bytes of each of several samples."""
+        raise NotImplementedError
 
     def latched(self, sensor_index: int) -> dict[str, messages.Message]:
         """Messages to publish once and keep for late subscribers, by their names under `/NAME/`."""

@@ -1,7 +1,8 @@
 """A sample on its way into a message."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,32 @@ class Outgoing:
     def header(self, frame_suffix: str = "") -> messages.Message:
         """A std_msgs/Header in the mount's frame, or in the one of the model's `frames` that has this suffix."""
         return messages.header(self.stamp_ns, self.options.frame_name(self.frame_id, frame_suffix))
+
+
+@dataclasses.dataclass(slots=True)
+class OutgoingStack:
+    """Several samples of one sensor in one environment, as `SensorModel.encode_stack` sees them."""
+
+    data: Any
+    """As in an `Outgoing`, with a first axis of samples."""
+    options: Any
+    """The sensor's options as they were at these captures."""
+    sensor_index: int
+    """The sensor's place in its model's `options`."""
+    stamps_ns: Sequence[int]
+    """The time for each one's header."""
+    frame_id: str
+    """The mount's TF frame."""
+    is_truth: bool
+    """Whether these are the truth, and not the measured values."""
+
+
+def stack_of_one(sample: Outgoing) -> OutgoingStack:
+    if isinstance(sample.data, np.ndarray):
+        data: Any = sample.data[None]
+    else:
+        data = SimpleNamespace(**{name: array[None] for name, array in vars(sample.data).items()})
+    return OutgoingStack(data, sample.options, sample.sensor_index, [sample.stamp_ns], sample.frame_id, sample.is_truth)
 
 
 def generic_array(sample: Outgoing) -> messages.Message:

@@ -39,7 +39,7 @@ class _Errors(NamedTuple):
     unstable: Array
     """The same for the Gauss-Markov bias, in its standard deviations. It is NaN until the first capture."""
     wander: Array
-    """What those two add to this capture, with no elements if neither has any."""
+    """What those two add to each row of the captures under way, with no elements if neither has any."""
     drawn_bias: Array
     """(envs, sensors) seeds."""
     bounds: tuple[float, float] | None
@@ -98,8 +98,11 @@ class Readout:
     def advance(self, state: State) -> None:
         """Take the wandering biases' step, which a skipped capture must too."""
         for name, field in self._fields.items():
-            if field.wander.size:
-                biases = field.walk, field.unstable, field.wander
+            if (wander := field.wander).size:
+                if len(wander) != len(state.mounts):
+                    wander = np.empty((len(state.mounts), *wander.shape[1:]))
+                    self._fields[name] = field._replace(wander=wander)
+                biases = field.walk, field.unstable, wander
                 _wander(*biases, field.settings, *state.seed_parts(f"walk {name}"), state.dt)
 
     def apply(self, state: State, value: Any) -> None:
@@ -107,7 +110,7 @@ class Readout:
         self.advance(state)
         arrays = vars(value) if isinstance(value, SimpleNamespace) else self._arrays_of(value)
         for name, (settings, _, _, wander, drawn_bias, bounds) in self._fields.items():
-            values = arrays[name].reshape(*drawn_bias.shape, -1)
+            values = arrays[name].reshape(*state.mounts.shape[:2], -1)
             low, high = bounds or (-math.inf, math.inf)
             arguments, stage = (values, settings, wander, drawn_bias), f"noise {name}"
             if self.gpu:
@@ -117,7 +120,7 @@ class Readout:
                 and settings.shape[1] == 1
                 and not (wander.size or settings[..., _BIAS_SIGMA].any())
             ):
-                runs = math.prod(drawn_bias.shape) * -(-values.shape[2] // _RUN)
+                runs = math.prod(values.shape[:2]) * -(-values.shape[2] // _RUN)
                 seeds = state.random.seeds(stage)
                 task = functools.partial(_read_out_runs, values, settings, seeds, low, high, coarse_quantiles(), runs)
                 state.parallel(task, -(-runs // _RUNS_A_TASK))
@@ -134,6 +137,8 @@ class Readout:
     def write_bias(self, name: str, out: Array) -> None:
         """Fill `out`, shaped as the field, with its present bias: the constant, the drawn part and what wanders."""
         if field := self._fields.get(name):
+            if field.wander.size and len(field.wander) != len(out):
+                raise ValueError("a model that stacks captures must apply the error keys before it asks for their bias")
             _write_bias(out.reshape(*out.shape[:2], -1), field.settings, field.wander, field.drawn_bias)
         else:
             out[...] = 0
@@ -180,9 +185,10 @@ def _wander(
     dt: float,
 ) -> None:
     elements = wander.shape[2]
-    for env in range(wander.shape[0]):
+    for row in range(wander.shape[0]):
+        capture, env = divmod(row, len(seeds))
         for sensor in range(wander.shape[1]):
-            seed = derive(derive(seeds[env, sensor], stage), counter)
+            seed = derive(derive(seeds[env, sensor], stage), counter + capture)
             for element in range(elements):
                 at, setting, total = (env, sensor, element), settings[sensor, element % settings.shape[1]], 0.0
                 if setting[_WALK]:
@@ -192,7 +198,7 @@ def _wander(
                     draw = normal(seed, elements + element)
                     unstable[at] = _gauss_markov(unstable[at], dt / setting[_CORRELATION_TIME], draw)
                     total += setting[_INSTABILITY] * unstable[at]
-                wander[at] = total
+                wander[row, sensor, element] = total
 
 
 @kernel(**INLINE)
@@ -210,13 +216,13 @@ def _bias(constant: float, sigma: float, seed: np.uint64, walked: float, element
 
 @kernel(_nrt=False)
 def _write_bias(out: Array, settings: Array, wander: Array, bias_seeds: Array) -> None:
-    for env in range(out.shape[0]):
+    for row in range(out.shape[0]):
         for sensor in range(out.shape[1]):
             for element in range(out.shape[2]):
                 setting = settings[sensor, element % settings.shape[1]]
-                walked = wander[env, sensor, element] if wander.shape[2] else 0.0
-                seed = bias_seeds[env, sensor]
-                out[env, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], seed, walked, element)
+                walked = wander[row, sensor, element] if wander.shape[2] else 0.0
+                seed = bias_seeds[row % len(bias_seeds), sensor]
+                out[row, sensor, element] = _bias(setting[_BIAS], setting[_BIAS_SIGMA], seed, walked, element)
 
 
 @kernel(_nrt=False)
@@ -233,14 +239,15 @@ def _read_out(
 ) -> None:
     """`low` and `high` are finite for an integer dtype alone."""
     channels, wanders = settings.shape[1], wander.shape[2] > 0
-    for env in range(values.shape[0]):
+    for row in range(values.shape[0]):
+        capture, env = divmod(row, len(bias_seeds))
         for sensor in range(values.shape[1]):
-            seeds = bias_seeds[env, sensor], derive(derive(sensor_seeds[env, sensor], stage), counter)
+            seeds = bias_seeds[env, sensor], derive(derive(sensor_seeds[env, sensor], stage), counter + capture)
             for channel in range(channels):
                 errors = _errors_of(settings[sensor, channel])
                 for element in range(channel, values.shape[2], channels):
-                    value, walked = values[env, sensor, element], wander[env, sensor, element] if wanders else 0.0
-                    values[env, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
+                    value, walked = values[row, sensor, element], wander[row, sensor, element] if wanders else 0.0
+                    values[row, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
 
 
 @kernel

@@ -32,7 +32,7 @@ from sensor_sim.compute.spatial import (
 from sensor_sim.compute.tensors import torch
 from sensor_sim.compute.workers import Workers
 from sensor_sim.messages.markers import Marker
-from sensor_sim.physics.forces import Contacts
+from sensor_sim.physics.forces import Contacts, StepForces
 from sensor_sim.physics.motion import ARRIVED, DEPARTED
 from sensor_sim.plugin.context import Context
 from sensor_sim.world import World
@@ -92,6 +92,8 @@ class State:
     contexts: Mapping[type[Context], Any] = {}
     """What `shared` looks up."""
     _bodies: Array | None = None
+    _forces: StepForces | None = None
+    _is_detached = False
 
     def __init__(
         self,
@@ -108,7 +110,7 @@ class State:
         dt: float,
     ) -> None:
         self._world, self._workers = world, workers
-        self._motion, self._forces = world.motion, world.forces_at(time_ns + span_ns)
+        self._motion = world.motion
         self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
         self._dtype, self._lookback_ns = dtype, lookback_ns
         self.jump_ns: EnvTimes = world.jump_ns
@@ -123,8 +125,22 @@ class State:
         """How long the capture lasts; 0 on demand."""
         self.dt = dt
         """Seconds since the capture before."""
-        self.mounts: BodyStates = self._motion.mounts_at(time_ns, self._links, self._mounts_in_links)
+        self.mounts: BodyStates = self._find_mounts()
         """(envs, sensors, 13): position, quaternion, linear and angular velocity."""
+
+    def _find_mounts(self) -> BodyStates:
+        return self._motion.mounts_at(self.time_ns, self._links, self._mounts_in_links)
+
+    def _find_forces(self) -> StepForces | None:
+        return None if self._is_detached else self._world.forces_at(self.time_ns + self.span_ns)
+
+    def _capture_times(self) -> Array:
+        return np.array((self.time_ns,))
+
+    @property
+    def times_ns(self) -> Array:
+        """(envs,): the capture time of each row. They differ only for a model that `stacks_captures`."""
+        return self._capture_times().repeat(self._world.n_envs)
 
     @cached_property
     def position(self) -> MountVectors:
@@ -164,15 +180,15 @@ class State:
         The windows end at the capture, and must lie within the model's `lookback`. Each stops at a reset, and where
         its own link was moved by setting the state.
         """
-        mean, gravity, time_ns = self._motion.mean_inertial, self._world.gravity, self.time_ns
+        mean, gravity, times_ns = self._motion.mean_inertial, self._world.gravity, self._capture_times()
         links, poses = self._links, self._mounts_in_links
-        if self._last_jump_ns <= time_ns - self._lookback_ns:
-            mean(self.jump_ns, gravity, time_ns, windows_ns, links, poses, specific_force, angular_velocity)
+        if self._last_jump_ns <= self.time_ns - self._lookback_ns:
+            mean(self.jump_ns, gravity, times_ns, windows_ns, links, poses, specific_force, angular_velocity)
             return
         for sensor, body in enumerate(links):
             force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
             one = slice(sensor, sensor + 1)
-            mean(self._jumps_of(body), gravity, time_ns, windows_ns[one], links[one], poses[one], force, spin)
+            mean(self._jumps_of(body), gravity, times_ns, windows_ns[one], links[one], poses[one], force, spin)
             specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
 
     def _jumps_of(self, body: int) -> Array:
@@ -233,17 +249,21 @@ class State:
     @property
     def contacts(self) -> Contacts:
         """Those of the step that ends at or contains the capture's end."""
-        if self._forces is None:
+        forces = self._forces = self._forces or self._find_forces()
+        if forces is None:
             raise AttributeError("contacts are kept only for a model with `needs_forces = True`")
-        return self._forces.contacts
+        return forces.contacts
 
     @property
     def contact_age(self) -> Array:
         """(envs,) seconds from the poses at which the solver found `contacts` to the capture time."""
+        return self._contact_age(self.time_ns)
+
+    def _contact_age(self, time_ns: Any) -> Array:
         world = self._world
-        end_ns = self.time_ns + self.span_ns
+        end_ns = time_ns + self.span_ns
         step_end_ns = end_ns + (world.start_ns - end_ns) % world.step_ns + world.step_ns * (self.jump_ns == end_ns)
-        return (self.time_ns - step_end_ns) * 1e-9 + world.blueprint.substep_s
+        return (time_ns - step_end_ns) * 1e-9 + world.blueprint.substep_s
 
     @property
     def wrenches(self) -> Array:
@@ -256,9 +276,10 @@ class State:
         return self._joint_forces().efforts
 
     def _joint_forces(self) -> Any:
-        if self._forces is None or not self._forces.wrenches.shape[1]:
+        forces = self._forces = self._forces or self._find_forces()
+        if forces is None or not forces.wrenches.shape[1]:
             raise AttributeError("wrenches and efforts are kept only for a model with `needs_wrenches = True`")
-        return self._forces
+        return forces
 
     @cached_property
     def random(self) -> Random:
@@ -290,4 +311,5 @@ class State:
         # One nanosecond more reaches the step that ends at the capture.
         self._motion = self._motion.excerpt(self.time_ns - self._lookback_ns - 1, self.time_ns + self.span_ns)
         self.jump_ns, self._reset_ns = self.jump_ns.copy(), self._reset_ns.copy()
-        self._forces = self._forces.select(np.copy) if self._forces and with_forces else None
+        forces = self._find_forces() if with_forces else None
+        self._forces, self._is_detached = forces.select(np.copy) if forces else None, True

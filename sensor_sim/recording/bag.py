@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import Self
 
@@ -53,7 +54,7 @@ class BagWriter:
         self.path, self._process = path, os.getpid()
         self._files = BagFiles(path, custom_data, version, compression=compression)
         self._channels: dict[tuple[str, str], int] = {}
-        self._waiting: deque[Message] = deque()
+        self._waiting: deque[tuple[Sequence[Message], int]] = deque()
         self._bytes_accepted = self._bytes_written = 0  # Each is changed by one thread only.
         self._failure: Exception | None = None
         self._closing = threading.Event()
@@ -65,8 +66,10 @@ class BagWriter:
         """A topic enters the bag with its first message, whenever that comes."""
         if os.getpid() != self._process:
             raise SimulationError(f"this process was forked, and the writer of {self.path} stayed in its parent")
-        self._waiting.extend(messages)
-        self._bytes_accepted += sum(len(data) for _, _, data in messages)
+        if messages:
+            size = sum(map(len, map(itemgetter(2), messages)))
+            self._waiting.append((tuple(messages), size))
+            self._bytes_accepted += size
         while self._bytes_accepted - self._bytes_written > _MOST_BYTES_WAITING and self._failure is None:
             time.sleep(_WAKE_PERIOD / 10)
         if self._failure is not None:
@@ -95,9 +98,9 @@ class BagWriter:
             while True:
                 is_last_round = self._closing.wait(_WAKE_PERIOD)
                 for _ in range(len(self._waiting)):
-                    time_ns, topic, data = self._waiting.popleft()
-                    self._files.write(self._channel(topic), time_ns, data)
-                    self._bytes_written += len(data)
+                    messages, size = self._waiting.popleft()
+                    self._write_now(messages)
+                    self._bytes_written += size
                 if is_last_round:
                     self._files.close()
                     return
@@ -108,6 +111,10 @@ class BagWriter:
             self._failure = error
             with contextlib.suppress(OSError):
                 self._files.abandon()
+
+    def _write_now(self, messages: Sequence[Message]) -> None:
+        channels = {topic: self._channel(topic) for topic in dict.fromkeys(map(itemgetter(1), messages))}
+        self._files.write_all([(channels[topic], time_ns, data, time_ns) for time_ns, topic, data in messages])
 
     def _channel(self, topic: Topic) -> int:
         """A topic that comes back with the same name and type goes on where it ended, with its first QoS."""

@@ -12,6 +12,7 @@ from rosbags.interfaces import Qos
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.rosbags_internals import dump_qos
+from sensor_sim.recording.mcap_internals import add_messages
 
 METADATA_FILE = "metadata.yaml"
 LATEST_VERSION = 9
@@ -78,9 +79,14 @@ class BagFiles:
         return channel
 
     def write(self, channel: int, time_ns: int, data: bytes, publish_ns: int | None = None) -> None:
-        self._writer.add_message(channel, time_ns, data, time_ns if publish_ns is None else publish_ns)
-        self.counts[channel] += 1
-        self._first_ns, self._last_ns = min(self._first_ns, time_ns), max(self._last_ns, time_ns)
+        self.write_all([(channel, time_ns, data, time_ns if publish_ns is None else publish_ns)])
+
+    def write_all(self, messages: Sequence[tuple[int, int, bytes, int]]) -> None:
+        """Each has its channel, its time, its bytes and the time at which it was published. There is at least one."""
+        add_messages(self._writer, messages)
+        channels, times_ns, _, _ = zip(*messages, strict=True)
+        self.counts.update(channels)
+        self._first_ns, self._last_ns = min(self._first_ns, *times_ns), max(self._last_ns, *times_ns)
 
     def flush(self) -> None:
         """End the chunk, and hand it to the operating system."""

@@ -110,9 +110,6 @@ class _BagListener:
     def before_change(self) -> None:
         self._write(Stream.changes)
 
-    def next_due_ns(self) -> int:
-        return next(iter(self._bags)).next_due_ns  # All environments have the same schedules.
-
     def after_steps(self, samples: Sequence[Sample]) -> None:
         self._write(lambda stream: stream.after_steps(samples))
 

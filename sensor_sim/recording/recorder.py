@@ -21,5 +21,7 @@ def record(stream: Stream, path: Path) -> None:
     """Run as fast as possible, until the stream is over or a stop signal arrives. The bag is whole either way."""
     with stop_signal.deferred(), open_bag(path, stream) as bag:
         bag.write(stream.changes())
-        while not (stream.is_over or stop_signal.received):
-            bag.write(stream.step())
+        for messages in stream.run():
+            bag.write(messages)
+            if stop_signal.received:
+                break

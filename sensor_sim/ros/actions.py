@@ -48,11 +48,13 @@ class RobotActions:
             self._check_hardware(commands.namespace)
         if self._servers or self._set.hardware_topics:
             runner.watchers.append(self._set.update)
+            runner.deadlines.append(self._set.next_check_ns)
 
     def close(self, reason: str = "the robot was deleted") -> None:
         """Abort the goals, and take the servers away. It needs no joint to exist any more."""
         if self._set.update in self._runner.watchers:
             self._runner.watchers.remove(self._set.update)
+            self._runner.deadlines.remove(self._set.next_check_ns)
         timer, self._timer = self._timer, None
         if timer:
             timer.cancel()

@@ -1,5 +1,6 @@
 """The node's loop: serve requests, step, wait for each message's time, publish."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -55,7 +56,9 @@ class Runner:
         self._diagnostics = Diagnostics(node, self.simulation)
         self._next_poll = 0.0
         self.watchers: list[Callable[[], None]] = []
-        """Each is called after every step and every request, once their messages are out."""
+        """Each is called after every stretch of steps and every request, once their messages are out."""
+        self.deadlines: list[Callable[[], int]] = []
+        """Each gives a time at which a stretch must end, for a watcher."""
 
     def run(self) -> None:
         """Until the stream is over or a stop signal arrives. The bag is whole however it ends."""
@@ -67,7 +70,7 @@ class Runner:
                 if self._lacks_subscribers() or self.is_paused:
                     self._idle()
                 else:
-                    self._advance()
+                    self._advance(sys.maxsize)
                 self.requests.serve(self._perform)
                 self._refusals.log_repeats()
         finally:
@@ -84,7 +87,7 @@ class Runner:
                 raise ConfigError(f"the run ended after {done} of {count} steps")
             if self.requests.is_pressing():
                 raise ConfigError(f"another call stopped the stepping after {done} of {count} steps")
-            done += self._advance()
+            done += self._advance(count - done)
 
     def prepare_to_step(self) -> None:
         """A controller's call can arrive before its subscriptions have been discovered."""
@@ -145,16 +148,19 @@ class Runner:
         self._next_poll = 0.0
         self.pacer.restart()
 
-    def _advance(self) -> bool:
-        """Take a step, unless a request or a stop signal comes before its time. Returns whether it did."""
+    def _advance(self, most: int = 1) -> int:
+        """Step to the next message, unless a request or a stop signal comes first. Returns how many steps it took."""
         if (now := time.monotonic()) >= self._next_poll:
             self._next_poll = now + _SUBSCRIBER_POLL
             if self._bag is None:
                 self.stream.select([each for each in self.stream.topics if self._is_read(each)])
             self._diagnostics.update(None if self.is_paused else self.pacer.real_time_factor)
-        if is_due := self.pacer.wait_until(self.simulation.time_ns):
-            self._deliver(self.stream.step(), is_paced=True)
-        return is_due
+        start_ns, step_ns = self.simulation.time_ns, self.simulation.step_ns
+        if not self.pacer.wait_until(start_ns):
+            return 0
+        most = min([most, *(-((start_ns - deadline()) // step_ns) for deadline in self.deadlines)])
+        self._deliver(self.stream.step(most), is_paced=True)
+        return (self.simulation.time_ns - start_ns) // step_ns
 
     def _follow_topics(self) -> None:
         self._topics = self.stream.topics

@@ -14,6 +14,7 @@ from sensor_sim.plugin import (
     NonNegative,
     OneOrMany,
     Outgoing,
+    OutgoingStack,
     SensorModel,
     SensorOptions,
     State,
@@ -67,6 +68,7 @@ class Contact(_LinkContacts[ContactOptions], name="contact"):
     """The number of the solver's contact points on the link, and whether it exceeds a threshold."""
 
     dtype: ClassVar[Any] = {"in_contact": np.bool_, "count": np.int32}
+    stacks_captures = True
 
     @classmethod
     def shape(cls, options: ContactOptions) -> Any:
@@ -103,6 +105,8 @@ class ContactForceOptions(_LinkContactOptions):
 class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
     """The sum of the solver's contact forces on the link, in the mount's frame."""
 
+    stacks_captures = True
+
     @classmethod
     def shape(cls, options: ContactForceOptions) -> tuple[int, ...]:
         return (3,)
@@ -133,8 +137,8 @@ class ContactForce(_LinkContacts[ContactForceOptions], name="contact_force"):
     def topics(cls, options: ContactForceOptions) -> dict[str, str]:
         return {"force": "geometry_msgs/msg/Vector3Stamped"}
 
-    def encode(self, output: str, sample: Outgoing) -> bytes:
-        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, sample.data.tolist())
+    def encode_stack(self, output: str, samples: OutgoingStack) -> list[bytes]:
+        return flat.stamped_rows(samples.stamps_ns, samples.frame_id, samples.data)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         return markers.frame(0.03) + markers.arrows((0, 0, 0), 0.01 * sample.data)

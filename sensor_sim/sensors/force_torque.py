@@ -19,7 +19,7 @@ from sensor_sim.compute.spatial import (
     vector_at,
 )
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin import ConfigError, ErrorOptions, Outgoing, SensorModel, SensorOptions, State
+from sensor_sim.plugin import ConfigError, ErrorOptions, Outgoing, OutgoingStack, SensorModel, SensorOptions, State
 
 _log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
     needs_wrenches = True
     checks_every_capture = False
     uses_numpy = True
+    stacks_captures = True
 
     @classmethod
     def shape(cls, options: ForceTorqueOptions) -> Any:
@@ -85,9 +86,8 @@ class ForceTorque(SensorModel[ForceTorqueOptions], name="force_torque"):
     def topics(cls, options: ForceTorqueOptions) -> dict[str, str]:
         return {"wrench": "geometry_msgs/msg/WrenchStamped"}
 
-    def encode(self, output: str, sample: Outgoing) -> bytes:
-        wrench = sample.data.force.tolist() + sample.data.torque.tolist()
-        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, wrench)
+    def encode_stack(self, output: str, samples: OutgoingStack) -> list[bytes]:
+        return flat.stamped_rows(samples.stamps_ns, samples.frame_id, samples.data.force, samples.data.torque)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         force = markers.arrows((0, 0, 0), 0.01 * sample.data.force)

@@ -24,6 +24,7 @@ from sensor_sim.plugin import (
     ErrorOptions,
     OneOrMany,
     Outgoing,
+    OutgoingStack,
     Positive,
     SensorModel,
     SensorOptions,
@@ -37,8 +38,8 @@ _QUANTITIES = {
     "magnetic_field": "magnetometer",
 }
 _BIASES = {"linear_acceleration": "accelerometer_bias", "angular_velocity": "gyroscope_bias"}
-_EXACT = np.zeros((3, 3))
-_NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)  # a covariance that starts with -1 flags it
+_EXACT = np.zeros(9)
+_NO_ORIENTATION = np.array([0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8])  # a covariance that starts with -1 flags it
 
 
 class TriadOptions(ErrorOptions):
@@ -112,6 +113,7 @@ class Imu(SensorModel[ImuOptions], name="imu"):
     timeline_length = 0
     checks_every_capture = False
     uses_numpy = True
+    stacks_captures = True
 
     @classmethod
     def shape(cls, options: ImuOptions) -> Any:
@@ -172,24 +174,23 @@ class Imu(SensorModel[ImuOptions], name="imu"):
         topics = {"data": "sensor_msgs/msg/Imu", "mag": "sensor_msgs/msg/MagneticField"}
         return topics | ({"bias": "geometry_msgs/msg/TwistStamped"} if options.publish_bias else {})
 
-    def encode(self, output: str, sample: Outgoing) -> bytes:
-        data, options = sample.data, sample.options
+    def encode_stack(self, output: str, samples: OutgoingStack) -> list[bytes]:
+        data, options = samples.data, samples.options
         if output == "bias":
-            values = data.accelerometer_bias.tolist() + data.gyroscope_bias.tolist()
+            fields = [data.accelerometer_bias, data.gyroscope_bias]
         elif output == "mag":
-            values = self._with_covariance("magnetic_field", sample)
+            fields = self._with_covariance("magnetic_field", samples)
         else:
-            values = list(_NO_ORIENTATION)
+            fields = [_NO_ORIENTATION]
             if options.orientation:
-                deviations = (0.0,) if sample.is_truth else options.orientation_noise
-                values = [*data.orientation.tolist(), *_diagonal_covariance(deviations)]
-            values += self._with_covariance("angular_velocity", sample)
-            values += self._with_covariance("linear_acceleration", sample)
-        return flat.stamped_doubles(sample.stamp_ns, sample.frame_id, values)
+                fields = [data.orientation, _EXACT if samples.is_truth else _diagonal(options.orientation_noise)]
+            fields += self._with_covariance("angular_velocity", samples)
+            fields += self._with_covariance("linear_acceleration", samples)
+        return flat.stamped_rows(samples.stamps_ns, samples.frame_id, *fields)
 
-    def _with_covariance(self, field: str, sample: Outgoing) -> list[float]:
-        covariance = _EXACT if sample.is_truth else self.errors.covariance(field, sample.options)
-        return [*getattr(sample.data, field).tolist(), *covariance.ravel().tolist()]
+    def _with_covariance(self, field: str, samples: OutgoingStack) -> list[Array]:
+        covariance = _EXACT if samples.is_truth else self.errors.covariance(field, samples.options).ravel()
+        return [getattr(samples.data, field), covariance]
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         force = markers.arrows((0, 0, 0), 0.02 * sample.data.linear_acceleration, color=markers.YELLOW)
@@ -201,8 +202,8 @@ class Imu(SensorModel[ImuOptions], name="imu"):
 
 
 @functools.lru_cache(maxsize=256)
-def _diagonal_covariance(deviations: tuple[float, ...]) -> list[float]:
-    return (np.eye(3) * np.square(deviations)).ravel().tolist()
+def _diagonal(deviations: tuple[float, ...]) -> Array:
+    return (np.eye(3) * np.square(deviations)).ravel()
 
 
 @kernel(_nrt=False)
@@ -219,16 +220,17 @@ def _respond(
     values: Array, matrices: Array, bandwidths: Array, dt: float, filtered: Array, branch: int, quantity: int
 ) -> None:
     """Mix the axes, then filter. `filtered` is NaN until the first capture, where the filter starts settled."""
-    for env in range(values.shape[0]):
+    for row in range(values.shape[0]):
+        env = row % len(filtered)
         for sensor in range(values.shape[1]):
-            x, y, z = vector_at(values[env, sensor], 0)
+            x, y, z = vector_at(values[row, sensor], 0)
             kept = math.exp(-2 * math.pi * bandwidths[sensor] * dt)
             for axis in range(3):
                 value = matrices[sensor, axis, 0] * x + matrices[sensor, axis, 1] * y + matrices[sensor, axis, 2] * z
                 previous = filtered[env, sensor, branch, quantity, axis]
                 if not math.isnan(previous):
                     value += kept * (previous - value)
-                values[env, sensor, axis] = filtered[env, sensor, branch, quantity, axis] = value
+                values[row, sensor, axis] = filtered[env, sensor, branch, quantity, axis] = value
 
 
 @kernel

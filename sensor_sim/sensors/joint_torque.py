@@ -37,6 +37,7 @@ class JointTorque(SensorModel[JointTorqueOptions], name="joint_torque"):
     error_sections = {quantity: quantity for quantity in _QUANTITIES}  # noqa: RUF012
     needs_wrenches = True
     checks_every_capture = False
+    stacks_captures = True
 
     @classmethod
     def resolve(cls, options: JointTorqueOptions, world: ReadOnlyWorld) -> JointTorqueOptions:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensor_sim import messages
 from sensor_sim.base.xml_files import parse_xml
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.urdf.elements import number
+from sensor_sim.messages import flat
 from sensor_sim.model.entities import Entity
 from sensor_sim.stream.hardware import hardware_joints
 from sensor_sim.world import World
@@ -44,7 +44,7 @@ class JointStates:
     def __init__(self, world: World, robots: Sequence[Entity]) -> None:
         names = joints_by_public_name(robots)
         joints = [world.names.joint(name) for name in names.values()]
-        self._world, self._names = world, list(names)
+        self._world, self._names = world, tuple(names)
         table = world.blueprint.joints
         self._positions, self._freedoms = table.position_column[joints], table.velocity_column[joints]
         # Topic-based hardware fails on a number for which it has no state interface, and passes over NaN.
@@ -57,16 +57,14 @@ class JointStates:
         self._ranges = np.array([ranges[joint] for joint in names.values() if joint in ranges]).T
 
     def encode(self, time_ns: int, stamp_ns: int, env: int = 0) -> bytes:
-        """The effort is what the drives exerted in the last step."""
+        """The effort is what the drives exerted in the step that ends at or contains the time."""
         qpos, qvel = self._world.motion.joints_at(time_ns)
-        efforts = self._world.drive_efforts()
-        values = np.array([qpos[env, self._positions], qvel[env, self._freedoms], efforts[env, self._freedoms]])
+        efforts = self._world.drive_efforts(time_ns)
+        values = np.array([qpos[env][self._positions], qvel[env][self._freedoms], efforts[env][self._freedoms]])
         if len(self._ranged):
             values[0, self._ranged] = _at_stops(values[0, self._ranged], *self._ranges)
         values[self._is_undeclared] = np.nan
-        fields = dict(zip(JOINT_FIELDS, values, strict=True))
-        state = messages.build(JOINT_STATE, header=messages.header(stamp_ns, ""), name=self._names, **fields)
-        return messages.serialize(state)
+        return flat.joint_state(stamp_ns, self._names, values)
 
 
 def _at_stops(positions: Array, lower: Array, upper: Array) -> Array:

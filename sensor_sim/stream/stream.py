@@ -14,7 +14,7 @@ from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.messages import flat
 from sensor_sim.model.entities import Entity
 from sensor_sim.pipeline.delivery import Sample
-from sensor_sim.pipeline.schedule import NS_PER_S, to_ns
+from sensor_sim.pipeline.schedule import NEVER_NS, NS_PER_S, to_ns
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.fault_events import FaultEvents
 from sensor_sim.stream.frames import TF_MESSAGE
@@ -29,8 +29,8 @@ _LAST_STAMP_NS = 2**31 * NS_PER_S - 1
 class Stream:
     """One environment of a simulation as messages, from the present on.
 
-    Take `changes()` once at the start, then `step()` until `is_over`. Where another caller steps the simulation, take
-    `changes()` before its steps and `after_steps()` after them, and let no call run past `next_due_ns`.
+    Take `changes()` once at the start, and then `step()` until `is_over`, or `run()`. Where another caller steps the
+    simulation, take `changes()` before each stretch of steps and `after_steps()` after it.
     """
 
     def __init__(
@@ -192,60 +192,93 @@ class Stream:
                 frames += [(now_ns, self._wiring.tf[tree], data) for data in tree.from_odometry(sample, self.env)]
         return frames
 
-    def step(self) -> list[Message]:
-        """Take a step of physics, and return the messages that became available up to its end."""
-        return self.changes() + self.after_steps(self.simulation.step(truth=True))
+    def step(self, most: int = 1) -> list[Message]:
+        """Take up to `most` steps, but none after one that may have a message. Returns the messages up to their end."""
+        changes, count = self.changes(), 1
+        if most > 1:
+            sources = (each.next_ns for each in self._wiring.state_topics)
+            due_ns = min([self._next_tick_ns, self._fault_events.next_ns, *sources])
+            count = self.simulation.steps_until_due(min(most, self._steps_to(due_ns)), sees_all=True)
+        return changes + self.after_steps(self.simulation.step(count, truth=True))
 
-    @property
-    def next_due_ns(self) -> int:
-        """When the clock, TF, the joint states or a fault's start or end are next published."""
-        return min(
-            [self._next_tick_ns, self._fault_events.next_ns, *(each.next_ns for each in self._wiring.state_topics)]
-        )
+    def run(self) -> Iterator[list[Message]]:
+        """The messages until the stream is over, a stretch of steps at a time."""
+        simulation = self.simulation
+        while not self.is_over:
+            yield self.changes()
+            try:
+                samples = simulation.step(simulation.steps_until_due(self._steps_to(NEVER_NS)), truth=True)
+            except SimulationError:  # What came before the step that failed is still good.
+                if simulation.world.steps > 1:
+                    messages = self.after_steps(simulation.take_samples())
+                    yield [each for each in messages if each[0] <= simulation.time_ns - simulation.step_ns]
+                raise
+            yield self.after_steps(samples)
+
+    def _steps_to(self, time_ns: int) -> int:
+        """Until that time is reached, or the stream's end."""
+        time_ns = time_ns if self._end_ns is None else min(time_ns, self._end_ns)
+        return -((self.simulation.time_ns - time_ns) // self.simulation.step_ns)
 
     def after_steps(self, samples: Iterable[Sample]) -> list[Message]:
-        """The messages of the steps just taken, from the samples that those gave, truth included."""
+        """The messages of the stretch just taken, from the samples that it gave, truth included."""
         due: list[tuple[int, Topic | None, bytes]] = []
-        now_ns = self.simulation.time_ns
-        has_state = self.env not in self.simulation.world.failures
+        world = self.simulation.world
+        now_ns, has_failed = world.time_ns, self.env in world.failures
         while self._next_tick_ns <= now_ns:
             due.append((self._next_tick_ns, None, b""))
             self._next_tick_ns += _CLOCK_TICK_NS
         for source in self._wiring.state_topics:
             while (time_ns := source.next_ns) <= now_ns:
                 source.next_ns = next(source.later_ns)
+                has_state = not (has_failed and world.has_failed_by(time_ns))
                 if has_state and source.topic in self._selected and time_ns > source.last_stamp_ns:
                     source.last_stamp_ns = time_ns
                     due.append((time_ns, source.topic, source.encode(time_ns, time_ns, self.env)))
         if self._fault_events.next_ns <= now_ns:
             events = self._fault_events.due(now_ns, self._wiring.outputs)
             due += [(time_ns, self._wiring.faults, data) for time_ns, data in events]
-        for sample in samples:
-            due += self._encode(sample)
+        due += self._encode(samples)
         if self._end_ns is not None and now_ns > self._end_ns:
             due = [message for message in due if message[0] <= self._end_ns]
         return self._with_clock(sorted(due, key=itemgetter(0)))
 
-    def _encode(self, sample: Sample) -> list[Message]:
-        time_ns, name = sample.available_ns, sample.sensor
-        encoder, prefix = self.simulation.sensors[name].encoder, self.frames.dropped_prefixes[name]
-        encoded = encoder.encode(sample, self.env, self._selected_outputs[name], prefix)
-        due = [(time_ns, self._wiring.by_requested_name[topic.name], data) for topic, data in encoded]
-        if (tree := self.frames.odometry_trees.get(name)) and not sample.is_truth:
-            due += [(time_ns, self._wiring.tf[tree], data) for data in tree.from_odometry(sample, self.env)]
+    def _encode(self, samples: Iterable[Sample]) -> list[Message]:
+        """Each sensor's samples are encoded together, and their messages put in the order of the samples."""
+        env, sensors, prefixes = self.env, self.simulation.sensors, self.frames.dropped_prefixes
+        samples = [sample for sample in samples if sample.lost is None or not sample.lost[env]]
+        alike = collections.defaultdict[tuple[str, bool], list[Sample]](list)
+        for sample in samples:
+            alike[sample.sensor, sample.is_truth].append(sample)
+        encoded = {
+            (name, is_truth): iter(
+                sensors[name].encoder.encode_all(own, env, self._selected_outputs[name], prefixes[name])
+            )
+            for (name, is_truth), own in alike.items()
+        }
+        due, trees = list[Message](), self.frames.odometry_trees
+        for sample in samples:
+            time_ns, name = sample.available_ns, sample.sensor
+            topics = self._wiring.outputs[name]
+            for output, data in next(encoded[name, sample.is_truth]):
+                due.append((time_ns, topics[output], data))
+            if name in trees and not sample.is_truth:
+                due += [
+                    (time_ns, self._wiring.tf[trees[name]], data) for data in trees[name].from_odometry(sample, env)
+                ]
         return due
 
     def _with_clock(self, due: Collection[tuple[int, Topic | None, bytes]]) -> list[Message]:
         """Put each new time on the clock just before its messages. An entry with no topic is a bare tick."""
-        ordered = []
-        for time_ns, topic, data in due:
-            if time_ns > self._clock_ns:
+        ordered: list[Any] = []
+        for message in due:
+            if (time_ns := message[0]) > self._clock_ns:
                 self._clock_ns = time_ns
                 ordered.append((time_ns, self.clock, flat.clock(time_ns)))
-            if topic is not None:
-                ordered.append((time_ns, topic, data))
-        for _, sent, _ in ordered:
-            self.counts[sent] += 1
+            if message[1] is not None:
+                ordered.append(message)
+        if ordered:
+            self.counts.update(map(itemgetter(1), ordered))
         return ordered
 
     def _send_now(self, topic: Topic, data: bytes) -> None:

@@ -44,3 +44,23 @@ def test_grids_from_arrays_that_are_strided_or_empty(frame_id, kind):
         arrays = {name: () if name == empty else random.normal(size=(3, 5)).clip(0).T for name in names}
         expected = messages.build(type_name, header=messages.header(STAMP_NS, frame_id), rows=5, columns=3, **arrays)
         assert flat.stamped_grid(type_name, STAMP_NS, frame_id, (5, 3), arrays) == messages.serialize(expected)
+
+
+@each_alignment
+def test_rows_of_numbers(frame_id):
+    forces, torque = np.random.default_rng(0).normal(size=(3, 3)).astype(np.float32), np.array([0.0, 1e-300, 0.0])
+    stamps_ns = [STAMP_NS, 0, -5]
+    expected = [
+        messages.serialize(messages.wrench_stamped(messages.header(stamp_ns, frame_id), force.tolist(), torque))
+        for stamp_ns, force in zip(stamps_ns, forces, strict=True)
+    ]
+    assert flat.stamped_rows(stamps_ns, frame_id, forces, torque) == expected
+
+
+@each_alignment
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_joint_states(frame_id, count):
+    names, values = tuple(frame_id + "j" * index for index in range(count)), np.arange(3.0 * count).reshape(3, -1)
+    arrays = dict(zip(("position", "velocity", "effort"), values, strict=True))
+    expected = messages.build("sensor_msgs/msg/JointState", header=messages.header(STAMP_NS, ""), name=names, **arrays)
+    assert flat.joint_state(STAMP_NS, names, values) == messages.serialize(expected)

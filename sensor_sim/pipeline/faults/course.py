@@ -31,8 +31,8 @@ class FaultCourse:
         self.next_ns = 0
         """The captures before this time are none of its business."""
 
-    def capture(self, time_ns: int, wanted: Sequence[bool]) -> list[tuple[list[int], Sample | None]]:
-        """Take and queue the group's next capture. For each sensor, returns the new times of arrival and the truth."""
+    def capture(self, time_ns: int, wanted: Sequence[bool]) -> list[list[Sample]]:
+        """Take and queue the group's next capture. Returns each sensor's truth, as `Delivery.accept` does."""
         near = [[fault for fault in faults if time_ns < fault.end_ns + self._margin_ns] for faults in self._faults]
         self.next_ns = min((each.start_ns - self._margin_ns for faults in near for each in faults), default=NEVER_NS)
         active = [[fault for fault in faults if fault.start_ns <= time_ns < fault.end_ns] for faults in near]

@@ -86,7 +86,8 @@ class ActionController(abc.ABC):
         public = {joint: name for name, joint in joints_by_public_name(commands.robots).items()}
         self._public_names = [public[joint] for joint in self._model_names]
         self._feedback_period_ns = to_ns(1 / settings.action_monitor_rate)
-        self._next_check_ns = 0
+        self.next_check_ns = 0
+        """Until then, `update` need not be called."""
 
     @abc.abstractmethod
     def start(self, request: Any) -> ActionGoal:
@@ -95,9 +96,9 @@ class ActionController(abc.ABC):
     def update(self) -> None:
         """Call this after each step."""
         now_ns = self._simulation.time_ns
-        if now_ns < self._next_check_ns:
+        if now_ns < self.next_check_ns:
             return
-        self._next_check_ns = now_ns + _CHECK_PERIOD_NS
+        self.next_check_ns = now_ns + _CHECK_PERIOD_NS
         self._check()
         if (goal := self.goal) and now_ns >= goal.next_feedback_ns:
             goal.next_feedback_ns += self._feedback_period_ns
@@ -134,7 +135,7 @@ class ActionController(abc.ABC):
 
     def _begin(self) -> ActionGoal:
         now_ns = self._simulation.time_ns
-        self.goal, self._next_check_ns = ActionGoal(now_ns), now_ns + 1
+        self.goal, self.next_check_ns = ActionGoal(now_ns), now_ns + 1
         return self.goal
 
     def _end(self, state: GoalState, reason: str, result: Fields | None = None) -> None:

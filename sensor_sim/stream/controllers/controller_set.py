@@ -4,6 +4,7 @@ import logging
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.model.entities import Controller, Entity
+from sensor_sim.pipeline.schedule import NEVER_NS
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream.commands import Commands
 from sensor_sim.stream.controllers.base import ActionController
@@ -63,6 +64,10 @@ class ControllerSet:
         self._time_ns, self._reset_ns = time_ns, reset_ns
         for controller in self.controllers:
             controller.update()
+
+    def next_check_ns(self) -> int:
+        """Steps that end before this time need no `update` between them."""
+        return min([controller.next_check_ns for controller in self.controllers], default=NEVER_NS)
 
     def give_up(self, reason: str) -> None:
         for controller in self.controllers:
