@@ -40,6 +40,7 @@ from sensor_sim.physics.routine import Operation, steps_that_fit
 # state was set in between, and nothing is interpolated from one to the other.
 ARRIVED, DEPARTED = 0, 1
 _DIVERGED_ABOVE = mujoco.mjMAXVAL
+_AT_ONCE = np.zeros(1, np.int64)
 
 
 class _Recording(NamedTuple):
@@ -65,7 +66,7 @@ class Motion:
 
     def __init__(self, physics: Physics, start_ns: int, step_ns: int) -> None:
         self._stepped, model = physics.stepped, physics.stepped.model
-        self._places = physics.stepped.columns, physics.stepped.fixed_states
+        self._columns, self._fixed_states = physics.stepped.columns, physics.stepped.fixed_states
         self.start_ns, self.step_ns = start_ns, step_ns
         self._nq, self._nv = model.nq, model.nv
         self.kept_ns = 0
@@ -90,7 +91,7 @@ class Motion:
 
     def sides_of(self, body: int, boundaries: Ids) -> Array:
         """(boundaries, ARRIVED or DEPARTED, envs, 13)"""
-        columns, fixed_states = self._places
+        columns, fixed_states = self._columns, self._fixed_states
         if columns[body] < 0:
             return np.broadcast_to(fixed_states[body], (len(boundaries), *self._ring.shape[1:3], STATE_SIZE))
         return self._ring[:, :, :, columns[body]][boundaries % len(self._ring)]
@@ -163,33 +164,33 @@ class Motion:
     def chosen_bodies_at(self, time_ns: int, bodies: Ids) -> BodyStates:
         """The states of some bodies, at a cost that does not grow with the number of the others."""
         states = np.empty((self._ring.shape[2], len(bodies), STATE_SIZE))
-        _chosen_bodies_at(self._ring, *self._places, self.step_ns, time_ns - self.start_ns, bodies, states)
+        places = self._columns, self._fixed_states
+        _chosen_bodies_at(self._ring, *places, self.step_ns, time_ns - self.start_ns, bodies, states)
         return states
 
-    def mounts_at(self, time_ns: int, bodies: Ids, poses_in_body: Poses) -> BodyStates:
-        """The states of frames fixed to bodies."""
-        states = np.empty((self._ring.shape[2], len(bodies), STATE_SIZE))  # A kernel is slower to return one.
-        _mounts_at(self._ring, *self._places, self.step_ns, time_ns - self.start_ns, bodies, poses_in_body, states)
-        return states
-
-    def mounts_in_time(self, times_ns: Array, bodies: Ids, poses_in_body: Poses) -> BodyStates:
-        """`mounts_at` for each time, one after another along the first axis."""
-        states = np.empty((len(times_ns) * self._ring.shape[2], len(bodies), STATE_SIZE))
-        _mounts_in_time(self._ring, *self._places, self.step_ns, self.start_ns, times_ns, bodies, poses_in_body, states)
+    def mounts_at(self, time_ns: int, bodies: Ids, poses_in_body: Poses, later_ns: Array = _AT_ONCE) -> BodyStates:
+        """The states of frames fixed to bodies. The first axis has all environments for each of `later_ns`."""
+        # A kernel is slower to return an array.
+        states = np.empty((len(later_ns) * self._ring.shape[2], len(bodies), STATE_SIZE))
+        _mounts_at(
+            self._ring, self._columns, self._fixed_states, self.step_ns, time_ns - self.start_ns, later_ns, bodies,
+            poses_in_body, states,
+        )  # fmt: skip
         return states
 
     def mean_inertial(
         self,
         jump_ns: Array,
         gravity: Array,
-        times_ns: Array,
+        time_ns: int,
+        later_ns: Array,
         windows_ns: Array,
         bodies: Array,
         poses_in_body: Array,
         specific_force: Array,
         angular_velocity: Array,
     ) -> None:
-        """Fill two (times × envs, mounts, 3) arrays, in the mounts' frames, with the means over windows that end then.
+        """Fill two arrays with rows as in `mounts_at`, in the mounts' frames, with means over windows that end then.
 
         A window stops at the environment's last jump. An empty one gives the value of the step that ends at or
         contains the time or, at the jump itself, of the step that starts there.
@@ -197,9 +198,10 @@ class Motion:
         They come from differences of the velocities that the bodies really had. MuJoCo's own accelerometer disagrees
         with the motion under implicit integration or joint damping, by metres a second within ten seconds.
         """
-        mounts, out = (windows_ns, bodies, poses_in_body), (specific_force, angular_velocity)
-        ring = self._ring, *self._places
-        _mean_inertial(*ring, self.step_ns, self.start_ns, jump_ns, gravity, times_ns, *mounts, *out)
+        _mean_inertial(
+            self._ring, self._columns, self._fixed_states, self.step_ns, self.start_ns, jump_ns, gravity, time_ns,
+            later_ns, windows_ns, bodies, poses_in_body, specific_force, angular_velocity,
+        )  # fmt: skip
 
     def joints_at(self, time_ns: int) -> tuple[Coordinates, Coordinates]:
         """MuJoCo's `qpos` and `qvel`, each with a leading environment axis; exact for hinges and slides."""
@@ -318,37 +320,23 @@ def _mounts_at(
     fixed_states: Array,
     step_ns: int,
     elapsed_ns: int,
-    bodies: Array,
-    poses_in_body: Array,
-    states: Array,
-) -> None:
-    _chosen_bodies_at(ring, columns, fixed_states, step_ns, elapsed_ns, bodies, states)
-    for env in range(len(states)):
-        for mount in range(len(bodies)):
-            state = states[env, mount]
-            position = to_parent(state, vector_at(poses_in_body[mount], POSITION))
-            orientation = multiply(quaternion_at(state, ORIENTATION), quaternion_at(poses_in_body[mount], ORIENTATION))
-            store(state, LINEAR_VELOCITY, point_velocity(state, position))
-            store(state, POSITION, position)
-            store(state, ORIENTATION, orientation)
-
-
-@kernel(_nrt=False)
-def _mounts_in_time(
-    ring: Array,
-    columns: Array,
-    fixed_states: Array,
-    step_ns: int,
-    start_ns: int,
-    times_ns: Array,
+    later_ns: Array,
     bodies: Array,
     poses_in_body: Array,
     states: Array,
 ) -> None:
     envs = ring.shape[2]
-    for index, time_ns in enumerate(times_ns):
+    for index, offset_ns in enumerate(later_ns):
         rows = states[index * envs : (index + 1) * envs]
-        _mounts_at(ring, columns, fixed_states, step_ns, time_ns - start_ns, bodies, poses_in_body, rows)
+        _chosen_bodies_at(ring, columns, fixed_states, step_ns, elapsed_ns + offset_ns, bodies, rows)
+    for row in range(len(states)):
+        for mount in range(len(bodies)):
+            state = states[row, mount]
+            position = to_parent(state, vector_at(poses_in_body[mount], POSITION))
+            orientation = multiply(quaternion_at(state, ORIENTATION), quaternion_at(poses_in_body[mount], ORIENTATION))
+            store(state, LINEAR_VELOCITY, point_velocity(state, position))
+            store(state, POSITION, position)
+            store(state, ORIENTATION, orientation)
 
 
 @kernel
@@ -387,15 +375,16 @@ def _mean_inertial(
     start_ns: int,
     jump_ns: Array,
     gravity: Array,
-    times_ns: Array,
+    first_ns: int,
+    later_ns: Array,
     windows_ns: Array,
     bodies: Array,
     poses_in_body: Array,
     specific_force: Array,
     angular_velocity: Array,
 ) -> None:
-    for row in range(len(times_ns) * len(jump_ns)):
-        time_ns, env = times_ns[row // len(jump_ns)], row % len(jump_ns)
+    for row in range(len(later_ns) * len(jump_ns)):
+        time_ns, env = first_ns + later_ns[row // len(jump_ns)], row % len(jump_ns)
         end_ns = time_ns - start_ns
         for mount, body in enumerate(bodies):
             begin_ns = max(time_ns - windows_ns[mount], jump_ns[env]) - start_ns

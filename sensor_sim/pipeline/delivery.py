@@ -1,4 +1,4 @@
-"""Samples on their way: when each arrives, what became of it, and which are still held.
+"""Samples on their way: which is due next, when each arrives, and what became of it.
 
     available_k = max(capture_k + span + delay + jitter_k, available_(k-1))
     stamp_k     = capture_k + clock_offset + clock_drift * (capture_k - start)
@@ -12,21 +12,29 @@ With `rate: 20`, `capture_offset: 0.01` and `delay: 0.02`:
 
 import collections
 import copy
+import dataclasses
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from heapq import heappop, heappush, heapreplace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from sensor_sim.compute import keyed_random
-from sensor_sim.compute.arrays import EnvIndices, EnvMask, PoseTensor, ValidTensor
+from sensor_sim.compute.arrays import EnvMask, PoseTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
 from sensor_sim.compute.tensors import torch
 from sensor_sim.pipeline.group import Capture, Group
+from sensor_sim.pipeline.history import History
 from sensor_sim.pipeline.schedule import NEVER_NS, to_ns
 from sensor_sim.world import World
 
+if TYPE_CHECKING:
+    from sensor_sim.pipeline.faults.course import FaultCourse
+    from sensor_sim.pipeline.sensor import Sensor
+
+_AVAILABILITY, _FIRST = operator.attrgetter("available_ns"), operator.itemgetter(0)
 _FATES = ("delivered", "dropped", "discarded", "skipped")
 
 
@@ -35,13 +43,6 @@ class Sample:
 
     The same object waits in the queue, is returned by `step`, and is then held for `read`.
     """
-
-    # These are the pipeline's own. Each mask of environments is None while it would name none.
-    dropped: EnvMask | None = None
-    discarded: EnvMask | None = None
-    lost: EnvMask | None = None
-    is_skipped = is_duplicate = False
-    _data: Any = None
 
     def __init__(
         self, sensor: str, capture: Capture, column: int, stamp_ns: int, available_ns: int, is_truth: bool = False
@@ -54,7 +55,13 @@ class Sample:
         """When it is delivered."""
         self.is_truth: bool = is_truth
         """Whether it is free of errors, delay and loss."""
+        # The rest is the pipeline's own. Each mask of environments is None while it would name none.
         self.capture, self.column = capture, column
+        self.dropped: EnvMask | None = None
+        self.discarded: EnvMask | None = None
+        self.lost: EnvMask | None = None
+        self.is_skipped = self.is_duplicate = False
+        self._data: Any = None
 
     @property
     def capture_ns(self) -> int:
@@ -69,11 +76,17 @@ class Sample:
     @property
     def data(self) -> Any:
         """A tensor or a record of tensors, each (envs, ...); zero where not `valid`."""
-        if self._data is None:
+        if (data := self._data) is None:
             capture, column = self.capture, self.column
-            select = functools.partial(_copy_of_column, column, self.lost, capture.options[column].no_hit_value)
-            self._data = capture.layout.tensors(capture.fields(self.is_truth), select)
-        return self._data
+            if capture.job is not None:
+                capture.wait()
+            layout, no_hit_value = capture.layout, capture.options[column].no_hit_value
+            if self.lost is None and no_hit_value is None and layout.gpu is None:
+                select = _column_taker(column)
+            else:
+                select = functools.partial(_copy_of_column, column, self.lost, no_hit_value)
+            data = self._data = layout.tensors(capture.truth if self.is_truth else capture.measured, select)
+        return data
 
     @property
     def valid(self) -> ValidTensor:
@@ -89,6 +102,11 @@ class Sample:
         return f"Sample({self.sensor!r}, capture_ns={self.capture_ns}, available_ns={self.available_ns})"
 
 
+@functools.cache
+def _column_taker(column: int) -> Callable[[Any], Any]:
+    return operator.methodcaller("take", column, 1)
+
+
 def _copy_of_column(column: int, lost: EnvMask | None, no_hit_value: float | None, array: Any) -> Any:
     """Not a method, which would tie a sample and its record in a cycle."""
     values = array.take(column, 1) if isinstance(array, np.ndarray) else array[:, column].clone()
@@ -102,10 +120,6 @@ def made_finite(values: Any, no_hit_value: float | None) -> Any:
     if no_hit_value is not None:
         torch.as_tensor(values).nan_to_num_(no_hit_value, no_hit_value, 0.0)
     return values
-
-
-Place = tuple[Sample, Array | slice, Array | int]
-"""A held sample, the rows of a reading that show it, and how far back it lies in each."""
 
 
 class Handling(NamedTuple):
@@ -137,11 +151,17 @@ class Delivery:
         # A clock whose drift changes goes on from what it reads now.
         run_ns = self._world.time_ns - self._world.start_ns
         self._drift_correction_ns += round(before.clock_drift * run_ns) - round(options.clock_drift * run_ns)
-        self.options, self._drop_probability = options, options.drop_probability
-        self._delay_ns, self._jitter_ns = to_ns(options.delay), to_ns(options.jitter)
+        self.options = options
         self._clock_offset_ns = to_ns(options.clock_offset)
         self._has_faulty_clock = bool(options.clock_offset or options.clock_drift or self._drift_correction_ns)
         self._stamps_at_end = self._group.model.stamps_at_end(options)
+        self._usual_handling = to_ns(options.delay), to_ns(options.jitter), options.drop_probability
+        self._handle(*self._usual_handling)
+
+    def _handle(self, delay_ns: int, jitter_ns: int, drop_probability: float) -> None:
+        span_ns = self._group.schedule.span_ns
+        self._latency_ns, self._jitter_ns, self._drop_probability = span_ns + delay_ns, jitter_ns, drop_probability
+        self._has_more_to_note = bool(span_ns or drop_probability or self._has_faulty_clock or self._needs_every_truth)
 
     def rewind(self) -> None:
         n_envs, depth = self._world.n_envs, max(1, self.options.history)
@@ -161,7 +181,7 @@ class Delivery:
         """During a `set`: what the faulty model remembers. Its arrays never change."""
 
     @property
-    def truth(self) -> "History":
+    def truth(self) -> History:
         if (capture := self._unheld_truth) is not None:
             self._unheld_truth = None
             self._truth.add(self.sample(capture, capture.time_ns + capture.span_ns, is_truth=True))
@@ -178,35 +198,45 @@ class Delivery:
 
     def accept(self, captures: Iterable[Capture], is_skipped: bool) -> list[Sample]:
         """Queue scheduled captures. Returns the truths that were made of them."""
-        truths, world = [], self._world
+        truths = []
+        is_eventful = is_skipped or self._has_more_to_note or self._world.failures
         for capture in captures:
-            end_ns = capture.time_ns + capture.span_ns
             # A lost sample takes its turn too, so that a loss moves no other.
-            available_ns = end_ns + self._delay_ns
+            available_ns = capture.time_ns + self._latency_ns
             if self._jitter_ns:
                 available_ns += round(keyed_random.uniform(self._jitter_seed, capture.index) * self._jitter_ns)
             if available_ns > self._last_available_ns:
                 self._last_available_ns = available_ns
-            stamp_ns = end_ns if self._stamps_at_end else capture.time_ns
-            on_own_clock_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
-            sample = Sample(self._name, capture, self._column, on_own_clock_ns, self._last_available_ns)
-            self.pending.append(sample)
-            if self._drop_probability:
-                sample.dropped = self._dropped(capture.index)
-            if capture.span_ns or world.failures:
-                is_void = world.reset_ns > capture.time_ns
-                is_void[list(world.failures)] |= world.has_failed_by(end_ns)
-                if is_void.any():
-                    self._discard(sample, is_void)
-            if is_skipped:
-                sample.is_skipped = True
-            elif sample.discarded is None and not self._needs_every_truth:
+            self.pending.append(Sample(self._name, capture, self._column, capture.time_ns, self._last_available_ns))
+            if not is_eventful:
                 self._unheld_truth = capture
-            elif sample.discarded is None or not sample.discarded.all():
-                truths.append(truth := Sample(self._name, capture, self._column, stamp_ns, end_ns, True))
-                truth.lost = sample.discarded
-                self.truth.add(truth)
+            elif (truth := self._note_more(self.pending[-1], is_skipped)) is not None:
+                truths.append(truth)
         return truths
+
+    def _note_more(self, sample: Sample, is_skipped: bool) -> Sample | None:
+        """Give a new sample its own clock's stamp and its losses. Returns its truth, if that is needed at once."""
+        capture, world = sample.capture, self._world
+        end_ns = capture.time_ns + capture.span_ns
+        stamp_ns = end_ns if self._stamps_at_end else capture.time_ns
+        sample.stamp_ns = self._on_own_clock(stamp_ns) if self._has_faulty_clock else stamp_ns
+        if self._drop_probability:
+            sample.dropped = self._dropped(capture.index)
+        if capture.span_ns or world.failures:
+            is_void = world.reset_ns > capture.time_ns
+            is_void[list(world.failures)] |= world.has_failed_by(end_ns)
+            if is_void.any():
+                self._discard(sample, is_void)
+        if is_skipped:
+            sample.is_skipped = True
+        elif sample.discarded is None and not self._needs_every_truth:
+            self._unheld_truth = capture
+        elif sample.discarded is None or not sample.discarded.all():
+            truth = Sample(self._name, capture, self._column, stamp_ns, end_ns, True)
+            truth.lost = sample.discarded
+            self.truth.add(truth)
+            return truth
+        return None
 
     def accept_faulty(self, capture: Capture, is_skipped: bool, handling: Handling) -> list[Sample]:
         """As `accept`, near a fault."""
@@ -214,12 +244,10 @@ class Delivery:
         overtaken: list[Sample] = []
         while self.pending and self.pending[-1].available_ns == NEVER_NS:
             overtaken.insert(0, self.pending.pop())
-        usual = self._delay_ns, self._jitter_ns, self._drop_probability
-        self._delay_ns, self._jitter_ns = handling.delay_ns, handling.jitter_ns
-        self._drop_probability = handling.drop_probability
+        self._handle(handling.delay_ns, handling.jitter_ns, handling.drop_probability)
         self._last_available_ns = max(self._last_available_ns, handling.not_before_ns)
         truths, available_ns = self.accept([capture], is_skipped), self._last_available_ns
-        self._delay_ns, self._jitter_ns, self._drop_probability = usual
+        self._handle(*self._usual_handling)
         samples = [self.pending.pop()]
         samples[0].capture = handling.shown
         samples[0].stamp_ns += handling.stamp_shift_ns
@@ -251,17 +279,19 @@ class Delivery:
         """Add to `arrived` what some environment gets by then. Returns when the next sample is due."""
         pending = self.pending
         while pending:
-            if pending[0].available_ns > until_ns:
-                return pending[0].available_ns
             sample = pending.popleft()
+            if sample.available_ns > until_ns:
+                pending.appendleft(sample)
+                return sample.available_ns
             if sample.capture.job is not None:
                 sample.capture.wait()
             if sample.dropped is None and sample.discarded is None and not sample.is_skipped:
                 self._delivered_everywhere += 1
-            elif not self._reaches_any(sample):
-                continue
-            self.delivered.add(sample)
-            arrived.append(sample)
+                self.delivered.add_unlost(sample)
+                arrived.append(sample)
+            elif self._reaches_any(sample):
+                self.delivered.add(sample)
+                arrived.append(sample)
         return NEVER_NS
 
     def _reaches_any(self, sample: Sample) -> bool:
@@ -372,74 +402,118 @@ class Delivery:
         self.restore(saved)
 
 
-class History:
-    """Each environment's last `depth` samples. Drops and resets make them differ, but no step costs more for it."""
+@dataclasses.dataclass(slots=True)
+class _GroupTimes:
+    group: Group
+    members: list[tuple[int, int, "Sensor"]]
+    """Its sensors, each with its column and its rank among all."""
+    span_ns: int
+    is_skippable: bool
+    course: "FaultCourse | None"
+    later_ends_ns: Iterator[int]
+    end_ns: int
+    """Of its next capture."""
 
-    def __init__(self, depth: int, n_envs: int) -> None:
-        self._depth, self._n_envs = depth, n_envs
-        self._held = collections.deque[Sample]()
-        """Newest first."""
-        self._counts: Array | None = None
-        """How many of the held samples each environment has; None while all have all."""
-        self._added, self._added_at_reset = 0, np.zeros(n_envs, np.int64)
 
-    def add(self, sample: Sample) -> None:
-        held = self._held
-        self._added += 1
-        if sample.lost is None and self._counts is None:
-            if len(held) == self._depth:
-                held.pop()
-            held.appendleft(sample)
-        else:
-            self._counts = self._present_counts() + (1 if sample.lost is None else ~sample.lost)
-            held.appendleft(sample)
-            self._drop_unneeded(self._counts)
+class Timetable:
+    """Two queues by time: of the groups' next captures, and of the sensors' next deliveries.
 
-    def forget(self, envs: EnvMask) -> None:
-        self._counts = np.where(envs, 0, self._present_counts())
-        self._added_at_reset[envs] = self._added
-        self._drop_unneeded(self._counts)
+    Whatever the stretches, samples come in one order: by their times, then the truths by their groups, and then the
+    measured ones by their sensors.
+    """
 
-    def _present_counts(self) -> Array:
-        return np.full(self._n_envs, len(self._held)) if self._counts is None else self._counts
+    def __init__(
+        self,
+        world: World,
+        groups: Iterable[Group],
+        sensors: Mapping[str, "Sensor"],
+        course_of: Callable[[Group], "FaultCourse | None"],
+    ) -> None:
+        self._world, self._ranked = world, list(sensors.values())
+        ranks = {name: rank for rank, name in enumerate(sensors)}
+        self._plans: list[_GroupTimes] = []
+        # A debug view goes last, to show the markers of its own instant.
+        for group in sorted(groups, key=lambda group: group.model.shows_markers):
+            if not group.schedule.is_on_demand:
+                members = [(column, ranks[name], sensors[name]) for column, name in enumerate(group.model.names)]
+                ends_ns = group.schedule.ends_ns(group.next_index)
+                traits = group.schedule.span_ns, group.model.skippable
+                self._plans.append(_GroupTimes(group, members, *traits, course_of(group), ends_ns, next(ends_ns)))
+        self._views = [plan for plan in self._plans if plan.group.model.shows_markers]
+        self._captures = sorted((plan.end_ns, order) for order, plan in enumerate(self._plans))
+        self._due_ns = [
+            each.delivery.pending[0].available_ns if each.delivery.pending else NEVER_NS for each in self._ranked
+        ]
+        self._deliveries = sorted((due_ns, rank) for rank, due_ns in enumerate(self._due_ns) if due_ns != NEVER_NS)
+        self._arrivals: list[int] = []
+        """The ranks of sensors whose delivery was due as soon as it was queued, and so needs no place in the queue."""
+        self._truths: list[tuple[int, list[Sample]]] = []
 
-    def _drop_unneeded(self, counts: Array) -> None:
-        while self._held:
-            has_oldest = ~self._lacking(self._held[-1], len(self._held) - 1)
-            if (counts[has_oldest] <= self._depth).any():
-                break
-            self._held.pop()
-            counts -= has_oldest
-        if (counts == len(self._held)).all():
-            self._counts = None
+    def steps_until_due(self, most: int, sees_all: bool) -> int:
+        """How many steps physics can take by itself, from 1 to `most`.
 
-    def _lacking(self, sample: Sample, age: int) -> EnvMask:
-        """The environments that lack a sample which `age` others have followed."""
-        is_before_reset = self._added - age <= self._added_at_reset
-        return is_before_reset if sample.lost is None else is_before_reset | sample.lost
+        It stops where a capture ends or a sample arrives: any if the caller `sees_all`, or else one that cannot wait.
+        """
+        due_ns = NEVER_NS
+        for plan in self._plans:
+            if sees_all or not plan.group.stacks:
+                due_ns = min(due_ns, plan.end_ns, *[self._due_ns[rank] for _, rank, _ in plan.members])
+        return max(min(most, -((self._world.time_ns - due_ns) // self._world.step_ns)), 1)
 
-    def newest_capture(self) -> Capture | None:
-        return self._held[0].capture if self._held else None
+    def capture(self, with_truth: bool) -> None:
+        """After a stretch: start the captures that have ended in it."""
+        now_ns, captures = self._world.time_ns, self._captures
+        while captures and captures[0][0] <= now_ns:
+            order = captures[0][1]
+            plan = self._plans[order]
+            time_ns = plan.end_ns - plan.span_ns
+            plan.end_ns = next(plan.later_ends_ns)
+            # A debug camera may be reading the markers of a sensor that nobody else wants.
+            wanted = [each.wanted or each.options.draw_debug for *_, each in plan.members] if plan.is_skippable else ()
+            taken = None
+            if plan.course is not None and time_ns >= plan.course.next_ns:
+                faulty_truths = plan.course.capture(time_ns, wanted)
+            elif plan.end_ns <= now_ns and plan.group.stacks:
+                taken = self._capture_stack(plan, time_ns)
+            else:
+                taken = [plan.group.capture_next(time_ns, wanted)]
+            heapreplace(captures, (plan.end_ns, order))
+            for column, rank, sensor in plan.members:
+                delivery, is_skipped = sensor.delivery, not wanted[column] if wanted else False
+                truths = delivery.accept(taken, is_skipped) if taken else faulty_truths[column]
+                if truths and with_truth and delivery.options.truth:
+                    self._truths.append((order, truths))
+                if (due_ns := delivery.pending[0].available_ns) < self._due_ns[rank]:
+                    self._due_ns[rank] = due_ns
+                    if due_ns <= now_ns:
+                        self._arrivals.append(rank)
+                    else:
+                        heappush(self._deliveries, (due_ns, rank))
 
-    def places(self, envs: EnvIndices, depth: int) -> list[Place]:
-        """Where the newest `depth` samples of those environments go in a reading."""
-        if self._counts is None:
-            return [(sample, slice(None), age) for age, sample in enumerate(itertools.islice(self._held, depth))]
-        filled, due, places = np.zeros(len(envs), np.int64), np.minimum(self._counts[envs], depth), list[Place]()
-        for age, sample in enumerate(self._held):
-            if not (is_short := filled < due).any():
-                break
-            if len(rows := np.flatnonzero(is_short & ~self._lacking(sample, age)[envs])):
-                places.append((sample, rows, filled[rows]))
-                filled[rows] += 1
-        return places
+    def _capture_stack(self, plan: _GroupTimes, first_ns: int) -> list[Capture]:
+        """That capture and the later ones of the stretch, up to a fault or to the instant that a debug view shows."""
+        times_ns, last_ns = [first_ns], min([self._world.time_ns, *[view.end_ns for view in self._views]])
+        if plan.course is not None:
+            last_ns = min(last_ns, plan.course.next_ns - 1)
+        while plan.end_ns <= last_ns:
+            times_ns.append(plan.end_ns)
+            plan.end_ns = next(plan.later_ends_ns)
+        return plan.group.capture_stack(times_ns)
 
-    def snapshot(self) -> Iterator[dict[str, Any]]:
-        for age, sample in enumerate(self._held):
-            lost = None if self._counts is None else self._lacking(sample, age)
-            yield {
-                "capture": sample.capture,
-                "stamp_ns": sample.stamp_ns,
-                "available_ns": sample.available_ns,
-                "lost": lost,
-            }
+    def deliver(self, until_ns: int) -> list[Sample]:
+        """The samples that have arrived by then."""
+        deliveries, ranks = self._deliveries, self._arrivals
+        samples: list[Sample] = []
+        if self._truths:
+            by_group, self._truths = sorted(self._truths, key=_FIRST), []
+            samples = [truth for _, truths in by_group for truth in truths if truth.available_ns <= until_ns]
+        while deliveries and deliveries[0][0] <= until_ns:
+            ranks.append(heappop(deliveries)[1])
+        ranks.sort()
+        for rank in ranks:
+            due_ns = self._due_ns[rank] = self._ranked[rank].delivery.deliver(until_ns, samples)
+            if due_ns != NEVER_NS:
+                heappush(deliveries, (due_ns, rank))
+        ranks.clear()
+        samples.sort(key=_AVAILABILITY)
+        return samples

@@ -1,5 +1,6 @@
 """The sensors that one model object serves, and running that model's hooks for a capture."""
 
+import dataclasses
 import functools
 import operator
 import time
@@ -30,7 +31,7 @@ from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.plugin.readout import Readout
 from sensor_sim.plugin.registry import is_skipped, overrides
 from sensor_sim.plugin.stacked_state import StackedState
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin.state import Random, State, Vantage
 from sensor_sim.world import World
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 _Buffer = tuple[str, tuple[int, ...], Any]
 """The name of an array that a hook fills, its shape after the first axis, and its dtype."""
+_SMALL_BYTES, _SPARES = 1000, 32
 
 
 class EnvOptions(list[SensorOptions]):
@@ -154,11 +156,11 @@ class Group:
         self._world, self._workers, self._contexts = world, workers, contexts
         self._episodes, self._markers = episodes, markers
         self._bodies = np.array([world.names.body(values.link) for values in options])
-        self._mounts_in_links = np.array([values.mount() for values in options])
         self._seeds = share.seeds if share else keyed_random.env_seeds(seed, names, world.n_envs)
         self._rows = share.rows if share else slice(None)
         self._dtype = float_dtype(model_type)
         self._lookback_ns = max(map(first.lookback_ns, options))
+        self._view = Vantage(world, workers, self._bodies, _mounts(options), self._dtype, self._lookback_ns)
         self.context_types: list[type[Context]] = []
         self.reach_ns = self.schedule.span_ns + self._lookback_ns
         self.parts: Parts | None = None
@@ -232,6 +234,9 @@ class Group:
         self._gpu = internal.gpu
         self._empty = self._gpu.empty if self._gpu else np.empty
         self._is_checking = self._gpu is None
+        size = self._world.n_envs * len(self._bodies) * internal.nbytes
+        is_small = size <= _SMALL_BYTES and model.uses_numpy and not (self._gpu or model.checks_every_capture)
+        self._rows_of_spares = self._world.n_envs if is_small else None
         self._choose_stages()
 
     def _choose_stages(self) -> None:
@@ -242,8 +247,11 @@ class Group:
             for stage in ("measure_both", "disturb", "respond", "readout", "project")
         )
         self._reads_out |= not self._errors.is_idle or bool(self.damages)
+        has_more = self._disturbs or self._responds or self._reads_out or self._projects
+        self._only_measures = not (has_more or self._gpu or self.layout.lengths)
         length = model.timeline_length if self._responds else 0
         self._truth, self._measured = (Branch(side, self._internal, self._memory, length) for side in (True, False))
+        self._shows_markers, self._spares = model.shows_markers, list[tuple[Fields, Any]]()
         is_plain = not (length or self._gpu or self.context_types or self.schedule.span_ns or model.shows_markers)
         self._can_stack = model.stacks_captures and is_plain and not (model.threaded or model.skippable)
         if self.parts is not None:
@@ -263,10 +271,7 @@ class Group:
         if not times_ns:
             return captures
         first, n_envs = self.next_index, world.n_envs
-        state = StackedState(
-            np.array(times_ns), world, self._workers, self._bodies, self._mounts_in_links, self._seeds, self._dtype,
-            self._lookback_ns, first, times_ns[0], 0, self.schedule.period,
-        )  # fmt: skip
+        state = StackedState(self._view, self._seeds, first, times_ns, self.schedule.period)
         self._run(state, stack := Capture(self.layout, self.model.options, first, times_ns[0], 0, state.mounts))
         self.next_index += len(times_ns)
         self._last_capture_ns, self.is_stale = times_ns[-1], False
@@ -317,15 +322,13 @@ class Group:
                 self.has_used_thread = True
                 capture.job = self._last_job = self._thread.submit(join)
             return capture
-        state = State(
-            self._world, self._workers, self._bodies, self._mounts_in_links, seeds, self._dtype, self._lookback_ns,
-            index, time_ns, span_ns, dt,
-        )  # fmt: skip
-        state.wanted = wanted
+        state = State(self._view, seeds, index, time_ns, span_ns, dt)
+        if wanted:
+            state.wanted = wanted
         capture = Capture(self.layout, self.model.options, self.next_index, time_ns, span_ns, state.mounts)
         if self.context_types:
             state.contexts = {each: self._contexts.updated(each, time_ns + span_ns) for each in self.context_types}
-        if self.model.shows_markers:
+        if self._shows_markers:
             state.markers = [self._markers(env) for env in range(self._world.n_envs)]
         if self._thread is None:
             self._run(state, capture)
@@ -346,15 +349,21 @@ class Group:
 
     def _run_stages(self, state: State) -> tuple[Fields, Fields]:
         """The truth and the measured value, in new arrays; the very same ones if the two cannot differ."""
-        truth = measured = self._allocate(self._buffers, state)
+        if self._spares and len(state.mounts) == self._rows_of_spares:
+            truth, out = self._spares.pop()
+        else:
+            truth, out = self._new_output(state)
+        measured = truth
         if self._one_pass:
             measured = self._allocate(self._buffers, state)
-            self._call("measure_both", state, self._for_hook(truth), self._for_hook(measured))
+            self._call("measure_both", state, out, self._for_hook(measured))
             self._check_written("measure_both", state, self._internal, truth, measured)
         else:
-            self._call("measure", state, self._for_hook(truth))
+            self._call("measure", state, out)
             if self._is_checking or self._internal.lengths:
                 self._check_written("measure", state, self._internal, truth)
+            elif self._only_measures:
+                return truth, truth
             if self._disturbs or self._responds or self._reads_out:
                 measured = {name: array.clone() if self._gpu else array.copy() for name, array in truth.items()}
         if self._disturbs:
@@ -387,6 +396,17 @@ class Group:
         self._call("project", state, self._for_hook(value), self._for_projection(out), branch)
         self._check_written("project", state, self.layout, out if self.layout.lengths else written)
         return out
+
+    def _new_output(self, state: State) -> tuple[Fields, Any]:
+        """Arrays for `measure`, and how it is handed them. Small ones are cheaper by the dozen, so spares are made."""
+        if len(state.mounts) == self._rows_of_spares and not self._is_checking:
+            blocks = [np.empty((_SPARES, len(state.mounts), *shape), dtype) for _, shape, dtype in self._buffers]
+            names = [name for name, _, _ in self._buffers]
+            sets = [dict(zip(names, views, strict=True)) for views in zip(*blocks, strict=True)]
+            self._spares = list(zip(sets, map(self._for_hook, sets), strict=True))
+            return self._spares.pop()
+        arrays = self._allocate(self._buffers, state)
+        return arrays, self._for_hook(arrays)
 
     def _allocate(self, buffers: list[_Buffer], state: State) -> Fields:
         empty, rows = self._empty, state.mounts.shape[:1]
@@ -428,7 +448,7 @@ class Group:
         self.settle()
         self._errors.configure(self.model.names, options, self._episode())
         self.model.options = options
-        self._mounts_in_links = np.array([values.mount() for values in options])
+        self._view = dataclasses.replace(self._view, mounts_in_links=_mounts(options))
         self.model.reconfigure()
         self._choose_stages()
         self._fresh = None
@@ -510,6 +530,10 @@ def _context(contexts: Contexts, in_use: list[type[Context]], context_type: type
     if context_type not in in_use:
         in_use.append(context_type)
     return contexts.get(context_type)
+
+
+def _mounts(options: Sequence[SensorOptions]) -> Array:
+    return np.array([values.mount() for values in options])
 
 
 def _as_namespace(arrays: Fields) -> SimpleNamespace:

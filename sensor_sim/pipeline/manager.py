@@ -18,11 +18,11 @@ from sensor_sim.messages.markers import Marker
 from sensor_sim.model.correspondence import Correspondence
 from sensor_sim.pipeline import admission
 from sensor_sim.pipeline.contexts import Contexts
+from sensor_sim.pipeline.delivery import Timetable
 from sensor_sim.pipeline.faults.timeline import FaultTimeline
 from sensor_sim.pipeline.group import Group, Ingredients
 from sensor_sim.pipeline.guard import Guard
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.pipeline.timetable import Timetable
 from sensor_sim.pipeline.variety.variety import Variety
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.model import Change, SensorModel

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from sensor_sim.compute.arrays import BodyStates, BodyStatesInTime, Coordinates
 from sensor_sim.compute.spatial import Array
 from sensor_sim.physics.forces import StepForces
-from sensor_sim.plugin.state import Random, State
+from sensor_sim.plugin.state import Random, State, Vantage
 
 
 class StackedState(State):
@@ -20,20 +19,14 @@ class StackedState(State):
     The captures are scheduled ones in a row, with no span, and no state was set within their lookback.
     """
 
-    def __init__(self, times_ns: Array, *arguments: Any) -> None:
-        """The other arguments are those of the first capture's `State`."""
-        self._times_ns = times_ns
-        super().__init__(*arguments)
-
-    def _capture_times(self) -> Array:
-        return self._times_ns
-
-    def _find_mounts(self) -> BodyStates:
-        return self._motion.mounts_in_time(self._times_ns, self._links, self._mounts_in_links)
+    def __init__(self, view: Vantage, seeds: Array, first_index: int, times_ns: list[int], dt: float) -> None:
+        self._times_ns = np.array(times_ns)
+        self._later_ns = self._times_ns - times_ns[0]
+        super().__init__(view, seeds, first_index, times_ns[0], 0, dt)
 
     def _find_forces(self) -> StepForces | None:
-        forces = self._world.forces
-        return forces.of_steps(self._world.row_of(self._times_ns)) if forces else None
+        forces = self._view.world.forces
+        return forces.of_steps(self._view.world.row_of(self._times_ns)) if forces else None
 
     @property
     def bodies(self) -> BodyStates:
@@ -46,8 +39,8 @@ class StackedState(State):
         return np.concatenate([self._motion.bodies_at(time_ns + offsets) for time_ns in self._times_ns])
 
     def mounts_at(self, offset_ns: int) -> BodyStates:
-        times_ns = self._times_ns + (self._times_at(offset_ns) - self.time_ns)
-        return self._motion.mounts_in_time(times_ns, self._links, self._mounts_in_links)
+        time_ns, view = int(self._times_at(offset_ns)), self._view
+        return self._motion.mounts_at(time_ns, view.links, view.mounts_in_links, self._later_ns)
 
     @cached_property
     def joints(self) -> tuple[Coordinates, Coordinates]:
@@ -65,4 +58,4 @@ class StackedState(State):
     def random(self) -> Random:
         (occasion, first), count = self._occasion(), len(self._times_ns)
         counters = np.arange(first, first + count).repeat(len(self._seeds))
-        return Random(np.tile(self._seeds, (count, 1)), occasion, counters, self._dtype)
+        return Random(np.tile(self._seeds, (count, 1)), occasion, counters, self._view.dtype)

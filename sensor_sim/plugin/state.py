@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -77,6 +79,18 @@ class Random:
         return values.reshape(*values.shape[:2], *shape).astype(self._dtype, copy=False)
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
+class Vantage:
+    """What all the states of one group have in common."""
+
+    world: World
+    workers: Workers
+    links: Array
+    mounts_in_links: Array
+    dtype: np.dtype[Any]
+    lookback_ns: int
+
+
 class State:
     """Tensors are (envs, sensors, ...) and describe the mounts, in the world frame unless said otherwise.
 
@@ -93,30 +107,14 @@ class State:
     """What `shared` looks up."""
     _bodies: Array | None = None
     _forces: StepForces | None = None
-    _is_detached = False
+    _later_ns = np.zeros(1, np.int64)
+    """How long after `time_ns` each of its captures is."""
 
-    def __init__(
-        self,
-        world: World,
-        workers: Workers,
-        links: Array,
-        mounts_in_links: Array,
-        seeds: Array,
-        dtype: np.dtype[Any],
-        lookback_ns: int,
-        index: int | None,
-        time_ns: int,
-        span_ns: int,
-        dt: float,
-    ) -> None:
-        self._world, self._workers = world, workers
-        self._motion = world.motion
-        self._links, self._mounts_in_links, self._seeds = links, mounts_in_links, seeds
-        self._dtype, self._lookback_ns = dtype, lookback_ns
-        self.jump_ns: EnvTimes = world.jump_ns
-        """(envs,): when each environment's state was last set, which may be within the span."""
-        self._reset_ns: Array = world.reset_ns
-        self._last_jump_ns = world.last_jump_ns
+    def __init__(self, view: Vantage, seeds: Array, index: int | None, time_ns: int, span_ns: int, dt: float) -> None:
+        self._view, self._seeds = view, seeds
+        self._past: Any = view.world
+        """It tells of jumps and forces. A thread gets a copy in its place, and of `_motion`."""
+        self._motion = view.world.motion
         self.index = index
         """The sample's number in the schedule; None on demand."""
         self.time_ns = time_ns
@@ -125,22 +123,21 @@ class State:
         """How long the capture lasts; 0 on demand."""
         self.dt = dt
         """Seconds since the capture before."""
-        self.mounts: BodyStates = self._find_mounts()
+        self.mounts: BodyStates = self._motion.mounts_at(time_ns, view.links, view.mounts_in_links, self._later_ns)
         """(envs, sensors, 13): position, quaternion, linear and angular velocity."""
 
-    def _find_mounts(self) -> BodyStates:
-        return self._motion.mounts_at(self.time_ns, self._links, self._mounts_in_links)
-
-    def _find_forces(self) -> StepForces | None:
-        return None if self._is_detached else self._world.forces_at(self.time_ns + self.span_ns)
-
-    def _capture_times(self) -> Array:
-        return np.array((self.time_ns,))
+    @property
+    def jump_ns(self) -> EnvTimes:
+        """(envs,): when each environment's state was last set, which may be within the span."""
+        return self._past.jump_ns
 
     @property
     def times_ns(self) -> Array:
         """(envs,): the capture time of each row. They differ only for a model that `stacks_captures`."""
-        return self._capture_times().repeat(self._world.n_envs)
+        return (self.time_ns + self._later_ns).repeat(len(self._seeds))
+
+    def _find_forces(self) -> StepForces | None:
+        return self._past.forces_at(self.time_ns + self.span_ns)
 
     @cached_property
     def position(self) -> MountVectors:
@@ -180,26 +177,28 @@ class State:
         The windows end at the capture, and must lie within the model's `lookback`. Each stops at a reset, and where
         its own link was moved by setting the state.
         """
-        mean, gravity, times_ns = self._motion.mean_inertial, self._world.gravity, self._capture_times()
-        links, poses = self._links, self._mounts_in_links
-        if self._last_jump_ns <= self.time_ns - self._lookback_ns:
-            mean(self.jump_ns, gravity, times_ns, windows_ns, links, poses, specific_force, angular_velocity)
+        view, past, mean = self._view, self._past, self._motion.mean_inertial
+        if past.last_jump_ns <= self.time_ns - view.lookback_ns:
+            mean(
+                past.jump_ns, view.world.gravity, self.time_ns, self._later_ns, windows_ns, view.links,
+                view.mounts_in_links, specific_force, angular_velocity,
+            )  # fmt: skip
             return
-        for sensor, body in enumerate(links):
+        for sensor, body in enumerate(view.links):
             force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
-            one = slice(sensor, sensor + 1)
-            mean(self._jumps_of(body), gravity, times_ns, windows_ns[one], links[one], poses[one], force, spin)
+            one = (each[sensor : sensor + 1] for each in (windows_ns, view.links, view.mounts_in_links))
+            mean(self._jumps_of(body), view.world.gravity, self.time_ns, self._later_ns, *one, force, spin)
             specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
 
     def _jumps_of(self, body: int) -> Array:
         """`jump_ns`, less the jumps within the lookback that left this body as it was."""
         motion = self._motion
-        first = max(0, (self.time_ns - self._lookback_ns - motion.start_ns) // motion.step_ns)
+        first = max(0, (self.time_ns - self._view.lookback_ns - motion.start_ns) // motion.step_ns)
         boundaries = np.arange(first, (self.time_ns - 1 - motion.start_ns) // motion.step_ns + 1)
         states = motion.sides_of(body, boundaries)
         has_moved = np.abs(states[:, DEPARTED] - states[:, ARRIVED]).max(axis=-1) > _ROUNDING
         moved_ns = (has_moved * (motion.start_ns + boundaries[:, None] * motion.step_ns)).max(axis=0, initial=0)
-        return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._reset_ns), self.jump_ns)
+        return np.where(self.jump_ns < self.time_ns, np.maximum(moved_ns, self._past.reset_ns), self.jump_ns)
 
     @property
     def bodies(self) -> BodyStates:
@@ -221,7 +220,7 @@ class State:
 
     def mounts_at(self, offset_ns: int) -> BodyStates:
         """`mounts` at an offset from the capture time, with the same limits as `bodies_at`."""
-        time_ns, mounts = int(self._times_at(offset_ns)), (self._links, self._mounts_in_links)
+        time_ns, mounts = int(self._times_at(offset_ns)), (self._view.links, self._view.mounts_in_links)
         states = self._motion.mounts_at(time_ns, *mounts)
         for env in self._envs_set_since(time_ns):
             states[env] = self._motion.mounts_at(int(self.jump_ns[env]), *mounts)[env]
@@ -229,8 +228,8 @@ class State:
 
     def _times_at(self, offsets_ns: ArrayLike) -> Array:
         offsets = np.asarray(offsets_ns, np.int64)
-        if offsets.min() < -self._lookback_ns or offsets.max() > self.span_ns:
-            raise IndexError(f"offsets must lie between -{self._lookback_ns} and {self.span_ns} ns")
+        if offsets.min() < -self._view.lookback_ns or offsets.max() > self.span_ns:
+            raise IndexError(f"offsets must lie between -{self._view.lookback_ns} and {self.span_ns} ns")
         return self.time_ns + offsets
 
     def _envs_set_since(self, time_ns: int) -> Array:
@@ -260,7 +259,7 @@ class State:
         return self._contact_age(self.time_ns)
 
     def _contact_age(self, time_ns: Any) -> Array:
-        world = self._world
+        world = self._view.world
         end_ns = time_ns + self.span_ns
         step_end_ns = end_ns + (world.start_ns - end_ns) % world.step_ns + world.step_ns * (self.jump_ns == end_ns)
         return (time_ns - step_end_ns) * 1e-9 + world.blueprint.substep_s
@@ -285,7 +284,7 @@ class State:
     def random(self) -> Random:
         """This capture's random numbers."""
         occasion, counter = self._occasion()
-        return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._dtype)
+        return Random(self._seeds, occasion, np.full(len(self.mounts), counter), self._view.dtype)
 
     def _occasion(self) -> tuple[str, int]:
         return ("on demand", self.time_ns) if self.index is None else ("sample", self.index)
@@ -301,15 +300,16 @@ class State:
 
     def parallel(self, function: Callable[[int], object], count: int) -> None:
         """Call `function(0)` to `function(count - 1)` on all cores, and wait. It should release the GIL."""
-        self._workers.parallel(function, count)
+        self._view.workers.parallel(function, count)
 
     def _tensor(self, array: Array) -> torch.Tensor:
-        return torch.from_numpy(array.astype(self._dtype))
+        return torch.from_numpy(array.astype(self._view.dtype))
 
     def detach(self, with_forces: bool) -> None:
         """Take copies of all that physics will overwrite, for a group's thread. A hook never calls this."""
         # One nanosecond more reaches the step that ends at the capture.
-        self._motion = self._motion.excerpt(self.time_ns - self._lookback_ns - 1, self.time_ns + self.span_ns)
-        self.jump_ns, self._reset_ns = self.jump_ns.copy(), self._reset_ns.copy()
-        forces = self._find_forces() if with_forces else None
-        self._forces, self._is_detached = forces.select(np.copy) if forces else None, True
+        self._motion = self._motion.excerpt(self.time_ns - self._view.lookback_ns - 1, self.time_ns + self.span_ns)
+        world, forces = self._past, self._find_forces() if with_forces else None
+        kept = forces.select(np.copy) if forces else None
+        times_ns = {"jump_ns": world.jump_ns.copy(), "reset_ns": world.reset_ns.copy()}
+        self._past = SimpleNamespace(**times_ns, last_jump_ns=world.last_jump_ns, forces_at=lambda _: kept)
