@@ -12,7 +12,8 @@ import numpy as np
 from sensor_sim.compute.arrays import EnvIndices, PoseTensor, TimesTensor, ValidTensor
 from sensor_sim.compute.spatial import POSE_SIZE, Array
 from sensor_sim.compute.tensors import torch
-from sensor_sim.pipeline.delivery import Place, Sample, made_finite
+from sensor_sim.pipeline.delivery import Sample, made_finite
+from sensor_sim.pipeline.history import Place
 from sensor_sim.plugin.layout import Layout
 
 

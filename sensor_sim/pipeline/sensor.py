@@ -11,10 +11,11 @@ from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.tensors import torch
 from sensor_sim.messages.markers import Marker
 from sensor_sim.model.names import Envs, env_indices
-from sensor_sim.pipeline.delivery import Delivery, Place, Sample
+from sensor_sim.pipeline.delivery import Delivery, Sample
 from sensor_sim.pipeline.frames import Frame
 from sensor_sim.pipeline.group import Group
 from sensor_sim.pipeline.guard import Guard
+from sensor_sim.pipeline.history import Place
 from sensor_sim.pipeline.outputs import Encoder, Output
 from sensor_sim.pipeline.reading import Reading
 from sensor_sim.pipeline.schedule import NS_PER_S, Schedule

@@ -22,7 +22,7 @@ from sensor_sim.plugin.layout import Record, as_tensor
 from sensor_sim.plugin.lens_options import LIVE_LENS_KEYS, LensOptions
 from sensor_sim.plugin.model import Change, SensorModel
 from sensor_sim.plugin.options import ErrorOptions, SensorOptions
-from sensor_sim.plugin.outgoing import Outgoing
+from sensor_sim.plugin.outgoing import Outgoing, OutgoingStack
 from sensor_sim.plugin.queries import QueryOptions, SceneQuery, SurfaceHits
 from sensor_sim.plugin.scene_camera import SceneCamera, SceneCameraOptions
 from sensor_sim.plugin.state import Random, State
@@ -47,6 +47,7 @@ __all__ = [
     "OneOrMany",
     "Options",
     "Outgoing",
+    "OutgoingStack",
     "Positive",
     "Probability",
     "QueryOptions",

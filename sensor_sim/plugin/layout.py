@@ -70,8 +70,9 @@ class Record:
 
     def tensor(self, name: str) -> torch.Tensor:
         """Make a field's tensor, which is then kept. Call it as `Record.tensor(record, name)`."""
-        array = self._select(self._arrays[name]) if self._select else self._arrays[name]
-        tensor = self.__dict__[name] = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+        own = self.__dict__  # A class with `__getattr__` is slow to give any attribute.
+        array, select = own["_arrays"][name], own["_select"]
+        tensor = own[name] = as_tensor(select(array) if select else array)
         return tensor
 
     def numpy(self) -> Any:

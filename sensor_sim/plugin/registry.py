@@ -64,7 +64,8 @@ def _check_complete(model_type: type, base: type, name: str, declares_internal: 
         raise TypeError(f"{label} must define `measure` or `measure_both`")
     if declares_internal and not overrides(model_type, base, "project"):
         raise TypeError(f"{label} declares an internal shape or dtype, so it needs a `project` hook")
-    if overrides(model_type, base, "topics") and not overrides(model_type, base, "encode"):
+    encodes = overrides(model_type, base, "encode") or overrides(model_type, base, "encode_stack")
+    if overrides(model_type, base, "topics") and not encodes:
         raise TypeError(f"{label} declares `topics`, so it needs an `encode` hook")
 
 

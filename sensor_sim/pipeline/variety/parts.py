@@ -6,6 +6,7 @@ keep their memory in the rows of the whole group's, where resets, snapshots, spa
 
 import contextlib
 import copy
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -16,7 +17,7 @@ from sensor_sim.compute.arrays import EnvIndices, Seeds
 from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.tensors import torch
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.physics.forces import Contacts, Forces
+from sensor_sim.physics.forces import StepForces
 from sensor_sim.physics.motion import Motion
 from sensor_sim.pipeline.contexts import Contexts
 from sensor_sim.pipeline.group import Capture, EnvOptions, Group, Ingredients
@@ -61,12 +62,9 @@ class EnvWorld:
             world.time_ns - world.step_ns - self._reach_ns, world.time_ns
         )
 
-    @property
-    def forces(self) -> Forces | None:
-        if (forces := copy.copy(self._world.forces)) is not None:
-            forces.contacts = Contacts._make(values[self._row] for values in forces.contacts)
-            forces.wrenches, forces.efforts = forces.wrenches[self._row], forces.efforts[self._row]
-        return forces
+    def forces_at(self, time_ns: int) -> StepForces | None:
+        forces = self._world.forces_at(time_ns)
+        return forces.select(operator.itemgetter(self._row)) if forces else None
 
 
 class _EnvMemory(Memory):

@@ -128,9 +128,6 @@ class _ProgramFollower:
     def before_change(self) -> None:
         self._pass_on(Stream.changes)
 
-    def next_due_ns(self) -> int:
-        return self.run.stream.next_due_ns
-
     def after_steps(self, samples: Sequence[Sample]) -> None:
         self._pass_on(lambda stream: stream.after_steps(samples))
 
