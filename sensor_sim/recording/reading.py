@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import struct
 from collections.abc import Iterator
@@ -17,6 +18,9 @@ from sensor_sim.base.whole_file import whole_file
 from sensor_sim.messages import Message, typestore
 from sensor_sim.recording.bag_files import METADATA_FILE
 from sensor_sim.recording.open_files import refuse_open
+from sensor_sim.recording.ros1_bag import Ros1Reader
+
+_DAMAGE = (AnyReaderError, ReaderError, SerdeError, struct.error, OverflowError, UnicodeError)
 
 
 def bag_folder(bag: Path) -> Path:
@@ -41,7 +45,7 @@ def _reading(bag: Path) -> Iterator[Path]:
         raise ConfigError(f"{bag} is not a bag: there is no {folder / METADATA_FILE}{hint}")
     try:
         yield folder
-    except (AnyReaderError, ReaderError, SerdeError, struct.error, OverflowError, UnicodeError) as error:
+    except _DAMAGE as error:
         raise ConfigError(f"cannot read the bag {bag}: {str(error).rstrip('.')}. {repair}") from None
 
 
@@ -49,6 +53,37 @@ def _reading(bag: Path) -> Iterator[Path]:
 def open_reader(bag: Path) -> Iterator[AnyReader]:
     with _reading(bag) as folder, AnyReader([folder], default_typestore=typestore()) as reader:
         yield reader
+
+
+@contextlib.contextmanager
+def open_any_reader(bag: Path) -> Iterator[AnyReader | Ros1Reader]:
+    """It also opens a lone MCAP or SQLite file, and a ROS 1 bag or a folder of its parts, whose bytes are not CDR."""
+    parts = [bag] if bag.suffix == ".bag" and bag.is_file() else sorted(bag.glob("*.bag"), key=_part_number)
+    is_lone = bag_folder(bag) != bag and not _is_listed(bag)
+    if not is_lone and (not parts or (bag / METADATA_FILE).is_file()):
+        with open_reader(bag) as reader:
+            yield reader
+        return
+    refuse_open([bag] if is_lone else parts)
+    try:
+        if is_lone:
+            with AnyReader([bag], default_typestore=typestore()) as reader:
+                yield reader
+        else:
+            yield Ros1Reader(parts)
+    except _DAMAGE as error:
+        raise ConfigError(f"cannot read the bag {bag}: {str(error).rstrip('.')}") from None
+
+
+def _part_number(path: Path) -> list[str]:
+    """So `run_10.bag` comes after `run_9.bag`."""
+    return [each.zfill(20) for each in re.split(r"(\d+)", path.name)]
+
+
+def _is_listed(file: Path) -> bool:
+    """Whether a metadata.yaml beside the file names it."""
+    metadata = file.with_name(METADATA_FILE)
+    return metadata.is_file() and os.fsencode(file.name) in metadata.read_bytes()
 
 
 def bag_topics(bag: Path) -> set[str]:
