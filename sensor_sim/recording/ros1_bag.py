@@ -15,7 +15,7 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.messages import Message
 
 _MAGIC = b"#ROSBAG V2.0\n"
-_MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CONNECTION = b"\2", b"\3", b"\4", b"\5", b"\7"
+_MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = (bytes([code]) for code in range(2, 8))
 _DECOMPRESSORS = {b"none": bytes, b"bz2": bz2.decompress, b"lz4": lz4.frame.decompress}
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 
@@ -34,7 +34,10 @@ class Ros1Reader:
     def __init__(self, paths: Sequence[Path]) -> None:
         self._store = get_typestore(Stores.ROS1_NOETIC)
         self._definitions: dict[str, str] = {}
+        self._ends_ns: list[int] = []
         self.connections = [connection for path in paths for connection in self._connections_of(path)]
+        self.duration = max(self._ends_ns, default=0) - min(self._ends_ns, default=0)
+        """[ns]"""
 
     def messages(self, connections: Collection[Ros1Connection]) -> Iterator[tuple[Ros1Connection, int, bytes]]:
         """In the order in which they were written, with their log times."""
@@ -43,8 +46,7 @@ class Ros1Reader:
             for chunk in _chunks(path, wanted):
                 for fields, size in _records(chunk):
                     if fields[b"op"] == _MESSAGE and fields[b"conn"] in wanted:
-                        seconds, nanoseconds = struct.unpack("<II", fields[b"time"])
-                        yield wanted[fields[b"conn"]], seconds * 10**9 + nanoseconds, chunk.read(size)
+                        yield wanted[fields[b"conn"]], _time_ns(fields[b"time"]), chunk.read(size)
 
     def deserialize(self, data: bytes, type_name: str) -> Message:
         if type_name not in self._store.types:
@@ -66,6 +68,9 @@ class Ros1Reader:
                     expected = int.from_bytes(fields[b"conn_count"], "little")
                 elif fields[b"op"] == _INDEX:
                     counts[fields[b"conn"]] += int.from_bytes(fields[b"count"], "little")
+                elif fields[b"op"] == _CHUNK_INFO:
+                    ends_ns = [*self._ends_ns, _time_ns(fields[b"start_time"]), _time_ns(fields[b"end_time"])]
+                    self._ends_ns = [min(ends_ns), max(ends_ns)]
                 elif fields[b"op"] == _CONNECTION:  # These follow the last chunk.
                     details, found = _fields(file.read(size)), found + 1
                     type_name = details[b"type"].decode().replace("/", "/msg/")
@@ -115,3 +120,8 @@ def _fields(header: bytes) -> dict[bytes, bytes]:
         name, _, value = header[start + 4 : end].partition(b"=")
         fields[name], start = value, end
     return fields
+
+
+def _time_ns(field: bytes) -> int:
+    seconds, nanoseconds = struct.unpack("<II", field)
+    return int(seconds * 10**9 + nanoseconds)
