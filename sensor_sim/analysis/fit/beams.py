@@ -41,7 +41,8 @@ class Sweep(NamedTuple):
         chosen = np.random.default_rng(0).permutation(len(echoes.rings))[:_MOST_POINTS]
         clock, turn, tick = echoes.times if is_rolling else echoes.columns, echoes.usual_turn(), 0.0
         if clock is not None and turn:
-            tick = float(np.diff(clock)[np.abs(echoes.turns() / turn - 1) < 0.5].mean())
+            is_short = np.abs((turns := echoes.turns()) / turn - 1.5) < 2
+            tick = float(np.diff(clock)[is_short].sum() * turn / turns[is_short].sum())
         ends = (0.0, 0.0) if clock is None else (float(clock.min()), float(clock.max()))
         azimuths = np.unique(np.degrees(echoes.azimuths).round(2).astype(np.float32))
         clock = None if clock is None else clock[chosen]
@@ -104,7 +105,7 @@ def _start_and_offsets(sweeps: Sequence[Sweep], numbers: Array) -> tuple[Array, 
 
 
 def _write_turn(found: Findings, sweeps: Sequence[Sweep], shape: tuple[int, int] | None, starts: Array | None) -> None:
-    turn, turn_sigma = mean_and_sigma([math.degrees(sweep.turn) for sweep in sweeps], 1e-6)
+    turn, turn_sigma = mean_and_sigma([math.degrees(sweep.turn) for sweep in sweeps], 0)
     step, sign = abs(turn), math.copysign(1, turn)
     found.state("clockwise", turn < 0, "by the order of its echoes")
     start_sigma, source = step / 2, "as far as there are echoes; a sector with none looks the same"
@@ -124,7 +125,7 @@ def _write_turn(found: Findings, sweeps: Sequence[Sweep], shape: tuple[int, int]
         found.state("columns", shape[1], "from the cloud's size")
     else:
         columns = 360 / step if is_full else swept / step + 1
-        sigma = math.hypot(columns * turn_sigma / step, 0.3)
+        sigma = math.hypot(columns * (turn_sigma / step if len(sweeps) > 1 else 0.005), 0.3)
         found.estimate("columns", columns, sigma, "", "from the step between neighbours")
         found.told["columns"] = found.told["columns"]._replace(value=max(round(columns), 1))
     if is_full and (starts is None or start_sigma > 5):
@@ -145,7 +146,7 @@ def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) 
     slope, height = np.polyfit(np.tan(elevations), heights, 1) if np.ptp(elevations) > 0.02 else (0.0, heights.mean())
     rests = heights - slope * np.tan(elevations)
     is_ring_of_origins = -slope > _LEAST_OFFSET and np.abs(rests - height).max() < _LEAST_OFFSET
-    heights = rests if is_ring_of_origins else heights
+    heights = np.full(len(rests), height) if is_ring_of_origins else heights
     has_offsets = np.abs(offsets).max() > max(_SAME_ANGLE, 3 * sigma)
     has_heights = np.abs(heights).max() > _LEAST_OFFSET + 5 * np.median(scatters)
     line = np.polyfit(numbers, degrees, 1) if len(numbers) > 1 else np.array([0, degrees[0]])

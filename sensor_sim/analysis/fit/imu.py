@@ -70,8 +70,8 @@ class ImuFit:
         at_rest = [[windows[index] for index in each] for each in stretches]
         sizes, variances, counts = allan_variance(at_rest)
         window_time = self._size / rate / kept_share
-        seconds = sum(map(len, stretches)) * window_time
-        found.remarks.append(f"It is at rest for {seconds:.1f} s, in {len(stretches)} stretches.")
+        seconds, longest = (window_time * each(map(len, stretches)) for each in (sum, max))
+        found.remarks.append(f"It is at rest for {seconds:.1f} s, of which {longest:.1f} s are in one stretch.")
         for name, (triad, unit) in _TRIADS.items():
             means = [np.array([window.mean[triad] for window in each]) for each in at_rest]
             if not any(window.mean[triad].any() for window in windows):

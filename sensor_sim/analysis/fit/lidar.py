@@ -12,6 +12,7 @@ from sensor_sim.base.errors import ConfigError
 from sensor_sim.messages import Message
 
 _LAYOUTS = {"ouster": {"t", "ring", "range"}, "livox": {"tag", "line"}, "velodyne": {"ring", "intensity"}}
+_LEAST_DUAL_SHARE = 0.005
 _LONGEST_SWEEP = 2.0  # Points' times that span more seconds than this are in a unit that we do not know.
 
 
@@ -108,7 +109,7 @@ class LidarFit:
             found.state("rolling", self._is_rolling, "by its points' times")
         if self._is_rolling and layout != "ouster" and np.median([sum(sweep.ends) for sweep in self._sweeps]) < 0:
             found.state("stamp", "end", "its points' times are negative")
-        if (share := float(np.mean(self._second_shares))) > 1e-3:
+        if (share := float(np.mean(self._second_shares))) > _LEAST_DUAL_SHARE:
             found.state("returns", "dual", f"{share:.1%} of its rays have two points")
         if is_spinning(table):
             fit_spinning(found, self._sweeps, table, shape)

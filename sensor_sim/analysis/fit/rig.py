@@ -81,7 +81,7 @@ class FittedRig:
             return
         link, pose, passed = frames.mount(frame)
         above = frames.joints.get(link)
-        found.state("link", link, "the top of the frames that TF fixes it to")
+        found.state("link", link, "the frame that carries it")
         if above and above.origin == "moving":
             found.remarks.append(f"Its link moves against {above.parent} on /tf. Here it keeps its first pose.")
         elif above and above.origin == "unknown":

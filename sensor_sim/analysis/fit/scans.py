@@ -43,8 +43,11 @@ class Echoes(NamedTuple):
         if not len(turns := turns[np.abs(turns) > 1e-6]):
             return 0.0
         least = np.sign(np.median(turns)) * np.quantile(np.abs(turns), 0.25, method="lower")
-        near = turns[np.abs(turns / least - 1) < 0.5]
-        return float(near.mean()) if len(near) else 0.0
+        if not len(near := turns[np.abs(turns / least - 1) < 0.5]):
+            return 0.0
+        steps = np.rint(turns / np.median(near))  # Where a driver's azimuths are uneven, a long step makes up for a short.
+        is_short = (steps >= 0) & (steps <= 3)
+        return float(turns[is_short].sum() / steps[is_short].sum())
 
 
 def wrapped(angles: Array) -> Array:

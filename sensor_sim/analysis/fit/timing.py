@@ -44,7 +44,7 @@ class TimingFit:
             found.remarks.append("Its stamps are zero or stand still, so its rate is that of the log times.")
         breaks, jumps = _breaks(numbers, stamps, logged)
         if jumps:
-            found.remarks.append(f"Its clock jumps or restarts {jumps} times.")
+            found.remarks.append("Its clock jumps or restarts " + ("once." if jumps == 1 else f"{jumps} times."))
         runs = [np.unique(run) for run in np.split(stamps, breaks)]
         if repeats := len(stamps) - sum(map(len, runs)):
             found.remarks.append(f"{repeats} messages repeat an earlier stamp.")
@@ -54,7 +54,7 @@ class TimingFit:
             return
         if (absent := is_absence(intervals)).any():
             found.remarks.append(
-                f"It is silent {absent.sum()} times, for {intervals[absent].sum():.3g} s in all, which is not counted as loss."
+                f"It falls silent for {intervals[absent].sum():.3g} s in all, which is not counted as loss."
             )
             longest = intervals[~absent].max()
             runs = [part for run in runs for part in np.split(run, 1 + np.flatnonzero(np.diff(run) > longest))]
@@ -83,7 +83,7 @@ class TimingFit:
         if not is_stamped:
             found.untold["delay, jitter"] = "the messages are not stamped"
         elif len(lags) < _FEWEST_FOR_LAGS:
-            found.untold["delay, jitter"] = f"there are only {len(lags)} messages"
+            found.untold["delay, jitter"] = f"it takes {_FEWEST_FOR_LAGS} messages"
         elif np.abs(lags).max() < 1e-6:
             found.untold["delay, jitter"] = "the log times are the stamps themselves, as a converter writes them"
         else:
@@ -97,7 +97,7 @@ class TimingFit:
             found.curves["Stamp to log time"] = Curve(np.quantile(lags, _SHARES) * 1e3, _SHARES, "[ms]", "share below")
             found.observe("mean time from stamp to log", lags.mean(), max(lags.std() / len(lags) ** 0.5, 1e-6), "s")
             sigma = math.hypot(least_sigma, wander / 2, 1e-6)
-            if least - span < -max(3 * sigma, 1e-4):
+            if span and least - span < -max(3 * sigma, 1e-4):
                 found.untold["delay"] = (
                     f"messages come {least:.3g} s after their stamps, and the simulated sweep takes {span:.3g} s"
                 )
