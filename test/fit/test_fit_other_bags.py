@@ -189,7 +189,7 @@ def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path):
     assert "imu: imu at 100 Hz, from /imu/data" in run("fit", "real") and (tmp_path / "rig.yaml").is_file()
     assert run("compare", "real", "twin").strip().endswith("/compare.html")
     page = (tmp_path / "compare.html").read_text()
-    table = {row[1]: (row[0], re.sub("<.*?>", " ", row[2]).split()) for row in re.findall(r"<tr(.*?)><td>(.*?)</td>(.*?)</tr>", page, re.DOTALL)}
+    table = {row[1]: (row[0], re.sub("<.*?>", " ", row[2]).split()) for row in re.findall(r"<tr([^>]*)><td>(.*?)</td>(.*?)</tr>", page, re.DOTALL)}
     assert [key for key, (marked, _) in table.items() if marked] == ["gyroscope.noise_density"]
     assert float(table["gyroscope.noise_density"][1][-1].rstrip("%")) == pytest.approx(100, abs=10)
     assert table["delay"][1].count("0.005") == 2 and "/imu/data beside /other/data" in page

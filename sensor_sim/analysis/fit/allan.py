@@ -10,8 +10,9 @@ from scipy.stats import chi2
 
 from sensor_sim.compute.spatial import Array
 
-_FREEDOM = 0.55
-"""Degrees of freedom for each difference. White noise gives 2/3, and neighbouring octaves share some of their data."""
+_FREEDOM = 0.6  # Each step between two means gives about this many degrees of freedom.
+_WIDENING = np.array([1.3, 1.5, 1.8])
+"""For each term: how much more it scatters over simulated runs than if the octaves, which share data, were independent."""
 _FEWEST_DIFFERENCES = 3
 _LONGEST_FILTER = 0.5  # A device's low-pass filter may shape the curve up to this many seconds.
 _LEAST_CORRELATION_TIME = 1.0  # s
@@ -110,7 +111,8 @@ def _best_fit(times: Array, variances: Array, freedom: Array, kept_share: float)
     covariance = np.linalg.pinv((slopes / scales).T @ (slopes / scales))
     sigmas = np.sqrt(np.diag(covariance) * max(1, misfit)) / scales
     time = None if bounded is None else (bounded, bounded * math.hypot(sigmas[-1], 0.04))
-    return AllanTerms(squares, sigmas[: squares.size].reshape(squares.T.shape).T, time, float(times[0]), misfit)
+    sigmas = (sigmas[: squares.size].reshape(squares.T.shape) * _WIDENING[: len(squares)]).T
+    return AllanTerms(squares, sigmas, time, float(times[0]), misfit)
 
 
 def _gauss_markov(times: Array, correlation_time: float) -> Array:

@@ -16,6 +16,7 @@ _LEAST_JUMP = 0.25  # A clock has jumped if it gains or loses this many seconds 
 _ON_THE_BEAT, _LEAST_ON_THE_BEAT = 0.25, 0.9  # a share of the period, and the share of intervals that must be so near
 _HIGH_SHARE = 0.95  # The latest messages are left out of the jitter, since a real computer has rare long stalls.
 _PIECES, _LEAST_PIECE = 8, 20  # The lag's floor is followed through this many pieces, of at least so many messages.
+_MOST_OUTAGES = 5  # Long gaps that come more often are the pauses between bursts.
 _SHARES = np.linspace(0.005, 0.995, 199)
 
 
@@ -52,7 +53,7 @@ class TimingFit:
         if not len(intervals):
             found.untold["rate, drop_probability"] = "there are no two messages in a row with different times"
             return
-        if (absent := is_absence(intervals)).any():
+        if 0 < (absent := is_absence(intervals)).sum() <= max(_MOST_OUTAGES, len(intervals) / 500):
             found.remarks.append(
                 f"It falls silent for {intervals[absent].sum():.3g} s in all, which is not counted as loss."
             )
@@ -133,7 +134,9 @@ def _period(intervals: Array) -> float | None:
         is_on_beat = np.abs(ratios - np.maximum(np.rint(ratios), 1)) < _ON_THE_BEAT
         counts = np.bincount(np.rint(ratios).clip(0, 4).astype(int), minlength=5)
         # Stamps on a coarse clock's ticks are multiples too, but then a single period is not the commonest interval.
-        if is_on_beat.mean() >= _LEAST_ON_THE_BEAT and counts[1] >= 0.7 * counts[2:4].max():
+        is_ticking = counts[1] < 0.7 * counts[2:4].max()
+        is_in_bursts = counts[4] > 2 * counts[2:4].sum() and ratios[ratios > 3.5].sum() > ratios.sum() / 2
+        if is_on_beat.mean() >= _LEAST_ON_THE_BEAT and not (is_ticking or is_in_bursts):
             return period
     return None
 
