@@ -25,7 +25,9 @@ class BagContents:
 
     def first(self, topic: str) -> Message:
         if topic not in self._first:
-            connections = [each for each in self.connections if (each.topic, each.msgtype) == (topic, self.types[topic])]
+            connections = [
+                each for each in self.connections if (each.topic, each.msgtype) == (topic, self.types[topic])
+            ]
             for connection, _, data in self.reader.messages(connections):
                 return self._first.setdefault(topic, self.reader.deserialize(data, connection.msgtype))
             raise ConfigError(f"{topic} has no messages, though {METADATA_FILE} counts some: run `sensor_sim repair`")

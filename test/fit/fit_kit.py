@@ -46,7 +46,9 @@ def read(bag):
     """Topics, log times and messages, with nothing that tells of the simulator's configuration."""
     with open_reader(bag) as reader:
         chosen = [each for each in reader.connections if not each.topic.startswith(("/sensor_sim", "/clock"))]
-        return [(each.topic, ns, messages.deserialize(data, each.msgtype)) for each, ns, data in reader.messages(chosen)]
+        return [
+            (each.topic, ns, messages.deserialize(data, each.msgtype)) for each, ns, data in reader.messages(chosen)
+        ]
 
 
 def write(path, rows, storage="MCAP"):

@@ -29,7 +29,9 @@ def rows(tmp_path_factory):
 
 
 def changed(rows, topic, **fields):
-    return [(name, ns, dataclasses.replace(message, **fields) if name == topic else message) for name, ns, message in rows]
+    return [
+        (name, ns, dataclasses.replace(message, **fields) if name == topic else message) for name, ns, message in rows
+    ]
 
 
 def test_compressed_images_alone_keep_their_topics(rows, tmp_path):
@@ -54,7 +56,9 @@ def test_both_depth_encodings_are_one_camera_and_processed_images_none(rows, tmp
     [(None, "the bag has no CameraInfo"), ({"k": np.zeros(9)}, "no focal length"), ({"width": 96}, "for another size")],
 )
 def test_a_lens_that_is_not_told_is_not_guessed(rows, tmp_path, fields, reason):
-    kept = changed(of(rows, "/cam/color"), "/cam/color/camera_info", **fields) if fields else of(rows, "/cam/color/image")
+    kept = (
+        changed(of(rows, "/cam/color"), "/cam/color/camera_info", **fields) if fields else of(rows, "/cam/color/image")
+    )
     twin = fit(write(tmp_path / "bag", changed(kept, "/cam/color/image_raw", encoding="bayer_rggb8")))
     assert twin["cam_color"]["height"] == 36 and not {"fx", "cx", "color.encoding"} & {*twin["cam_color"]}
     assert reason in twin.comments and "the images say 'bayer_rggb8'" in twin.comments
@@ -71,9 +75,13 @@ def test_a_right_camera_that_names_the_left_ones_frame_is_placed_by_its_projecti
 
 
 def test_mounts_pass_through_static_frames_and_stop_at_a_moving_joint(tmp_path):
-    static = tf_row("/tf_static", ("base_footprint", "base_link", UP), ("base_link", "mast", UP), ("head", "imu_link", UP))
+    static = tf_row(
+        "/tf_static", ("base_footprint", "base_link", UP), ("base_link", "mast", UP), ("head", "imu_link", UP)
+    )
     moving = [
-        tf_row("/tf", ("odom", "base_footprint", UP), ("/mast", "/old", UP), ("mast", "head", (turn, *UP[1:])), time_ns=ns)
+        tf_row(
+            "/tf", ("odom", "base_footprint", UP), ("/mast", "/old", UP), ("mast", "head", (turn, *UP[1:])), time_ns=ns
+        )
         for turn, ns in ((0.1, START_NS), (0.2, START_NS + 1))
     ]
     others = [row for frame in ("old", "lost") for row in imu_rows(at_rest(20), topic=f"/{frame}/data", frame=frame)]
@@ -103,7 +111,10 @@ def test_of_a_fleet_one_robot_is_fitted_with_its_own_tf_topics(tmp_path):
 
 
 def with_points(rows, change):
-    return [(topic, ns, point_cloud(cloud.header, change(cloud_points(cloud)), True)) for topic, ns, cloud in of(rows, "/lidar")]
+    return [
+        (topic, ns, point_cloud(cloud.header, change(cloud_points(cloud)), True))
+        for topic, ns, cloud in of(rows, "/lidar")
+    ]
 
 
 def test_a_cloud_of_bare_points_tells_its_rings(rows, tmp_path):
@@ -111,7 +122,9 @@ def test_a_cloud_of_bare_points_tells_its_rings(rows, tmp_path):
     twin = fit(write(tmp_path / "bag", bare))
     assert [twin["lidar"][key] for key in ("rings", "columns", "elevation_deg")] == [4, 400, [-15, 15]]
     assert twin["lidar"]["noise"] == pytest.approx(0.01, rel=0.1)
-    assert not {"layout", "rolling"} & {*twin["lidar"]} and "no simulated layout has the fields x, y, z" in twin.comments
+    assert (
+        not {"layout", "rolling"} & {*twin["lidar"]} and "no simulated layout has the fields x, y, z" in twin.comments
+    )
 
 
 def test_a_cloud_that_is_not_in_its_sensors_frame_is_left_out(rows, tmp_path):
@@ -174,13 +187,24 @@ def test_what_is_kept_does_not_grow_with_the_bag(rows, tmp_path, monkeypatch, na
         imu = imu_rows(at_rest(count))
         bag = write(tmp_path / f"{len(kept)}{name}", imu + [(image[0], ns, image[2]) for _, ns, _ in imu])
         survey = survey_bag(bag)
-        kept.append(len(pickle.dumps([(each.timing, each.fit._windows if each.type == "imu" else each.fit._noise) for each in survey.sensors])))
+        kept.append(
+            len(
+                pickle.dumps(
+                    [
+                        (each.timing, each.fit._windows if each.type == "imu" else each.fit._noise)
+                        for each in survey.sensors
+                    ]
+                )
+            )
+        )
     assert kept[1] < 1.3 * kept[0]
 
 
 def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path):
     def run(*words):
-        return subprocess.run([sys.executable, "-m", "sensor_sim", *words], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            [sys.executable, "-m", "sensor_sim", *words], cwd=tmp_path, capture_output=True, text=True, check=True
+        ).stdout
 
     times_ns = START_NS + np.arange(1000) * 10**7
     write(tmp_path / "real", imu_rows(at_rest(1000), logged_ns=times_ns + 5 * 10**6))
@@ -189,7 +213,10 @@ def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path):
     assert "imu: imu at 100 Hz, from /imu/data" in run("fit", "real") and (tmp_path / "rig.yaml").is_file()
     assert run("compare", "real", "twin").strip().endswith("/compare.html")
     page = (tmp_path / "compare.html").read_text()
-    table = {row[1]: (row[0], re.sub("<.*?>", " ", row[2]).split()) for row in re.findall(r"<tr([^>]*)><td>(.*?)</td>(.*?)</tr>", page, re.DOTALL)}
+    table = {
+        row[1]: (row[0], re.sub("<.*?>", " ", row[2]).split())
+        for row in re.findall(r"<tr([^>]*)><td>(.*?)</td>(.*?)</tr>", page, re.DOTALL)
+    }
     assert [key for key, (marked, _) in table.items() if marked] == ["gyroscope.noise_density"]
     assert float(table["gyroscope.noise_density"][1][-1].rstrip("%")) == pytest.approx(100, abs=10)
     assert table["delay"][1].count("0.005") == 2 and "/imu/data beside /other/data" in page

@@ -82,7 +82,11 @@ SENSORS = {
         **LENS,
         "distortion": [-0.1, 0.02, 0.001, 0, 0],
         "color": {"encoding": "bgr8", "noise": 2.0, "shot_noise": 4.0, "compressed": "jpeg"},
-        "topics": {"color/image_raw": "/cam/color/image_raw", "color/image_raw/compressed": "/cam/color/image_raw/compressed", "color/camera_info": "/cam/color/camera_info"},
+        "topics": {
+            "color/image_raw": "/cam/color/image_raw",
+            "color/image_raw/compressed": "/cam/color/image_raw/compressed",
+            "color/camera_info": "/cam/color/camera_info",
+        },
         **LATE,
     },
     "stereo_depth": {
@@ -91,7 +95,13 @@ SENSORS = {
         "rate": 15,
         "channels": ["depth"],
         **LENS,
-        "depth": {"encoding": "16UC1", "baseline": 0.2, "disparity_noise": 0.05, "noise_window": 6, "hole_probability": 0.08},
+        "depth": {
+            "encoding": "16UC1",
+            "baseline": 0.2,
+            "disparity_noise": 0.05,
+            "noise_window": 6,
+            "hole_probability": 0.08,
+        },
         "topics": {"depth/image_raw": "/stereo/depth/image_raw", "depth/camera_info": "/stereo/depth/camera_info"},
         **LATE,
     },
@@ -131,7 +141,11 @@ def test_each_figure_comes_back_within_a_tenth(twin, name):
 
 
 def test_what_the_bag_states_comes_back_exactly(twin):
-    for name, keys in (("cam_color", [*LENS, "distortion", "xyz", "rpy"]), ("imu", ["xyz", "rpy"]), ("ouster", ["columns"])):
+    for name, keys in (
+        ("cam_color", [*LENS, "distortion", "xyz", "rpy"]),
+        ("imu", ["xyz", "rpy"]),
+        ("ouster", ["columns"]),
+    ):
         for key in keys:
             assert twin[name][key] == pytest.approx(SENSORS[name][key], abs=1e-6)
     assert twin["velodyne"]["columns"] == 720 and twin["livox"]["columns"] == 4000
@@ -172,7 +186,9 @@ def poses_in_base(rows):
         while frame in joints and frame != "base_link":
             shift, turn = joints[frame].transform.translation, joints[frame].transform.rotation
             step = np.eye(4)
-            step[:3] = np.c_[Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix(), [shift.x, shift.y, shift.z]]
+            step[:3] = np.c_[
+                Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix(), [shift.x, shift.y, shift.z]
+            ]
             pose, frame = step @ pose, joints[frame].header.frame_id
         poses[name] = pose
     return poses
@@ -190,7 +206,9 @@ def test_the_file_runs_as_it_is_with_the_same_topics_and_frames(rows, twin, capl
 
 @pytest.mark.parametrize(("name", "storage"), [("robot", "SQLITE3"), ("robot.bag", "MCAP"), ("robot.bag", "LZ4")])
 def test_sqlite_and_ros_1_bags_give_the_same_file(rows, twin, tmp_path, name, storage):
-    other = fit(write(tmp_path / name, of(rows, "/tf", "/imu", "/scan", "/cam/color/camera", "/cam/color/image_raw"), storage))
+    other = fit(
+        write(tmp_path / name, of(rows, "/tf", "/imu", "/scan", "/cam/color/camera", "/cam/color/image_raw"), storage)
+    )
     for sensor in ("imu", "cam_color"):
         assert other[sensor] == twin[sensor]
     assert other["scan"]["noise"] == twin["scan"]["noise"]
@@ -224,7 +242,10 @@ def test_things_that_move_in_view_are_not_taken_for_noise(tmp_path):
     (tmp_path / "walk.csv").write_text("time,x,y,z\n0,1.3,-1,0.4\n3,0.9,1.2,0.4\n")
     objects = {"crate": {"shape": "box", "size": [0.4, 0.4, 0.8], "path": {"file": str(tmp_path / "walk.csv")}}}
     steps = {"encoding": "32FC1", "baseline": 0.2, "disparity_noise": 0.1, "disparity_step": 0.125}
-    sensors = {"stereo_depth": SENSORS["stereo_depth"] | {"depth": steps}, "front": SENSORS["front"] | {"xyz": [0, 0, -0.5]}}
+    sensors = {
+        "stereo_depth": SENSORS["stereo_depth"] | {"depth": steps},
+        "front": SENSORS["front"] | {"xyz": [0, 0, -0.5]},
+    }
     twin = fit(write(tmp_path / "robot", record(tmp_path, sensors, 3.0, objects=objects)))
     assert_within_a_tenth(twin["stereo_depth"], sensors["stereo_depth"])
     assert_within_a_tenth(twin["scan"], sensors["front"])

@@ -25,7 +25,9 @@ def assert_honest(runs, truths):
 def timing(stamps, logged, span=0.0):
     fitted, found = TimingFit(), Findings()
     for number, (stamp, log) in enumerate(zip(stamps, logged, strict=True)):
-        fitted.add(number, stamp if isinstance(stamp, int) else START_NS + round(stamp * 1e9), START_NS + round(log * 1e9))
+        fitted.add(
+            number, stamp if isinstance(stamp, int) else START_NS + round(stamp * 1e9), START_NS + round(log * 1e9)
+        )
     fitted.fit_rate(found)
     fitted.fit_lags(found, span)
     return found
@@ -77,7 +79,9 @@ def test_the_uncertainties_of_an_imu_are_honest():
     for found in runs:  # One number stands for three axes that agree.
         for key in ("gyroscope.noise_density", "gyroscope.random_walk"):
             found.told[key] = found.told[key]._replace(value=np.broadcast_to(found.value(key), 3))
-    assert_honest(runs, {"gyroscope.noise_density": 0.002 / 20**0.5, "gyroscope.random_walk": 5e-4, "gyroscope.bias": 0})
+    assert_honest(
+        runs, {"gyroscope.noise_density": 0.002 / 20**0.5, "gyroscope.random_walk": 5e-4, "gyroscope.bias": 0}
+    )
 
 
 def test_the_uncertainties_of_range_and_depth_noise_are_honest():
@@ -167,11 +171,15 @@ def test_a_robot_that_glides_is_not_at_rest(tmp_path):
         twist = messages.build("geometry_msgs/msg/Twist", linear=messages.vector(np.array([0.5, 0, 0])))
         odometry.twist = messages.build("geometry_msgs/msg/TwistWithCovariance", twist=twist)
         rows.append(("/odom", time_ns, odometry))
-    assert "never at rest for 1.9 s, by its own readings and the odometry" in fit(write(tmp_path / "bag", rows)).comments
+    assert (
+        "never at rest for 1.9 s, by its own readings and the odometry" in fit(write(tmp_path / "bag", rows)).comments
+    )
 
 
 def test_a_low_pass_filter_and_readings_in_g_leave_the_density_as_it_is(tmp_path):
-    values = np.lib.stride_tricks.sliding_window_view(at_rest(8003), 4, axis=0).mean(axis=2) / np.repeat([1, 9.80665], 3)
+    values = np.lib.stride_tricks.sliding_window_view(at_rest(8003), 4, axis=0).mean(axis=2) / np.repeat(
+        [1, 9.80665], 3
+    )
     twin = fit(write(tmp_path / "bag", imu_rows(values, 400)))
     assert twin["imu"]["accelerometer.noise_density"] == pytest.approx(0.02 / 20, rel=0.1)
     assert "Its accelerations are in g" in twin.comments
@@ -181,4 +189,6 @@ def test_resting_on_six_sides_tells_the_accelerometers_bias(tmp_path):
     ups = Rotation.from_rotvec([0.1, 0.2, 0]).apply(np.r_[np.eye(3), -np.eye(3)])
     values = at_rest(3000)
     values[:, 3:] += np.repeat(9.8 * ups, 500, axis=0) + np.array([0.1, -0.2, 0.3 - 9.81])
-    assert fit(write(tmp_path / "bag", imu_rows(values)))["imu"]["accelerometer.bias"] == pytest.approx([0.1, -0.2, 0.3], abs=0.005)
+    assert fit(write(tmp_path / "bag", imu_rows(values)))["imu"]["accelerometer.bias"] == pytest.approx(
+        [0.1, -0.2, 0.3], abs=0.005
+    )

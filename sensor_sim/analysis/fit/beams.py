@@ -63,17 +63,31 @@ class BeamTable(NamedTuple):
 
 def beam_table(sweeps: Sequence[Sweep]) -> BeamTable:
     rings, points = (np.concatenate([sweep[field] for sweep in sweeps]) for field in range(2))
-    numbers = [ring for ring, count in zip(*np.unique(rings, return_counts=True), strict=True) if count >= _FEWEST_IN_RING]
+    numbers = [
+        ring for ring, count in zip(*np.unique(rings, return_counts=True), strict=True) if count >= _FEWEST_IN_RING
+    ]
     sides = [(np.hypot(*points[rings == ring, :2].T), points[rings == ring, 2]) for ring in numbers]
     # Each ring is a line in the plane of distance from the axis and height. One that met a level floor is only a point.
-    is_line = np.array([np.hypot(across, up).std() > _LEAST_DEPTH and across.std() > 1e-3 for across, up in sides], bool)
+    is_line = np.array(
+        [np.hypot(across, up).std() > _LEAST_DEPTH and across.std() > 1e-3 for across, up in sides], bool
+    )
     heights = np.array([np.polyfit(*side, 1)[1] if known else 0.0 for side, known in zip(sides, is_line, strict=True)])
     if is_line.any():
-        slopes = np.array([np.median((up - height) / np.maximum(across, 1e-9)) for (across, up), height in zip(sides, heights, strict=True)])
+        slopes = np.array(
+            [
+                np.median((up - height) / np.maximum(across, 1e-9))
+                for (across, up), height in zip(sides, heights, strict=True)
+            ]
+        )
         trend = np.polyfit(slopes[is_line], heights[is_line], int(np.ptp(slopes[is_line]) > 0.02))
         heights[~is_line] = np.polyval(trend, slopes[~is_line])
     angles = [np.arctan2(up - height, across) for (across, up), height in zip(sides, heights, strict=True)]
-    return BeamTable(np.array(numbers), np.array([each.mean() for each in angles]), heights, np.array([each.std() for each in angles]))
+    return BeamTable(
+        np.array(numbers),
+        np.array([each.mean() for each in angles]),
+        heights,
+        np.array([each.std() for each in angles]),
+    )
 
 
 def is_spinning(table: BeamTable) -> bool:
@@ -150,7 +164,9 @@ def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) 
     has_offsets = np.abs(offsets).max() > max(_SAME_ANGLE, 3 * sigma)
     has_heights = np.abs(heights).max() > _LEAST_OFFSET + 5 * np.median(scatters)
     line = np.polyfit(numbers, degrees, 1) if len(numbers) > 1 else np.array([0, degrees[0]])
-    is_even = np.abs(np.polyval(line, numbers) - degrees).max() < _SAME_ANGLE and (len(numbers) > 2 or count == len(numbers))
+    is_even = np.abs(np.polyval(line, numbers) - degrees).max() < _SAME_ANGLE and (
+        len(numbers) > 2 or count == len(numbers)
+    )
     if is_even and not (has_offsets or has_heights):
         found.state("rings", count, "by the cloud's size or its highest ring number")
         ends = np.sort(np.polyval(line, [0, count - 1])).clip(-90, 90)

@@ -82,7 +82,9 @@ class ImageFit:
         if self.encoding in _COLOR_ENCODINGS + DEPTH_ENCODINGS:
             found.state(f"{self.channel}.encoding", self.encoding, "from the images")
         else:
-            found.untold["color.encoding"] = f"the images say {self.encoding!r}, and a simulated camera gives rgb8, bgr8 or mono8"
+            found.untold["color.encoding"] = (
+                f"the images say {self.encoding!r}, and a simulated camera gives rgb8, bgr8 or mono8"
+            )
         if self._unread:
             found.untold[f"{self.channel}.noise"] = self._unread
         else:

@@ -78,7 +78,9 @@ def _kind(sensor: RecordedSensor) -> tuple[str, str]:
 def _compared(pair: tuple[RecordedSensor | None, RecordedSensor | None]) -> ComparedSensor:
     sides = [sensor.found if sensor else Findings() for sensor in pair]
     figures = [found.told | found.observed for found in sides]
-    keys = dict.fromkeys([*_TIMING_KEYS, *(key for each in figures for key, value in each.items() if value.sigma is not None)])
+    keys = dict.fromkeys(
+        [*_TIMING_KEYS, *(key for each in figures for key, value in each.items() if value.sigma is not None)]
+    )
     rows = []
     for key in keys:
         findings = [each.get(key) for each in figures]
@@ -87,7 +89,11 @@ def _compared(pair: tuple[RecordedSensor | None, RecordedSensor | None]) -> Comp
             for finding, sensor in zip(findings, pair, strict=True)
         ]
         rows.append(ComparedFigure(key, cells, *_difference(*findings)))
-    remarks = [f"{side.capitalize()}: {each}" for (side, *_), found in zip(_SIDES, sides, strict=True) for each in found.remarks]
+    remarks = [
+        f"{side.capitalize()}: {each}"
+        for (side, *_), found in zip(_SIDES, sides, strict=True)
+        for each in found.remarks
+    ]
     title = " beside ".join(dict.fromkeys(sensor.topic for sensor in pair if sensor))
     return ComparedSensor(title, rows, remarks, _charts(sides))
 

@@ -100,7 +100,9 @@ class DepthFit:
         if baseline and len(self._inverse_steps) >= len(self._noise):
             step, sigma = mean_and_sigma(self._inverse_steps, 0)
             sigma = math.hypot(sigma, doubt * step) * focal_baseline
-            found.estimate("depth.disparity_step", step * focal_baseline, sigma, "pixels", "between the depths that occur")
+            found.estimate(
+                "depth.disparity_step", step * focal_baseline, sigma, "pixels", "between the depths that occur"
+            )
 
         def rounding(depths: Array) -> Array:
             return (self._rounding**2 + (step * depths**2) ** 2) / 12
@@ -140,7 +142,9 @@ class DepthFit:
         window, windows = _window(mean[1:]), [each for each in map(_window, curves) if each]
         if window and windows:
             sigma = math.hypot(mean_and_sigma(windows, 0.1 * window * (len(windows) < 2))[1], 0.02 * window)
-            found.estimate("depth.noise_window", window, sigma, "pixels", "twice as far as its correlation takes to halve")
+            found.estimate(
+                "depth.noise_window", window, sigma, "pixels", "twice as far as its correlation takes to halve"
+            )
         else:
             found.untold["depth.noise_window"] = f"the noise is still correlated {lags[-1]} pixels apart"
 

@@ -58,7 +58,9 @@ class Discovery:
         images = self.topics(*IMAGE_TYPES)
         # What is made from another topic comes after it.
         images.sort(key=lambda topic: (bool(_COMPRESSED.search(topic)), not topic.endswith("/image_raw")))
-        others = sorted(self.topics(*_OUTPUTS, _MAGNETIC), key=lambda topic: [*_OUTPUTS, _MAGNETIC].index(bag.types[topic]))
+        others = sorted(
+            self.topics(*_OUTPUTS, _MAGNETIC), key=lambda topic: [*_OUTPUTS, _MAGNETIC].index(bag.types[topic])
+        )
         for topic in images + others:
             try:
                 self._add_images(topic) if topic in images else self._add(topic)
@@ -100,11 +102,16 @@ class Discovery:
         if output != "points":
             return None
         if "intensity" not in {field.name for field in first.fields}:
-            return next((each for each in beside if isinstance(each.fit, ImageFit) and each.fit.channel == "depth"), None)
+            return next(
+                (each for each in beside if isinstance(each.fit, ImageFit) and each.fit.channel == "depth"), None
+            )
         if topic.endswith("2") and (whole := [each for each in self.sensors if each.topic == topic[:-1]]):
             raise ConfigError(f"it has the second echoes of {whole[0].topic}: see `returns`")
         scanners = (each for each in beside if "scan" in each.topics)
-        return next((each for each in scanners if first.width * first.height <= 1.2 * len(self._bag.first(each.topic).ranges)), None)
+        return next(
+            (each for each in scanners if first.width * first.height <= 1.2 * len(self._bag.first(each.topic).ranges)),
+            None,
+        )
 
     def _add_images(self, topic: str) -> None:
         if _LABEL_IMAGES.search(topic):

@@ -84,4 +84,6 @@ def pooled(runs: Sequence[NoiseByLevel], edges: Array) -> NoiseByLevel:
     levels, variances, counts = np.concatenate(runs, axis=1)
     bins = np.unique(np.searchsorted(edges, levels), return_inverse=True)[1]
     totals = np.bincount(bins, counts)
-    return NoiseByLevel(np.bincount(bins, levels * counts) / totals, np.bincount(bins, variances * counts) / totals, totals)
+    return NoiseByLevel(
+        np.bincount(bins, levels * counts) / totals, np.bincount(bins, variances * counts) / totals, totals
+    )

@@ -74,7 +74,11 @@ class LidarFit:
         first, swept = math.degrees(scan.angle_min), min(abs(step) * (count - 1), 360)
         swept = 360 if swept + abs(step) > 360 - abs(step) / 2 else round(swept, 4)
         low = round(first if step > 0 else first - swept, 4)
-        low -= 360 * math.ceil((low + swept - 360) / 360) if low + swept > 360 else 360 * math.floor((low + 360) / 360) * (low < -360)
+        low -= (
+            360 * math.ceil((low + swept - 360) / 360)
+            if low + swept > 360
+            else 360 * math.floor((low + 360) / 360) * (low < -360)
+        )
         found.state("azimuth_deg", [low, low + swept], source)
         if step < 0:
             found.state("clockwise", True, "its angles fall")
@@ -95,7 +99,9 @@ class LidarFit:
         layout = next((name for name, fields in _LAYOUTS.items() if fields <= self._fields), None)
         layout = layout if self._fields else "livox"
         if not is_spinning(table) and layout != "livox":
-            raise ConfigError("its points lie on no rings, as in a map or in a cloud that was deskewed, moved or merged")
+            raise ConfigError(
+                "its points lie on no rings, as in a map or in a cloud that was deskewed, moved or merged"
+            )
         if layout:
             found.state("layout", layout, f"its fields are {', '.join(sorted(self._fields)) or 'those of CustomMsg'}")
         else:

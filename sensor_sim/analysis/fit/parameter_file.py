@@ -21,12 +21,18 @@ def parameter_text(survey: BagSurvey, rig: FittedRig, namespace: str) -> str:
     fastest = max(sensor.found.value("rate", 0) for sensor in rig.sensors.values())
     timestep = next(step for halvings in range(64) if (step := _ROOM_TIMESTEP / 2**halvings) * fastest <= 1)
     lines = [
-        *_comment(f"The sensors of the bag {survey.name}, which lasts {survey.duration:.1f} s, by `sensor_sim fit`.", 0),
-        *_comment("± is one standard deviation. An exact value is the bag's own. A key that is not told has its default.", 0),
+        *_comment(
+            f"The sensors of the bag {survey.name}, which lasts {survey.duration:.1f} s, by `sensor_sim fit`.", 0
+        ),
+        *_comment(
+            "± is one standard deviation. An exact value is the bag's own. A key that is not told has its default.", 0
+        ),
         *(line for topic, reason in survey.left_out.items() for line in _comment(f"Left out: {topic}: {reason}.", 0)),
         "/**:",
         "  ros__parameters:",
-        *_comment("A bag does not tell the world, nor the robot's shape and motion. This one stands still in a room.", 4),
+        *_comment(
+            "A bag does not tell the world, nor the robot's shape and motion. This one stands still in a room.", 4
+        ),
         "    start_time: 1.0",
         f"    world: {{file: room, timestep: {_value(timestep)}}}",
         *(["    tf: {per_robot: true}"] if namespace else []),
@@ -71,12 +77,18 @@ def _key_lines(key: str, finding: Finding, indent: int) -> Iterator[str]:
         return
     yield from _comment(comment, indent)
     is_numbers = isinstance(finding.value, list)
-    yield from textwrap.wrap(line, _WIDTH, subsequent_indent=" " * (indent + 2), break_on_hyphens=False) if is_numbers else [line]
+    yield from (
+        textwrap.wrap(line, _WIDTH, subsequent_indent=" " * (indent + 2), break_on_hyphens=False)
+        if is_numbers
+        else [line]
+    )
 
 
 def _comment(text: str, indent: int) -> list[str]:
     start = " " * indent + "# "
-    return textwrap.wrap(_printable(text), _WIDTH, initial_indent=start, subsequent_indent=f"{start}  ", break_on_hyphens=False)
+    return textwrap.wrap(
+        _printable(text), _WIDTH, initial_indent=start, subsequent_indent=f"{start}  ", break_on_hyphens=False
+    )
 
 
 def _printable(text: str) -> str:

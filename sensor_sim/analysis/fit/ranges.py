@@ -105,7 +105,9 @@ def _along_rings(echoes: Echoes, turn: float) -> tuple[Array, Array]:
     directions = echoes.points / np.linalg.norm(echoes.points, axis=1, keepdims=True)
     steps = np.where(np.diff(echoes.rings) == 0, np.linalg.norm(np.diff(directions, axis=0), axis=1), np.nan)
     three = np.array([steps[:-2], steps[1:-1], steps[2:]])
-    is_even = (np.ptp(three, axis=0) < 0.2 * three[1]) & (three[1] < 1.5 * max(abs(turn), np.nanmedian(np.r_[steps, 0])))
+    is_even = (np.ptp(three, axis=0) < 0.2 * three[1]) & (
+        three[1] < 1.5 * max(abs(turn), np.nanmedian(np.r_[steps, 0]))
+    )
     fours = [echoes.ranges[start : len(echoes.ranges) - 3 + start][is_even] for start in range(4)]
     middles = (fours[1] + fours[2]) / 2
     return middles, differences([1 / each for each in fours], 3) * middles**2

@@ -16,8 +16,29 @@ from sensor_sim.base.options import TopicName
 from sensor_sim.compute.spatial import Array
 
 _BASE = "base_link"
-_OUTPUT_WORDS = {"compressed", "compressedDepth", "data", "fix", "image", "image_raw", "image_rect_raw", "odom", "points", "scan"}
-_UNNAMED_OUTPUTS = ("data", "mag", "points", "points2", "scan", "color/image_raw", "color/camera_info", "depth/image_raw", "depth/camera_info")
+_OUTPUT_WORDS = {
+    "compressed",
+    "compressedDepth",
+    "data",
+    "fix",
+    "image",
+    "image_raw",
+    "image_rect_raw",
+    "odom",
+    "points",
+    "scan",
+}
+_UNNAMED_OUTPUTS = (
+    "data",
+    "mag",
+    "points",
+    "points2",
+    "scan",
+    "color/image_raw",
+    "color/camera_info",
+    "depth/image_raw",
+    "depth/camera_info",
+)
 
 
 class FittedRig:
@@ -102,7 +123,12 @@ class FittedRig:
 
     def _name_camera_frames(self, name: str, sensor: RecordedSensor, is_in_frame: bool) -> None:
         found, joint = sensor.found, self._frames.joints.get(sensor.frame)
-        if is_in_frame and joint and np.allclose(joint.pose, OPTICAL, atol=1e-5) and joint.parent != found.value("link"):
+        if (
+            is_in_frame
+            and joint
+            and np.allclose(joint.pose, OPTICAL, atol=1e-5)
+            and joint.parent != found.value("link")
+        ):
             found.state("frame_id", joint.parent, "the parent of its messages' frame")
         else:
             while {name, f"{name}_optical"} & set(self.links):
@@ -112,7 +138,12 @@ class FittedRig:
             found.untold["optical_frame_id"] = f"it shares {sensor.frame} with its left partner, but is not there"
             return
         found.state("optical_frame_id", sensor.frame, "from its messages")
-        if "optical" not in sensor.frame and abs(self._frames.mount(sensor.frame)[1][2, 2]) > 0.99 and joint and joint.origin != "unknown":
+        if (
+            "optical" not in sensor.frame
+            and abs(self._frames.mount(sensor.frame)[1][2, 2]) > 0.99
+            and joint
+            and joint.origin != "unknown"
+        ):
             found.remarks.append("It looks up or down, along its frame's z. Check that this is an optical frame.")
 
     def _beside_partner(self, sensor: RecordedSensor) -> Array | None:
@@ -120,7 +151,10 @@ class FittedRig:
         infos = {
             each.topic: each.fit.info
             for each in self._all
-            if each.frame == sensor.frame and isinstance(each.fit, ImageFit) and each.fit.info and each.fit.info.p[0] > 0
+            if each.frame == sensor.frame
+            and isinstance(each.fit, ImageFit)
+            and each.fit.info
+            and each.fit.info.p[0] > 0
         }
         own, left = infos.get(sensor.topic), next((info for info in infos.values() if not info.p[3]), None)
         if own is None or left is None or not 0 < abs(own.p[3]) < np.inf:

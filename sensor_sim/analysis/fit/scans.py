@@ -45,7 +45,9 @@ class Echoes(NamedTuple):
         least = np.sign(np.median(turns)) * np.quantile(np.abs(turns), 0.25, method="lower")
         if not len(near := turns[np.abs(turns / least - 1) < 0.5]):
             return 0.0
-        steps = np.rint(turns / np.median(near))  # Where a driver's azimuths are uneven, a long step makes up for a short.
+        steps = np.rint(
+            turns / np.median(near)
+        )  # Where a driver's azimuths are uneven, a long step makes up for a short.
         is_short = (steps >= 0) & (steps <= 3)
         return float(turns[is_short].sum() / steps[is_short].sum())
 
@@ -61,7 +63,9 @@ def read_echoes(message: Message) -> Echoes:
         ranges = message.ranges[kept].astype(float)
         return Echoes(0 * kept, points[kept], ranges, None, kept, (1, len(message.ranges)))
     if hasattr(message, "timebase"):  # Livox's CustomMsg
-        rows = np.reshape([(each.line, each.offset_time / 1e9, each.x, each.y, each.z) for each in message.points], (-1, 5))
+        rows = np.reshape(
+            [(each.line, each.offset_time / 1e9, each.x, each.y, each.z) for each in message.points], (-1, 5)
+        )
         return _in_order(rows[:, 0].astype(int), rows[:, 2:], None, rows[:, 1], None, None)
     records = cloud_points(message)
     fields = set(records.dtype.names or ())
@@ -72,7 +76,9 @@ def read_echoes(message: Message) -> Echoes:
     if message.height > 1 and message.width > 1:
         rows, places = np.divmod(np.arange(len(points)), message.width)
         is_row_a_ring = message.width > message.height if rings is None else rings[0] == rings[1]
-        columns, shape = (places, (message.height, message.width)) if is_row_a_ring else (rows, (message.width, message.height))
+        columns, shape = (
+            (places, (message.height, message.width)) if is_row_a_ring else (rows, (message.width, message.height))
+        )
         rings = (rows if is_row_a_ring else places) if rings is None else rings
     ranges = records["range"] / 1000 if {"range", "t"} <= fields and records["range"].dtype.kind == "u" else None
     return _in_order(rings, points, ranges, times, columns, shape)

@@ -69,7 +69,9 @@ def _read(bag: BagContents, discovery: Discovery, trees: dict[str, RecordedFrame
     """`trees` are by TF topic."""
     sensors = {sensor.topic: sensor for sensor in discovery.sensors}
     imus = [sensor.fit for sensor in discovery.sensors if isinstance(sensor.fit, ImuFit)]
-    connections = [each for each in bag.connections if each.topic in (*sensors, *trees) and each.msgtype == bag.types[each.topic]]
+    connections = [
+        each for each in bag.connections if each.topic in (*sensors, *trees) and each.msgtype == bag.types[each.topic]
+    ]
     if not connections:  # The reader would take that for all.
         return
     numbers, is_ros1 = collections.Counter[str](), isinstance(bag.reader, Ros1Reader)
@@ -129,7 +131,11 @@ def _conclude(sensor: RecordedSensor, first: Message, earlier: Sequence[Recorded
 def _gnss_origin(sensor: RecordedSensor, fix: Message) -> None:
     found = sensor.found
     if fix.status.status >= 0 and abs(fix.latitude) <= 90 and abs(fix.longitude) <= 180 and abs(fix.altitude) < 1e5:
-        for key, value in (("latitude_deg", fix.latitude), ("longitude_deg", fix.longitude), ("altitude", fix.altitude)):
+        for key, value in (
+            ("latitude_deg", fix.latitude),
+            ("longitude_deg", fix.longitude),
+            ("altitude", fix.altitude),
+        ):
             found.state(key, value, "of its first fix")
     else:
         found.untold["latitude_deg, longitude_deg, altitude"] = "its first message has no fix"

@@ -67,10 +67,16 @@ class TimingFit:
         rate = slots / intervals.sum()
         # Only the two ends of each run set the rate, and they stray as far as the stamps between them do.
         strays = [np.var(run - np.r_[0, each.cumsum()] / rate) for run, each in zip(runs, steps, strict=True)]
-        sigma = rate * math.sqrt(max(2 * sum(strays), 2 * np.var(intervals - np.concatenate(steps) / rate))) / intervals.sum()
+        sigma = (
+            rate
+            * math.sqrt(max(2 * sum(strays), 2 * np.var(intervals - np.concatenate(steps) / rate)))
+            / intervals.sum()
+        )
         found.estimate("rate", rate, sigma, "Hz", f"from {len(intervals)} intervals")
         if not period or len(intervals) < _FEWEST_FOR_LAGS:
-            reason = "there are too few messages" if period else "the intervals are too uneven to show a missing message"
+            reason = (
+                "there are too few messages" if period else "the intervals are too uneven to show a missing message"
+            )
             found.untold["drop_probability"] = f"{reason}, so the rate is that of the messages that came"
             return
         lost = max(slots - len(intervals), 0)
