@@ -12,7 +12,7 @@ from sensor_sim.compute.spatial import Array
 
 _FREEDOM = 0.6  # Each step between two means gives about this many degrees of freedom.
 _WIDENING = np.array([1.3, 1.5, 1.8])
-"""For each term: how much more it scatters over simulated runs than if the octaves, which share data, were independent."""
+"""How much more each term scatters over simulated runs than if the octaves, which share data, were independent."""
 _FEWEST_DIFFERENCES = 3
 _LONGEST_FILTER = 0.5  # A device's low-pass filter may shape the curve up to this many seconds.
 _LEAST_CORRELATION_TIME = 1.0  # s

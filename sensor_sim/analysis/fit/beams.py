@@ -110,7 +110,7 @@ def fit_spinning(found: Findings, sweeps: Sequence[Sweep], table: BeamTable, sha
 
 def _start_and_offsets(sweeps: Sequence[Sweep], numbers: Array) -> tuple[Array, Array]:
     """Each scan's azimuth when its clock reads 0, and how far each ring is ahead of that [rad]."""
-    rings, points = (np.concatenate([sweep[field] for sweep in sweeps]) for field in range(2))
+    rings = np.concatenate([sweep.rings for sweep in sweeps])
     phases = [np.arctan2(s.points[:, 1], s.points[:, 0]) - s.clock * s.turn / s.tick for s in sweeps]  # type: ignore[operator]
     starts = np.array([np.angle(np.exp(1j * each).mean()) for each in phases])
     aheads = np.concatenate([wrapped(each - start) for each, start in zip(phases, starts, strict=True)])
@@ -158,16 +158,14 @@ def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) 
     degrees, sigma = np.degrees(elevations), max(math.degrees(np.median(scatters)), 1e-3)
     # A beam that starts away from the axis would cross it below its start if it rises, and above if it falls.
     slope, height = np.polyfit(np.tan(elevations), heights, 1) if np.ptp(elevations) > 0.02 else (0.0, heights.mean())
-    rests = heights - slope * np.tan(elevations)
-    is_ring_of_origins = -slope > _LEAST_OFFSET and np.abs(rests - height).max() < _LEAST_OFFSET
-    heights = np.full(len(rests), height) if is_ring_of_origins else heights
+    is_shared = np.abs(heights - slope * np.tan(elevations) - height).max() < _LEAST_OFFSET
     has_offsets = np.abs(offsets).max() > max(_SAME_ANGLE, 3 * sigma)
     has_heights = np.abs(heights).max() > _LEAST_OFFSET + 5 * np.median(scatters)
     line = np.polyfit(numbers, degrees, 1) if len(numbers) > 1 else np.array([0, degrees[0]])
     is_even = np.abs(np.polyval(line, numbers) - degrees).max() < _SAME_ANGLE and (
         len(numbers) > 2 or count == len(numbers)
     )
-    if is_even and not (has_offsets or has_heights):
+    if is_even and (count == len(numbers) or not (has_offsets or has_heights)):
         found.state("rings", count, "by the cloud's size or its highest ring number")
         ends = np.sort(np.polyval(line, [0, count - 1])).clip(-90, 90)
         found.estimate("elevation_deg", ends, sigma, "°", "its rings are evenly spaced")
@@ -178,10 +176,11 @@ def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) 
     if has_offsets:
         found.estimate("azimuth_offsets_deg", offsets[order], max(sigma, _SAME_ANGLE), "°", "against each echo's time")
     length_sigma = max(1e-4, float(np.median(scatters)))
-    if has_heights:
-        found.estimate("vertical_offsets", heights, length_sigma, "m", "where each ring's echoes point back to")
-    if is_ring_of_origins:
-        found.estimate("beam_origin_offset", -slope, length_sigma, "m", "where the rings' lines meet")
+    if has_heights and is_shared:
+        found.estimate("beam_origin_offset", [-slope, height], length_sigma, "m", "where the rings' lines meet")
+    elif has_heights:
+        source = "where each ring's line passes the axis"
+        found.estimate("vertical_offsets", heights * np.cos(elevations), length_sigma, "m", source)
 
 
 def fit_non_repeating(found: Findings, sweeps: Sequence[Sweep], ticks: Sequence[float]) -> None:

@@ -123,7 +123,7 @@ def _difference(real: Finding | None, simulated: Finding | None) -> tuple[str, b
         first, second = np.broadcast_arrays(np.ravel(real.value), np.ravel(simulated.value))
     except ValueError:
         return "another length", True
-    sigmas = np.hypot(*(0 if each.sigma is None else each.sigma for each in (real, simulated)))
+    sigmas = np.sqrt(sum(np.square(each.sigma) for each in (real, simulated) if each.sigma is not None))
     gaps, scale = second - first, np.abs(first).max()
     differs = bool((np.abs(gaps) > np.maximum(_ALIKE_WITHIN * scale, _SIGNIFICANT * sigmas)).any())
     return f"{gaps[np.abs(gaps).argmax()] / scale:+.1%}" if scale else "", differs

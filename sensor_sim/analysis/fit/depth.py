@@ -21,7 +21,8 @@ from sensor_sim.compute.spatial import Array
 _EDGES = 2.0 ** np.arange(-4, 7, 0.25)  # of the bins of depth [m]
 _MOST_LAG = 64
 _MOST_RELATIVE_NOISE = 0.1  # What changes by more than this share of its depth is another surface.
-_JUMP = 0.05  # between neighbouring pixels, as a share of the depth
+_FEWEST_PIXELS = 200
+_JUMP = 0.15  # between neighbouring pixels, as a share of the depth
 _MILLIMETRE = 1e-3
 
 
@@ -34,7 +35,7 @@ class DepthFit:
         self._inverse_steps: list[float] = []
         self._blind_bands: list[tuple[float, float]] = []
         self._empty_shares: list[float] = []
-        self._flickers: list[tuple[float, int]] = []
+        self._losses: dict[str, list[tuple[float, int]]] = {"surfaces": [], "jumps": []}
 
     def add(self, number: int, image: Array) -> None:
         depth = np.where((image > 0) & (image < np.inf), image, np.nan).astype(np.float32)
@@ -52,7 +53,7 @@ class DepthFit:
             self._inverse_steps += steps if np.median(noise.variances) > 1e-12 else []
             lags = range(1, min(_MOST_LAG, depth.shape[1] // 4) + 1)
             self._correlations.append([correlation(normalized, lag) for lag in lags])
-            self._flickers += _flickers(frames)
+            self._note_losses(frames)
 
     def _step(self, values: Array, inverse_steps: list[float]) -> float:
         """What these depths are rounded to. A matcher's steps are even in disparity, and are noted."""
@@ -72,15 +73,32 @@ class DepthFit:
         self._fit_baseline(found)
         found.untold["depth.min_range, max_range and the holes that last"] = "they depend on what was in view"
         if not self._noise:
-            found.untold["depth.noise, noise_window, hole_probability"] = TOO_RESTLESS
+            found.untold["depth.noise, noise_window, hole_probability, edge_holes"] = TOO_RESTLESS
             return
         self._fit_noise(found)
-        if self._flickers:
-            shares, counts = np.transpose(self._flickers)
-            source = "of the pixels that have a depth in the frames before and after, away from edges"
-            found.estimate("depth.hole_probability", *mean_and_sigma(shares, 1 / counts.sum()), "", source)
-        else:
-            found.untold["depth.hole_probability"] = "too few pixels lie on smooth surfaces"
+        self._fit_holes(found)
+
+    def _note_losses(self, frames: list[Array]) -> None:
+        """A hole that is the sensor's own has a depth in the frames before and after it."""
+        is_inside, jumps = _is_far_from_edges(frames), list(map(_is_at_jump, frames))
+        for index in (1, 2):
+            is_steady = np.isfinite(frames[index - 1] + frames[index + 1])
+            for place, chosen in (("surfaces", is_steady & is_inside), ("jumps", jumps[index - 1] & jumps[index + 1])):
+                if count := int(chosen.sum()):
+                    self._losses[place].append((float(np.isnan(frames[index][chosen]).mean()), count))
+
+    def _fit_holes(self, found: Findings) -> None:
+        anywhere = 0.0
+        for place, key in (("surfaces", "depth.hole_probability"), ("jumps", "depth.edge_holes")):
+            shares, counts = np.reshape(self._losses[place], (-1, 2)).T
+            if counts.sum() < _FEWEST_PIXELS:
+                found.untold[key] = f"too few pixels stay on {place}"
+                continue
+            mean = shares @ counts / counts.sum()
+            sigma = mean_and_sigma((shares - mean) * counts / counts.mean(), 1 / counts.sum())[1]
+            source = f"of the pixels on {place} that have a depth in the frames before and after"
+            found.estimate(key, max(mean - anywhere, 0) / (1 - anywhere), sigma / (1 - anywhere), "", source)
+            anywhere = min(mean, 0.99)
 
     def _fit_baseline(self, found: Findings) -> None:
         if len(self._blind_bands) > len(self._empty_shares) / 2 and (fx := found.value("fx")):
@@ -182,17 +200,16 @@ def _blind_band(depth: Array) -> tuple[float, float] | None:
     return product, 0.29 * product / columns[agrees].mean() / math.sqrt(len(widths))
 
 
-def _flickers(frames: list[Array]) -> list[tuple[float, int]]:
-    """For the two middle frames: the share of the steady pixels that are lost, and how many are steady."""
-    with np.errstate(invalid="ignore"):
-        nearest, furthest = np.fmin.reduce(frames), np.fmax.reduce(frames)
-    # What has no depth in any frame says nothing of a jump, as under many random holes.
-    low = ndimage.minimum_filter(np.nan_to_num(nearest, nan=np.inf), 3)
-    high = ndimage.maximum_filter(np.nan_to_num(furthest), 3)
-    is_edge = (high > (1 + 3 * _JUMP) * low) | np.isinf(low)
-    is_inside = ~ndimage.maximum_filter(is_edge, 2 * max(len(low) // 60, 2) + 1)
-    shares = []
-    for before, frame, after in (frames[:3], frames[1:]):
-        if (count := int((is_steady := is_inside & np.isfinite(before + after)).sum())) > 100:
-            shares.append((float(np.isnan(frame[is_steady]).mean()), count))
-    return shares
+def _is_at_jump(depth: Array) -> Array:
+    """On a plane the inverse of the depth is linear along a row, however slanted the plane is."""
+    is_at_jump = np.zeros(depth.shape, bool)
+    is_at_jump[:, 1:-1] = np.abs(np.diff(1 / depth, 2)) * depth[:, 1:-1] > _JUMP
+    return is_at_jump
+
+
+def _is_far_from_edges(frames: list[Array]) -> Array:
+    """From the jumps in depth, and from the holes that last."""
+    low = ndimage.minimum_filter(np.nan_to_num(np.fmin.reduce(frames), nan=np.inf), 3)
+    high = ndimage.maximum_filter(np.nan_to_num(np.fmax.reduce(frames)), 3)
+    is_edge = (high > (1 + _JUMP) * low) | np.isinf(low)
+    return np.array(~ndimage.maximum_filter(is_edge, 2 * max(len(low) // 50, 4) + 1))

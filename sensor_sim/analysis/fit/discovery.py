@@ -23,6 +23,7 @@ _OUTPUTS = {
     _CLOUD: ("lidar", "points"),
     "livox_ros_driver/msg/CustomMsg": ("lidar", "custom"),
     "livox_ros_driver2/msg/CustomMsg": ("lidar", "custom"),
+    "sensor_msgs/msg/Range": ("range", "range"),
     "sensor_msgs/msg/NavSatFix": ("gnss", "fix"),
     ODOMETRY: ("odometry", "odom"),
 }
@@ -76,6 +77,9 @@ class Discovery:
         bag, type_name = self._bag, self._bag.types[topic]
         first, frame = bag.first(topic), bag.frame(topic)
         kind, output = _OUTPUTS.get(type_name, ("imu", "mag"))
+        if output == "points" and self._has_second_echoes(topic):
+            next(each for each in self.sensors if each.topic == topic[:-1]).topics["points2"] = topic
+            return
         if partner := self._partner(topic, output):
             partner.topics[output] = topic
             return
@@ -89,6 +93,11 @@ class Discovery:
         elif kind == "lidar":
             sensor.fit = LidarFit(first)
         self.sensors.append(sensor)
+
+    def _has_second_echoes(self, topic: str) -> bool:
+        """Ouster's driver publishes them on `points2`."""
+        firsts = [each for each in self.sensors if f"{each.topic}2" == topic and each.frame == self._bag.frame(topic)]
+        return bool(firsts) and {"t", "range"} <= {field.name for field in self._bag.first(topic).fields}
 
     def _partner(self, topic: str, output: str) -> RecordedSensor | None:
         """The sensor of which this is a further output."""
@@ -105,8 +114,6 @@ class Discovery:
             return next(
                 (each for each in beside if isinstance(each.fit, ImageFit) and each.fit.channel == "depth"), None
             )
-        if topic.endswith("2") and (whole := [each for each in self.sensors if each.topic == topic[:-1]]):
-            raise ConfigError(f"it has the second echoes of {whole[0].topic}: see `returns`")
         scanners = (each for each in beside if "scan" in each.topics)
         return next(
             (each for each in scanners if first.width * first.height <= 1.2 * len(self._bag.first(each.topic).ranges)),

@@ -150,7 +150,8 @@ def _write_force_bias(
     spread = np.linalg.svd(slopes, compute_uv=False)[-1] / math.sqrt(len(forces))
     if len(forces) < _FEWEST_ATTITUDES or spread < _LEAST_SPREAD or abs(np.median(lengths) / _GRAVITY - 1) > 0.2:
         found.untold["accelerometer.bias"] = (
-            f"it cannot be told from a tilt, unless the IMU rests on each of its six sides. Gravity reads {lengths[0]:.3f}"
+            "it cannot be told from a tilt, unless the IMU rests on each of its six sides. "
+            f"Gravity reads {lengths[0]:.3f} m/s²"
         )
         return
     sphere = least_squares(lambda fit: np.linalg.norm(forces - fit[:3], axis=1) - fit[3], [0, 0, 0, _GRAVITY])

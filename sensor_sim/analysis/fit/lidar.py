@@ -29,6 +29,7 @@ class LidarFit:
         self._ticks: list[float] = []
         self._shapes: list[tuple[int, int] | None] = []
         self._second_shares: list[float] = []
+        self._is_destaggered = False
         self._is_rolling: bool | None = None
 
     def add(self, number: int, message: Message) -> None:
@@ -44,6 +45,8 @@ class LidarFit:
             return
         if not self._sweeps and echoes.times is not None and np.abs(echoes.times).max() < _LONGEST_SWEEP:
             self._is_rolling = bool(np.ptp(echoes.times))
+        if not self._sweeps and echoes.times is not None and echoes.columns is not None:
+            self._is_destaggered = len(np.unique(echoes.columns + 1j * echoes.times)) > len(np.unique(echoes.columns))
         self._sweeps.append(Sweep.of(echoes, bool(self._is_rolling)))
         self._second_shares.append(echoes.second_share)
         if self._is_rolling and echoes.times is not None and (ticks := np.diff(echoes.times)).max() > 0:
@@ -119,6 +122,8 @@ class LidarFit:
             found.state("returns", "dual", f"{share:.1%} of its rays have two points")
         if is_spinning(table):
             fit_spinning(found, self._sweeps, table, shape)
+            if layout == "ouster" and shape and self._is_rolling and "azimuth_offsets_deg" in found.told:
+                found.state("destagger", self._is_destaggered, "by whether a column's points have different times")
         else:
             fit_non_repeating(found, self._sweeps, self._ticks)
 

@@ -64,7 +64,7 @@ class RecordedFrames:
 
     def mount(self, frame: str) -> tuple[str, Array, list[str]]:
         """The link that carries a frame, the frame's pose in it, and the frames on the way up to it."""
-        pose, passed = np.eye(4), []
+        pose, passed = np.eye(4), list[str]()
         while frame in self.joints and frame.rpartition("/")[2] != "base_link":
             joint = self.joints[frame]
             if joint.origin in ("moving", "unknown") or (passed and _STILL_FRAME.fullmatch(joint.parent)):

@@ -1,6 +1,7 @@
 """One pass over a bag, and what it tells of each sensor."""
 
 import collections
+import math
 import struct
 import sys
 from collections.abc import Sequence
@@ -45,7 +46,7 @@ def survey_bag(path: Path, only: Sequence[str] = ()) -> BagSurvey:
         trees = {tree_namespace(sensor.topic, tf_topics): RecordedFrames() for sensor in discovery.sensors}
         by_topic = {each: trees.get(tree_namespace(each, tf_topics)) for each in tf_topics}
         _read(bag, discovery, {topic: tree for topic, tree in by_topic.items() if tree}, path.name)
-        sensors, left_out = [], discovery.left_out
+        sensors, left_out = list[RecordedSensor](), discovery.left_out
         for sensor in discovery.sensors:
             try:
                 _conclude(sensor, bag.first(sensor.topic), sensors)
@@ -61,7 +62,7 @@ def survey_bag(path: Path, only: Sequence[str] = ()) -> BagSurvey:
                 left_out[topic] = f"nothing is fitted from {kind}" + ". Decode it first" * ("Wrench" not in kind)
         if not sensors:
             reasons = "".join(f". {topic}: {reason}" for topic, reason in sorted(left_out.items()))
-            raise ConfigError(f"{path} has no IMU, LiDAR, camera, GNSS or odometry messages to fit{reasons}")
+            raise ConfigError(f"{path} has no IMU, LiDAR, camera, range, GNSS or odometry messages to fit{reasons}")
         return BagSurvey(path.resolve().name, reader.duration / 1e9, sensors, trees, dict(sorted(left_out.items())))
 
 
@@ -104,10 +105,10 @@ def _conclude(sensor: RecordedSensor, first: Message, earlier: Sequence[Recorded
     found, fit = sensor.found, sensor.fit
     sensor.timing.fit_rate(found)
     for other in earlier:  # With rates that differ in the last digit, a stereo pair's stamps would part.
-        if "rate" in found.told and "rate" in other.found.told and sensor.timing.shares_stamps(other.timing):
-            if abs(found.value("rate") / other.found.value("rate") - 1) < 0.01:
-                found.told["rate"] = other.found.told["rate"]._replace(source=f"it shares the stamps of {other.topic}")
-                break
+        is_near = abs(found.value("rate", 0) / other.found.value("rate", math.inf) - 1) < 0.01
+        if is_near and sensor.timing.shares_stamps(other.timing):
+            found.told["rate"] = other.found.told["rate"]._replace(source=f"it shares the stamps of {other.topic}")
+            break
     if isinstance(fit, ImageFit):
         found.state("channels", [fit.channel, *["points"] * ("points" in sensor.topics)], "by its topics")
         fit.fit_lens(found)
@@ -118,14 +119,30 @@ def _conclude(sensor: RecordedSensor, first: Message, earlier: Sequence[Recorded
         found.state("depth.encoding", "both", "from the images")
     if "custom" in sensor.topics:
         found.state("custom_message", True, "by its topics")
+    if "points2" in sensor.topics:
+        found.state("returns", "dual", "by its topics")
     if sensor.type == "imu":
         turn = first.orientation
         has_orientation = first.orientation_covariance[0] >= 0 and any((turn.x, turn.y, turn.z, turn.w))
         found.state("orientation", bool(has_orientation), "by its first message")
+    elif sensor.type == "range":
+        _range_limits(sensor, first)
     elif sensor.type == "gnss":
         _gnss_origin(sensor, first)
     elif sensor.type == "odometry":
         _odometry_origin(sensor, first)
+
+
+def _range_limits(sensor: RecordedSensor, echo: Message) -> None:
+    found, source = sensor.found, "from its messages"
+    found.state("radiation", "infrared" if echo.radiation_type else "ultrasound", source)
+    if 0 <= echo.field_of_view <= math.tau and 0 <= echo.min_range <= echo.max_range and 1e-3 <= echo.max_range <= 1e6:
+        found.state("field_of_view_deg", round(math.degrees(echo.field_of_view), 3), source)
+        found.state("min_range", round(echo.min_range, 5), source)
+        found.state("max_range", round(echo.max_range, 5), source)
+    else:
+        found.untold["field_of_view_deg, min_range, max_range"] = "its messages give none that can be"
+    found.untold["noise"] = "one range cannot tell its noise from motion"
 
 
 def _gnss_origin(sensor: RecordedSensor, fix: Message) -> None:
