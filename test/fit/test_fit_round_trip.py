@@ -125,7 +125,7 @@ SENSORS = {
 def assert_within_a_tenth(fitted, keys):
     for key, value in flatten(keys).items():
         assert key in fitted, key
-        assert fitted[key] == pytest.approx(value, rel=0.1, abs=1e-6), key
+        assert fitted[key] == (value if isinstance(np.ravel(value)[0], str) else pytest.approx(value, rel=0.1, abs=1e-6)), key
 
 
 @pytest.fixture(scope="module")
