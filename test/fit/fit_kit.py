@@ -28,18 +28,22 @@ HALL = """<mujoco><option timestep="{timestep}"/><worldbody>
 </worldbody></mujoco>"""
 
 
-def record(folder, sensors, duration, path=None, timestep=0.005, **parameters):
-    """The messages of a rig in the hall. `path` gives its x, y, z, roll, pitch and yaw at a time."""
+def record(*arguments, **parameters):
+    return read(record_bag(*arguments, **parameters))
+
+
+def record_bag(folder, sensors, duration, path=None, timestep=0.005, **parameters):
+    """A rig in the hall. `path` gives its x, y, z, roll, pitch and yaw at a time."""
     (folder / "hall.xml").write_text(HALL.format(timestep=timestep))
     times = np.arange(0, duration + 1, 0.05) if path else np.linspace(0, duration, 3)
     rows = [[time, *(path(time) if path else (0, 0, 1, 0, 0, 0))] for time in times]
     np.savetxt(folder / "path.csv", rows, delimiter=",", header="time,x,y,z,roll,pitch,yaw", comments="")
-    parameters |= {"world": {"file": str(folder / "hall.xml")}, "start_time": START_NS / 1e9, "tf": {"rate": 1}}
+    parameters |= {"world": {"file": str(folder / "hall.xml")}, "start_time": START_NS / 1e9, "tf": {"rate": 0.01}}
     parameters |= {"robots": {"base_link": {"trajectory": {"file": str(folder / "path.csv")}}}}
     parameters |= {"sensors": {name: {"link": "base_link"} | keys for name, keys in sensors.items()}}
     with Simulation.from_parameters(parameters | {"joint_states": {"enabled": False}}) as simulation:
         recorder.record(Stream(simulation, duration), folder / "ours")
-    return read(folder / "ours")
+    return folder / "ours"
 
 
 def read(bag):

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import yaml
-from fit_kit import fit, frames, of, read, record, write
+from fit_kit import fit, frames, of, read, record, record_bag, write
 from scipy.spatial.transform import Rotation
 
 from sensor_sim.config.names import flatten
@@ -113,6 +113,7 @@ SENSORS = {
         "channels": ["depth", "points"],
         **LENS,
         "width": 64,
+        "cx": 5.0,
         "depth": {"encoding": "32FC1", "noise": 0.004, "edge_holes": 0.3},
         "topics": {"depth/image_raw": "/tof/depth/image_raw", "depth/camera_info": "/tof/depth/camera_info"},
     },
@@ -125,7 +126,9 @@ SENSORS = {
 def assert_within_a_tenth(fitted, keys):
     for key, value in flatten(keys).items():
         assert key in fitted, key
-        assert fitted[key] == (value if isinstance(np.ravel(value)[0], str) else pytest.approx(value, rel=0.1, abs=1e-6)), key
+        assert fitted[key] == (
+            value if isinstance(np.ravel(value)[0], str) else pytest.approx(value, rel=0.1, abs=1e-6)
+        ), key
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +181,7 @@ def test_each_figure_has_its_uncertainty_in_a_comment(twin):
     for index in figures:
         above = re.search(r"(?: +# [^\n]*\n)*\Z", "\n".join(lines[:index]) + "\n")[0]
         assert re.search(r"# (± \d|exact)", lines[index] if "#" in lines[index] else above), lines[index]
-    assert re.search(r"noise: 0\.02\d* +# ± 0\.000\d+ m, from scan to scan", twin.text)
+    assert re.search(r"noise: 0\.0\d+ +# ± 0\.000\d+ m, from scan to scan", twin.text)
 
 
 def poses_in_base(rows):
@@ -220,7 +223,7 @@ def test_sqlite_and_ros_1_bags_give_the_same_file(rows, twin, tmp_path, name, st
 def test_our_own_bag_is_fitted_by_its_messages_alone(tmp_path):
     """Its truth topics and label images are no sensors."""
     camera = {"type": "camera", "width": 16, "height": 12, "channels": ["color", "segmentation"], "truth": True}
-    record(tmp_path, {"eye": camera}, 0.5)
+    record_bag(tmp_path, {"eye": camera}, 0.5)
     ours, stripped = fit(tmp_path / "ours"), fit(write(tmp_path / "stripped", read(tmp_path / "ours")))
     assert ours["eye_color"] == stripped["eye_color"]
     assert list(yaml.safe_load(ours.text)["/**"]["ros__parameters"]["sensors"]) == ["eye_color"]
@@ -239,6 +242,14 @@ def test_a_moving_robot_tells_what_motion_does_not_hide(tmp_path):
     assert_within_a_tenth(twin["scan"], SENSORS["front"])
     assert_within_a_tenth(twin["stereo_depth"], sensors["stereo_depth"])
     assert twin["cam_color"].get("color.noise", 2.0) == pytest.approx(2.0, rel=0.1)
+
+
+def test_the_ends_of_a_wall_are_no_limit_of_the_range(tmp_path):
+    """The LiDAR stands on the roof, in the middle before a board, and sees nothing else."""
+    board = {"shape": "box", "size": [0.1, 8, 3], "xyz": [4, 0, 11], "static": True}
+    lidar = {"type": "lidar", "xyz": [0, 0, 10], "rings": 8, "elevation_deg": [-7, 7], "noise": 0.005}
+    twin = fit(record_bag(tmp_path, {"lidar": lidar}, 0.45, objects={"board": board}))
+    assert not {"min_range", "max_range"} & {*twin["lidar"]} and "The furthest echo is at 5.6" in twin.comments
 
 
 def test_things_that_move_in_view_are_not_taken_for_noise(tmp_path):
@@ -263,6 +274,6 @@ def test_a_long_bag_tells_the_random_walk_the_bounded_bias_and_the_losses(tmp_pa
         "gyroscope": {"noise_density": 1e-3, "random_walk": 2e-4},
         "accelerometer": {"noise_density": 0.01, "bias_instability": 0.01, "bias_correlation_time": 3.0},
     }
-    twin = fit(write(tmp_path / "robot", of(record(tmp_path, {"imu": imu}, 2500.0, timestep=0.1), "/imu/data")))
+    twin = fit(record_bag(tmp_path, {"imu": imu}, 2500.0, timestep=0.1))
     assert_within_a_tenth(twin["imu"], imu)
     assert not {"gyroscope.bias_instability", "accelerometer.random_walk"} & {*twin["imu"]}

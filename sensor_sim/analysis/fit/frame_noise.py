@@ -16,6 +16,7 @@ _FEWEST_IN_BIN = 200
 _MOST_MOTION = 1.15  # Noise gives second and third differences the same variance, and motion gives the second more.
 _MOST_FAR_CORRELATION = 0.25  # A camera that shakes changes pixels together that are a quarter of the image apart.
 _LEAST_RELATIVE_SIGMA = 0.02
+_MOST_OVER_EXPECTED = 3.0
 
 
 class NoiseByLevel(NamedTuple):
@@ -69,6 +70,8 @@ def fit_runs(
         levels, variances, counts = np.concatenate(chosen, axis=1)
         weights = split_variance(bases(levels), variances - rounding(levels), variances, counts)
         expected = bases(levels) @ weights + rounding(levels)
+        # A bin can hold nothing but the pixels that an edge has passed over.
+        counts = np.where(variances > _MOST_OVER_EXPECTED * expected, 1e-9, counts)
         return split_variance(bases(levels), variances - rounding(levels), expected, counts)
 
     weights = solve(runs)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sensor_sim.analysis.fit.findings import Curve, Findings, Runs
-from sensor_sim.analysis.fit.scans import Echoes
+from sensor_sim.analysis.fit.scans import Echoes, wrapped
 from sensor_sim.analysis.fit.scatter import clipped_variance, differences, mean_and_sigma, root_and_sigma
 from sensor_sim.compute.spatial import Array
 
@@ -15,7 +15,7 @@ _MOST_MOTION = 1.15  # Noise gives first and third differences the same variance
 _MOST_OVER_NEIGHBOURS = 9.0  # What changes so much more in time than along a ring is fast motion, in variance.
 _EDGES = 2.0 ** np.arange(-2, 8, 0.5)  # of the bins of range [m]
 _AT_LIMIT = 0.02  # as a share of the range
-_FEWEST_SECTORS = 3
+_FEWEST_COLUMNS, _LEAST_APART = 5, math.radians(20)
 _DEFAULT_MAX_RANGE = 100.0
 
 
@@ -75,13 +75,11 @@ class RangeFit:
             found.curves["Range noise"] = Curve(_EDGES[bins] / 2**0.25, deviations, "range [m]", "σ [mm]")
 
     def fit_limits(self, found: Findings) -> None:
-        """A limit shows where rings break off at one range, in several directions."""
-        borders, extremes = np.concatenate(self._borders), np.array(self._extremes)
-        noise = found.value("noise", 0)
+        extremes, noise = np.array(self._extremes), found.value("noise", 0)
         for key, extreme in (("min_range", extremes[:, 0].min()), ("max_range", extremes[:, 1].max())):
-            near = borders[np.abs(borders[:, 0] - extreme) < _AT_LIMIT * extreme + 3 * noise]
-            if len(np.unique(near[:, 1] // math.radians(20))) >= _FEWEST_SECTORS + 1 and np.ptp(extremes) > extreme / 5:
-                sigma = max(np.quantile(np.abs(near[:, 0] - extreme), 0.25), noise, 1e-3)
+            near = [each[np.abs(each[:, 0] - extreme) < _AT_LIMIT * extreme + 3 * noise] for each in self._borders]
+            if any(map(_is_cut_off, near)) and np.ptp(extremes) > extreme / 5:
+                sigma = max(np.quantile(np.abs(np.concatenate(near)[:, 0] - extreme), 0.25), noise, 1e-3)
                 found.estimate(key, extreme, sigma, "m", "where its rings break off")
             elif key == "max_range" and extreme > _DEFAULT_MAX_RANGE:
                 found.state(key, float(math.ceil(extreme)), "as its furthest echo. The device may reach further")
@@ -114,9 +112,16 @@ def _along_rings(echoes: Echoes, turn: float) -> tuple[Array, Array]:
 
 
 def _borders(echoes: Echoes, turn: float) -> Array:
-    """The range and azimuth of the echoes beside a gap in their ring: those that are nearest and furthest."""
+    """The range, azimuth and column of the echoes beside a gap in their ring: the nearest and the furthest."""
     before = np.flatnonzero(np.abs(echoes.turns()) > 4.5 * abs(turn))
     beside = np.r_[before, before + 1]
     beside = beside[np.argsort(echoes.ranges[beside])]
     beside = np.unique(np.r_[beside[:100], beside[-100:]])
-    return np.c_[echoes.ranges[beside], echoes.azimuths[beside]]
+    azimuths = echoes.azimuths[beside]
+    return np.c_[echoes.ranges[beside], azimuths, np.rint(azimuths / (turn or 1))]
+
+
+def _is_cut_off(borders: Array) -> bool:
+    """Whether rings break off at one range in several directions. At a wall's end they would in one column."""
+    _, azimuths, columns = borders.T
+    return len(np.unique(columns)) >= _FEWEST_COLUMNS and np.abs(wrapped(azimuths - azimuths[0])).max() > _LEAST_APART

@@ -16,29 +16,9 @@ from sensor_sim.base.options import TopicName
 from sensor_sim.compute.spatial import Array
 
 _BASE = "base_link"
-_OUTPUT_WORDS = {
-    "compressed",
-    "compressedDepth",
-    "data",
-    "fix",
-    "image",
-    "image_raw",
-    "image_rect_raw",
-    "odom",
-    "points",
-    "scan",
-}
-_UNNAMED_OUTPUTS = (
-    "data",
-    "mag",
-    "points",
-    "points2",
-    "scan",
-    "color/image_raw",
-    "color/camera_info",
-    "depth/image_raw",
-    "depth/camera_info",
-)
+_OUTPUT_WORD = re.compile(r"compressed(Depth)?|data|fix|image(_rect)?(_raw)?|odom|points|range|scan")
+_UNNAMED_OUTPUT = r"/(data|mag|points2?|scan|(color|depth)/(image_raw|camera_info))"
+"""Those that a simulated sensor may publish under its own name, because the bag lacks them."""
 
 
 class FittedRig:
@@ -84,13 +64,13 @@ class FittedRig:
 
     def _name(self, sensor: RecordedSensor) -> str:
         words = sensor.topic.strip("/").split("/")
-        while len(words) > 1 and words[-1] in _OUTPUT_WORDS:
+        while len(words) > 1 and _OUTPUT_WORD.fullmatch(words[-1]):
             words.pop()
         stem = re.sub(r"\W|^(?=\d)|^$", "_", "_".join(words), flags=re.ASCII)[-90:].lstrip("0123456789")
         others = {topic for each in self._all if each is not sensor for topic in each.topics.values()}
         taken = {*self.sensors, *(() if is_frame_name(sensor.frame) else self.links)}
         name, number = stem, 1
-        while name in taken or any(f"/{name}/{output}" in others for output in _UNNAMED_OUTPUTS):
+        while name in taken or any(re.fullmatch(f"/{name}{_UNNAMED_OUTPUT}", topic) for topic in others):
             name = f"{stem}_{(number := number + 1)}"
         return name
 
