@@ -164,6 +164,16 @@ def test_only_the_stretches_at_rest_count(tmp_path):
     assert imu["gyroscope.bias"] == pytest.approx([0.003, 0, 0], abs=3e-4) and "gyroscope.random_walk" not in imu
 
 
+def test_a_curve_that_only_levels_off_tells_no_random_walk(tmp_path):
+    """Flicker noise, as real devices have it, in short stretches."""
+    spectrum = np.fft.rfft(at_rest(6000, seed=2)[:, :3], axis=0)
+    values = at_rest(6000)
+    values[:, :3] += np.fft.irfft(0.12 * spectrum / np.sqrt(np.fft.rfftfreq(6000).clip(1 / 6000))[:, None], axis=0)
+    stamps_ns = START_NS + np.arange(6000) * 10**7 + np.arange(6000) // 400 * 2 * 10**9
+    twin = fit(write(tmp_path / "bag", imu_rows(values, stamps_ns=stamps_ns, logged_ns=stamps_ns)))
+    assert "gyroscope.noise_density" in twin["imu"] and "Not told: gyroscope.random_walk" in twin.comments
+
+
 def test_a_robot_that_glides_is_not_at_rest(tmp_path):
     rows = imu_rows(at_rest(1000))
     for _, time_ns, _ in rows[::10]:

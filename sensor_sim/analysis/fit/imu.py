@@ -82,7 +82,7 @@ class ImuFit:
                 labels = "averaging time [s]", f"Allan deviation [{unit}]"
                 found.curves[name.capitalize()] = Curve(sizes / rate, deviations, *labels, is_logarithmic=True)
             terms = fit_terms(sizes / rate, variances[:, triad], counts, kept_share)
-            _write_terms(found, name, unit, terms, seconds)
+            _write_terms(found, name, unit, terms, seconds, _rises(variances[sizes / rate >= terms.shortest, triad]))
             if triad == GYROSCOPE:
                 _write_turn_bias(found, means[0], terms, stretches[0].start * window_time, window_time)
             else:
@@ -105,14 +105,21 @@ def _moves(sums: Array) -> bool:
     return bool((np.abs(mean) > _LEAST_SPEED + 4 * np.sqrt(np.maximum(square - mean**2, 0) / count)).any())
 
 
-def _write_terms(found: Findings, name: str, unit: str, terms: AllanTerms, seconds: float) -> None:
+def _rises(variances: Array) -> bool:
+    """Whether the Allan variance grows again. One that only levels off is a bounded drift, and no random walk."""
+    curve = variances.mean(axis=1)
+    return bool((curve > 2.5 * np.minimum.accumulate(curve)).any())
+
+
+def _write_terms(found: Findings, name: str, unit: str, terms: AllanTerms, seconds: float, rises: bool) -> None:
     keys = (("noise_density", f"{unit}/√Hz"), ("random_walk", f"{unit}/√s"), ("bias_instability", unit))
     for (key, key_unit), squares, sigmas in zip(keys, terms.squares, terms.sigmas, strict=False):
         source = f"by Allan deviation from {terms.shortest:.2g} s on"
         weights = (sigmas.min() / sigmas) ** 2
         if np.square((squares - weights @ squares / weights.sum()) / sigmas).sum() < _AXES_AGREE_BELOW:
             squares, sigmas, source = squares.mean(), math.hypot(*sigmas) / 3, f"{source}; the axes agree"
-        if key == "noise_density" or np.any(squares > _SIGNIFICANT * sigmas):
+        is_shown = np.any(squares > _SIGNIFICANT * sigmas) and (rises or key != "random_walk")
+        if key == "noise_density" or is_shown:
             spread = (np.sqrt(squares + sigmas) - np.sqrt(np.maximum(squares - sigmas, 0))) / 2
             found.estimate(f"{name}.{key}", np.sqrt(squares), np.maximum(spread, 1e-9), key_unit, source)
         else:
