@@ -41,7 +41,7 @@ def write_comparison(real: Path, simulated: Path, output: Path | None = None, on
     """Returns where the page is: by default `compare.html` in the working folder."""
     with new_file(output, default := Path("compare.html")) as path:
         surveys = survey_bag(real, only), survey_bag(simulated, only)
-        with matplotlib.rc_context(STYLE):
+        with matplotlib.rc_context(STYLE | {"text.parse_math": True}):  # Logarithmic axes need it; no name is drawn.
             sensors = [_compared(pair) for pair in _pairs(*surveys)]
         loader = jinja2.FileSystemLoader([Path(__file__).parent, Path(report.__file__).parent])
         environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
@@ -132,6 +132,7 @@ def _difference(real: Finding | None, simulated: Finding | None) -> tuple[str, b
 def _charts(sides: Sequence[Findings]) -> str:
     if not (titles := list(dict.fromkeys(title for found in sides for title in found.curves))):
         return ""
+    titles.sort(key=lambda title: "stamp" not in title.lower())  # Timing comes first.
     columns = max(3, min(len(titles), 4))
     figure = new_figure(2.7 * math.ceil(len(titles) / columns))
     for place, title in enumerate(titles, start=1):
@@ -145,7 +146,7 @@ def _charts(sides: Sequence[Findings]) -> str:
         if axes.get_xscale() == "linear":
             low, high = axes.get_xlim()
             margin = max(0.01 * abs(high) - (high - low), 0) / 2  # Exact stamps would fill the chart with rounding.
-            axes.set(xlim=(low - margin, high + margin), ylim=(min(axes.get_ylim()[0], 0), None))
+            axes.set(xlim=(low - margin, high + margin), ylim=(min(axes.get_ylim()[0], 0), 1.05 * axes.get_ylim()[1]))
             axes.ticklabel_format(useOffset=False)
             axes.locator_params(axis="x", nbins=5)
         axes.legend()

@@ -143,7 +143,10 @@ class DepthFit:
             growth, sigma = np.multiply(terms[4], focal_baseline)
             found.estimate("depth.disparity_noise", growth, math.hypot(sigma, doubt * growth), "pixels", source)
         elif 4 in terms:
-            found.untold["depth.disparity_noise"] = "it needs the baseline: it is fx · baseline · σ over depth squared"
+            factor = f"{terms[4][0] * found.value('fx'):.3g}" if "fx" in found.told else f"{terms[4][0]:.3g} · fx"
+            found.untold["depth.disparity_noise"] = (
+                f"it is {factor} times the baseline [m]. If you know that, give both in place of `noise`"
+            )
             at_middle = levels[middle] ** np.array(powers)
             terms[0] = root_and_sigma(weights @ at_middle, sigmas @ at_middle)
             source = f"from frame to frame, and true only at {levels[middle]:.2g} m"
