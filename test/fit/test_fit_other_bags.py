@@ -3,17 +3,17 @@
 import dataclasses
 import pickle
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from fit_kit import START_NS, at_rest, fit, frames, imu_rows, of, record, tf_row, write
+from typer.testing import CliRunner
 
 from sensor_sim.analysis.fit.comparison import write_comparison
 from sensor_sim.analysis.fit.findings import Excerpts
 from sensor_sim.analysis.fit.survey import survey_bag
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.cli import app
 from sensor_sim.messages.point_cloud import cloud_points, point_cloud
 
 UP, OPTICAL = (0, 0, 0.2, 0, 0, 0, 1), (0.1, 0, 0, -0.5, 0.5, -0.5, 0.5)
@@ -200,12 +200,11 @@ def test_what_is_kept_does_not_grow_with_the_bag(rows, tmp_path, monkeypatch, na
     assert kept[1] < 1.3 * kept[0]
 
 
-def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path):
+def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path, monkeypatch):
     def run(*words):
-        return subprocess.run(
-            [sys.executable, "-m", "sensor_sim", *words], cwd=tmp_path, capture_output=True, text=True, check=True
-        ).stdout
+        return CliRunner().invoke(app, words, catch_exceptions=False).output
 
+    monkeypatch.chdir(tmp_path)
     times_ns = START_NS + np.arange(1000) * 10**7
     write(tmp_path / "real", imu_rows(at_rest(1000), logged_ns=times_ns + 5 * 10**6))
     louder = at_rest(1000, seed=1) * [2, 2, 2, 1, 1, 1]

@@ -103,6 +103,7 @@ SENSORS = {
             "disparity_noise": 0.05,
             "noise_window": 6,
             "hole_probability": 0.08,
+            "edge_holes": 0.4,
         },
         "topics": {"depth/image_raw": "/stereo/depth/image_raw", "depth/camera_info": "/stereo/depth/camera_info"},
         **LATE,
@@ -221,9 +222,9 @@ def test_sqlite_and_ros_1_bags_give_the_same_file(rows, twin, tmp_path, name, st
 
 
 def test_our_own_bag_is_fitted_by_its_messages_alone(tmp_path):
-    """Its truth topics and label images are no sensors."""
+    """Its truth topics and label images are no cameras, and a radar's cloud is no LiDAR's."""
     camera = {"type": "camera", "width": 16, "height": 12, "channels": ["color", "segmentation"], "truth": True}
-    record_bag(tmp_path, {"eye": camera}, 0.5)
+    record_bag(tmp_path, {"eye": camera, "radar": {"type": "radar"}}, 0.5)
     ours, stripped = fit(tmp_path / "ours"), fit(write(tmp_path / "stripped", read(tmp_path / "ours")))
     assert ours["eye_color"] == stripped["eye_color"]
     assert list(yaml.safe_load(ours.text)["/**"]["ros__parameters"]["sensors"]) == ["eye_color"]
@@ -247,7 +248,7 @@ def test_a_moving_robot_tells_what_motion_does_not_hide(tmp_path):
 def test_the_ends_of_a_wall_are_no_limit_of_the_range(tmp_path):
     """The LiDAR stands on the roof, in the middle before a board, and sees nothing else."""
     board = {"shape": "box", "size": [0.1, 8, 3], "xyz": [4, 0, 11], "static": True}
-    lidar = {"type": "lidar", "xyz": [0, 0, 10], "rings": 8, "elevation_deg": [-7, 7], "noise": 0.005}
+    lidar = {"type": "lidar", "xyz": [0, 0, 10], "rings": 8, "elevation_deg": [-7, 7], "noise": 0.005, "max_range": 20}
     twin = fit(record_bag(tmp_path, {"lidar": lidar}, 0.45, objects={"board": board}))
     assert not {"min_range", "max_range"} & {*twin["lidar"]} and "The furthest echo is at 5.6" in twin.comments
 
@@ -269,11 +270,22 @@ def test_things_that_move_in_view_are_not_taken_for_noise(tmp_path):
 def test_a_long_bag_tells_the_random_walk_the_bounded_bias_and_the_losses(tmp_path):
     imu = {
         "type": "imu",
-        "rate": 10,
+        "rate": 5,
         "drop_probability": 0.1,
         "gyroscope": {"noise_density": 1e-3, "random_walk": 2e-4},
         "accelerometer": {"noise_density": 0.01, "bias_instability": 0.01, "bias_correlation_time": 3.0},
     }
-    twin = fit(record_bag(tmp_path, {"imu": imu}, 2500.0, timestep=0.1))
+    twin = fit(record_bag(tmp_path, {"imu": imu}, 2500.0, timestep=0.2))
     assert_within_a_tenth(twin["imu"], imu)
     assert not {"gyroscope.bias_instability", "accelerometer.random_walk"} & {*twin["imu"]}
+
+
+def test_second_echoes_and_a_lone_custom_message_come_back(tmp_path):
+    dual = {"type": "lidar", "rings": 4, "columns": 360, "returns": "dual", "beam_divergence": 0.1, "noise": 0.01}
+    sensors = {"one": dual, "two": dual | {"layout": "ouster"}, "three": {"preset": "vlp16", "columns": 200}}
+    rows = record(tmp_path, sensors | {"livox": SENSORS["livox"]}, 0.45)
+    twin = fit(write(tmp_path / "robot", kept := [row for row in rows if row[0] != "/livox/points"]))
+    for name, keys in (("one", sensors["one"]), ("two", sensors["two"]), ("livox_custom", SENSORS["livox"])):
+        assert_within_a_tenth(twin[name], {key: value for key, value in keys.items() if key != "beam_divergence"})
+    assert_within_a_tenth(twin["three"], {"rings": 16, "columns": 200, "organized": True, "stamp": "end"})
+    assert frames(kept).items() <= frames(twin.rerun()).items()

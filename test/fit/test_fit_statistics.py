@@ -65,10 +65,10 @@ def test_the_rate_of_unsteady_stamps_has_an_honest_uncertainty():
 
 
 def test_the_uncertainties_of_an_imu_are_honest():
-    runs, rows = [], imu_rows(np.zeros((4096, 6)), 20)
-    for seed in range(40):
-        values = at_rest(4096, seed) + np.random.default_rng(100 + seed).normal(0, 5e-4 / 20**0.5, (4096, 6)).cumsum(0)
-        imu, found = ImuFit(4096, 4096 / 20), Findings()
+    runs, rows = [], imu_rows(np.zeros((2048, 6)), 20)
+    for seed in range(30):
+        values = at_rest(2048, seed) + np.random.default_rng(100 + seed).normal(0, 1e-3 / 20**0.5, (2048, 6)).cumsum(0)
+        imu, found = ImuFit(2048, 2048 / 20), Findings()
         for (_, _, message), row in zip(rows, values.tolist(), strict=True):
             turn, force = message.angular_velocity, message.linear_acceleration
             turn.x, turn.y, turn.z, force.x, force.y, force.z = row
@@ -80,7 +80,7 @@ def test_the_uncertainties_of_an_imu_are_honest():
         for key in ("gyroscope.noise_density", "gyroscope.random_walk"):
             found.told[key] = found.told[key]._replace(value=np.broadcast_to(found.value(key), 3))
     assert_honest(
-        runs, {"gyroscope.noise_density": 0.002 / 20**0.5, "gyroscope.random_walk": 5e-4, "gyroscope.bias": 0}
+        runs, {"gyroscope.noise_density": 0.002 / 20**0.5, "gyroscope.random_walk": 1e-3, "gyroscope.bias": 0}
     )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensor_sim.analysis.fit.findings import Findings
-from sensor_sim.analysis.fit.scans import Echoes, wrapped
+from sensor_sim.analysis.fit.scans import RecordedEchoes, wrapped
 from sensor_sim.analysis.fit.scatter import mean_and_sigma
 from sensor_sim.compute.spatial import Array
 
@@ -37,7 +37,7 @@ class Sweep(NamedTuple):
     """All that have an echo, to a hundredth of a degree."""
 
     @classmethod
-    def of(cls, echoes: Echoes, is_rolling: bool) -> "Sweep":
+    def of(cls, echoes: RecordedEchoes, is_rolling: bool) -> "Sweep":
         chosen = np.random.default_rng(0).permutation(len(echoes.rings))[:_MOST_POINTS]
         clock, turn, tick = echoes.times if is_rolling else echoes.columns, echoes.usual_turn(), 0.0
         if clock is not None and turn:

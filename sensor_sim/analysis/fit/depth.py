@@ -23,6 +23,7 @@ _MOST_LAG = 64
 _MOST_RELATIVE_NOISE = 0.1  # What changes by more than this share of its depth is another surface.
 _FEWEST_PIXELS = 200
 _JUMP = 0.15  # between neighbouring pixels, as a share of the depth
+_JUMP_DISPARITY = 3.5  # A matcher follows a smaller jump than this many pixels.
 _MILLIMETRE = 1e-3
 
 
@@ -80,7 +81,8 @@ class DepthFit:
 
     def _note_losses(self, frames: list[Array]) -> None:
         """A hole that is the sensor's own has a depth in the frames before and after it."""
-        is_inside, jumps = _is_far_from_edges(frames), list(map(_is_at_jump, frames))
+        focal_baseline = self._blind_bands[-1][0] if self._blind_bands else math.inf
+        is_inside, jumps = _is_far_from_edges(frames), [_is_at_jump(each, focal_baseline) for each in frames]
         for index in (1, 2):
             is_steady = np.isfinite(frames[index - 1] + frames[index + 1])
             for place, chosen in (("surfaces", is_steady & is_inside), ("jumps", jumps[index - 1] & jumps[index + 1])):
@@ -203,10 +205,12 @@ def _blind_band(depth: Array) -> tuple[float, float] | None:
     return product, 0.29 * product / columns[agrees].mean() / math.sqrt(len(widths))
 
 
-def _is_at_jump(depth: Array) -> Array:
+def _is_at_jump(depth: Array, focal_baseline: float) -> Array:
     """On a plane the inverse of the depth is linear along a row, however slanted the plane is."""
     is_at_jump = np.zeros(depth.shape, bool)
-    is_at_jump[:, 1:-1] = np.abs(np.diff(1 / depth, 2)) * depth[:, 1:-1] > _JUMP
+    is_at_jump[:, 1:-1] = np.abs(np.diff(1 / depth, 2)) > np.maximum(
+        _JUMP / depth[:, 1:-1], _JUMP_DISPARITY / focal_baseline
+    )
     return is_at_jump
 
 

@@ -13,6 +13,7 @@ from sensor_sim.analysis.fit.lidar import LidarFit
 from sensor_sim.analysis.fit.timing import TimingFit
 from sensor_sim.analysis.pictures import IMAGE_TYPES
 from sensor_sim.base.errors import ConfigError, unknown_name
+from sensor_sim.messages.radar import is_radar_cloud
 from sensor_sim.recording.contents import BagContents
 
 ODOMETRY = "nav_msgs/msg/Odometry"
@@ -77,6 +78,8 @@ class Discovery:
         bag, type_name = self._bag, self._bag.types[topic]
         first, frame = bag.first(topic), bag.frame(topic)
         kind, output = _OUTPUTS.get(type_name, ("imu", "mag"))
+        if type_name == _CLOUD and is_radar_cloud(first):
+            raise ConfigError("nothing is fitted from a radar's detections")
         if output == "points" and self._has_second_echoes(topic):
             next(each for each in self.sensors if each.topic == topic[:-1]).topics["points2"] = topic
             return

@@ -18,7 +18,7 @@ _FIXED_WITHIN = 1e-6
 
 
 @dataclasses.dataclass
-class Joint:
+class RecordedJoint:
     parent: str
     pose: Array
     """(4, 4), in the parent."""
@@ -31,7 +31,7 @@ class RecordedFrames:
     """Of /tf. A run holds messages of all its publishers."""
 
     def __init__(self) -> None:
-        self.joints: dict[str, Joint] = {}
+        self.joints: dict[str, RecordedJoint] = {}
         """By child frame."""
         self.moved: set[str] = set()
         """The frames that /tf_static places anew. The last pose counts, as in tf2."""
@@ -50,7 +50,7 @@ class RecordedFrames:
             pose = matrices(values[:3], Rotation.from_quat(values[3:]))
             differs = known and (known.parent != parent or np.abs(known.pose - pose).max() > _FIXED_WITHIN)
             if is_static or not known:
-                self.joints[child] = Joint(parent, pose, "static" if is_static else "constant")
+                self.joints[child] = RecordedJoint(parent, pose, "static" if is_static else "constant")
                 self.moved |= {child} if differs else set()
             elif differs:
                 known.origin = "moving"

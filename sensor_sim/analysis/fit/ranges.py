@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sensor_sim.analysis.fit.findings import Curve, Findings, Runs
-from sensor_sim.analysis.fit.scans import Echoes, wrapped
+from sensor_sim.analysis.fit.scans import RecordedEchoes, wrapped
 from sensor_sim.analysis.fit.scatter import clipped_variance, differences, mean_and_sigma, root_and_sigma
 from sensor_sim.compute.spatial import Array
 
@@ -14,6 +14,7 @@ _FLOAT_ERROR = 3e-5  # m
 _MOST_MOTION = 1.15  # Noise gives first and third differences the same variance, and motion gives the first more.
 _MOST_OVER_NEIGHBOURS = 9.0  # What changes so much more in time than along a ring is fast motion, in variance.
 _EDGES = 2.0 ** np.arange(-2, 8, 0.5)  # of the bins of range [m]
+_LEAST_GAP = 4.5  # in columns
 _AT_LIMIT = 0.02  # as a share of the range
 _FEWEST_COLUMNS, _LEAST_APART = 5, math.radians(20)
 _DEFAULT_MAX_RANGE = 100.0
@@ -27,7 +28,7 @@ class RangeFit:
         self._extremes: list[tuple[float, float]] = []
         self._borders: list[Array] = []
 
-    def add(self, number: int, echoes: Echoes) -> None:
+    def add(self, number: int, echoes: RecordedEchoes) -> None:
         ranges, turn = echoes.ranges, echoes.usual_turn()
         self._steps.append(step := _rounding(ranges))
         self._extremes.append((ranges.min(), ranges.max()))
@@ -96,7 +97,7 @@ def _rounding(ranges: Array) -> float:
     return step if step > 2e-4 and np.cos(2 * np.pi * gaps / step).mean() > 0.9 else 0.0
 
 
-def _along_rings(echoes: Echoes, turn: float) -> tuple[Array, Array]:
+def _along_rings(echoes: RecordedEchoes, turn: float) -> tuple[Array, Array]:
     """Ranges and their noise, from each four neighbours. On a plane the inverse of the range is all but a parabola."""
     if len(echoes.ranges) < 4:
         return np.zeros(0), np.zeros(0)
@@ -111,10 +112,13 @@ def _along_rings(echoes: Echoes, turn: float) -> tuple[Array, Array]:
     return middles, differences([1 / each for each in fours], 3) * middles**2
 
 
-def _borders(echoes: Echoes, turn: float) -> Array:
+def _borders(echoes: RecordedEchoes, turn: float) -> Array:
     """The range, azimuth and column of the echoes beside a gap in their ring: the nearest and the furthest."""
-    before = np.flatnonzero(np.abs(echoes.turns()) > 4.5 * abs(turn))
-    beside = np.r_[before, before + 1]
+    before = np.flatnonzero(np.abs(echoes.turns()) > _LEAST_GAP * abs(turn))
+    firsts = np.flatnonzero(np.diff(echoes.rings, prepend=np.nan))
+    lasts = np.r_[firsts[1:], len(echoes.rings)] - 1
+    is_open = np.abs(wrapped(echoes.azimuths[firsts] - echoes.azimuths[lasts])) > _LEAST_GAP * abs(turn)
+    beside = np.r_[before, before + 1, firsts[is_open], lasts[is_open]]
     beside = beside[np.argsort(echoes.ranges[beside])]
     beside = np.unique(np.r_[beside[:100], beside[-100:]])
     azimuths = echoes.azimuths[beside]

@@ -11,7 +11,7 @@ import pydantic
 from sensor_sim.analysis.camera_info import rectifying_pose
 from sensor_sim.analysis.fit.cameras import ImageFit
 from sensor_sim.analysis.fit.discovery import RecordedSensor
-from sensor_sim.analysis.fit.mounts import OPTICAL, Joint, RecordedFrames, is_frame_name, position_and_angles
+from sensor_sim.analysis.fit.mounts import OPTICAL, RecordedFrames, RecordedJoint, is_frame_name, position_and_angles
 from sensor_sim.base.options import TopicName
 from sensor_sim.compute.spatial import Array
 
@@ -59,7 +59,7 @@ class FittedRig:
         root = "world" if "world" in known else base if base in known or not known else known[0]
         optical = {each.frame for each in named if each.type == "camera"}
         for top in sorted(tops.keys() - {root}):
-            frames.joints[top] = Joint(root, OPTICAL if top in optical else np.eye(4), "unknown")
+            frames.joints[top] = RecordedJoint(root, OPTICAL if top in optical else np.eye(4), "unknown")
         return root
 
     def _name(self, sensor: RecordedSensor) -> str:

@@ -14,7 +14,7 @@ _TIME_FIELDS = {"time", "t", "timestamp"}
 _RINGS_APART = np.radians(0.05)
 
 
-class Echoes(NamedTuple):
+class RecordedEchoes(NamedTuple):
     """Those of a ring stand together, in the order in which they fired."""
 
     rings: Array
@@ -56,12 +56,12 @@ def wrapped(angles: Array) -> Array:
     return np.asarray((angles + np.pi) % (2 * np.pi) - np.pi)
 
 
-def read_echoes(message: Message) -> Echoes:
+def read_echoes(message: Message) -> RecordedEchoes:
     if hasattr(message, "ranges"):
         points = timed_points(message)[1]
         kept = np.flatnonzero(np.isfinite(points).all(axis=1) & (message.ranges > 0))
         ranges = message.ranges[kept].astype(float)
-        return Echoes(0 * kept, points[kept], ranges, None, kept, (1, len(message.ranges)))
+        return RecordedEchoes(0 * kept, points[kept], ranges, None, kept, (1, len(message.ranges)))
     if hasattr(message, "timebase"):  # Livox's CustomMsg
         rows = np.reshape(
             [(each.line, each.offset_time / 1e9, each.x, each.y, each.z) for each in message.points], (-1, 5)
@@ -91,7 +91,7 @@ def _in_order(
     times: Array | None,
     columns: Array | None,
     shape: tuple[int, int] | None,
-) -> Echoes:
+) -> RecordedEchoes:
     lengths = np.linalg.norm(points, axis=1)
     ranges = lengths if ranges is None else ranges
     kept = np.flatnonzero((lengths > 0) & (lengths < 1e6) & (ranges > 0) & np.isfinite(0 if times is None else times))
@@ -106,7 +106,9 @@ def _in_order(
         is_second[1:] |= (np.diff(rings[kept]) == 0) & (np.diff(times[kept]) == 0)
     kept = kept[~is_second]
     times, columns = (None if each is None else each[kept] for each in (times, columns))
-    return Echoes(rings[kept], points[kept], ranges[kept], times, columns, shape, is_second.sum() / max(len(kept), 1))
+    return RecordedEchoes(
+        rings[kept], points[kept], ranges[kept], times, columns, shape, is_second.sum() / max(len(kept), 1)
+    )
 
 
 def _rings_by_elevation(elevations: Array) -> Array:

@@ -99,7 +99,9 @@ class TimingFit:
             least, least_sigma, jitter, jitter_sigma = _uniform_fit(steady, 1 / found.value("rate", 1e-9))
             found.estimate("jitter", jitter, jitter_sigma, "s", "from the spread of log time less stamp")
             if jitter > 1e-4 and len(steady) > 100 and np.median(steady) - least < 0.3 * jitter:
-                found.remarks.append("Most messages come early in the jitter. The simulated ones spread evenly over it.")
+                found.remarks.append(
+                    "Most messages come early in the jitter. The simulated ones spread evenly over it."
+                )
             if reason := _other_clock(lags, jumps, wander):
                 found.untold["delay"] = f"the two clocks cannot be compared, since {reason}"
                 return
