@@ -21,6 +21,7 @@ from sensor_sim.base.ros_arguments import split_arguments
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.cli.export_command import export_command
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
+from sensor_sim.cli.fit_command import compare_command, fit_command
 from sensor_sim.cli.map_command import map_command
 from sensor_sim.cli.play_command import play_command
 from sensor_sim.cli.rviz_command import rviz
@@ -200,6 +201,8 @@ app.command("map")(map_command)
 app.command("view")(view_command)
 app.command("play")(play_command)
 app.command("export")(export_command)
+app.command("fit")(fit_command)
+app.command("compare")(compare_command)
 
 
 @app.command()

@@ -7,18 +7,24 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from sensor_sim.analysis.camera_info import (
+    has_rectified_images,
+    info_topic_of,
+    recorded_lens,
+    rectifying_pose,
+    topic_folder,
+)
 from sensor_sim.analysis.export.poses import PoseHistory
 from sensor_sim.analysis.export.source import NONE, ExportedBag, is_truth
 from sensor_sim.analysis.pictures import IMAGE_TYPES, encoding_of, pixels
-from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 from sensor_sim.messages.compressed_depth import is_compressed_depth
-from sensor_sim.render.lens import COEFFICIENT_COUNTS, Lens
+from sensor_sim.render.lens import Lens
 
 _log = logging.getLogger(__name__)
 
-_INFO = "sensor_msgs/msg/CameraInfo"
 _NOT_PHOTOGRAPHS = ("segmentation/", "flow/", "normals/", "compressedDepth")
 _DEPTH_ENCODINGS = ("16UC1", "32FC1")
 _UNREAD_WHEN_COMPRESSED = ("16", "32F", "bayer")  # Decoding would silently give a white image, or a mosaic.
@@ -28,18 +34,17 @@ class RecordedCamera:
     def __init__(self, source: ExportedBag, topic: str) -> None:
         self.topic, self.frame = topic, source.frame(topic)
         self.is_gray = "mono8" in getattr(first := source.first(topic), "encoding", getattr(first, "format", ""))
-        self.info_topic = _info_topic(source, topic)
+        self.info_topic = info_topic_of(source, topic)
         if self.info_topic is None:
-            raise ConfigError(f"{topic} has no calibration: record {_folder(topic)}/camera_info too")
+            raise ConfigError(f"{topic} has no calibration: record {topic_folder(topic)}/camera_info too")
         self._info = info = source.first(self.info_topic)
-        # ROS's image_proc and most drivers publish rectified images beside the raw camera's CameraInfo.
-        is_rectified = "_rect" in topic.removeprefix(_folder(topic)) and bool(info.p[0])
+        is_rectified = has_rectified_images(topic, info)
         with errors_about(self.info_topic):
-            self.lens = _lens(info, is_rectified)
+            self.lens = recorded_lens(info, is_rectified)
         self.offset = np.eye(4)
         """The pose, in `frame`, of the axes that the images are taken in."""
         if is_rectified:
-            self.offset = _rectifying(info).T
+            self.offset = rectifying_pose(info).T
         self._fixed_keys = ("p", "r", "width") if is_rectified else ("k", "d", "width")
         self.baseline = -info.p[3] / info.p[0] if info.p[0] else 0.0
         """To the right of its stereo partner [m]."""
@@ -47,12 +52,12 @@ class RecordedCamera:
 
     def share_frame(self, source: ExportedBag) -> None:
         """ROS lets a pair's right camera name the left one's frame, and state its own place in R and P."""
-        topics = (_info_topic(source, each) for each in _all_photographs(source) if source.frame(each) == self.frame)
+        topics = (info_topic_of(source, each) for each in _all_photographs(source) if source.frame(each) == self.frame)
         infos = map(source.first, filter(None, topics))
         if self.baseline and (left := next((info for info in infos if not info.p[3]), None)):
-            to_rectified = _rectifying(self._info)
+            to_rectified = rectifying_pose(self._info)
             to_rectified[0, 3] = self.baseline
-            self.offset = _rectifying(left).T @ to_rectified @ self.offset
+            self.offset = rectifying_pose(left).T @ to_rectified @ self.offset
 
     def check_info(self, info: Message) -> None:
         if not all(np.array_equal(getattr(info, key), getattr(self._info, key)) for key in self._fixed_keys):
@@ -91,7 +96,7 @@ def _all_photographs(source: ExportedBag) -> list[str]:
             and not any(word in topic for word in _NOT_PHOTOGRAPHS)
             and _is_photograph(source, topic)
         ):
-            camera = _folder(topic), source.frame(topic)
+            camera = topic_folder(topic), source.frame(topic)
             by_camera[camera] = min(by_camera.get(camera, topic), topic, key=_preference)
     return list(by_camera.values())
 
@@ -99,10 +104,10 @@ def _all_photographs(source: ExportedBag) -> list[str]:
 def find_cameras(source: ExportedBag, most: int | None = None, is_needed: bool = True) -> list[RecordedCamera]:
     """In the user's order, or else by name with each pair's right camera after the left ones."""
     topics = photograph_topics(source)
-    if not source.choices.camera and any(_info_topic(source, topic) for topic in topics):
-        for topic in (topic for topic in topics if not _info_topic(source, topic)):
-            _log.warning("%s is left out, since it has no %s/camera_info", topic, _folder(topic))
-        topics = [topic for topic in topics if _info_topic(source, topic)]
+    if not source.choices.camera and any(info_topic_of(source, topic) for topic in topics):
+        for topic in (topic for topic in topics if not info_topic_of(source, topic)):
+            _log.warning("%s is left out, since it has no %s/camera_info", topic, topic_folder(topic))
+        topics = [topic for topic in topics if info_topic_of(source, topic)]
     if is_needed and not topics:
         raise ConfigError("it has no colour or gray images: record a camera's image_raw and camera_info")
     if most is not None and len(topics) > most:
@@ -131,11 +136,11 @@ def find_depth(source: ExportedBag, color: RecordedCamera) -> RecordedCamera | N
         is_compressed = topic.endswith("/compressedDepth")
         return source.frame(topic) != color.frame, -len(os.path.commonpath([topic, color.topic])), is_compressed
 
-    device = _folder(color.topic).rpartition("/")[0]
+    device = topic_folder(color.topic).rpartition("/")[0]
     topics = [
         topic
         for topic in source.topics(*IMAGE_TYPES)
-        if _folder(topic).rpartition("/")[0] in (device, _folder(color.topic))
+        if topic_folder(topic).rpartition("/")[0] in (device, topic_folder(color.topic))
         and "depth" in topic
         and not is_truth(topic.removeprefix(device))
         and is_depth(topic)
@@ -157,10 +162,6 @@ def undistorted(lens: Lens) -> Lens:
     return dataclasses.replace(lens, model="plumb_bob", distortion=(0.0,) * 5)
 
 
-def _folder(topic: str) -> str:
-    return topic.removesuffix("/compressed").removesuffix("/compressedDepth").rpartition("/")[0]
-
-
 def _preference(topic: str) -> tuple[bool, bool]:
     return topic.endswith("/compressed"), "/image_raw" not in topic
 
@@ -170,35 +171,3 @@ def _is_photograph(source: ExportedBag, topic: str) -> bool:
     if hasattr(first, "format"):
         return not any(word in first.format.partition(";")[0] for word in _UNREAD_WHEN_COMPRESSED)
     return bool(first.encoding.endswith("8"))  # One that `pixels` cannot decode, such as Bayer's, is refused there.
-
-
-def _info_topic(source: ExportedBag, topic: str) -> str | None:
-    """The one beside the images or, where that is another frame's or is missing, the only one in their frame."""
-    found = [each for each in source.topics(_INFO) if source.frame(each) == source.frame(topic)]
-    beside = f"{_folder(topic)}/camera_info"
-    if beside not in found and len({source.first(each).p.tobytes() for each in found}) == 1:
-        return found[0]
-    return beside if source.types.get(beside) == _INFO else None
-
-
-def _rectifying(info: Message) -> Array:
-    """Its R as a pose, which takes points from the real camera's axes to the rectified ones."""
-    pose = np.eye(4)
-    if info.r.any():
-        pose[:3, :3] = np.reshape(info.r, (3, 3))
-    return pose
-
-
-def _lens(info: Message, is_rectified: bool) -> Lens:
-    matrix = np.reshape(info.p, (3, 4)) if is_rectified else np.reshape(info.k, (3, 3))
-    if not (matrix[0, 0] > 0 and matrix[1, 1] > 0):
-        raise ConfigError("it has no focal length: calibrate the camera")
-    lens = Lens(info.width, info.height, *matrix[[0, 1, 0, 1], [0, 1, 2, 2]].tolist())
-    model, coefficients = info.distortion_model, np.trim_zeros(info.d, "b").tolist()
-    if is_rectified or not (coefficients or model == "equidistant"):
-        return lens
-    if model not in COEFFICIENT_COUNTS:
-        raise ConfigError(unknown_name("distortion_model", model, COEFFICIENT_COUNTS))
-    if (padding := COEFFICIENT_COUNTS[model] - len(coefficients)) < 0:
-        raise ConfigError(f"it has {len(coefficients)} coefficients, which are too many for {model}")
-    return dataclasses.replace(lens, model=model, distortion=(*coefficients, *[0.0] * padding))

@@ -18,6 +18,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
 from sensor_sim.recording.bag_files import METADATA_FILE
+from sensor_sim.recording.contents import BagContents
 from sensor_sim.recording.reading import stamp_ns
 
 _log = logging.getLogger(__name__)
@@ -54,22 +55,16 @@ class Clock(NamedTuple):
         return true_ns + np.rint(self.offset * 1e9 + self.drift * (true_ns - self.start_ns)).astype(np.int64)
 
 
-class ExportedBag:
+class ExportedBag(BagContents):
     def __init__(self, folder: Path, reader: AnyReader, choices: Choices, progress: Progress) -> None:
-        self.folder, self.choices, self._reader, self._progress = folder, choices, reader, progress
-        self._connections = [each for each in reader.connections if each.msgcount]
-        self.types = {each.topic: each.msgtype for each in self._connections}
-        """Of the topics that have messages."""
+        super().__init__(reader)
+        self.folder, self.choices, self._progress = folder, choices, progress
         self.parameters = _parameters(folder)
         """The simulator's settings. Another recorder's bag has none."""
         self.stamps: dict[str, Array] = {}
         """For each surveyed topic: in order, and each once."""
-        self._first: dict[str, Message] = {}
         if "clock_" in str([self.parameters.get(key) for key in ("faults", "randomize")]):
             _log.warning("a fault or a draw changes a sensor's clock, which the ground truth does not allow for")
-
-    def topics(self, *types: str) -> list[str]:
-        return sorted(topic for topic, kind in self.types.items() if kind in types)
 
     def named(self, option: str, name: str, types: Sequence[str]) -> str:
         """The topic that an option names."""
@@ -86,17 +81,6 @@ class ExportedBag:
             raise ConfigError(f"choose one of {', '.join(found)} with --{option}")
         return found[0] if found else None
 
-    def first(self, topic: str) -> Message:
-        if topic not in self._first:
-            connections = [each for each in self._connections if each.topic == topic]
-            for connection, _, data in self._reader.messages(connections):
-                return self._first.setdefault(topic, self._reader.deserialize(data, connection.msgtype))
-            raise ConfigError(f"{topic} has no messages, though {METADATA_FILE} counts some: run `sensor_sim repair`")
-        return self._first[topic]
-
-    def frame(self, topic: str) -> str:
-        return str(self.first(topic).header.frame_id.lstrip("/"))
-
     def survey(self, stamped: Iterable[str], *listeners: Mapping[str, Callable[[Message], None]]) -> None:
         """The first pass. It notes the stamps of some topics, and hands the messages of others to their listeners."""
         stamps = {topic: array("q") for topic in stamped}
@@ -105,7 +89,7 @@ class ExportedBag:
                 seconds, nanoseconds = struct.unpack_from("<iI" if data[1] else ">iI", data, 4)
                 stamps[topic].append(seconds * 10**9 + nanoseconds)
             if waiting := [each[topic] for each in listeners if topic in each]:
-                message = self._reader.deserialize(data, self.types[topic])
+                message = self.reader.deserialize(data, self.types[topic])
                 for listener in waiting:
                     listener(message)
         for topic, found in stamps.items():
@@ -119,7 +103,7 @@ class ExportedBag:
         """The second pass: topic, stamp and message, in the bag's order. Of those with one stamp, only the first."""
         seen = collections.defaultdict[str, set[int]](set)
         for topic, data in self._read(set(topics), "Writing"):
-            message = self._reader.deserialize(data, self.types[topic])
+            message = self.reader.deserialize(data, self.types[topic])
             if (stamp := stamp_ns(message)) not in seen[topic]:
                 seen[topic].add(stamp)
                 yield topic, stamp, message
@@ -154,9 +138,9 @@ class ExportedBag:
         return self.clock(topic).true_ns(self.stamps[topic])
 
     def _read(self, topics: set[str], activity: str) -> Iterator[tuple[str, bytes]]:
-        if connections := [each for each in self._connections if each.topic in topics]:  # None would mean all.
+        if connections := [each for each in self.connections if each.topic in topics]:  # None would mean all.
             task = self._progress.add_task(f"{activity} {self.folder.name}", total=sum(c.msgcount for c in connections))
-            for connection, _, data in self._reader.messages(connections):
+            for connection, _, data in self.reader.messages(connections):
                 yield connection.topic, data
                 self._progress.advance(task)
             self._progress.remove_task(task)
