@@ -103,7 +103,6 @@ SENSORS = {
             "disparity_noise": 0.05,
             "noise_window": 6,
             "hole_probability": 0.08,
-            "edge_holes": 0.4,
         },
         "topics": {"depth/image_raw": "/stereo/depth/image_raw", "depth/camera_info": "/stereo/depth/camera_info"},
         **LATE,
@@ -251,6 +250,16 @@ def test_the_ends_of_a_wall_are_no_limit_of_the_range(tmp_path):
     lidar = {"type": "lidar", "xyz": [0, 0, 10], "rings": 8, "elevation_deg": [-7, 7], "noise": 0.005, "max_range": 20}
     twin = fit(record_bag(tmp_path, {"lidar": lidar}, 0.45, objects={"board": board}))
     assert not {"min_range", "max_range"} & {*twin["lidar"]} and "The furthest echo is at 5.6" in twin.comments
+
+
+def test_a_stereo_camera_that_sees_many_edges_tells_its_holes_there(tmp_path):
+    """One pillar has too few patches of holes along it to give their share within a tenth."""
+    post = {"shape": "box", "size": [0.02, 0.05, 2], "static": True}
+    fence = {f"post_{index}": post | {"xyz": [1, 0.2 * index - 0.5, 1]} for index in range(5)}
+    depth = {"baseline": 0.1, "disparity_noise": 0.05, "noise_window": 3, "edge_holes": 0.4}
+    camera = SENSORS["stereo_depth"] | {"rpy": [0, 0, 0], "depth": depth}
+    twin = fit(record_bag(tmp_path, {"stereo_depth": camera}, 2.0, objects=fence))
+    assert twin["stereo_depth"]["depth.edge_holes"] == pytest.approx(0.4, rel=0.1)
 
 
 def test_things_that_move_in_view_are_not_taken_for_noise(tmp_path):
