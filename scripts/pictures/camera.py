@@ -17,9 +17,9 @@ SPINNING = {"link": "head", "xyz": [0.065, 0, 0], "look_at": [1, 0, 0], "capture
 STEREO = {"baseline": 0.1, "disparity_noise": 0.08, "disparity_step": 0.25, "min_range": 1.8, "max_incidence_deg": 78}
 
 
-def frame(keys: dict[str, Any]) -> Any:
+def frame(keys: dict[str, Any], **world_keys: Any) -> Any:
     """The first frame of a camera in the demo's room, where the robot is set spinning."""
-    camera, world = ROOM | keys, {"file": str(ROOT / "config" / "models" / "demo.xml")}
+    camera, world = ROOM | keys, {"file": str(ROOT / "config" / "models" / "demo.xml"), **world_keys}
     with Simulation.from_parameters({"world": world, "sensors": {"camera": camera}}) as simulation:
         simulation.set_velocity("base_link", (0, 0, 0), (0, 0, 8))
         return simulation.step(31 if "link" in keys else 1)[0].data.numpy()
@@ -28,7 +28,7 @@ def frame(keys: dict[str, Any]) -> Any:
 def draw(name: str, columns: int, panels: dict[str, Any]) -> None:
     """Each panel is an image, a depth image, or coloured points."""
     rows = len(panels) // columns
-    figure, grid = plt.subplots(rows, columns, figsize=(3.6 * columns, 2.95 * rows), layout="constrained")
+    figure, grid = plt.subplots(rows, columns, figsize=(3.6 * columns, 2.95 * rows + 0.1), layout="constrained")
     for axes, (title, panel) in zip(grid.flat, panels.items(), strict=True):
         axes.set(title=title, xticks=[], yticks=[], facecolor="black")
         if isinstance(panel, tuple):
@@ -77,9 +77,21 @@ def draw_effects() -> None:
     draw("camera_effects.jpg", 4, {title: frame(keys).color[0] for title, keys in effects.items()})
 
 
+def draw_finish() -> None:
+    grainy = TRACED | {"samples": 4}
+    panels = {
+        "vignetting: 1": frame(SMOOTH | {"color": {"vignetting": 1}}),
+        "visibility: 12": frame(SMOOTH, weather={"visibility": 12}),
+        "samples: 4": frame(grainy),
+        "samples: 4, denoise": frame(grainy | {"denoise": True}),
+    }
+    draw("camera_finish.jpg", 4, {title: data.color[0] for title, data in panels.items()})
+
+
 if __name__ == "__main__":
     plt.switch_backend("agg")
     plt.rcParams.update({"font.size": 10, "figure.dpi": 90})
     draw_channels()
     draw_effects()
+    draw_finish()
     draw_renderers()

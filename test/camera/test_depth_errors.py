@@ -159,10 +159,10 @@ def test_each_environment_has_its_own_errors_and_a_run_repeats(studio):
 
 
 def test_the_d435_is_as_smooth_as_its_recording(studio):
-    """ClearGrasp's has a deviation of 1.32 mm at 0.58 m, and a correlation of 0.65 at 5.6 of its own pixels."""
+    """In ClearGrasp's, the noise correlates 0.97 between neighbours and 0.65 at 5.6 pixels of the depth camera."""
     sim = studio(WALL.replace("4.5", "1.08"), preset="d435", channels="depth", width=None, height=None, fx=None)
     errors = frames(sim, 2)[..., 40:] - 0.58
-    assert errors.std() == pytest.approx(0.00132, rel=0.1)
+    assert errors.std() == pytest.approx(0.58**2 * 0.08 / (424 * 0.05), rel=0.05)
     assert correlation(errors, 0, 1) > 0.95 and correlation(errors, 4, 4) == pytest.approx(0.65, abs=0.08)
 
 

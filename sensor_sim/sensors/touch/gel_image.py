@@ -1,6 +1,7 @@
 """The picture of a gel's painted skin, seen from behind under coloured lights."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from sensor_sim.plugin.kernels import Solids, gap_along, may_overlap, mount_in_g
 
 _RUN = 16  # pixels of a row that are passed over together where a geom is not near
 _DRAPE_WIDTHS = 3.0  # how much wider than its rounding of edges the skin sags around them
-_AMBIENT = 0.2  # the part of the lights that reaches the skin after scattering in the gel
+_LIGHT_DISTANCE = 1.4  # from the middle, in half diagonals of the gel
+_FULL_PRESS = 0.001  # m; a deeper one gets no brighter
+_ROUNDING = 0.5  # what makes the truncation to a level round
 _MARKER_SHADE = 0.15  # of the light that the skin would return
 
 
@@ -66,13 +69,33 @@ def _mix_rows(image: Array, weights: Array, out: Array) -> None:
                 out[row, column] += weight * image[source, column]
 
 
-@kernel(fastmath=True, _nrt=False)
-def shade(height: Array, pitch: tuple[float, float], lights: Array, colors: Array, out: Array) -> None:
-    """Lambert's law under point lights, whose (lights, 3) positions are in the gel's frame, behind it at -z.
+class Lighting(NamedTuple):
+    positions: Array  # (lights, 3) in the gel's frame, behind it at -z
+    colors: Array  # (lights, 3): what each adds to the middle of an untouched gel
+    contrast: float  # the part of the light that comes straight, and is not scattered in the gel first
+    brightening: float
+    tints: Array  # (rows, columns, 3): factors on the levels
 
-    A light's colour is what it adds to the middle of an untouched gel.
-    """
-    rows, columns = height.shape
+
+def place_lights(directions_deg: tuple[float, ...], elevation_deg: float, gel_size: tuple[float, float]) -> Array:
+    directions, depth = np.radians(directions_deg), math.tan(math.radians(elevation_deg))
+    positions = np.column_stack([np.cos(directions), np.sin(directions), np.full(len(directions), -depth)])
+    return _LIGHT_DISTANCE * math.hypot(*gel_size) / 2 * positions
+
+
+def matched(lighting: Lighting, pitch: tuple[float, float], background: Array) -> Lighting:
+    """The lighting whose untouched gel shows `background`. A channel that no light has takes all of them alike."""
+    totals = lighting.colors.sum(axis=0)
+    shares = np.divide(lighting.colors, totals, out=np.full((3, 3), 1 / 3), where=totals > 0)
+    lighting, plain = lighting._replace(colors=shares, tints=np.ones_like(background)), np.empty_like(background)
+    shade(np.zeros(background.shape[:2], np.float32), pitch, lighting, plain)
+    return lighting._replace(tints=background / (plain - np.float32(_ROUNDING)))
+
+
+@kernel(fastmath=True, _nrt=False)
+def shade(height: Array, pitch: tuple[float, float], lighting: Lighting, out: Array) -> None:
+    """Lambert's law under point lights."""
+    (rows, columns), (lights, colors, contrast, brightening, tints) = height.shape, lighting
     for row in range(rows):
         above, below = max(row - 1, 0), min(row + 1, rows - 1)
         for column in range(columns):
@@ -88,11 +111,13 @@ def shade(height: Array, pitch: tuple[float, float], lights: Array, colors: Arra
                 facing = max(1.0 + (slope_x * to_x + slope_y * to_y) / to_z, 0.0)
                 # The cosine of incidence, times a fall with distance that the gel's guiding keeps to first order.
                 direct = facing * at_middle / ((to_x**2 + to_y**2 + to_z**2) * math.sqrt(steepness))
-                level = _AMBIENT + (1.0 - _AMBIENT) * direct
+                level = 1.0 - contrast + contrast * direct
                 red, green = red + level * colors[light, 0], green + level * colors[light, 1]
                 blue += level * colors[light, 2]
+            gain = 1.0 + brightening * min(height[row, column] / _FULL_PRESS, 1.0)
             for channel, level in enumerate((red, green, blue)):
-                out[row, column, channel] = min(level + 0.5, 255.0)
+                tint = tints[row, column, channel] if len(tints) else 1.0
+                out[row, column, channel] = min(gain * tint * level + _ROUNDING, 255.0)
 
 
 @kernel(_nrt=False)
