@@ -17,6 +17,6 @@ figures:
     values: {depth: {noise_window: 16.0, edge_holes: 0.8, glass_holes: 0.5}}
   - estimate: >-
       The recordings have ramps at small steps and hardly any at large ones, and holes on dark wood, but they end at 1 m
-    values: {depth: {flying_pixels: 0.5, signal_range: 5.0}}
+    values: {depth: {flying_pixels: 0.5, signal_range: 8.0}}
   - estimate: Guessed for a room's light, with a rolling shutter that takes most of the period
     values: {readout_time: 0.03, color: {noise: 1.0, shot_noise: 2.0}, depth: {max_incidence_deg: 80.0}}

@@ -68,6 +68,16 @@ def test_a_camera_trails_its_truth_by_the_delay(simulate, watch):
     assert np.array_equal(tile.image, watched.sim.sensors["cam"].read().data.color[0].numpy())
 
 
+def test_compressed_depth_is_drawn_as_the_raw_image_is_and_starts_off_beside_it(simulate, watch):
+    camera = CAMERA_ON_CART | {"channels": ["depth"], "depth": {"encoding": "16UC1", "compressed": "png"}}
+    apart = camera | {"topics": {"depth/image_raw/compressedDepth": "/packed"}}
+    watched = watch(gliding(simulate, {"cam": camera, "apart": apart}))
+    watched.step(0.3)
+    raw, packed = (shown(watched.page, topic, "tile").image for topic in ("/cam/depth/image_raw", "/packed"))
+    assert raw.std() > 10 and np.abs(raw - packed.astype(int)).mean() < 3
+    assert not watched.page._gallery.is_on["/cam/depth/image_raw/compressedDepth"]
+
+
 def test_a_plot_steps_a_delay_after_its_truth(simulate, watch):
     watched = watch(simulate(CART, {"imu": {"type": "imu", "link": "cart", "rate": 100.0, "delay": 0.2}}))
     show_truth(watched)

@@ -89,6 +89,15 @@ def test_holes_ring_an_object(studio, window, width):
     assert not holes[:, ~ring].any() and holes[:, ring].mean() == pytest.approx(0.7, abs=0.03)
 
 
+@pytest.mark.parametrize(("baseline", "is_lost"), [(0.028, False), (0.032, True)])  # 2.8 and 3.2 pixels of disparity
+def test_a_stereo_matcher_bridges_a_small_jump(studio, baseline, is_lost):
+    depth = picture(
+        studio(WALL + BOARD, depth={"edge_holes": 1, "flying_pixels": 1, "baseline": baseline}, **LARGE)
+    ).depth
+    across_top = depth[99:101, 110:290]
+    assert np.isnan(across_top).all() if is_lost else ((across_top > 2.1) & (across_top < 3.5)).all()
+
+
 def test_holes_anywhere_keep_their_share_and_come_in_patches(studio):
     counts = {}
     for window in (1, 8):
@@ -129,7 +138,7 @@ def test_a_spawned_pane_before_the_sky_and_a_mirror_are_not_measured(studio):
     [
         ('rgba="1 1 1 1"', {}, 1.0),
         ('rgba=".1 .2 .3 1"', {}, 0.2),
-        ('rgba="0 0 0 1"', {}, 0.02),
+        ('rgba="0 0 0 1"', {}, 0.01),
         ('material="chrome"', {}, 0.1),
         ('material="polished"', {}, 0.3),
         ('rgba="1 1 1 1"', {"materials": {"wall": {"reflectivity": 0.15}}}, 0.15),

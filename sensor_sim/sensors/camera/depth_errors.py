@@ -8,10 +8,11 @@ import numpy as np
 from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.keyed_random import derive, uniform
-from sensor_sim.compute.spatial import Array, Vector, cross, dot, norm, scale, subtract
+from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin import State
 from sensor_sim.render.lens import Lens
-from sensor_sim.sensors.camera.depth_edges import mark_jumps, mixed_depth, spread_marks
+from sensor_sim.sensors.camera.depth_edges import WIDE_JUMP, mark_jumps, mixed_depth, spread_marks
+from sensor_sim.sensors.camera.depth_facing import find_facings, ray_slopes
 from sensor_sim.sensors.camera.depth_surfaces import SeenSurfaces
 from sensor_sim.sensors.camera.options import DepthOptions
 from sensor_sim.sensors.camera.patches import Patches, draw_patches, normal_at, uniform_at
@@ -42,7 +43,8 @@ class _Losses(NamedTuple):
     returns: Array
     reach: int  # how many pixels beyond the two at a jump still have it in their window
     marks: Array  # those of `mark_jumps`; none if edges do nothing
-    is_at_edge: Array  # room for the same, spread over the rows too
+    edges: Array  # room for the same, spread over the rows too
+    facings: Array  # those of `find_facings`; none if they do nothing
 
 
 class _Chances(NamedTuple):
@@ -72,11 +74,14 @@ def add_depth_errors(
     geoms, returns, past_glass = surfaces or _NO_SURFACES
     exact = depth[:, sensor] + 0 if past_glass is None else past_glass  # not in place, since a row reads its neighbours
     reach, has_edges = int(options.noise_window - 1) // 2, bool(options.edge_holes or options.flying_pixels)
-    marks, is_at_edge = (empty(gpu, (len(exact) * has_edges, 1, *lens.shape), np.uint8) for _ in range(2))
+    marks, edges = (empty(gpu, (len(exact) * has_edges, 1, *lens.shape), np.uint8) for _ in range(2))
     if has_edges:
-        for_rows(state, gpu, mark_jumps, marks, exact, reach)
+        for_rows(state, gpu, mark_jumps, marks, edges, exact, reach, matcher.focal_baseline)
+    facings = empty(gpu, (len(exact) * bool(least_cosine or options.signal_range), 1, *lens.shape), np.float32)
+    if len(facings):
+        for_rows(state, gpu, find_facings, facings, exact, ray_slopes(lens))
     shares = options.hole_probability, options.edge_holes, options.glass_holes, options.flying_pixels
-    losses = _Losses(*shares, options.signal_range or 0.0, extinction, geoms, returns, reach, marks, is_at_edge)
+    losses = _Losses(*shares, options.signal_range or 0.0, extinction, geoms, returns, reach, marks, edges, facings)
 
     def patches(purpose: str, is_used: object) -> Patches:
         return draw_patches(state, gpu, purpose, sensor, lens.shape, options.noise_window if is_used else 1)
@@ -103,12 +108,11 @@ def _match(
 ) -> None:
     """Go leftward along each row, keeping the leftmost column of the second image that something has covered."""
     width, has_edges = depth.shape[3], len(losses.marks) > 0
-    needs_facing = matcher.least_cosine > 0.0 or losses.signal_range > 0.0
     for index in range(*task_rows(task, rows_a_task, depth)):
         env, row = divmod(index, depth.shape[2])
         covered, image, measured = math.inf, exact[env], depth[env, sensor, row]
         if has_edges:
-            spread_marks(losses.marks[env, 0], row, losses.reach, losses.is_at_edge[env, 0, row])
+            spread_marks(losses.marks[env, 0], row, losses.reach, losses.edges[env, 0, row])
         for column in range(width - 1, -1, -1):
             z, front = image[row, column] * 1.0, measured[column] * 1.0
             kept = 1.0 - losses.on_glass if z > _BEHIND * front else 1.0
@@ -119,7 +123,7 @@ def _match(
             disparity = matcher.focal_baseline / z
             is_hidden = not -0.5 <= column - disparity < covered
             covered = min(covered, column - disparity)
-            facing = _facing(image, rays, row, column) if needs_facing else 1.0
+            facing = losses.facings[env, 0, row, column] * 1.0 if len(losses.facings) else 1.0
             if z < matcher.min_range:
                 z = -math.inf
             elif z > matcher.max_range:
@@ -127,13 +131,13 @@ def _match(
             elif is_hidden or facing < matcher.least_cosine:
                 z = math.nan
             else:
-                is_at_edge = has_edges and losses.is_at_edge[env, 0, row, column] != 0
-                kept *= (1.0 - losses.anywhere) * (1.0 - losses.at_edges if is_at_edge else 1.0)
+                mark = losses.edges[env, 0, row, column] if has_edges else 0
+                kept *= (1.0 - losses.anywhere) * (1.0 - losses.at_edges if mark & WIDE_JUMP else 1.0)
                 if len(losses.geoms):
                     returned = losses.returns[losses.geoms[env, row, column]] * (facing if facing >= 0.0 else 1.0)
-                    kept *= _lit_share(losses, returned, z / rays[row, column, 2])
-                chance = uniform_at(chances.holes, env, row, column) if kept < 1.0 or is_at_edge else 0.0
-                if is_at_edge and chance < kept * losses.flying:
+                    kept *= _lit_share(losses, returned, z, rays[row, column, 2])
+                chance = uniform_at(chances.holes, env, row, column) if kept < 1.0 or mark != 0 else 0.0
+                if mark != 0 and chance < kept * losses.flying:
                     place = uniform(derive(chances.holes.seeds[env], 0), row * width + column)
                     z = mixed_depth(image, row, column, losses.reach + 1, place)
                 z = _with_noise(z, matcher, chances, env, row, column) if chance < kept or kept == 1.0 else math.nan
@@ -141,14 +145,17 @@ def _match(
 
 
 @kernel(**INLINE)
-def _lit_share(losses: _Losses, returned: float, distance: float) -> float:
-    """The share of pixels that get enough light back, by Lambert's law and the inverse square of the distance."""
+def _lit_share(losses: _Losses, returned: float, z: float, cosine: float) -> float:
+    """The share of pixels that get enough light back, by Lambert's law and the inverse square of the distance.
+
+    `cosine` is that of the ray's angle from the axis.
+    """
     if losses.signal_range == 0.0:
         return 1.0 if returned > 0.0 else 0.0
-    signal = returned * (losses.signal_range / distance) ** 2
+    signal = returned * (losses.signal_range * cosine) ** 2
     if losses.extinction > 0.0:
-        signal *= math.exp(-2.0 * losses.extinction * distance)
-    return 1.0 - max(1.0 - signal, 0.0) ** 2
+        signal *= math.exp(-2.0 * losses.extinction * z / cosine)
+    return 1.0 if signal >= z * z else 1.0 - (1.0 - signal / (z * z)) ** 2
 
 
 @kernel(**INLINE)
@@ -163,28 +170,3 @@ def _with_noise(z: float, matcher: _Matcher, chances: _Chances, env: int, row: i
     if len(matcher.depth_noise):
         z += matcher.depth_noise[column] * normal_at(chances.depth, env, row, column)
     return z
-
-
-@kernel(**INLINE)
-def _facing(depth: Array, rays: Array, row: int, column: int) -> float:
-    """The cosine between a pixel's ray and the normal of the surface that it shares with its neighbours."""
-    point = _point(depth, rays, row, column)
-    area = cross(_tangent(depth, rays, row, column, 0, 1), _tangent(depth, rays, row, column, 1, 0))
-    return abs(dot(area, point)) / (norm(area) * norm(point))
-
-
-@kernel(**INLINE)
-def _tangent(depth: Array, rays: Array, row: int, column: int, down: int, right: int) -> Vector:
-    """Toward the neighbour that is nearer in depth, since the other may lie beyond an edge."""
-    z, step = depth[row, column], 1
-    if row + down >= depth.shape[0] or column + right >= depth.shape[1]:
-        step = -1
-    elif row >= down and column >= right:
-        step = 1 if abs(depth[row + down, column + right] - z) < abs(depth[row - down, column - right] - z) else -1
-    return subtract(_point(depth, rays, row + step * down, column + step * right), _point(depth, rays, row, column))
-
-
-@kernel(**INLINE)
-def _point(depth: Array, rays: Array, row: int, column: int) -> Vector:
-    ray = rays[row, column]
-    return scale((ray[0], ray[1], ray[2]), np.float64(depth[row, column]) / ray[2])

@@ -12,7 +12,7 @@ from sensor_sim.sensors.camera.imager import Imager
 from sensor_sim.sensors.camera.options import CameraOptions
 from sensor_sim.sensors.camera.rows import empty
 
-_DARKEST = 0.02  # Even black paint returns a little.
+_DARKEST = 0.01  # Even black paint returns a little.
 
 
 class SeenSurfaces(NamedTuple):

@@ -101,7 +101,8 @@ class DepthOptions(LensOptions, ErrorOptions):
     flying_pixels: Probability = 0.0
     """The share of the pixels at a jump in depth, of those that are not lost, that lie between its two surfaces."""
     edge_holes: Probability = 0.0
-    """The share of the pixels at a jump in depth that read NaN."""
+    """The share of the pixels at a jump in depth that read NaN; with a `baseline`, only at a jump of over 3 pixels
+    of disparity."""
     hole_probability: Probability = 0.0
     """The share of all pixels that read NaN, whatever they show."""
     glass_holes: Probability = 0.5

@@ -77,9 +77,9 @@ def normal_at(patches: Patches, env: int, row: int, column: int) -> float:
     """Standard normal."""
     if not len(patches.lines):
         return normal(patches.seeds[env], row * patches.width + column)
-    total = np.float32(0.0)
+    total, weights, first = np.float32(0.0), patches.down.weights[row], patches.down.first[row]
     for tap in range(_TAPS):
-        total += patches.down.weights[row, tap] * patches.lines[env, 0, patches.down.first[row] + tap, column]
+        total += weights[tap] * patches.lines[env, 0, np.uint32(first + tap), np.uint32(column)]
     return float(total)
 
 
