@@ -92,7 +92,7 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         self._units: list[_Unit] = []
         self._extinction, self._exposures = self.world.blueprint.weather.extinction, None
         if any(options.color.auto_exposure for options in self.options):
-            self._exposures = self.memory("exposure", exposure.MEMORY_SHAPE, np.nan).numpy()
+            self._exposures = self.memory_array("exposure", exposure.MEMORY_SHAPE, np.nan)
             self.skippable = False  # type: ignore[misc]  # Each frame is metered for the next, whoever reads it.
         self.shows_markers = any(options.debug_view for options in self.options)
         self.reconfigure()
