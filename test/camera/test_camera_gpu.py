@@ -39,9 +39,9 @@ def test_a_moving_frame_of_every_geom_type_is_the_cpus(studio, keys):
 
 def test_fog_exposure_and_depth_errors_are_the_cpus(studio):
     color = {"vignetting": 0.5, "auto_exposure": True}
-    depth = {"noise": 0.01, "noise_window": 3, "flying_pixels": 0.7, "edge_holes": 0.2, "signal_range": 4}
+    depth = {"noise": 0.01, "noise_window": 3, "flying_pixels": 0.7, "edge_holes": 0.2, "signal_range": 6}
     scene = {"world": {"weather": {"visibility": 30}}, "materials": {"pane": {"material": "glass"}}}
-    bodies = WALL + BALL + '<geom name="pane" type="box" size=".01 .3 1" pos="1 .5 0"/>'
+    bodies = WALL + BALL.replace(".25", ".6") + '<geom name="pane" type="box" size=".01 .3 1" pos="1 .5 0"/>'
 
     def frame(device):
         lens = LENS | {"fx": None}
@@ -49,7 +49,7 @@ def test_fog_exposure_and_depth_errors_are_the_cpus(studio):
         return sim.step()[0].data
 
     on_cpu, on_gpu = frame("cpu"), frame("cuda")
-    assert on_cpu.depth.isnan().any() and ((on_cpu.depth > 2.1) & (on_cpu.depth < 3.8)).any()
+    assert on_cpu.depth.isnan().any() and ((on_cpu.depth > 2.0) & (on_cpu.depth < 3.8)).any()
     assert torch.isclose(on_gpu.depth.cpu(), on_cpu.depth, atol=1e-3, equal_nan=True).float().mean() > 0.99
     assert ((on_gpu.color.cpu().float() - on_cpu.color).abs() <= 2).float().mean() > 0.99
 

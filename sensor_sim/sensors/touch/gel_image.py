@@ -69,7 +69,7 @@ def _mix_rows(image: Array, weights: Array, out: Array) -> None:
                 out[row, column] += weight * image[source, column]
 
 
-class Lighting(NamedTuple):
+class GelLighting(NamedTuple):
     positions: Array  # (lights, 3) in the gel's frame, behind it at -z
     colors: Array  # (lights, 3): what each adds to the middle of an untouched gel
     contrast: float  # the part of the light that comes straight, and is not scattered in the gel first
@@ -83,7 +83,7 @@ def place_lights(directions_deg: tuple[float, ...], elevation_deg: float, gel_si
     return _LIGHT_DISTANCE * math.hypot(*gel_size) / 2 * positions
 
 
-def matched(lighting: Lighting, pitch: tuple[float, float], background: Array) -> Lighting:
+def matched(lighting: GelLighting, pitch: tuple[float, float], background: Array) -> GelLighting:
     """The lighting whose untouched gel shows `background`. A channel that no light has takes all of them alike."""
     totals = lighting.colors.sum(axis=0)
     shares = np.divide(lighting.colors, totals, out=np.full((3, 3), 1 / 3), where=totals > 0)
@@ -93,7 +93,7 @@ def matched(lighting: Lighting, pitch: tuple[float, float], background: Array) -
 
 
 @kernel(fastmath=True, _nrt=False)
-def shade(height: Array, pitch: tuple[float, float], lighting: Lighting, out: Array) -> None:
+def shade(height: Array, pitch: tuple[float, float], lighting: GelLighting, out: Array) -> None:
     """Lambert's law under point lights."""
     (rows, columns), (lights, colors, contrast, brightening, tints) = height.shape, lighting
     for row in range(rows):

@@ -174,8 +174,8 @@ class OpticalTactile(SensorModel[OpticalTactileOptions], name="optical_tactile")
         return outline + views.probe_markers(self._markers[sample.sensor_index], sample.data.displacement, None)
 
 
-def _lighting(name: str, options: OpticalTactileOptions) -> gel_image.Lighting:
-    lighting = gel_image.Lighting(
+def _lighting(name: str, options: OpticalTactileOptions) -> gel_image.GelLighting:
+    lighting = gel_image.GelLighting(
         gel_image.place_lights(options.light_directions_deg, options.light_elevation_deg, options.gel_size),
         np.reshape(options.light_colors, (3, 3)).astype(float),
         options.light_contrast,
