@@ -16,6 +16,15 @@ class _Progress:
         self._compiled = self._depth = 0
         self._seconds = self._last_event = 0.0
         self._last_report: float | None = None
+        self._is_quiet = False
+        self._on_slow: list[Callable[[], None]] = []
+
+    def keep_quiet(self) -> None:
+        self._is_quiet = True
+
+    def when_slow(self, callback: Callable[[], None]) -> None:
+        """Have it called once, with the first report."""
+        self._on_slow.append(callback)
 
     @contextlib.contextmanager
     def compiling(self, function: Callable[..., Any]) -> Iterator[None]:
@@ -38,8 +47,13 @@ class _Progress:
         if self._seconds >= (_QUIET_START if self._last_report is None else self._last_report + _PERIOD):
             self._last_report = self._seconds
             text = f"Compiling kernels, which later runs reuse: {self._compiled} done in {self._seconds:.0f} s"
-            print(text, file=sys.stderr, flush=True)
+            if not self._is_quiet:
+                print(text, file=sys.stderr, flush=True)
+            while self._on_slow:
+                self._on_slow.pop()()
 
 
-showing_progress = _Progress().compiling
+_progress = _Progress()
+keep_quiet, when_slow = _progress.keep_quiet, _progress.when_slow
+showing_progress = _progress.compiling
 """The context in which a kernel is compiled."""

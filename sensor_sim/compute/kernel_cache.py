@@ -1,11 +1,15 @@
 """Compiled kernels on disk."""
 
+import contextlib
+import fcntl
 import functools
 import hashlib
 import logging
 import pickle
 import re
+import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +23,7 @@ _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (sensor_sim[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _CONSTANT = re.compile(r"\b[A-Z][A-Z_\d]+\b")
 _SEAL_BYTES = hashlib.sha256().digest_size
+_LONGEST_WAIT, _POLL = 180.0, 0.05  # s; the process that is waited for may have been suspended
 
 
 def cache_on_disk(dispatcher: Any) -> None:
@@ -58,12 +63,26 @@ class _SealedFiles:
         finally:
             partial.unlink(missing_ok=True)
 
+    @contextlib.contextmanager
+    def turn(self, form: tuple[Any, ...]) -> Iterator[None]:
+        """The lock only saves work, so a kernel is compiled without it if it cannot be had."""
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(OSError):
+                lock = stack.enter_context((path := self._path(form).with_suffix(".lock")).open("a"))
+                stack.callback(path.unlink, missing_ok=True)
+                for _ in range(round(_LONGEST_WAIT / _POLL)):
+                    with contextlib.suppress(BlockingIOError):
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        break
+                    time.sleep(_POLL)
+            yield
+
     def flush(self) -> None:
         for path in self._stem.parent.glob(f"{self._stem.name}.*.nbc"):
             path.unlink()
 
     def _path(self, form: tuple[Any, ...]) -> Path:
-        name = hashlib.sha256(repr(form).encode()).hexdigest()[:16]
+        name = hashlib.sha256(repr(form).encode()).hexdigest()[:20]
         return self._stem.with_name(f"{self._stem.name}.{name}.nbc")
 
     def _seal(self, content: bytes) -> bytes:
@@ -90,4 +109,5 @@ def _source_digest(path: Path) -> str:
 
 @functools.cache
 def _has_kernels(path: Path) -> bool:
-    return re.search(r"@kernel|@shader|numba|import \*", path.read_text(encoding="utf-8")) is not None
+    source = path.read_text(encoding="utf-8")
+    return any(sign in source for sign in ("@kernel", "@shader", "numba", "import *"))

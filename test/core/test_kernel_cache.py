@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,24 @@ def test_with_nowhere_to_write_the_kernels_run_after_one_warning(package):
     nowhere = str(package / "__pycache__" / "cache")
     value, _, said = call(package, NUMBA_CACHE_DIR=nowhere, XDG_CACHE_HOME=nowhere)
     assert value == 1 and said.count("NUMBA_CACHE_DIR") == 1
+
+
+def test_of_two_processes_that_need_a_kernel_one_compiles_it_and_the_other_waits(package):
+    """Each meets the other before it calls the kernel, whose compilation then takes a while."""
+    before = """
+import os, pathlib, time, sensor_sim.caller
+from sensor_sim.compute import compile_progress
+compile_progress._progress._report = lambda: time.sleep(0.2)
+pathlib.Path(f"{os.getpid()}.ready").touch()
+while len(list(pathlib.Path().glob("*.ready"))) < 2:
+    time.sleep(0.01)
+"""
+    with ThreadPoolExecutor() as pool:
+        results = sorted(result[:2] for result in pool.map(call, [package] * 2, [before] * 2))
+    assert results == [(1, 0), (1, 1)] and not list(package.parent.glob("cache/*/*.lock"))
+
+
+def test_a_cached_kernel_that_allocates_loads_without_numbas_compiler(package):
+    (package / "inner.py").write_text("import numpy\n" + SHADER.format("len(numpy.zeros(3))"))
+    before = "import atexit, sys; atexit.register(lambda: print(int('numba.np.arraymath' in sys.modules)))"
+    assert [call(package, before)[:3] for _ in range(2)] == [(3, 0, 1), (3, 1, 0)]

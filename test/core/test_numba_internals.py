@@ -46,6 +46,7 @@ def test_the_helpers_for_llvm_exist():
 def test_a_store_takes_the_place_of_numbas_cache():
     class InMemory(dict):
         load, save, flush = dict.get, dict.__setitem__, dict.clear
+        turn = contextlib.nullcontext
 
     store, failures, hits = InMemory(), [], []
     for _ in range(2):

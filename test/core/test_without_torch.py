@@ -73,3 +73,16 @@ def test_plug_ins_still_see_torchs_dtypes_and_may_give_either_kind():
     assert SensorModel.dtype is torch.float32
     assert numpy_dtype(torch.int16) == numpy_dtype(np.int16) == numpy_dtype(np.dtype("int16")) == np.int16
     assert is_tensor(torch.zeros(1)) and not is_tensor(np.zeros(1))
+
+
+def test_no_built_in_type_needs_torch(tmp_path):
+    """These are also the runs by which `sensor_sim compile` reaches every type."""
+    program = """
+from sensor_sim.cli.compile_worker import run_briefly
+from sensor_sim.plugin import registry
+for name in registry.registered():
+    run_briefly(name)
+    print(name)
+"""
+    output = run(WITHOUT_TORCH.replace("from sensor_sim.cli import main; main()", program), folder=tmp_path)
+    assert {"camera", "lidar", "imu", "elastomer_taxel"} < set(output.split())

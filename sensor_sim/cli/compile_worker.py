@@ -1,0 +1,51 @@
+"""One process of `compile_command.py`. It compiles kernels by running small simulations until their first samples."""
+
+import json
+import logging
+import os
+import signal
+import sys
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+from sensor_sim.base.errors import ConfigError, SimulationError
+from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.cli.compile_command import BAD_INPUT, Job
+from sensor_sim.compute import compile_progress
+from sensor_sim.simulation import Simulation
+from sensor_sim.stream import Stream
+
+
+def example(sensor_type: str) -> dict[str, Any]:
+    """The parameters of a rover in the room, which carries one sensor of this type."""
+    rover = {"file": SHARE_DIRECTORY / "config" / "models" / "rover.urdf.xacro", "gazebo_sensors": []}
+    sensor = {"type": sensor_type, "link": "base_link"}
+    return {"world": {"file": "room"}, "robots": {"rover": rover}, "sensors": {"sensor": sensor}}
+
+
+def run_briefly(job: Job) -> None:
+    is_type = isinstance(job, str)
+    with (
+        Simulation.from_parameters(example(str(job))) if is_type else Simulation.from_file(list(map(Path, job)))
+    ) as simulation:
+        deque(Stream(simulation).opening(), maxlen=0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    logging.disable(logging.WARNING)  # The user's own run gives the warnings about it.
+    compile_progress.keep_quiet()
+    jobs = json.loads(sys.argv[1])
+    while number := os.read(sys.stdin.fileno(), 1):
+        job = jobs[number[0]]
+        try:
+            run_briefly(job)
+        except (ConfigError, SimulationError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            sys.exit(BAD_INPUT if isinstance(error, ConfigError) else 1)
+        print(" ", job if isinstance(job, str) else " ".join(Path(file).name for file in job), flush=True)
+
+
+if __name__ == "__main__":
+    main()
