@@ -1,13 +1,15 @@
 # `make demo` and `make test` set up .venv/ themselves when they need to.
 PYTHON ?= python3
 BIN := .venv/bin
+# The demo needs neither torch, Ray nor the test tools, which are half of the whole.
+DEMO_READY := .venv/demo_ready
 READY := .venv/ready
 BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.lock \
 	msg srv $(wildcard msg/*.msg srv/*.srv launch/*.py scripts/* cmake/* compat/*/* compat/*/*/*)
 
 .PHONY: demo test test-kilted quick lint bench setup
 
-demo: $(READY)
+demo: $(DEMO_READY)
 	$(BIN)/sensor_sim demo --view
 
 test: lint
@@ -29,6 +31,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/ray_rate.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/mesh_world.py
@@ -41,10 +44,16 @@ bench: $(READY)
 	$(BIN)/python benchmarks/node.py warehouse
 	$(BIN)/python benchmarks/node.py all
 
+# Beside a sourced ROS, it is colcon's copy of the package that runs, and that has its own kernels.
 setup: $(READY)
+	$(if $(ROS_DISTRO),,$(BIN)/sensor_sim compile)
 
-$(READY): $(BUILD_INPUTS)
-	PYTHON=$(PYTHON) scripts/set_up_environment
+$(DEMO_READY): $(BUILD_INPUTS)
+	PYTHON=$(PYTHON) scripts/set_up_environment demo
+	touch $@
+
+$(READY): $(DEMO_READY)
+	PYTHON=$(PYTHON) scripts/set_up_environment rest
 	touch $@
 
 .venv-kilted/ready: $(READY)
