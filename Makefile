@@ -31,6 +31,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/worlds.py
 	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/step.py
 	$(BIN)/python benchmarks/start.py
 	$(BIN)/python benchmarks/ray_rate.py
 	$(BIN)/python benchmarks/scaling.py
