@@ -19,6 +19,7 @@ from sensor_sim.base.large_import import import_large
 from sensor_sim.base.process import as_program, stop_signal
 from sensor_sim.base.ros_arguments import split_arguments
 from sensor_sim.base.share import SHARE_DIRECTORY
+from sensor_sim.cli.compile_command import compile_beside_this_program, compile_command
 from sensor_sim.cli.export_command import export_command
 from sensor_sim.cli.fetch_command import ModelPaths, fetch_command
 from sensor_sim.cli.fit_command import compare_command, fit_command
@@ -245,6 +246,7 @@ def repair(bag: Bag) -> None:
 
 
 app.command()(rviz)
+app.command("compile")(compile_command)
 
 
 def _load_simulator() -> None:
@@ -310,6 +312,9 @@ def _sim_node(
 def _execute(program: typer.Typer, takes_ros_arguments: bool) -> None:
     own, ros_arguments = split_arguments(sys.argv[1:]) if takes_ros_arguments else (sys.argv[1:], [])
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    # Each idle thread of OpenBLAS would spin for a tenth of a second, at the start and after each use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    compile_beside_this_program()
     with as_program():
         program(args=own, obj=ros_arguments)
 

@@ -4,16 +4,18 @@ Before that bound is raised, test/core/test_numba_internals.py tells which of th
 """
 
 import functools
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol
 
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
@@ -29,27 +31,63 @@ class Store(Protocol):
 
     def save(self, form: tuple[Any, ...], compiled: Any) -> None: ...
 
+    def turn(self, form: tuple[Any, ...]) -> AbstractContextManager[None]:
+        """Wait while another process compiles this form, and then keep the others waiting."""
+
     def flush(self) -> None:
         """Forget all forms."""
 
 
 def cache_in(dispatcher: Any, open_store: Callable[[Path], Store], on_failure: Callable[[str], None]) -> None:
-    """Let a store take the place of Numba's own cache files.
+    """Let a store take the place of Numba's own cache files, from when the kernel is first used.
 
     `open_store` is given the path with which the names of its files should begin, in the folder that Numba chooses.
     `on_failure` is told why, whenever compiled code cannot be kept.
     """
-    try:
-        dispatcher._cache = _StoreCache(dispatcher.py_func, open_store, on_failure)
-    except RuntimeError:  # Numba has tried every folder that it knows
-        on_failure("there is no folder to write them to")
+    compile_or_load = dispatcher.compile
+
+    @global_compiler_lock
+    def compile_in_turn(signature: Any) -> Any:
+        if isinstance(dispatcher._cache, NullCache):
+            try:
+                dispatcher._cache = _StoreCache(dispatcher.py_func, open_store, on_failure)
+            except RuntimeError:  # Numba has tried every folder that it knows
+                on_failure("there is no folder to write them to")
+                return compile_or_load(signature)
+        with dispatcher._cache.attempt():
+            return compile_or_load(signature)
+
+    dispatcher.compile = compile_in_turn
 
 
 class _StoreCache(FunctionCache):
     def __init__(self, function: Any, open_store: Callable[[Path], Store], on_failure: Callable[[str], None]) -> None:
         super().__init__(function)
-        self._cache_file = open_store(Path(self.cache_path, self._impl.filename_base))  # type: ignore[assignment]
-        self._on_failure = on_failure
+        self._store = open_store(Path(self.cache_path, self._impl.filename_base))
+        self._cache_file = self._store  # type: ignore[assignment]
+        self._on_failure, self._is_ours = on_failure, str(function.__module__).startswith("sensor_sim.")
+        self._turns = ExitStack()
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A turn that is taken within this lasts until its end, whether the kernel compiles or not."""
+        outer = self._turns
+        try:
+            with ExitStack() as self._turns:
+                yield
+        finally:
+            self._turns = outer
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler, of which our own kernels' machine code needs only the allocator.
+        if self._is_ours:
+            rtsys.initialize(context)
+        else:
+            context.refresh()
+        if (compiled := self._load_overload(signature, context)) is not None:
+            return compiled
+        self._turns.enter_context(self._store.turn(self._index_key(signature, context.codegen())))
+        return super().load_overload(signature, context)  # Another process may have compiled it meanwhile.
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         try:

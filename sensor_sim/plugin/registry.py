@@ -17,6 +17,7 @@ _ENTRY_POINT_GROUP = "sensor_sim.sensors"
 # Built-in types that came after the first release. A plug-in may have had such a name before, and so keeps it.
 _LATER_NAMES = ("range", "radar", "event_camera")
 _by_name: dict[str, Any] = {}
+_looked_up: set[str] = set()
 _admitted: list[Any] = []
 
 
@@ -87,6 +88,7 @@ def registered() -> dict[str, Any]:
 def find_by_name(name: str) -> Any:
     """The class that is registered or an entry point under this name, or that `module:Class` names."""
     if name in _by_name and not (_gives_way(name) and name in _installed_names(tuple(sys.path))):
+        _looked_up.add(name)
         return _by_name[name]
     installed = entry_points(group=_ENTRY_POINT_GROUP)
     if ":" not in name and name not in installed.names:
@@ -120,6 +122,11 @@ def find_for(options: SensorOptions) -> Any:
             )
         return model_type
     return _taker_of(type(options))
+
+
+def looked_up() -> list[str]:
+    """The registered types that this process has asked for by name so far."""
+    return sorted(_looked_up)
 
 
 def _taker_of(options_type: type[SensorOptions]) -> Any:
