@@ -65,8 +65,40 @@ def draw_returns(figure):
         axes.set_axis_off()
 
 
+def draw_optics(figure):
+    def box(size, xyz, **keys):
+        return {"shape": "box", "size": [*size, 2], "xyz": [*xyz, 1], "static": True} | keys
+
+    walls = {f"wall_{side}": box((0.1, 8), (4 * sign, 0)) for side, sign in enumerate((1, -1))}
+    walls |= {f"side_{side}": box((8, 0.1), (0, 3 * sign)) for side, sign in enumerate((1, -1))}
+    pane, mirror = (
+        box((0.02, 3), (2, 0), material="glass"),
+        box((2, 0.02), (-1.5, 2.5), material="mirror", rpy=[0, 0, 0.4]),
+    )
+    posts = {f"post_{place}": box((0.3, 0.3), (x, -2.1)) for place, x in enumerate((-2, 0, 2))}
+    cases = {
+        "Glass and a mirror": ({"pane": pane, "mirror": mirror}, {}, {}),
+        "beam_divergence: 0.02": (posts, {}, {"beam_divergence": 0.02}),
+        "visibility: 8": ({}, {"visibility": 8}, {"range_at_10_percent": 8}),
+    }
+    panels = figure.subplots(1, 3, width_ratios=(0.6, 1, 1))
+    for axes, (title, (things, weather, keys)) in zip(panels, cases.items(), strict=True):
+        sensors = {"lidar": {"type": "lidar", **RING, "max_range": 20, **keys}}
+        with Simulation.from_parameters(
+            {"world": {"weather": weather}, "objects": walls | things, "sensors": sensors}
+        ) as sim:
+            for name, color, size in (("truth", "0.8", 16), ("measured", "C3", 2)):
+                points = sim.sensors["lidar"].capture(truth=name == "truth").data.numpy().points
+                axes.scatter(*points[0, 0, :, :2].T, size, color, linewidths=0, label=name)
+        axes.plot(0, 0, "k+")
+        axes.set(title=title, aspect="equal", xlabel="x [m]")
+    panels[0].set_ylabel("y [m]")
+    panels[1].legend(markerscale=2, loc="upper center", borderaxespad=2)
+
+
 def main():
     pictures = {"sweep": (draw_sweep, 3.4), "patterns": (draw_patterns, 2.7), "returns": (draw_returns, 4.9)}
+    pictures["optics"] = draw_optics, 3.5
     for name, (draw, height) in pictures.items():
         figure = Figure((11, height), dpi=94, layout="constrained")
         draw(figure)

@@ -113,6 +113,7 @@ def test_lane_paint_shows_where_the_texture_has_it(lidar, tmp_path):
     ("kind", "shape"),
     [
         ("cube", 'type="box" size=".5 .6 .7"'),
+        ("2d", 'type="box" size=".45 .9 .45"'),
         ("2d", 'type="sphere" size=".8"'),
         ("2d", 'type="cylinder" size=".6 .6"'),
         ("2d", 'type="mesh" mesh="tent"'),

@@ -27,6 +27,7 @@ from sensor_sim.plugin.kernels import (
 )
 from sensor_sim.render.mapping import place_on_shape
 from sensor_sim.render.materials import MATERIAL, NO_TEXTURE, PER_VERTEX, lay_texture
+from sensor_sim.render.shader import unit
 
 GLASS, MIRROR = int(SurfaceKind.GLASS), int(SurfaceKind.MIRROR)
 
@@ -137,7 +138,7 @@ def _light_resting_shape(
         for lane in range(LANES):
             if packet.primitive[lane] == primitive:
                 point = turn_to_local(frame, subtract(hit_point(packet, lane), centre))
-                face, place = place_on_shape(coating, shape, point, shape_normal(shape, point))
+                face, place = place_on_shape(coating, shape, point, unit(shape_normal(shape, point)))
                 intensities[lane] *= _at_texel(coating, texels, face, place[0], place[1])
 
 
