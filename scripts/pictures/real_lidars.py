@@ -65,11 +65,9 @@ def main(velodyne_folder, ouster_folder):
             errors, (np.arange(-24, 25, 2) + 0.5) * 2 / np.sqrt(6) * 2, density=True, histtype="step", label=name
         )
         gaps.hist(apart, np.arange(0, 10, 0.4), density=True, histtype="step", label=name)
-        print(f"{name}: noise from turn to turn {turn_errors_mm(first).std():.1f} mm")
+        print(f"{name}: noise {turn_errors_mm(first).std():.1f} mm by turns, {errors.std():.1f} mm along a ring")
         share = len(apart) / np.isfinite(first).sum()
-        print(
-            f"{name}: noise along a ring {errors.std():.1f} mm; {share:.1%} have two echoes, from {apart.min():.2f} m apart"
-        )
+        print(f"{name}: {share:.1%} have two echoes, from {apart.min():.2f} m apart")
     real, ours = beam_angles(calibration_file=Path(ouster_folder, OS1_METADATA)), beam_angles(preset="os1_128")
     print("OS1-128, largest errors in azimuth and elevation [°]:", abs(real - ours).max(axis=1).round(2))
     beams.plot(*real, "o", fillstyle="none", markersize=5, label="recorded")

@@ -10,7 +10,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.workers import Workers
 from sensor_sim.plugin.kernels import LANES, RayScene, Scene
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
-from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_block
+from sensor_sim.sensors.lidar.optics import BeamOptics, Echoes, measure_block
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
@@ -90,7 +90,7 @@ class CpuScanner(Scanner):
 def _measure_rays(
     scene: Scene,
     beams: Beams,
-    optics: Optics,
+    optics: BeamOptics,
     frames: Array,
     seed: np.uint64,
     start: int,

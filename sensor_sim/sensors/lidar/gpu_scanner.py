@@ -12,7 +12,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.compute.tensors import torch
 from sensor_sim.plugin.kernels import GpuScenes, Scene, new_packet, scene_of
 from sensor_sim.sensors.lidar.echoes import Losses, fill_point, lose_echo
-from sensor_sim.sensors.lidar.optics import Echoes, Optics, measure_block
+from sensor_sim.sensors.lidar.optics import BeamOptics, Echoes, measure_block
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.scanner import Scanner, Setup
@@ -102,7 +102,7 @@ def _measure_ray(
     count: int,
     scenes: Scene,
     beams: Beams,
-    optics: Optics,
+    optics: BeamOptics,
     frames: Array,
     seeds: Array,
     sensor: int,

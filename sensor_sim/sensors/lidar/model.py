@@ -20,7 +20,7 @@ from sensor_sim.sensors.lidar.gpu_scanner import GpuScanner
 from sensor_sim.sensors.lidar.intensity import find_coatings
 from sensor_sim.sensors.lidar.layouts import POINT_TYPES, CloudStyle, Scan, scan_cloud, scan_points
 from sensor_sim.sensors.lidar.livox import CUSTOM_MESSAGE, custom_message
-from sensor_sim.sensors.lidar.optics import Echoes, Optics, beam_spread
+from sensor_sim.sensors.lidar.optics import BeamOptics, Echoes, beam_spread
 from sensor_sim.sensors.lidar.options import LidarOptions
 from sensor_sim.sensors.lidar.patterns import Pattern, by_ring, column_azimuths, column_shifts, make_pattern, scan_shape
 from sensor_sim.sensors.lidar.pieces import SweepPieces
@@ -112,14 +112,14 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         setup = Setup(sensor, body, options.mount(), beams, geometry, hidden, self._optics(options))
         return GpuScanner(setup, self.gpu) if self.gpu else CpuScanner(setup, self.workers)
 
-    def _optics(self, options: LidarOptions) -> Optics | None:
+    def _optics(self, options: LidarOptions) -> BeamOptics | None:
         if not (self._world_has_optics or options.beam_divergence):
             return None
         separation = options.echo_separation if options.beam_divergence else 0.0
         receiver = Receiver(RETURNS.index(options.returns), separation, _weakest(options), options.max_range)
         weakest = _weakest(options) or 10 / _USUAL_RANGE_AT_10_PERCENT**2
         air = describe_air(self.world.blueprint.weather, options.min_range, weakest, options.beam_divergence)
-        return Optics(beam_spread(options.beam_divergence), receiver, air)
+        return BeamOptics(beam_spread(options.beam_divergence), receiver, air)
 
     def _echoes(self, values: Any, prefix: str) -> Echoes:
         ranges = getattr(values, f"{prefix}ranges")
@@ -223,7 +223,7 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         options, scan, pattern = sample.options, sample.data, self._pattern(sample)
         times = pattern.phases * (sample.span_ns / 1e9)
         before_stamp_ns = sample.span_ns if options.stamp == "end" else 0
-        scans = [Scan(*(getattr(scan, prefix + name, None) for name in Scan._fields)) for prefix in self._prefixes]
+        scans = [Scan._make(getattr(scan, prefix + name, None) for name in Scan._fields) for prefix in self._prefixes]
         if output == "custom":  # Its times cannot be negative, so it is stamped when the first ray fired.
             style = _cloud_style(options)._replace(layout="velodyne", organized=False)
             points, _ = scan_points(style, pattern, scans, times)

@@ -17,7 +17,7 @@ from sensor_sim.sensors.lidar.sweep import Beams, ray_start
 _ROWS_OF_RAYS = (7, 12, 5, 1, 11, 13, 0, 6)  # of a beam's first 8 rays of 16; chosen to suit slanted edges too
 
 
-class Optics(NamedTuple):
+class BeamOptics(NamedTuple):
     spread: Array  # (rays, 2): each ray's angles from the beam's axis [rad]; one row of zeros for a thin beam
     receiver: Receiver
     air: Air
@@ -50,7 +50,7 @@ def beam_spread(divergence: float) -> Array:
 def measure_block(
     scene: Scene,
     beams: Beams,
-    optics: Optics,
+    optics: BeamOptics,
     frames: Array,
     seed: np.uint64,
     corner: tuple[int, int],
@@ -95,7 +95,7 @@ def measure_block(
             skip_ray(packet, lane)
         follow_paths(scene, packet, paths, beams)
         for lane in range(lanes):
-            ray = np.int64(paths.ring[lane]), np.int64(paths.column[lane])
+            ray = paths.ring[lane] + 0, paths.column[lane] + 0
             for echo in range(paths.count[lane]):
                 label = beams.labels[paths.geom[lane, echo]] if len(beams.labels) else 0
                 intensity = paths.intensity[lane, echo] / np.float32(rays_a_beam)
@@ -133,7 +133,7 @@ def _hear(
 def _finish(
     pulse: Any,
     beams: Beams,
-    optics: Optics,
+    optics: BeamOptics,
     seed: np.uint64,
     ray: tuple[int, int],
     is_blocked: bool,

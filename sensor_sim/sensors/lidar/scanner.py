@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin.kernels import Hidden, SceneGeometry
 from sensor_sim.sensors.lidar.echoes import Losses
-from sensor_sim.sensors.lidar.optics import Echoes, Optics
+from sensor_sim.sensors.lidar.optics import BeamOptics, Echoes
 from sensor_sim.sensors.lidar.patterns import Pattern
 from sensor_sim.sensors.lidar.pieces import Piece
 from sensor_sim.sensors.lidar.sweep import Beams
@@ -20,7 +20,7 @@ class Setup(NamedTuple):
     beams: Beams
     geometry: SceneGeometry
     hidden: Hidden
-    optics: Optics | None  # None if each ray measures its true range
+    optics: BeamOptics | None  # None if each ray measures its true range
 
 
 class Scanner(abc.ABC):
