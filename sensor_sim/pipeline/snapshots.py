@@ -130,7 +130,7 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
         restored[group] = saved_groups[tuple(group.model.names)]
         for sensor in members:
             saved = validate(type(sensor.options), tree["sensors"][sensor.name]["options"])
-            corrected = sensor.options.corrected_keys if is_old else ()
+            corrected = sensor.options.corrected_keys if is_old and sensor.options.preset else ()
             if key := fixed_difference(sensor.options, saved, {"type", "preset", *corrected, *live_keys(saved)}):
                 _refuse_difference(f"sensors.{sensor.name}.{key} differs", may_differ, "today's settings stay")
             else:
