@@ -14,6 +14,7 @@ from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.control.motion_files import MotionFiles
 from sensor_sim.loading.assembly import LoadedModel, load_model
+from sensor_sim.loading.mujoco_callbacks import refuse_python_callbacks
 from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
@@ -60,6 +61,7 @@ class World:
         materials: Mapping[str, SurfaceOptions] | None = None,
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
+        refuse_python_callbacks()
         keep_no_log_file(self)
         self._threads, self._motion_files, self._materials = threads, MotionFiles(), materials or {}
         self.warned: set[str] = set()

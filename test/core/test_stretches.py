@@ -309,6 +309,42 @@ def test_a_warning_of_mujoco_within_a_stretch_reaches_the_handler_that_the_progr
     assert any("unstable" in text for text in heard)
 
 
+def test_a_python_callback_of_mujoco_is_refused_by_name(simulate):
+    running = simulate(ARM)
+    mujoco.set_mjcb_passive(lambda model, data: None)
+    try:
+        for call in (lambda: running.step(5), lambda: simulate(ARM)):
+            with pytest.raises(SimulationError, match="set_mjcb_passive was given a Python function"):
+                call()
+    finally:
+        mujoco.set_mjcb_passive(None)
+    running.reset(rewind=True)
+    running.step(5)
+
+
+def test_a_debug_view_is_shown_the_markers_of_its_own_instant_from_within_a_stack(simulate, own_registry):
+    class Watcher(SensorModel[SensorOptions], name="watcher"):
+        dtype = np.float64
+
+        @classmethod
+        def shape(cls, options):
+            return ()
+
+        def build(self):
+            self.shows_markers = True
+
+        def measure(self, state, out):
+            out[...] = hash(repr(state.markers)) % 2**50
+
+    sensors = {"imu": {"type": "imu", "link": "hand", "draw_debug": True}, "watcher": {"type": "watcher", "rate": 37}}
+    whole, one = simulate(ARM, sensors), simulate(ARM, sensors)
+    for sim in (whole, one):
+        sim.command(position={"joint2": 0.5})
+    samples = whole.step(100)
+    assert described(samples) == described([sample for _ in range(100) for sample in one.step()])
+    assert len({each.data.item() for each in samples if each.sensor == "watcher"}) == 8
+
+
 def test_kernels_find_the_fields_of_mujocos_structures_where_its_bindings_do():
     model = mujoco.MjModel.from_xml_string(ARM)
     data = mujoco.MjData(model)
