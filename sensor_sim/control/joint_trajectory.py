@@ -44,7 +44,10 @@ class JointTrajectories:
         self._servos = servos
         self._running: list[Pinned[Trajectory]] = []
         self._following = Pinned(_Following(np.zeros(0, np.int64), np.zeros(0, np.bool_), servos.goals, step_ns))
-        self.operation = Operation(_follow, self._following, self._drop_ended)
+
+    @property
+    def operation(self) -> Operation:
+        return Operation(_follow, self._following, self._drop_ended)
 
     def _run(self, running: list[Pinned[Trajectory]]) -> None:
         if running != self._running:

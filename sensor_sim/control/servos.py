@@ -48,7 +48,11 @@ class Servos:
         laws = self._channels, self._inputs, np.empty(self.goals.shape[1:])
         steps = step_ns / 1e9, self._model.opt.timestep
         state = ServoState(*laws, self.goals, self._memory, self._is_limp, *self._state, *steps)
-        self.operation = Operation(control, Pinned(state), self._switch_gains)
+        self._pinned = Pinned(state)
+
+    @property
+    def operation(self) -> Operation:
+        return Operation(control, self._pinned, self._switch_gains)
 
     def channel(self, mode: str, name: str) -> int:
         if name not in self._accepting[mode]:

@@ -81,8 +81,7 @@ class _ContactJob(NamedTuple):
 
 
 class ContactGatherer:
-    def __init__(self, physics: Physics, ring: Sequence[Array], make_room: Callable[[int, int], None]) -> None:
-        """`make_room` is told for how many contacts, and how many rows are in use. It must call `write_to`."""
+    def __init__(self, physics: Physics, ring: Sequence[Array]) -> None:
         job = _ContactJob(
             physics.call,
             c_entry_point(_gather, APPLIED_FUNCTION),
@@ -96,15 +95,19 @@ class ContactGatherer:
             physics.stepped.geoms.astype(np.int64),
             physics.model.geom_bodyid,
         )
+        self._job = Pinned(job)
+
+    def operation(self, make_room: Callable[[int, int], None]) -> Operation:
+        """`make_room` is told for how many contacts, and how many rows are in use. It must call `write_to`."""
 
         def grow() -> bool:
-            make_room(2 * int(job.needed_room.max()), int(job.row[0]) + 1)
+            make_room(2 * int(self._job.fields.needed_room.max()), int(self._job.fields.row[0]) + 1)
             return True
 
-        self.operation = Operation(_gather_all, Pinned(job), grow)
+        return Operation(_gather_all, self._job, grow)
 
     def write_to(self, ring: Sequence[Array]) -> None:
-        self.operation.data.replace(ring=ContactRing(*ring))
+        self._job.replace(ring=ContactRing(*ring))
 
 
 _job_at = unpinner(_ContactJob)

@@ -69,7 +69,7 @@ class Forces:
     def __init__(self, physics: Physics, tracks_wrenches: bool) -> None:
         self._physics, self.tracks_wrenches = physics, tracks_wrenches
         self._allocate(_FIRST_ROOM, 1)
-        self._contact_gatherer = ContactGatherer(physics, self._ring.contacts, self._make_room)
+        self._contact_gatherer = ContactGatherer(physics, self._ring.contacts)
         self._wrench_gatherer = WrenchGatherer(physics, *self._ring) if tracks_wrenches else None
 
     def _allocate(self, room: int, least_rows: int) -> None:
@@ -99,9 +99,10 @@ class Forces:
 
     def operations(self) -> tuple[list[Operation], list[Operation]]:
         """Those before a step's last substep, and those after it."""
+        gathering = self._contact_gatherer.operation(self._make_room)
         if self._wrench_gatherer is None:
-            return [], [self._contact_gatherer.operation]
-        return [self._wrench_gatherer.preparation], [self._contact_gatherer.operation, self._wrench_gatherer.operation]
+            return [], [gathering]
+        return [self._wrench_gatherer.preparation], [gathering, self._wrench_gatherer.operation]
 
     def of_step(self, row: int) -> StepForces:
         """Views, which the next stretch overwrites."""

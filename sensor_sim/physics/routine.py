@@ -24,7 +24,8 @@ class Operation(NamedTuple):
     returns True to have Python `attend` to something, and the stretch then ends with this step."""
     data: Pinned[Any]
     attend: Callable[[], bool | None] = lambda: None
-    """It returns True if the kernel must then run again."""
+    """It returns True if the kernel must then run again. An object whose method this is does not keep the operation,
+    since that cycle would keep a replaced world's physics in memory."""
 
 
 def steps_that_fit(bytes_a_step: int) -> int:

@@ -1,7 +1,9 @@
 """However steps are grouped into calls, a run is the same bit for bit: samples, readings, snapshots and messages."""
 
 import contextlib
+import gc
 import signal
+import weakref
 from pathlib import Path
 
 import mujoco
@@ -343,6 +345,18 @@ def test_a_debug_view_is_shown_the_markers_of_its_own_instant_from_within_a_stac
     samples = whole.step(100)
     assert described(samples) == described([sample for _ in range(100) for sample in one.step()])
     assert len({each.data.item() for each in samples if each.sensor == "watcher"}) == 8
+
+
+def test_a_replaced_worlds_physics_is_freed_with_no_collection(simulate):
+    sim = simulate(ARM, SMALL | {"wrist": {"type": "force_torque", "link": "hand"}})
+    sim.step(3)
+    physics = weakref.ref(sim.world.physics)
+    gc.disable()
+    try:
+        sim.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [2, 0, 1]})
+        assert physics() is None
+    finally:
+        gc.enable()
 
 
 def test_kernels_find_the_fields_of_mujocos_structures_where_its_bindings_do():
