@@ -59,9 +59,13 @@ def _kind(annotation: Any) -> Any:
     return _SCALARS.get(annotation) or get_args(annotation)[1]
 
 
+def _is_tuple(kind: Any) -> bool:
+    return isinstance(kind, numba.types.BaseTuple)
+
+
 def _described(value: Any, kind: Any) -> Iterator[int]:
-    if isinstance(kind, numba.types.BaseTuple):
-        for field, field_kind in zip(value, kind, strict=True):
+    if _is_tuple(kind):
+        for field, field_kind in zip(value, kind.types, strict=True):
             yield from _described(field, field_kind)
     elif isinstance(kind, numba.types.Array):
         is_laid_out = kind.layout == "A" or value.flags.c_contiguous
@@ -83,8 +87,8 @@ def unpinner(fields_type: type[_FieldsT]) -> Callable[[int], _FieldsT]:
             return builder.load(builder.gep(first, [_WORD(next(places))]))
 
         def load(kind: Any) -> Any:
-            if isinstance(kind, numba.types.BaseTuple):
-                return context.make_tuple(builder, kind, [load(each) for each in kind])
+            if _is_tuple(kind):
+                return context.make_tuple(builder, kind, [load(each) for each in kind.types])
             if isinstance(kind, numba.types.Array):
                 data, shape = word(), [word() for _ in range(kind.ndim)]
                 return _array(context, builder, kind, data, shape, [word() for _ in shape])
@@ -97,7 +101,8 @@ def unpinner(fields_type: type[_FieldsT]) -> Callable[[int], _FieldsT]:
     def unpin(_typing_context: Any, _address: Any) -> Any:
         return tuple_kind(numba.int64), generate
 
-    return intrinsic(unpin)
+    function: Any = intrinsic(unpin)
+    return function
 
 
 def viewer(dtype: Any) -> Callable[..., Array]:

@@ -47,7 +47,7 @@ class Servos:
         self._is_limp = np.zeros((physics.n_envs, len(self.names)), np.bool_)
         laws = self._channels, self._inputs, np.empty(self.goals.shape[1:])
         steps = step_ns / 1e9, self._model.opt.timestep
-        state = ServoState(*laws, self.goals, self._memory, self._is_limp, *self._state, *steps)
+        state = ServoState._make([*laws, self.goals, self._memory, self._is_limp, *self._state, *steps])
         self._pinned = Pinned(state)
 
     @property

@@ -108,7 +108,8 @@ class Steering:
 
     def wheel_velocities(self, angle: Array) -> Array:
         """(envs, wheels) [rad/s], at a speed of 1 m/s."""
-        rolling = rolling_speed(angle[:, None], self.wheelbase, *self.pivots.T, self.is_steered, self.offsets)
+        x, y = self.pivots.T
+        rolling = rolling_speed(angle[:, None], self.wheelbase, x, y, self.is_steered, self.offsets)
         return rolling * self.turns_per_metre
 
     def joint_angles(self, angle: Array) -> Array:

@@ -111,7 +111,7 @@ def address_at(address: int) -> int:
 
 
 @kernel(**INLINE)
-def int_at(address: int) -> int:
+def int_at(address: int) -> np.int64:
     return np.int64(ints_at(address, (1,))[0])
 
 

@@ -77,11 +77,8 @@ class Motion:
         self._ring = np.zeros((rows, 2, physics.n_envs, model.nbody, STATE_SIZE))
         """(boundaries, ARRIVED or DEPARTED, envs, stepped bodies, 13); boundary k is in row k modulo the length."""
         self.coordinates = np.zeros((rows, 2, physics.n_envs, widths[1]))
-        recording = _Recording(
-            *(start_ns, step_ns, model.body_rootid),
-            *map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel", "flexvert_xpos")),
-            *(self._ring, self.coordinates),
-        )
+        sources = map(physics.bind, ("xpos", "xquat", "cvel", "subtree_com", "qpos", "qvel", "flexvert_xpos"))
+        recording = _Recording._make([start_ns, step_ns, model.body_rootid, *sources, self._ring, self.coordinates])
         self.operation = Operation(_record_step, Pinned(recording))
         """Stores the state at a step's end. It ends the stretch if that has diverged."""
 

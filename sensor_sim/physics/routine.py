@@ -51,14 +51,16 @@ class Routine:
         return steps
 
 
-@intrinsic
-def _call(_typing_context: Any, _entry: Any, _address: Any, _time_ns: Any, _row: Any) -> Any:
+def _type_call(_typing_context: Any, _entry: Any, _address: Any, _time_ns: Any, _row: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         entry, *given = arguments
         kind = ir.FunctionType(entry.type, [entry.type] * len(given))
         return builder.call(builder.inttoptr(entry, kind.as_pointer()), given)
 
     return numba.int64(*[numba.int64] * 4), generate
+
+
+_call: Any = intrinsic(_type_call)
 
 
 @kernel(_nrt=False)

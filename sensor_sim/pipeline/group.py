@@ -115,7 +115,7 @@ class StackedCapture(Capture):
             raise AttributeError(name)
         stack, rows = self.stack, slice(self.first_row, self.first_row + self.n_envs)
         if name == "mounts":
-            value = stack.mounts[rows]
+            value: Any = stack.mounts[rows]
         elif name == "truth" and stack.truth is stack.measured:
             value = self.measured
         else:

@@ -186,7 +186,8 @@ class State:
             return
         for sensor, body in enumerate(view.links):
             force, spin = np.empty((2, len(self.mounts), 1, 3), specific_force.dtype)
-            one = (each[sensor : sensor + 1] for each in (windows_ns, view.links, view.mounts_in_links))
+            column = slice(sensor, sensor + 1)
+            one = windows_ns[column], view.links[column], view.mounts_in_links[column]
             mean(self._jumps_of(body), view.world.gravity, self.time_ns, self._later_ns, *one, force, spin)
             specific_force[:, sensor], angular_velocity[:, sensor] = force[:, 0], spin[:, 0]
 
