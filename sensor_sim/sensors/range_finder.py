@@ -45,11 +45,15 @@ class RangeOptions(QueryOptions):
     """A surface whose normal is further than this from a ray sends that ray's echo away [°]."""
     ray_rings: Annotated[int, Field(ge=1, le=100)] = 6
     """The cone is searched along its axis and on so many rings of rays, of which the nth has 6 n."""
+    publish_limits: bool = False
+    """Messages hold `max_range` in place of +inf, and `min_range` in place of -inf, as nav2 needs."""
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
         if self.min_range > self.max_range:
             raise ValueError(f"min_range is {self.min_range}: it must not be above max_range, {self.max_range}")
+        if self.publish_limits and self.min_range == self.max_range:
+            raise ValueError("with publish_limits, a switch would always read the same: its limits are equal")
         if not 1 <= len(self.field_of_view_deg) <= 2:
             raise ValueError("field_of_view_deg takes one angle, or a width and a height")
         return self
@@ -132,7 +136,9 @@ class RangeFinder(SensorModel[RangeOptions], name="range"):
         return {"range": _RANGE}
 
     def encode(self, output: str, sample: Outgoing) -> messages.Message:
-        options = sample.options
+        options, reading = sample.options, sample.data.range.item()
+        if options.publish_limits:
+            reading = min(max(reading, options.min_range), options.max_range)
         return messages.build(
             _RANGE,
             header=sample.header(),
@@ -140,7 +146,7 @@ class RangeFinder(SensorModel[RangeOptions], name="range"):
             field_of_view=2 * options.half_angles.max(),
             min_range=options.min_range,
             max_range=options.max_range,
-            range=sample.data.range.item(),
+            range=reading,
             variance=0.0 if sample.is_truth else self.errors.covariance("ranges", options).item(),
         )
 

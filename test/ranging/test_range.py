@@ -60,6 +60,15 @@ def test_what_lies_beyond_the_limits_reads_as_rep_117_says(simulate):
     assert readings(simulate, scene(wall(2)), sensors) == [-math.inf, math.inf] * 3
 
 
+def test_published_limits_lie_within_the_span_that_nav2_accepts(simulate):
+    limits = {"too_near": {"min_range": 2.1}, "within": {}, "too_far": {"max_range": 1.9}}
+    sim = simulate(scene(wall(2)), {name: {"type": "range", "publish_limits": True} | limits[name] for name in limits})
+    samples = sim.step(1)
+    near, within, far = (sent(sim, sample)["range"] for sample in samples)
+    assert (near.range, within.range, far.range) == (near.min_range, pytest.approx(2), far.max_range)
+    assert samples[2].data.range.item() == math.inf
+
+
 def test_the_message_and_the_marker_describe_the_beam(simulate):
     keys = {"type": "range", "link": "cart", "radiation": "infrared", "field_of_view_deg": [10, 40], "noise": 0.02}
     sim = simulate(scene(wall(2), free("cart", [0, 0, 0])), {"eye": keys | {"rate": 500, "draw_debug": True}})
@@ -73,7 +82,15 @@ def test_the_message_and_the_marker_describe_the_beam(simulate):
     assert rim[:, 1:].max(axis=0) == pytest.approx(message.range * np.sin(np.radians([5, 20])), rel=1e-5)
 
 
-@pytest.mark.parametrize("keys", [{"min_range": 5}, {"field_of_view_deg": [1, 2, 3]}, {"field_of_view_deg": []}])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"min_range": 5},
+        {"field_of_view_deg": [1, 2, 3]},
+        {"field_of_view_deg": []},
+        {"publish_limits": True, "min_range": 4},
+    ],
+)
 def test_impossible_keys_are_refused(simulate, keys):
     with pytest.raises(ConfigError, match=next(iter(keys))):
         readings(simulate, scene(), {"sonar": keys})
