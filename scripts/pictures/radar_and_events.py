@@ -84,7 +84,7 @@ def recorded_packets(folder):
 
 def simulated_packets(shape, noise_rate, seconds):
     eye = {"type": "event_camera", "xyz": [0, 0, 1], "height": shape[0], "width": shape[1], "noise_rate": noise_rate}
-    eye |= {"rate": 2 / seconds, "renderings": 1}
+    eye |= {"rate": 2 / seconds, "renderings": 1, "noise_rate_sigma": 2.25}
     with Simulation.from_parameters({"world": GROUND, "sensors": {"eye": eye}}) as sim:
         samples = sim.step(round(seconds * 1e9 / sim.step_ns) + 1)
         encoded = [data for each in samples for _, data in sim.sensors["eye"].encode(each, ["events"])]

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from sensor_sim import messages
 from sensor_sim.compute.kernel import kernel
-from sensor_sim.compute.keyed_random import normal, uniform
+from sensor_sim.compute.keyed_random import derive, normal, uniform
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrices
 from sensor_sim.messages import markers
 from sensor_sim.messages.events import EVENT_PACKET, LONGEST_SIDE, Events, event_packet, event_picture
@@ -45,7 +45,7 @@ class EventCameraOptions(SceneCameraOptions):
     """The error keys are those of each rendering's log brightness."""
 
     live_keys: ClassVar[frozenset[str]] = LIVE_LENS_KEYS | {
-        *("contrast_threshold", "threshold_sigma", "refractory_period", "noise_rate")
+        *("contrast_threshold", "threshold_sigma", "refractory_period", "noise_rate", "noise_rate_sigma")
     }
 
     contrast_threshold: Annotated[float, Field(ge=_LEAST_THRESHOLD)] = 0.2
@@ -55,7 +55,9 @@ class EventCameraOptions(SceneCameraOptions):
     refractory_period: Annotated[float, Field(ge=0, le=10)] = 0.0
     """How long a pixel is blind after an event [s]. It then compares with the brightness at which it wakes."""
     noise_rate: Annotated[float, Field(ge=0, le=1000)] = 0.0
-    """Events that come at random, in each pixel [Hz]."""
+    """Events that come at random, in the mean pixel [Hz]."""
+    noise_rate_sigma: Annotated[float, Field(ge=0, le=3)] = 0.0
+    """Standard deviation of that rate's natural logarithm between pixels, drawn at each reset. It makes hot pixels."""
     dark_level: Annotated[float, Field(ge=1e-6, le=1)] = 0.01
     """What a pixel sees in the dark, as a share of white. It is added before the logarithm."""
     renderings: Annotated[int, Field(ge=1, le=1000)] = 4
@@ -78,9 +80,11 @@ class EventCameraOptions(SceneCameraOptions):
 class _Circuit(NamedTuple):
     threshold: float
     threshold_sigma: float
-    threshold_seed: np.uint64
+    pixel_seed: np.uint64
+    """Of what sets each pixel apart for an episode."""
     refractory_period: float
     noise_rate: float
+    noise_rate_sigma: float
     noise_seed: np.uint64
 
 
@@ -117,7 +121,7 @@ class EventCamera(SensorModel[EventCameraOptions], name="event_camera"):
         self._pixels = {
             is_truth: self.memory_array(name, shape, np.nan) for name, is_truth in (("true", True), ("own", False))
         }
-        self._threshold_seeds = self.memory_array("thresholds", dtype=np.uint64)
+        self._pixel_seeds = self.memory_array("thresholds", dtype=np.uint64)
         self._cameras: dict[int, tuple[object, SceneCamera]] = {}
         self.reconfigure()
 
@@ -128,7 +132,7 @@ class EventCamera(SensorModel[EventCameraOptions], name="event_camera"):
                 self._cameras[sensor] = view, SceneCamera(self, sensor)
 
     def reset(self, envs: Array, random: Random) -> None:
-        self._threshold_seeds[envs] = random.seeds("thresholds")[envs]
+        self._pixel_seeds[envs] = random.seeds("thresholds")[envs]
 
     def measure(self, state: State, out: Any) -> None:
         state.extras = {"number": np.full(state.mounts.shape[:2], state.index or 0)}
@@ -149,8 +153,8 @@ class EventCamera(SensorModel[EventCameraOptions], name="event_camera"):
         def fire(task: int) -> None:
             place = divmod(task, len(self.options))
             options, pixels = self.options[place[1]], self._pixels[branch.is_truth][place]
-            mismatch = options.threshold_sigma * has_errors, self._threshold_seeds[place]
-            noise = options.noise_rate * has_errors, noise_seeds[place]
+            mismatch = options.threshold_sigma * has_errors, self._pixel_seeds[place]
+            noise = options.noise_rate * has_errors, options.noise_rate_sigma, noise_seeds[place]
             circuit = _Circuit(options.contrast_threshold, *mismatch, options.refractory_period, *noise)
             events = Events(*(getattr(out, name)[place] for name in Events._fields))
             made = _packet(value.brightness[place], state.span_ns / 1e9, circuit, pixels, events)
@@ -236,23 +240,27 @@ def _fire(brightness: Array, span: float, circuit: _Circuit, pixels: Array, out:
                 level = new
             pixels[y, x, _LEVEL], pixels[y, x, _REFERENCE] = level, reference
             pixels[y, x, _WAKES] = wakes if wakes == _AWAKE else max(wakes - span, 0.0)
-    time, draw = 0.0, 0
-    while circuit.noise_rate > 0:  # One Poisson process serves all pixels and both polarities.
-        time -= math.log1p(-uniform(circuit.noise_seed, draw)) / (circuit.noise_rate * width * height)
-        if time >= span:
-            break
-        pixel, polarity = divmod(int(uniform(circuit.noise_seed, draw + 1) * 2 * width * height), 2)
-        if not math.isnan(brightness[pixel // width, pixel % width, 0]):
-            made = _emit(out, made, kept, among, time, pixel % width, pixel // width, polarity > 0)
-        draw += 2
+            if circuit.noise_rate and not math.isnan(brightness[y, x, 0]):
+                rate = _noise_rate(circuit, 2 * height * width + y * width + x)
+                seed, time, draw = derive(circuit.noise_seed, y * width + x), 0.0, 0
+                while (time := time - math.log1p(-uniform(seed, draw)) / rate) < span:  # It is a Poisson process.
+                    made = _emit(out, made, kept, among, time, x, y, uniform(seed, draw + 1) < 0.5)
+                    draw += 2
     return made
+
+
+@kernel(forceinline=True)
+def _noise_rate(circuit: _Circuit, index: int) -> float:
+    """Log-normal between pixels, with `noise_rate` as its mean."""
+    sigma = circuit.noise_rate_sigma
+    return circuit.noise_rate * (math.exp(sigma * (normal(circuit.pixel_seed, index) - sigma / 2)) if sigma else 1.0)
 
 
 @kernel(forceinline=True)
 def _threshold(circuit: _Circuit, index: int) -> float:
     if not circuit.threshold_sigma:
         return circuit.threshold
-    return max(circuit.threshold + circuit.threshold_sigma * normal(circuit.threshold_seed, index), _LEAST_THRESHOLD)
+    return max(circuit.threshold + circuit.threshold_sigma * normal(circuit.pixel_seed, index), _LEAST_THRESHOLD)
 
 
 @kernel(forceinline=True, _nrt=False)

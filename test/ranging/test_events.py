@@ -89,6 +89,20 @@ def test_a_still_scene_gives_only_the_noise_rate(simulate):
     assert found.mean(axis=0) / [0.2, 32, 24, 1] == pytest.approx([0.5, 15.5 / 32, 11.5 / 24, 0], abs=0.05)
 
 
+def test_noise_rates_are_log_normal_between_pixels_until_a_reset(simulate):
+    sim = simulate(WALL, {"eye": EYE | {"noise_rate": 1000, "noise_rate_sigma": 0.8, "rate": 5, "max_events": 2**18}})
+
+    def log_rates():
+        data = sim.step(100)[0].data.numpy()
+        pixels = (32 * data.y + data.x)[0, : data.count[0]]
+        return np.log(np.bincount(pixels, minlength=32 * 24) / 0.2)
+
+    first, second = log_rates(), log_rates()
+    assert (first.mean(), first.std()) == pytest.approx((math.log(1000) - 0.8**2 / 2, 0.8), abs=0.08)
+    sim.reset()
+    assert 0.95 < np.corrcoef(first, second)[0, 1] < 1 and abs(np.corrcoef(first, log_rates())[0, 1]) < 0.15
+
+
 def test_too_many_events_are_thinned_evenly_counted_and_warned_of(simulate, caplog):
     whole, (_, samples) = events_of(passing(simulate, 2)[1]), passing(simulate, 2, max_events=100)
     assert [(each.data.count.item(), each.data.lost.item()) for each in samples] == [(100, 4 * 24 * 13 - 100)] * 4 + [
