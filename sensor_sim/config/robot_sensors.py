@@ -191,4 +191,15 @@ def _overridden(name: str, sensor: RobotSensor, overrides: Mapping[str, Any], fa
     if keys.get("rate", 0) > fastest * (1 + 1e-9) and "rate" not in overrides:
         _log.warning("sensor %r runs at the physics' %g Hz, not %g: lower world.timestep", name, fastest, keys["rate"])
         keys["rate"] = fastest
-    return merge_keys(keys, overrides)
+    return merge_keys(_without_replaced_drift(keys, overrides), overrides)
+
+
+def _without_replaced_drift(keys: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The first release read <dynamic_bias_stddev> as `random_walk`, so that key alone still replaces the tag."""
+    drift = {"bias_instability", "bias_correlation_time"}
+    is_replaced = "random_walk" in overrides and drift.isdisjoint(overrides)
+    kept = {key: value for key, value in keys.items() if not (is_replaced and key in drift)}
+    for key, section in overrides.items():
+        if isinstance(section, Mapping) and isinstance(kept.get(key), Mapping):
+            kept[key] = _without_replaced_drift(kept[key], section)
+    return kept
