@@ -123,7 +123,9 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
     for group in manager.groups.values():
         members = [manager.sensors[name] for name in group.model.names]
         # The release that wrote format 1 read a URDF's sensors otherwise, and left some of them out.
-        may_differ = is_old and any(world.has_urdf(sensor.options.link) for sensor in members)
+        # A sensor that shared its group with one of those is affected too.
+        company = {*group.model.names}.union(*(names for names in saved_groups if {*names} & {*group.model.names}))
+        may_differ = is_old and any(world.has_urdf(manager.sensors[name].options.link) for name in company)
         if misfit := _layout_misfit(members, tree["sensors"], tuple(group.model.names) in saved_groups):
             _refuse_difference(misfit, may_differ, f"{', '.join(group.model.names)} will start afresh")
             continue

@@ -11,13 +11,18 @@ from pydantic import Field, model_validator
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import NonNegative, OneOrMany
+from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import (
-    ANGULAR_VELOCITY,
-    LINEAR_VELOCITY,
     ORIENTATION,
     POSITION,
     Array,
-    rotation_matrices,
+    add,
+    point_velocity,
+    quaternion_at,
+    rotate,
+    scale,
+    store,
+    vector_at,
 )
 from sensor_sim.compute.tensors import is_tensor, torch
 from sensor_sim.geometry.distance.seen_solids import seen_solids
@@ -116,9 +121,9 @@ class SceneQuery:
         self._has_directions = directions is not None
         typical = _all_around() if directions is None else directions
         self._directions = _unit_vectors(_vectors("directions", typical, (len(model.options),)))
-        # The id -1 and the ids of flexes find a body of -1 in this table.
+        # The ids of flexes find a body of -1 in this table.
         blueprint = model.world.blueprint
-        self._geom_bodies = np.concatenate([blueprint.geoms.body, np.full(len(blueprint.flexes) + 1, -1)])
+        self._geom_bodies = np.concatenate([blueprint.geoms.body, np.full(len(blueprint.flexes), -1)])
         self._take_up_options()
 
     def _take_up_options(self) -> None:
@@ -135,7 +140,7 @@ class SceneQuery:
             outlook = outlooks.setdefault((geometry, hidden), _Outlook(model.world.blueprint, geometry, hidden))
             outlook.sensors.append(sensor)
         self._outlooks, self._options = list(outlooks.values()), model.options
-        self._min_ranges = np.array([[options.min_range] for options in model.options])
+        self._min_ranges = np.array([options.min_range for options in model.options])
 
     def _wanted(self, state: State) -> list[tuple[_Outlook, list[int]]]:
         """The sensors that someone reads, by what they see with their present mounts."""
@@ -169,7 +174,9 @@ class SceneQuery:
         offsets = np.asarray(offsets_ns, np.int64)
         if offsets.shape not in ((), directions.shape[2:3]):
             raise ValueError(f"offsets_ns has shape {offsets.shape}: give one number, or {directions.shape[2]}")
-        offsets, hits = np.broadcast_to(offsets, directions.shape[2]), _no_hits(directions.shape[:3])
+        if not offsets.ndim:
+            return self._for_model(self._cast_at(state, int(offsets), directions, origins))
+        hits = _no_hits(directions.shape[:3])
         for offset_ns in np.unique(offsets).tolist():
             rays = np.flatnonzero(offsets == offset_ns)
             found = self._cast_at(state, offset_ns, directions[:, :, rays], origins[:, :, rays])
@@ -221,13 +228,8 @@ class SceneQuery:
 
     def _completed(self, hits: SurfaceHits, origins: Array, directions: Array, bodies: Array) -> SurfaceHits:
         """Work out the other fields from `distance`, `normal` and `geom`."""
-        point = origins + directions * np.where(hits.geom >= 0, hits.distance, np.nan)[..., None]
-        body = self._geom_bodies[hits.geom]
-        states = bodies[np.arange(len(bodies))[:, None, None], body]
-        from_spin = np.cross(states[..., ANGULAR_VELOCITY:], point - states[..., POSITION:ORIENTATION])
-        velocity = np.where(body[..., None] >= 0, states[..., LINEAR_VELOCITY:ANGULAR_VELOCITY] + from_spin, np.nan)
-        distance = np.where(hits.distance < self._min_ranges, -np.inf, hits.distance)
-        return SurfaceHits(distance, point, hits.normal, velocity, body, hits.geom)
+        _complete(hits, origins, directions, np.array(bodies, order="C"), self._geom_bodies, self._min_ranges)
+        return hits
 
     def _for_model(self, hits: SurfaceHits) -> SurfaceHits:
         return hits if self._model.uses_numpy else SurfaceHits(*map(torch.from_numpy, hits))
@@ -278,8 +280,32 @@ def _unit_vectors(vectors: Array) -> Array:
 
 def _turned(mounts: Array, vectors: Array) -> Array:
     """(envs, sensors, count, 3) vectors, from the mounts' frames to the world's."""
-    rotations = rotation_matrices(mounts[..., ORIENTATION:LINEAR_VELOCITY])
-    return np.ascontiguousarray(np.einsum("esij,escj->esci", rotations, vectors))
+    turned = np.array(vectors, order="C")
+    _turn(np.array(mounts, order="C"), turned)
+    return turned
+
+
+@kernel
+def _turn(mounts: Array, vectors: Array) -> None:
+    for env, sensor, index in np.ndindex(vectors.shape[:3]):
+        vector = vectors[env, sensor, index]
+        store(vector, 0, rotate(quaternion_at(mounts[env, sensor], ORIENTATION), vector_at(vector, 0)))
+
+
+@kernel
+def _complete(
+    hits: SurfaceHits, origins: Array, directions: Array, bodies: Array, geom_bodies: Array, min_ranges: Array
+) -> None:
+    for env, sensor, index in np.ndindex(hits.geom.shape):
+        at = env, sensor, index
+        if hits.geom[at] >= 0:
+            point = add(vector_at(origins[at], 0), scale(vector_at(directions[at], 0), hits.distance[at]))
+            store(hits.point[at], 0, point)
+            hits.body[at] = geom_bodies[hits.geom[at]]
+            if hits.body[at] >= 0:
+                store(hits.velocity[at], 0, point_velocity(bodies[env, hits.body[at]], point))
+            if hits.distance[at] < min_ranges[sensor]:
+                hits.distance[at] = -np.inf
 
 
 def _placed(mounts: Array, points: Array) -> Array:

@@ -28,6 +28,7 @@ _WALK, _INSTABILITY, _CORRELATION_TIME, _NOISE, _DENSITY, _BIAS, _BIAS_SIGMA, _L
     len(ERROR_KEYS)
 )
 _LARGEST_BYTE = 255
+_NO_GROWTH = np.empty((0, 0, 0))
 _RUN, _RUNS_A_TASK = 2048, 128  # elements of an image that fit the first-level cache, and a millisecond's worth of them
 
 
@@ -105,8 +106,13 @@ class Readout:
                 biases = field.walk, field.unstable, wander
                 _wander(*biases, field.settings, *state.seed_parts(f"walk {name}"), state.dt)
 
-    def apply(self, state: State, value: Any) -> None:
-        """Add the errors to what a hook was handed, in place."""
+    def apply(self, state: State, value: Any, growth: Array = _NO_GROWTH) -> None:
+        """Add the errors to what a hook was handed, in place.
+
+        `growth`, of shape (envs, sensors, channels), multiplies each field's noise and biases on the CPU.
+        """
+        if growth.size and self.gpu:
+            raise ValueError("errors cannot be given a growth on the GPU")
         self.advance(state)
         arrays = vars(value) if isinstance(value, SimpleNamespace) else self._arrays_of(value)
         for name, (settings, _, _, wander, drawn_bias, bounds) in self._fields.items():
@@ -118,14 +124,14 @@ class Readout:
             elif (
                 values.shape[2] >= _RUN
                 and settings.shape[1] == 1
-                and not (wander.size or settings[..., _BIAS_SIGMA].any())
+                and not (wander.size or growth.size or settings[..., _BIAS_SIGMA].any())
             ):
                 runs = math.prod(values.shape[:2]) * -(-values.shape[2] // _RUN)
                 seeds = state.random.seeds(stage)
                 task = functools.partial(_read_out_runs, values, settings, seeds, low, high, coarse_quantiles(), runs)
                 state.parallel(task, -(-runs // _RUNS_A_TASK))
             else:
-                _read_out(*arguments, *state.seed_parts(stage), low, high)
+                _read_out(*arguments, growth, *state.seed_parts(stage), low, high)
 
     def _arrays_of(self, value: Any) -> Fields:
         """The arrays behind a Record, a named tuple of tensors, or a lone tensor or array."""
@@ -231,6 +237,7 @@ def _read_out(
     settings: Array,
     wander: Array,
     bias_seeds: Array,
+    growth: Array,
     sensor_seeds: Array,
     stage: np.uint64,
     counter: int,
@@ -238,16 +245,18 @@ def _read_out(
     high: float,
 ) -> None:
     """`low` and `high` are finite for an integer dtype alone."""
-    channels, wanders = settings.shape[1], wander.shape[2] > 0
+    channels, wanders = max(settings.shape[1], growth.shape[2]), wander.shape[2] > 0
     for row in range(values.shape[0]):
         capture, env = divmod(row, len(bias_seeds))
         for sensor in range(values.shape[1]):
             seeds = bias_seeds[env, sensor], derive(derive(sensor_seeds[env, sensor], stage), counter + capture)
             for channel in range(channels):
-                errors = _errors_of(settings[sensor, channel])
+                noise, bias, bias_sigma, limit, step = _errors_of(settings[sensor, channel % settings.shape[1]])
+                gain = growth[row, sensor, channel] if growth.size else 1.0
+                errors = gain * noise, gain * bias, gain * bias_sigma, limit, step
                 for element in range(channel, values.shape[2], channels):
                     value, walked = values[row, sensor, element], wander[row, sensor, element] if wanders else 0.0
-                    values[row, sensor, element] = _with_errors(value, errors, walked, seeds, element, low, high)
+                    values[row, sensor, element] = _with_errors(value, errors, gain * walked, seeds, element, low, high)
 
 
 @kernel

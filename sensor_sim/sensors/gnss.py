@@ -119,11 +119,10 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
     def readout(self, state: State, value: Any) -> None:
         if self._query is None:
             return self.errors.apply(state, value)
-        exact = {name: getattr(value, name).copy() for name in self.error_sections if hasattr(value, name)}
-        self.errors.apply(state, value)
-        growth = np.where(np.isfinite(value.error_growth), value.error_growth, math.nan)
-        for name, truth in exact.items():
-            getattr(value, name)[...] = truth + growth * (getattr(value, name) - truth)
+        is_lost = np.isinf(value.error_growth)
+        self.errors.apply(state, value, np.where(is_lost, 1.0, value.error_growth))
+        for name in self.error_sections.keys() & vars(value).keys():
+            getattr(value, name)[is_lost] = math.nan
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
         _to_geodetic(out.east_north_up, self._origins, out.latitude_deg, out.longitude_deg, out.altitude)
@@ -158,7 +157,10 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
             return np.zeros((3, 3))
         errors = sample.options.velocity if field == "velocity" else sample.options
         covariance = self.errors.covariance(field, sample.options) + np.eye(3) * np.square(errors.bias_instability)
-        return covariance * np.square(sample.data.error_growth) if sample.options.occlusion else covariance
+        if not sample.options.occlusion:
+            return covariance
+        rounding = np.eye(3) * np.square(errors.quantization) / 12
+        return rounding + (covariance - rounding) * np.square(sample.data.error_growth)
 
     def markers(self, sample: Outgoing) -> list[markers.Marker]:
         return markers.spheres((0, 0, 0), 0.03, markers.BLUE)

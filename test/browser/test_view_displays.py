@@ -109,6 +109,17 @@ def test_a_fix_is_plotted_in_metres(simulate, watch):
     assert [curve[-1] for curve in curves] == pytest.approx([-30, 40, 2], rel=0.006)
 
 
+def test_a_lost_fix_runs_off_the_chart_and_the_first_good_one_is_the_origin(simulate, watch):
+    roof = {"shape": "box", "size": [60, 60, 0.1], "xyz": [0, 0, 3], "static": True}
+    receiver = {"type": "gnss", "link": "cart", "rate": 10.0, "occlusion": True}
+    watched = watch(simulate(CART, {"gps": receiver}, objects={"roof": roof}))
+    watched.step(0.2)
+    watched.sim.set_pose("cart", (200, 0, 1))
+    watched.step(0.2)
+    _, *curves, scale = shown(watched.page, "/gps/fix", "east, north, up [m]").data
+    assert all(curve[0] < scale.min() and curve[-1] == 0 for curve in curves)
+
+
 def test_a_sensor_that_falls_silent_is_said_to_be(simulate, watch):
     """Its last picture stays, and would pass for a fresh one."""
     faults = {"gone": {"sensor": "cam", "type": "outage", "start": 0.25, "end": 1.0}}

@@ -77,6 +77,24 @@ def test_a_street_hides_the_satellites_behind_its_walls_and_the_errors_follow(si
     assert_allclose(decode(sim, samples[-1], "fix")[0].position_covariance[::4], growth**2, rtol=1e-6)
 
 
+def test_biases_grow_in_a_street_but_the_rounding_and_the_limit_stay(simulate):
+    errors = {"bias": 1, "quantization": 0.25, "velocity": {"noise": 10, "limit": 0.5}, "publish_velocity": True}
+    sim = simulate(mjcf(STREET), {"gps": SKY | errors | {"xyz": [0.1, 0.1, 0.1]}})
+    samples = sim.step(20)
+    growth = series(samples, "error_growth")
+    assert growth.min() > 1.2 and np.abs(series(samples, "velocity")).max() == 0.5
+    assert_allclose(series(samples, "east_north_up"), 0.25 * np.rint((0.1 + growth) / 0.25))
+    assert_allclose(decode(sim, samples[-1], "fix")[0].position_covariance[::4], 0.25**2 / 12)
+
+
+def test_only_the_environment_under_the_roof_loses_its_fix_and_a_spike_leaves_it_lost(simulate):
+    jump = {"sensor": "gps", "type": "spike", "start": 0, "size": 5, "probability": 1}
+    sim = simulate(mjcf(ROOF + BALL), {"gps": SKY | {"link": "ball", "bias": 1}}, n_envs=2, faults={"jump": jump})
+    sim.set_pose("ball", [200, 0, 1], envs=[1])
+    east = sim.step(2)[-1].data.east_north_up[:, 0]
+    assert east[0].isnan() and east[1] == pytest.approx(200 + 1 + 5)
+
+
 def test_a_roof_takes_the_fix_until_the_receiver_is_out_again(simulate):
     sim = simulate(mjcf(ROOF + BALL), {"gps": SKY | {"link": "ball", "publish_velocity": True}})
     sample = sim.step(2)[-1]
