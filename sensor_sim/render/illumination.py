@@ -13,11 +13,11 @@ from sensor_sim.geometry.rays.scene import Part
 from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.render.bounce_grid import NO_BOUNCES, BounceGrid
+from sensor_sim.render.bounce_grid import NO_BOUNCES
 from sensor_sim.render.indirect import indirect_light
 from sensor_sim.render.light_buffer import NO_BUFFERS, build_light_buffers
-from sensor_sim.render.lights import GAMMA, Lighting, Lights, linear_lights
-from sensor_sim.render.radiosity import Recipe
+from sensor_sim.render.lights import GAMMA, GLOWS, Lighting, Lights, linear_lights
+from sensor_sim.render.radiosity import Bounces, Recipe
 from sensor_sim.render.renderer import Parallel, Settings, Shot
 
 PIXELS_BEFORE_BUFFERS = 200_000
@@ -28,7 +28,7 @@ _MOST_BUFFER_BYTES = 256 << 20  # of all a world's, whose environments may each 
 _BALL_MARGIN = 1e-3  # m, for rounding
 _NOWHERE = 1e15  # m: the centre of the balls that fill up a packet
 
-_BOUNCES = weakref.WeakKeyDictionary[Blueprint, dict[object, BounceGrid]]()
+_BOUNCES = weakref.WeakKeyDictionary[Blueprint, dict[object, Bounces]]()
 
 
 class _Sight:
@@ -109,7 +109,10 @@ class Illumination:
                 self._wants_bounces or self._pixels >= PIXELS_BEFORE_BUFFERS + len(self._geometry.primitives)
             )
         if self._wants_bounces:
-            self._bounces, self._wants_bounces = self._on_device(self._find_bounces(parallel)), False
+            grid, dimming = self._find_bounces(parallel)
+            self._bounces, self._wants_bounces = self._on_device(grid), False
+            for name in GLOWS:
+                self._lights.table[name] *= dimming
 
     def _on_device(self, tables: Any) -> Any:
         return self._settings.gpu.upload(tables) if self._settings.gpu else tables
@@ -135,7 +138,7 @@ class Illumination:
             shadows.mark(self._lights.table)
             shadows.mark(self._at_rest)
 
-    def _find_bounces(self, parallel: Parallel) -> BounceGrid:
+    def _find_bounces(self, parallel: Parallel) -> Bounces:
         blueprint, geometry, settings = self._blueprint, self._geometry, self._settings
         sight, known = geometry.shared(_Sight, self._hidden, self._hidden), _BOUNCES.setdefault(blueprint, {})
         key = sight.identity, settings.indirect_spacing, settings.bounces, settings.shadows

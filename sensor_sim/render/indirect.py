@@ -13,17 +13,16 @@ from sensor_sim.geometry.rays.scene_geometry import SceneGeometry
 from sensor_sim.geometry.selection import Hidden
 from sensor_sim.geometry.tessellation import PLANE
 from sensor_sim.model.blueprint import Blueprint
-from sensor_sim.render.bounce_grid import BounceGrid
 from sensor_sim.render.light_buffer import seen_primitives
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import appearance_of
-from sensor_sim.render.radiosity import Recipe, Scenery, bounce_light
+from sensor_sim.render.radiosity import Bounces, Recipe, Scenery, bounce_light
 from sensor_sim.render.renderer import Parallel
 
 _WIDEST_PLANE = 10.0  # m from a plane's middle, as far as the grid reaches for its sake
 _KEPT_GRIDS = 2
 
-_GRIDS = collections.OrderedDict[bytes, BounceGrid]()  # the latest by their digests, so that they outlive a spawn
+_GRIDS = collections.OrderedDict[bytes, Bounces]()  # the latest by their digests, so that they outlive a spawn
 _LOCK = threading.Lock()
 
 
@@ -34,7 +33,7 @@ def indirect_light(
     lighting: Lighting,
     recipe: Recipe,
     parallel: Parallel,
-) -> BounceGrid:
+) -> Bounces:
     """Between `parts` that are fixed to the world, from the fixed lights in `lighting`."""
     geoms, primitives = [geom for part in parts for geom in part.geoms], seen_primitives(geometry, parts)
     key = _digest(blueprint, geometry, geoms, primitives, lighting.table, recipe)

@@ -27,7 +27,7 @@ GAMMA = 2.0  # Light itself is taken for the square of a displayed level, which 
 
 _NO_CUTOFF = -2.0
 _AMBIENT_WITHOUT_LIGHTS = 0.3
-_GLOWS = ("ambient", "diffuse", "specular")
+GLOWS = ("ambient", "diffuse", "specular")
 
 
 class Lighting(NamedTuple):
@@ -54,7 +54,7 @@ class Lights:
         self.is_fixed = np.array([False, *map(self._is_fixed, self._lights)])
         """For each row, whether the light never moves or turns."""
         for row, glow in zip(self.table, [blueprint.headlight, *(light.glow for light in self._lights)], strict=True):
-            for name in _GLOWS:
+            for name in GLOWS:
                 row[name] = getattr(glow, name) if glow else 0.0
         if not blueprint.headlight and not self._lights:
             self.table["ambient"][HEADLIGHT] = _AMBIENT_WITHOUT_LIGHTS
@@ -105,6 +105,6 @@ def linear_lights(lights: Array, gamma: float) -> Array:
     All are scaled alike, so that a surface that faces every light is as bright as in MuJoCo's blueprint.
     """
     linear = lights.copy()
-    for name in _GLOWS:
+    for name in GLOWS:
         linear[name] = lights[name].clip(0) * lights[name].clip(0).sum(axis=-2, keepdims=True) ** (gamma - 1)
     return linear

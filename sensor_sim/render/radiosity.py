@@ -37,6 +37,7 @@ _SEED_STRIDE, _OPEN = (
 )  # in nodes: between the points that are tried as open space, and how far half of it is clear
 _MOST_PANES = 4
 _BLUR = 0.1  # rad: a ray needs only a texture's mean colour
+_BELOW_WHITE = 0.95  # the share of the scenery that is kept from burning out
 _OUTSIDE = -1  # in place of a patch, for a ray that leaves the grid
 
 # A packet's rows. It is given a point and a direction for each ray, and is left with the point hit and the rest.
@@ -71,13 +72,18 @@ class Recipe(NamedTuple):
     ambient: Array  # As in `pathtrace`, it is the least that the sky gives, and stands in for the bounces left out.
 
 
+class Bounces(NamedTuple):
+    grid: BounceGrid
+    dimming: float  # the factor, already in the grid, by which all lights must be dimmed lest the scenery burn out
+
+
 class _Grid(NamedTuple):
     origin: Array
     spacing: float
     patch_at: Array  # (6, x, y, z) int32
 
 
-def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Parallel) -> BounceGrid:
+def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Parallel) -> Bounces:
     """Between the (2, 3) corners `bounds`."""
     spacing, bounces, ambient = recipe
     while np.prod(counts := np.ceil((bounds[1] - bounds[0]) / spacing).astype(int) + 2 * _RIM + 1) > _MOST_NODES:
@@ -89,11 +95,11 @@ def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Para
     for _ in range(bounces):
         _gather(patches, radiance + albedo * falling, falling)
     weights, sums = np.zeros(grid.patch_at.shape, np.float32), np.zeros((*grid.patch_at.shape, 3), np.float32)
-    weights.reshape(-1)[patches["node"]] = np.minimum(
-        patches["hits"], _RAYS
-    )  # A sliver is seldom hit, and counts less.
-    sums.reshape(-1, 3)[patches["node"]] = falling
-    return packed_grid(_spread(sums * weights[..., None], weights, ambient), weights > 0, grid.origin, spacing)
+    areas = np.minimum(patches["hits"], _RAYS)  # A sliver is seldom hit, and counts less.
+    brightness = np.append((radiance + albedo * falling).max(axis=1), 0.0)
+    dimming = 1 / max(np.quantile(brightness, _BELOW_WHITE, weights=np.append(areas, 1), method="inverted_cdf"), 1.0)
+    weights.reshape(-1)[patches["node"]], sums.reshape(-1, 3)[patches["node"]] = areas, falling * areas[:, None]
+    return Bounces(packed_grid(dimming * _spread(sums, weights, ambient), weights > 0, grid.origin, spacing), dimming)
 
 
 def _explore(scenery: Scenery, grid: _Grid, ambient: Array, parallel: Parallel) -> Array:

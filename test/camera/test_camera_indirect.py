@@ -47,6 +47,15 @@ def test_a_room_looks_as_in_pathtrace(studio):
     assert np.abs(room(renderer="pathtrace", bounces=0) - traced).mean() > 25
 
 
+def test_lights_are_dimmed_together_where_a_pale_room_would_burn_out(studio):
+    def room(level):
+        return picture(studio(ROOM.replace(".6 .6 .6", f"{level} {level} {level}"), ambient=0, **INDIRECT)).color
+
+    bright, brighter = room(2), room(4)
+    np.testing.assert_allclose(brighter, bright, atol=1)
+    assert (bright == 255).mean() < 0.1 and bright.max() > 230
+
+
 def test_no_light_comes_through_a_thin_wall(studio):
     cell = '<geom type="box" size="1 1 1" rgba="1 1 1 1"/><geom type="plane" size="3 3 1" pos="0 0 -2"/>'
     lit_outside = picture(studio(cell + '<light type="directional" dir="-1 .3 -1"/>', ambient=0, **INDIRECT)).color
