@@ -41,7 +41,7 @@ _BELOW_WHITE = 0.95  # the share of the scenery that is kept from burning out
 _OUTSIDE = -1  # in place of a patch, for a ray that leaves the grid
 
 # A packet's rows. It is given a point and a direction for each ray, and is left with the point hit and the rest.
-_POINT, _DIRECTION, _RADIANCE, _ALBEDO, _DISTANCE, _ROWS = 0, 3, 6, 9, 12, 13
+_POINT, _DIRECTION, _RADIANCE, _ALBEDO, _GLOW, _DISTANCE, _ROWS = 0, 3, 6, 9, 12, 15, 16
 
 _PATCH = np.dtype(
     [
@@ -49,7 +49,8 @@ _PATCH = np.dtype(
         ("hits", "i4"),
         ("visits", "i4"),
         ("spots", "f4", (LANES, 6)),  # a fair sample of the points hit, with their normals, where its own rays start
-        ("radiance", "f4", 3),  # summed over the hits: its glow and the direct light that it scatters
+        ("radiance", "f4", 3),  # summed over the hits: the direct light that it scatters
+        ("glow", "f4", 3),  # summed over the hits
         ("albedo", "f4", 3),  # summed over the hits
         ("from_outside", "f4", 3),  # summed over its rays
         ("links", "i4", _RAYS),
@@ -91,9 +92,9 @@ def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Para
     grid = _Grid(bounds[0] - _RIM * spacing, spacing, np.full((6, *counts), _OUTSIDE, np.int32))
     patches = _explore(scenery, grid, ambient, parallel)
     falling = np.tile(ambient, (len(patches), 1))
-    radiance, albedo = (patches[name] / patches["hits"][:, None] for name in ("radiance", "albedo"))
+    radiance, glow, albedo = (patches[name] / patches["hits"][:, None] for name in ("radiance", "glow", "albedo"))
     for _ in range(bounces):
-        _gather(patches, radiance + albedo * falling, falling)
+        _gather(patches, glow + radiance + albedo * falling, falling)
     weights, sums = np.zeros(grid.patch_at.shape, np.float32), np.zeros((*grid.patch_at.shape, 3), np.float32)
     areas = np.minimum(patches["hits"], _RAYS)  # A sliver is seldom hit, and counts less.
     brightness = np.append((radiance + albedo * falling).max(axis=1), 0.0)
@@ -188,7 +189,8 @@ def _cast_packets(scenery: Scenery, packets: Array) -> None:
             radiance = lit_color(scene, lighting, rays, surfaces, matte, None)
             _save_vectors(packet, _POINT, is_active, add(surfaces.point, surfaces.lift))
             _save_vectors(packet, _DIRECTION, is_active, unit(surfaces.lift))
-            _save_vectors(packet, _RADIANCE, is_active, add(radiance, modulate(surfaces.glow, surfaces.glow)))
+            _save_vectors(packet, _RADIANCE, is_active, radiance)
+            _save_vectors(packet, _GLOW, is_active, modulate(surfaces.glow, surfaces.glow))
             _save_vectors(packet, _ALBEDO, is_active, albedo)
             save(packet[_DISTANCE], where(is_active, where(is_miss, math.inf, travelled), load(packet[_DISTANCE])))
             passes = (surfaces.finish.opacity < 0.5) | (surfaces.geom >= first_flex)
@@ -227,7 +229,7 @@ def _note_hits(packets: Array, senders: Array, ambient: Array, grid: _Grid, patc
                 sender = patches[senders[index]]
                 sender.links[sender.visits * LANES + slot] = target
                 for channel in range(3 if target == _OUTSIDE else 0):
-                    seen = ray[_RADIANCE + channel] + ray[_ALBEDO + channel] * ambient[channel]
+                    seen = ray[_GLOW + channel] + ray[_RADIANCE + channel] + ray[_ALBEDO + channel] * ambient[channel]
                     sender.from_outside[channel] += seen if ray[_DISTANCE] < math.inf else max(seen, ambient[channel])
         if senders[index] != _OUTSIDE:
             patches[senders[index]].visits += 1
@@ -255,6 +257,7 @@ def _note_hit(patch: Any, ray: Array) -> None:
     spot = patch.hits - 1 if patch.hits <= LANES else int(chance * patch.hits)
     for channel in range(3):
         patch.radiance[channel] += ray[_RADIANCE + channel]
+        patch.glow[channel] += ray[_GLOW + channel]
         patch.albedo[channel] += ray[_ALBEDO + channel]
         if spot < LANES:
             patch.spots[spot, channel], patch.spots[spot, 3 + channel] = (

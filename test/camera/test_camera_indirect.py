@@ -53,7 +53,7 @@ def test_lights_are_dimmed_together_where_a_pale_room_would_burn_out(studio):
 
     bright, brighter = room(2), room(4)
     np.testing.assert_allclose(brighter, bright, atol=1)
-    assert (bright == 255).mean() < 0.1 and bright.max() > 230
+    assert (bright == 255).mean() < 0.1 and bright.mean() > 128
 
 
 def test_no_light_comes_through_a_thin_wall(studio):
