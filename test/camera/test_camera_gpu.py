@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 import torch
-from camera_kit import ALL_CHANNELS, BALL, EVERY_GEOM, EVERY_GEOM_ASSETS, WALL, pixels, published
+from camera_kit import ALL_CHANNELS, BALL, EVERY_GEOM, EVERY_GEOM_ASSETS, RIGID_GEOMS, WALL, pixels, published
 
 IS_SIMULATED = numba.config.ENABLE_CUDASIM
 LENS = {"width": 9, "height": 7, "fx": 6} if IS_SIMULATED else {"width": 203, "height": 150, "fx": 130}
@@ -52,6 +52,21 @@ def test_fog_exposure_and_depth_errors_are_the_cpus(studio):
     assert on_cpu.depth.isnan().any() and ((on_cpu.depth > 2.0) & (on_cpu.depth < 3.8)).any()
     assert torch.isclose(on_gpu.depth.cpu(), on_cpu.depth, atol=1e-3, equal_nan=True).float().mean() > 0.99
     assert ((on_gpu.color.cpu().float() - on_cpu.color).abs() <= 2).float().mean() > 0.99
+
+
+def test_light_buffers_indirect_light_and_maps_are_the_cpus(studio):
+    # The image is even, since the two take different numbers of taps.
+    layers = "".join(f'<layer role="{role}" texture="even"/>' for role in ("rgb", "normal", "orm"))
+    even = '<texture name="even" type="2d" builtin="flat" rgb1=".7 .6 .9" rgb2=".7 .6 .9" width="2" height="2"/>'
+    assets = EVERY_GEOM_ASSETS + f'{even}<material name="mapped">{layers}</material>'
+    bodies = RIGID_GEOMS.replace('"tiles"', '"mapped"').replace('"cube"', '"mapped"')
+    bodies += '<light type="directional" dir="1 1 -2"/>'
+
+    def color(device):
+        keys = {"indirect_light": True, "indirect_spacing": 1.0, "channels": ["color"], "rpy": [0, 0.3, 0], **LENS}
+        return studio(bodies, assets, 0.3, settings={"device": device}, **keys).step(2)[0].data.color.cpu().float()
+
+    assert ((color("cuda") - color("cpu")).abs() <= 1).float().mean() >= 0.999
 
 
 def test_cameras_of_different_sizes_publish_from_the_gpu(studio):
