@@ -73,6 +73,7 @@ def main() -> None:
         topics=len(run.topics),
         messages=sum(len(arrivals.stamps_ns) for arrivals in run.topics.values()),
         cores_used=run.cpu_seconds * run.real_time_factor / arguments.seconds,
+        cores_for_real_time=run.cpu_seconds / arguments.seconds,
         cores_stolen=run.stolen_seconds * run.real_time_factor / arguments.seconds,
         peak_rss_mb=run.peak_mb,
         loadavg=os.getloadavg()[0],
