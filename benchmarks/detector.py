@@ -39,7 +39,11 @@ CLASSES = {
     "sports ball": "ball",
 }
 """The detector's classes, and what the labels of their entities start with. A capital letter may follow: `ChairA`."""
-RENDERINGS = {"raycast": {}, "indirect_light": {"indirect_light": True, "antialiasing": True}}
+RENDERINGS = {
+    "raycast": {},
+    "antialiasing": {"antialiasing": True},
+    "indirect_light": {"antialiasing": True, "indirect_light": True},
+}
 _LEAST_SIDE, _LEAST_SHARE = 24, 0.3  # pixels, and the visible share, of an object that ought to be found
 _VIEWS_AT_ONCE = 17  # in Gazebo, whose every camera takes memory
 _LENS = {"width": rig.WIDTH, "height": rig.HEIGHT, "vertical_fov_deg": harness.CAMERA_FOV_Y_DEG}
