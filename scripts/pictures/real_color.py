@@ -1,4 +1,4 @@
-"""Makes docs/images/real_color.jpg from the folder that benchmarks/detector.py has filled: some views, and what is found.
+"""Makes docs/images/real_color.jpg from the folder that benchmarks/detector.py has filled: views, and what is found.
 
 python scripts/pictures/real_color.py FOLDER
 """
