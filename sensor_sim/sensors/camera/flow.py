@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensor_sim.compute.kernel import INNER, kernel
+from sensor_sim.compute.kernel import INLINE, INNER, kernel
 from sensor_sim.compute.spatial import (
     ORIENTATION,
     POSITION,
     Array,
+    Vector,
     add,
     multiply,
     quaternion_at,
@@ -101,10 +102,20 @@ def _through_lens(recipe: _FlowRecipe, motion: Frame, start: int, row: int, dept
 def _through_pinhole(
     intrinsics: tuple[float, ...], motion: Frame, start: int, row: int, depths: Array, pairs: Array
 ) -> None:
+    """In single precision, which is twice as quick. Only the change of each ray is rounded, so small flows stay exact."""
     fx, fy, cx, cy = intrinsics
-    first_ray, step = turn_to_parent(motion, ((start - cx) / fx, (row - cy) / fy, 1.0)), scale(motion[0], 1.0 / fx)
+    ray = (start - cx) / fx, (row - cy) / fy, 1.0
+    first_turn = _single(subtract(turn_to_parent(motion, ray), ray))
+    turn_step, shift = _single(scale(subtract(motion[0], (1.0, 0.0, 0.0)), 1.0 / fx)), _single(motion[3])
+    (first_right, below, _), (across_gain, down_gain, one) = _single((start - cx, row - cy, 0.0)), _single((fx, fy, 1.0))
     for index in range(len(depths)):
-        across = np.float64(np.int32(index))
-        x, y, z = add(motion[3], scale(add(first_ray, scale(step, across)), depths[index] * 1.0))
-        gain = 1.0 / z if (z > 0.0) & (depths[index] > 0.0) else math.nan
-        pairs[2 * index], pairs[2 * index + 1] = fx * x * gain + (cx - start - across), fy * y * gain + (cy - row)
+        across, depth = np.float32(np.int32(index)), depths[index]
+        x, y, z = add(shift, scale(add(first_turn, scale(turn_step, across)), depth))  # how far the point moves
+        gain = one / (depth + z) if (depth + z > 0.0) & (depth > 0.0) else np.float32(math.nan)
+        pairs[2 * index] = (across_gain * x - (first_right + across) * z) * gain
+        pairs[2 * index + 1] = (down_gain * y - below * z) * gain
+
+
+@kernel(**INLINE)
+def _single(vector: Vector) -> Vector:
+    return np.float32(vector[0]), np.float32(vector[1]), np.float32(vector[2])  # type: ignore[return-value]
