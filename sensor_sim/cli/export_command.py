@@ -30,7 +30,7 @@ def export_command(
         list[str] | None, typer.Option(help="A class to keep (coco, kitti); give it once for each. By default all.")
     ] = None,
 ) -> None:
-    """Write a bag as a data set, with its ground truth and calibration."""
+    """Write a bag as a data set, with its ground truth and calibration. A TOPIC of `none` leaves that kind out."""
     from sensor_sim.analysis.export import Choices, export_bag
 
     choices = Choices(camera or (), depth, imu, lidar, truth, truth_frame, label or ())

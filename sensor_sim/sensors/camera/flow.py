@@ -107,7 +107,10 @@ def _through_pinhole(
     ray = (start - cx) / fx, (row - cy) / fy, 1.0
     first_turn = _single(subtract(turn_to_parent(motion, ray), ray))
     turn_step, shift = _single(scale(subtract(motion[0], (1.0, 0.0, 0.0)), 1.0 / fx)), _single(motion[3])
-    (first_right, below, _), (across_gain, down_gain, one) = _single((start - cx, row - cy, 0.0)), _single((fx, fy, 1.0))
+    (first_right, below, _), (across_gain, down_gain, one) = (
+        _single((start - cx, row - cy, 0.0)),
+        _single((fx, fy, 1.0)),
+    )
     for index in range(len(depths)):
         across, depth = np.float32(np.int32(index)), depths[index]
         x, y, z = add(shift, scale(add(first_turn, scale(turn_step, across)), depth))  # how far the point moves
