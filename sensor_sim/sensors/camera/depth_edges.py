@@ -20,11 +20,14 @@ _ONE = np.uint64(1)  # An unsigned index is not checked for counting from the en
 def mark_jumps(
     task: int, rows_a_task: int, marks: Array, spare: Array, depth: Array, reach: int, focal_baseline: float
 ) -> None:
-    """Fill (envs, 1, height, width) `marks` on both sides of each jump, and for `reach` more along the row."""
+    """Fill (envs, 1, height, width) `marks` on both sides of each jump, and for `reach` more along the row.
+
+    `spare` has a row for each task to work in.
+    """
     height, width = marks.shape[2:]
     for index in range(*task_rows(task, rows_a_task, marks)):
         env, row = divmod(index, height)
-        image, marked, may_jump = depth[env], marks[env, 0, row], spare[env, 0, row]
+        image, marked, may_jump = depth[env], marks[env, 0, row], spare[task]
         here, above, below = image[row], image[max(row - 1, 0)], image[min(row + 1, height - 1)]
         for place in range(width):
             marked[place], may_jump[place] = 0, 1
@@ -84,13 +87,16 @@ def mixed_depth(depth: Array, row: int, column: int, reach: int, chance: float) 
 
     The mean is over a lattice that has equally many of the window's pixels in each row and each column.
     """
-    own, side = _nearness(depth, row, column), 2 * reach + 1
-    samples_a_row, total, least, most = max(_SAMPLES // side, 1), 0.0, own, own
+    (height, width), side, own = depth.shape, 2 * reach + 1, np.float32(1.0) / depth[row, column]
+    samples_a_row, total, least, most = max(_SAMPLES // side, 1), np.float32(0.0), own, own
     for sample in range(samples_a_row):
         right = sample * side // samples_a_row
-        for down in range(side):
-            nearness = _nearness(depth, row - reach + down, column - reach + right)
-            nearness = nearness if nearness > 0.0 else own
-            total, least, most = total + nearness, min(least, nearness), max(most, nearness)
+        for y in range(row - reach, row + reach + 1):
+            x, nearness = column - reach + right, own
+            if (y >= 0) & (y < height) & (x >= 0) & (x < width):
+                nearness = np.float32(1.0) / depth[np.uint64(y), np.uint64(x)]
+                nearness = nearness if nearness > 0.0 else own
+            total += nearness
+            least, most = nearness if nearness < least else least, nearness if nearness > most else most
             right = right + 2 if right + 2 < side else right + 2 - side
     return 1.0 / min(max((total / samples_a_row + (chance - 0.5) * (most - least)) / side, least), most)

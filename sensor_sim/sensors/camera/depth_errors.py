@@ -15,8 +15,8 @@ from sensor_sim.sensors.camera.depth_edges import WIDE_JUMP, mark_jumps, mixed_d
 from sensor_sim.sensors.camera.depth_facing import find_facings, ray_slopes
 from sensor_sim.sensors.camera.depth_surfaces import SeenSurfaces
 from sensor_sim.sensors.camera.options import DepthOptions
-from sensor_sim.sensors.camera.patches import Patches, draw_patches, normal_at, uniform_at
-from sensor_sim.sensors.camera.rows import empty, for_rows, task_rows
+from sensor_sim.sensors.camera.patches import Patches, draw_patches, fill_normals, fill_uniforms
+from sensor_sim.sensors.camera.rows import empty, for_rows, task_rooms, task_rows
 
 _BEHIND = 1.00001  # A depth this many times another is not the same surface's, whatever the rounding.
 _NO_SURFACES = SeenSurfaces(np.empty((0, 0, 0), np.int32), np.empty(0, np.float32), None)
@@ -33,6 +33,7 @@ class _Matcher(NamedTuple):
 
 
 class _Losses(NamedTuple):
+    are_possible: bool
     anywhere: float
     at_edges: float
     on_glass: float
@@ -43,8 +44,15 @@ class _Losses(NamedTuple):
     returns: Array
     reach: int  # how many pixels beyond the two at a jump still have it in their window
     marks: Array  # those of `mark_jumps`; none if edges do nothing
-    edges: Array  # room for the same, spread over the rows too
     facings: Array  # those of `find_facings`; none if they do nothing
+
+
+class _Room(NamedTuple):
+    """Each task's own rows to work in."""
+
+    kept: Array  # the chance that a pixel is measured
+    draws: Array
+    edges: Array  # the marks, spread over the rows too
 
 
 class _Chances(NamedTuple):
@@ -74,14 +82,16 @@ def add_depth_errors(
     geoms, returns, past_glass = surfaces or _NO_SURFACES
     exact = depth[:, sensor] + 0 if past_glass is None else past_glass  # not in place, since a row reads its neighbours
     reach, has_edges = int(options.noise_window - 1) // 2, bool(options.edge_holes or options.flying_pixels)
-    marks, edges = (empty(gpu, (len(exact) * has_edges, 1, *lens.shape), np.uint8) for _ in range(2))
+    room = _Room(*(task_rooms(gpu, depth, (lens.width,), dtype) for dtype in (np.float32, np.float32, np.uint8)))
+    marks = empty(gpu, (len(exact) * has_edges, 1, *lens.shape), np.uint8)
     if has_edges:
-        for_rows(state, gpu, mark_jumps, marks, edges, exact, reach, matcher.focal_baseline)
+        for_rows(state, gpu, mark_jumps, marks, room.edges, exact, reach, matcher.focal_baseline)
     facings = empty(gpu, (len(exact) * bool(least_cosine or options.signal_range), 1, *lens.shape), np.float32)
     if len(facings):
         for_rows(state, gpu, find_facings, facings, exact, ray_slopes(lens))
     shares = options.hole_probability, options.edge_holes, options.glass_holes, options.flying_pixels
-    losses = _Losses(*shares, options.signal_range or 0.0, extinction, geoms, returns, reach, marks, edges, facings)
+    light = options.signal_range or 0.0, extinction, geoms, returns
+    losses = _Losses(bool(has_edges or options.hole_probability or surfaces), *shares, *light, reach, marks, facings)
 
     def patches(purpose: str, is_used: object) -> Patches:
         return draw_patches(state, gpu, purpose, sensor, lens.shape, options.noise_window if is_used else 1)
@@ -89,9 +99,9 @@ def add_depth_errors(
     chances = _Chances(
         patches("disparity", options.disparity_noise),
         patches("smooth depth noise", options.has_smooth_noise),
-        patches("holes", has_edges or options.hole_probability or surfaces),
+        patches("holes", losses.are_possible),
     )
-    for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, losses, chances)
+    for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, losses, chances, room)
 
 
 @kernel(_nrt=False)
@@ -105,68 +115,99 @@ def _match(
     matcher: _Matcher,
     losses: _Losses,
     chances: _Chances,
+    room: _Room,
 ) -> None:
-    """Go leftward along each row, keeping the leftmost column of the second image that something has covered."""
-    width, has_edges = depth.shape[3], len(losses.marks) > 0
+    """Each row takes several short loops, since most of them then vectorise."""
+    kept, draws, edges = room.kept[task], room.draws[task], room.edges[task]
     for index in range(*task_rows(task, rows_a_task, depth)):
         env, row = divmod(index, depth.shape[2])
-        covered, image, measured = math.inf, exact[env], depth[env, sensor, row]
-        if has_edges:
-            spread_marks(losses.marks[env, 0], row, losses.reach, losses.edges[env, 0, row])
-        for column in range(width - 1, -1, -1):
-            z, front = image[row, column] * 1.0, measured[column] * 1.0
-            kept = 1.0 - losses.on_glass if z > _BEHIND * front else 1.0
-            if not 0.0 < z < math.inf:
-                is_lost = kept < 1.0 and uniform_at(chances.holes, env, row, column) >= kept
-                measured[column] = math.nan if is_lost else z
-                continue
-            disparity = matcher.focal_baseline / z
-            is_hidden = not -0.5 <= column - disparity < covered
-            covered = min(covered, column - disparity)
-            facing = losses.facings[env, 0, row, column] * 1.0 if len(losses.facings) else 1.0
-            if z < matcher.min_range:
-                z = -math.inf
-            elif z > matcher.max_range:
-                z = math.inf
-            elif is_hidden or facing < matcher.least_cosine:
-                z = math.nan
-            else:
-                mark = losses.edges[env, 0, row, column] if has_edges else 0
-                kept *= (1.0 - losses.anywhere) * (1.0 - losses.at_edges if mark & WIDE_JUMP else 1.0)
-                if len(losses.geoms):
-                    returned = losses.returns[losses.geoms[env, row, column]] * (facing if facing >= 0.0 else 1.0)
-                    kept *= _lit_share(losses, returned, z, rays[row, column, 2])
-                chance = uniform_at(chances.holes, env, row, column) if kept < 1.0 or mark != 0 else 0.0
-                if mark != 0 and chance < kept * losses.flying:
-                    place = uniform(derive(chances.holes.seeds[env], 0), row * width + column)
-                    z = mixed_depth(image, row, column, losses.reach + 1, place)
-                z = _with_noise(z, matcher, chances, env, row, column) if chance < kept or kept == 1.0 else math.nan
-            measured[column] = z
+        true, measured = exact[env, row], depth[env, sensor, row]
+        _find_returns(losses, env, row, true, rays[row], kept)
+        if len(losses.marks):
+            spread_marks(losses.marks[env, 0], row, losses.reach, edges)
+            for column in range(len(kept)):
+                kept[column] *= np.float32(1.0 - losses.at_edges if edges[column] & WIDE_JUMP else 1.0)
+        if len(losses.facings):
+            facings = losses.facings[env, 0, row]
+            for column in range(len(kept)):
+                kept[column] = 0.0 if facings[column] < matcher.least_cosine else kept[column]
+        if matcher.focal_baseline > 0.0:
+            _lose_hidden(true, matcher.focal_baseline, draws, kept)
+        if losses.are_possible:
+            fill_uniforms(chances.holes, env, row, draws)
+        _lose_and_limit(matcher, losses, true, kept, draws, measured)
+        if losses.flying > 0.0:
+            for column in range(len(kept)):
+                if edges[column] and draws[column] < kept[column] * losses.flying and _is_valid(measured[column]):
+                    place = uniform(derive(chances.holes.seeds[env], 0), row * len(kept) + column)
+                    measured[column] = mixed_depth(exact[env], row, column, losses.reach + 1, place)
+        _add_noise(matcher, chances, env, row, draws, measured)
 
 
 @kernel(**INLINE)
-def _lit_share(losses: _Losses, returned: float, z: float, cosine: float) -> float:
-    """The share of pixels that get enough light back, by Lambert's law and the inverse square of the distance.
+def _is_valid(z: float) -> bool:
+    return (z > 0.0) & (z < math.inf)
 
-    `cosine` is that of the ray's angle from the axis.
-    """
+
+@kernel(**INLINE)
+def _find_returns(losses: _Losses, env: int, row: int, true: Array, rays: Array, out: Array) -> None:
+    """The share of pixels that get enough light back, by Lambert's law and the inverse square of the distance."""
+    for column in range(len(out)):
+        out[column] = losses.returns[np.uint32(losses.geoms[env, row, column])] if len(losses.geoms) else 1.0
     if losses.signal_range == 0.0:
-        return 1.0 if returned > 0.0 else 0.0
-    signal = returned * (losses.signal_range * cosine) ** 2
+        for column in range(len(out)):
+            out[column] = 1.0 if out[column] > 0.0 else 0.0
+        return
     if losses.extinction > 0.0:
-        signal *= math.exp(-2.0 * losses.extinction * z / cosine)
-    return 1.0 if signal >= z * z else 1.0 - (1.0 - signal / (z * z)) ** 2
+        for column in range(len(out)):
+            out[column] *= math.exp(np.float32(-2.0 * losses.extinction) * true[column] / rays[column, 2])
+    facings, one = losses.facings[env, 0, row], np.float32(1.0)
+    for column in range(len(out)):
+        nearness = np.float32(losses.signal_range) * rays[column, 2] / true[column]
+        signal = out[column] * (facings[column] if facings[column] >= 0.0 else one) * nearness * nearness
+        out[column] = one if signal >= one else signal * (one + one - signal)
 
 
 @kernel(**INLINE)
-def _with_noise(z: float, matcher: _Matcher, chances: _Chances, env: int, row: int, column: int) -> float:
+def _lose_hidden(true: Array, focal_baseline: float, places: Array, kept: Array) -> None:
+    """Go leftward along the row, keeping the leftmost column of the second image that something has covered."""
+    for column in range(len(true)):
+        places[column] = column - focal_baseline / true[column] if _is_valid(true[column]) else math.inf
+    covered = np.float32(math.inf)
+    for step in range(len(true)):
+        column = np.uint64(len(true) - 1 - step)
+        place = places[column]
+        kept[column] = kept[column] if (place >= -0.5) & (place < covered) else np.float32(0.0)
+        covered = place if place < covered else covered
+
+
+@kernel(**INLINE)
+def _lose_and_limit(
+    matcher: _Matcher, losses: _Losses, true: Array, kept: Array, draws: Array, measured: Array
+) -> None:
+    """`measured` has the depth of the first surface, which is less than the `true` one where that is behind glass."""
+    for column in range(len(true)):
+        z, is_valid = true[column], _is_valid(true[column])
+        share = kept[column] * np.float32(1.0 - losses.anywhere) if is_valid else np.float32(1.0)
+        share *= np.float32(1.0 - losses.on_glass if z > _BEHIND * measured[column] else 1.0)
+        value = z if (draws[column] if losses.are_possible else np.float32(0.0)) < share else np.float32(math.nan)
+        value = np.float32(math.inf) if is_valid & (z > matcher.max_range) else value
+        kept[column], measured[column] = share, np.float32(-math.inf) if is_valid & (z < matcher.min_range) else value
+
+
+@kernel(**INLINE)
+def _add_noise(matcher: _Matcher, chances: _Chances, env: int, row: int, draws: Array, measured: Array) -> None:
     if matcher.focal_baseline > 0.0:
-        disparity = matcher.focal_baseline / z + matcher.disparity_noise * normal_at(
-            chances.disparity, env, row, column
-        )
-        if matcher.disparity_step > 0.0:
-            disparity = matcher.disparity_step * math.floor(disparity / matcher.disparity_step + 0.5)
-        z = matcher.focal_baseline / disparity if disparity > 0.0 else math.inf
+        fill_normals(chances.disparity, env, row, draws)
+        step = matcher.disparity_step
+        for column in range(len(measured)):
+            z = measured[column]
+            disparity = matcher.focal_baseline / (z if _is_valid(z) else 1.0) + matcher.disparity_noise * draws[column]
+            if step > 0.0:
+                disparity = step * math.floor(disparity / step + 0.5)
+            noisy = matcher.focal_baseline / disparity if disparity > 0.0 else math.inf
+            measured[column] = noisy if _is_valid(z) else z
     if len(matcher.depth_noise):
-        z += matcher.depth_noise[column] * normal_at(chances.depth, env, row, column)
-    return z
+        fill_normals(chances.depth, env, row, draws)
+        for column in range(len(measured)):
+            measured[column] += matcher.depth_noise[column] * draws[column]

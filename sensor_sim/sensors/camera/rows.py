@@ -16,6 +16,12 @@ def empty(gpu: Gpu | None, shape: tuple[int, ...], dtype: Any) -> Any:
     return gpu.empty(shape, dtype) if gpu and all(shape) else np.empty(shape, dtype)
 
 
+def task_rooms(gpu: Gpu | None, images: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    """(tasks, *shape): room of its own for each task that `for_rows` makes of `images`."""
+    rows = images.shape[0] * images.shape[2]
+    return empty(gpu, (rows if gpu else -(-rows // _ROWS_A_TASK), *shape), dtype)
+
+
 def for_rows(state: State, gpu: Gpu | None, function: Any, images: Any, *arguments: Any) -> None:
     """Call `function(task, rows_a_task, images, *arguments)`, where `images` is (envs, sensors, height, ...)."""
     rows = images.shape[0] * images.shape[2]
