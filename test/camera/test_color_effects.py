@@ -76,6 +76,12 @@ def test_auto_exposure_meters_the_vignetted_image_and_has_its_limit(studio):
     assert not picture(studio("", color={"auto_exposure": True})).color.any()
 
 
+def test_auto_exposure_does_not_meter_the_black_corners_of_a_round_image(studio):
+    lens = {"distortion_model": "equidistant", "cutoff_angle_deg": 25}
+    color = picture(studio(TWO_WALLS, color={"auto_exposure": True}, **lens)).color
+    assert set(np.unique(color)) == {0, 118} and (color == 0).mean() > 0.5
+
+
 def test_the_exposure_outlasts_a_snapshot_a_spawn_a_capture_and_unread_frames_but_not_a_reset(studio):
     def turned():
         sim = studio(TWO_WALLS, **AUTOMATIC)

@@ -10,7 +10,7 @@ from sensor_sim.compute.gpu import Gpu
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin import State
-from sensor_sim.render.lens import Lens
+from sensor_sim.render.lens import SPREAD, Lens
 from sensor_sim.sensors.camera.options import ColorOptions
 from sensor_sim.sensors.camera.rows import empty, for_rows, task_rows
 
@@ -24,11 +24,13 @@ def expose(
 ) -> None:
     """`memory` is (envs, sensors, *MEMORY_SHAPE), and NaN before the first frame."""
     rows = color.reshape(*color.shape[:3], -1)
-    shading, gains = _shading(lens, options.vignetting, rows.shape[3] // lens.width), np.ones(len(rows), np.float32)
+    channels = rows.shape[3] // lens.width
+    shading, gains = _shading(lens, options.vignetting, channels), np.ones(len(rows), np.float32)
     if options.auto_exposure and memory is not None:
         sums = empty(gpu, (len(rows), lens.height), np.float32)
         for_rows(state, gpu, _meter, rows, sensor, shading, sums)
-        means = (sums.cpu().numpy() if gpu else sums).sum(axis=1, dtype=float) / math.prod(rows.shape[2:])
+        totals = (sums.cpu().numpy() if gpu else sums).sum(axis=1, dtype=float)
+        means = totals / (_pixels_with_rays(lens) * channels)
         gains[:] = _next_gains(memory[:, sensor], means, options, state.dt)
     for_rows(state, gpu, _scale, rows, sensor, shading, gains)
 
@@ -41,6 +43,12 @@ def _next_gains(memory: Array, means: Array, options: ColorOptions, dt: float) -
     used = memory[:, _WANTED] + left * (memory[:, _USED] - memory[:, _WANTED])
     memory[:, _USED], memory[:, _WANTED] = np.where(np.isnan(used), wanted, used), wanted
     return np.exp(memory[:, _USED])
+
+
+@functools.lru_cache(maxsize=8)
+def _pixels_with_rays(lens: Lens) -> int:
+    """The black corners of a round image are not metered."""
+    return lens.width * lens.height if lens.is_pinhole else max(int(np.count_nonzero(lens.rays[..., SPREAD])), 1)
 
 
 @functools.lru_cache(maxsize=8)
