@@ -80,9 +80,9 @@ def test_a_bag_with_only_compressed_depth_gives_the_same_export_video_and_report
 
     def frames(source, topic, name):
         with av.open(str(write_video(source, topic.format("mm"), tmp_path / name))) as video:
-            return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode()], float)
+            return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode()])
 
     assert depth_files(packed, "packed") == depth_files(bag, "raw") != []
-    # The lossy encoder does not repeat to the last level, even for the same frames.
-    assert np.abs(frames(packed, PACKED, "packed.mp4") - frames(bag, RAW, "raw.mp4")).mean() < 1
+    # WebM's encoder gives the same frames the same levels every time, which MP4's does not.
+    assert np.array_equal(frames(packed, PACKED, "packed.webm"), frames(bag, RAW, "raw.webm"))
     assert "160 × 120, 16UC1; compressedDepth png; red is" in write_report(packed, tmp_path / "page.html").read_text()
