@@ -118,6 +118,18 @@ def test_glass_gives_holes_and_what_is_behind_it(studio, keys):
     np.testing.assert_allclose(picture(sim, truth=True).depth[ON_BOARD], 2, atol=1e-3)
 
 
+@pytest.mark.parametrize("keys", [{"readout_time": 0.03}, {"readout_time": 0.023, "exposure_time": 0.011}])
+def test_glass_that_is_out_of_sight_makes_no_holes_in_a_moving_scene(studio, keys):
+    swinging = (
+        '<body pos="2 0 0"><joint axis="0 0 1" stiffness="9000" springref="60"/>'
+        '<geom type="box" size=".05 1 .5" mass="3"/></body>'
+    )
+    floor = '<geom type="plane" size="0 0 1" pos="0 0 -.6"/>'
+    sim = studio(swinging + floor + BOARD.replace("2 0 0", "-2 0 0"), settings=GLASS, rpy=[0.2, 0, 0], **keys)
+    depths = np.array([sample.data.depth.numpy() for sample in sim.step(70)])
+    assert len(depths) == 4 and np.isfinite(depths).mean() > 0.4 and not np.isnan(depths).any()
+
+
 def test_a_spawned_pane_before_the_sky_and_a_mirror_are_not_measured(studio):
     sim = studio("", **LARGE | {"channels": ["depth", "segmentation"]})
     pane = {"shape": "box", "size": [0.001, 1, 0.5], "xyz": [2, 0, 0], "static": True}
@@ -156,6 +168,12 @@ def test_dark_and_shiny_surfaces_get_holes_by_the_light_that_returns(studio, loo
     for part in (ranges < 4.1, ranges > 4.4):
         assert holes[part].mean() == pytest.approx(expected[part].mean(), abs=0.01)
     np.testing.assert_allclose(picture(sim, truth=True).depth, 4, atol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.98])
+def test_holes_in_patches_keep_a_share_of_any_size(studio, share):
+    holes = np.isnan(frames(studio(depth={"hole_probability": share, "noise_window": 2}, **LARGE), 4))
+    assert holes.mean() == pytest.approx(share, abs=0.02 * (share * (1 - share)) ** 0.5)
 
 
 def test_each_environment_has_its_own_errors_and_a_run_repeats(studio):

@@ -29,7 +29,7 @@ class SurfaceFinder:
         world = context.world
         kinds, shape = world.blueprint.surfaces.kind, (world.n_envs, *options.depth_calibration.lens().shape)
         glass, ids = np.flatnonzero(kinds == SurfaceKind.GLASS), np.arange(1, len(kinds) + 1, dtype=np.int32)
-        plain = options.model_copy(update={"channels": ("depth",), "renderer": "raycast"})
+        plain = options.model_copy(update={"channels": ("depth",), "renderer": "raycast", "exposure_samples": 1})
         self._imager = Imager(name, plain, context, ids, period, gpu, unseen=glass)
         past_glass = empty(gpu, shape, np.float32) if len(glass) else None
         self.seen = SeenSurfaces(empty(gpu, shape, np.int32), _scattered_shares(world.blueprint), past_glass)
