@@ -104,6 +104,21 @@ def test_an_untouched_preset_has_the_colours_of_its_recording(simulate, preset):
     np.testing.assert_allclose(found, regions, atol=6)
 
 
+@pytest.mark.parametrize("keys", [{"width": 320, "height": 240}, {"gel_size": [0.019, 0.016]}])
+def test_a_digit_that_is_given_its_sides_the_other_way_is_turned_and_not_stretched(simulate, keys):
+    dotted = {"marker_radius": 0.0003}
+    sensors = {"upright": bare("digit", **dotted), "turned": bare("digit", rpy=[0, 0, -np.pi / 2], **dotted, **keys)}
+    simulation = simulate(floating(BEAD, ".004 .003 .0035"), sensors)
+    upright, turned = (captured(simulation, name, "color") for name in sensors)
+    assert captured(simulation, "turned", "height_map").max() > 0.0004
+    np.testing.assert_allclose(turned * 1.0, np.rot90(upright, -1), atol=2)
+
+
+def test_a_users_own_lights_make_the_picture_of_a_preset(simulate):
+    simulation = simulate(floating(BEAD, "0 0 .1"), {"gel": bare("digit", light_colors=[50, 10, 0] * 3)})
+    np.testing.assert_allclose(captured(simulation, "gel", "color")[160, 120], (150, 30, 0), atol=1)
+
+
 def test_a_ball_in_the_mini_changes_the_colours_as_in_its_recording(simulate):
     simulation = simulate(floating('<geom size=".003175"/>', "0 0 .1"), {"gel": bare("gelsight_mini")})
     untouched = captured(simulation, "gel", "color").astype(float)
