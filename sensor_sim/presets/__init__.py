@@ -9,6 +9,7 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.options import Options, existing_file
 from sensor_sim.base.yaml_text import read_yaml
 from sensor_sim.presets.camera import fitted_camera
+from sensor_sim.presets.gel import fitted_gel
 from sensor_sim.presets.kalibr import kalibr_imu
 from sensor_sim.presets.lidar import fitted_lidar
 
@@ -77,6 +78,8 @@ def with_preset(given: Mapping[str, Any], valid_keys: Container[str]) -> dict[st
     figures = fitted_camera(preset.values(), given) if preset.type == "camera" else preset.values()
     if preset.type == "lidar":
         figures = fitted_lidar(figures, given)
+    if preset.type == "optical_tactile":
+        figures = fitted_gel(figures, given)
     if given.get("orientation_noise"):  # which asks for an orientation that the bare device lacks
         figures.pop("orientation", None)
     # The keys are checked again at each live change, wherever the working directory is by then.

@@ -140,7 +140,8 @@ class Imager:
             state.parallel(lambda env: replace_ids(self._ids_of_geoms, geoms[env].reshape(-1)), len(geoms))
 
     def _expose(self, state: State, sensor: int, lens: Lens, frame: Array, out: Targets, readout_ns: int) -> None:
-        exposure_ns = 0 if out.color is None else round(self.options.exposure_time * 1e9)
+        # A readout's rows are posed between the exposure's knots, so two renderings of its depth must both have those.
+        exposure_ns = round(self.options.exposure_time * 1e9) if out.color is not None or readout_ns else 0
         seeds = state.random.seeds("paths")[:, sensor].copy()
 
         def draw(bodies: Array, targets: Targets) -> None:
