@@ -28,7 +28,7 @@ def fit_command(
 def compare_command(
     real_bag: Annotated[Path, typer.Argument(help=_BAG)],
     simulated_bag: Annotated[Path, typer.Argument(help="The bag to set beside it.")],
-    output: Annotated[Path | None, typer.Option(help="A new file; by default compare.html, here.")] = None,
+    output: Annotated[Path, typer.Option(help="A new HTML file.", metavar="FILE")] = Path("compare.html"),
     only: _Only = None,
 ) -> None:
     """Write one self-contained HTML page that sets two bags' timing and noise side by side."""

@@ -65,6 +65,18 @@ def test_a_lens_that_is_not_told_is_not_guessed(rows, tmp_path, fields, reason):
     assert frames(twin.rerun())["/cam/color/image_raw"] == "cam_optical"
 
 
+def test_a_camera_that_tf_lacks_does_not_take_the_base_for_its_frame(rows, tmp_path):
+    twin = fit(write(tmp_path / "bag", of(rows, "/cam/color")))
+    assert twin["cam_color"]["frame_id"] == "cam_color" and "TF does not link cam_optical" in twin.comments
+
+
+def test_depth_that_is_called_mono16_is_no_colour_camera(rows, tmp_path):
+    kept = changed([row for row in rows if row[0] == "/cam/depth/image_raw"], "/cam/depth/image_raw", encoding="mono16")
+    twin = fit(write(tmp_path / "bag", kept))
+    assert twin["cam_depth"]["channels"] == ["depth"] and "taken as depth in millimetres" in twin.comments
+    assert twin["cam_depth"]["depth.noise"] == pytest.approx(0.01, rel=0.1)
+
+
 def test_a_right_camera_that_names_the_left_ones_frame_is_placed_by_its_projection(rows, tmp_path):
     left = [row for row in of(rows, "/cam/color") if "compressed" not in row[0]]
     right = [(topic.replace("/cam/color", "/right"), ns, message) for topic, ns, message in left]
@@ -138,7 +150,7 @@ def test_a_cloud_that_is_not_in_its_sensors_frame_is_left_out(rows, tmp_path):
 
 
 def test_names_from_a_bag_stay_text(tmp_path):
-    odd = 'a"<b>&:#{{1}}'
+    odd = 'a"<b>&:#{{1}}${1+1}$(cwd)'
     bag = [*imu_rows(at_rest(20), topic="/9 x\n: y", frame=odd), *imu_rows(at_rest(20), topic="/on", frame="")]
     bag = write(tmp_path / "<i>", [*bag, tf_row("/tf_static", ("base_link", odd, UP))])
     twin = fit(bag)
@@ -212,6 +224,9 @@ def test_the_commands_fit_a_bag_and_compare_it_with_another(tmp_path, monkeypatc
     assert "imu: imu at 100 Hz, from /imu/data" in run("fit", "real") and (tmp_path / "rig.yaml").is_file()
     assert run("compare", "real", "twin").strip().endswith("/compare.html")
     page = (tmp_path / "compare.html").read_text()
+    with pytest.raises(ConfigError, match="exists already"):
+        run("compare", "twin", "real")
+    assert (tmp_path / "compare.html").read_text() == page
     table = {
         row[1]: (row[0], re.sub("<.*?>", " ", row[2]).split())
         for row in re.findall(r"<tr([^>]*)><td>(.*?)</td>(.*?)</tr>", page, re.DOTALL)

@@ -1,6 +1,7 @@
 """A bag of known sensors, stripped of its configuration, gives their keys back."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,10 @@ import yaml
 from fit_kit import fit, frames, of, read, record, record_bag, write
 from scipy.spatial.transform import Rotation
 
+from sensor_sim import Simulation
 from sensor_sim.config.names import flatten
+from sensor_sim.recording import recorder
+from sensor_sim.stream import Stream
 
 LENS = {"width": 128, "height": 96, "fx": 110.0, "fy": 112.0, "cx": 62.0, "cy": 49.5}
 LATE = {"delay": 0.02, "jitter": 0.01}
@@ -226,6 +230,7 @@ def test_our_own_bag_is_fitted_by_its_messages_alone(tmp_path):
     record_bag(tmp_path, {"eye": camera, "radar": {"type": "radar"}}, 0.5)
     ours, stripped = fit(tmp_path / "ours"), fit(write(tmp_path / "stripped", read(tmp_path / "ours")))
     assert ours["eye_color"] == stripped["eye_color"]
+    assert "Left out: /radar/" in ours.summary and "Decode" not in ours.summary
     assert list(yaml.safe_load(ours.text)["/**"]["ros__parameters"]["sensors"]) == ["eye_color"]
 
 
@@ -235,13 +240,21 @@ def test_a_moving_robot_tells_what_motion_does_not_hide(tmp_path):
 
     names = ("imu", "ouster", "front", "cam_color", "stereo_depth")
     sensors = {name: SENSORS[name] for name in names} | {"stereo_depth": SENSORS["stereo_depth"] | {"rate": 30}}
-    twin = fit(write(tmp_path / "robot", record(tmp_path, sensors, 3.0, path)))
+    twin = fit(write(tmp_path / "robot", record(tmp_path, sensors, 4.8, path)))
     assert not any(key.startswith(("gyroscope", "accelerometer")) for key in twin["imu"])
     assert "it is never at rest" in twin.comments and "between neighbouring rays" in twin.comments
     assert_within_a_tenth(twin["ouster"], SENSORS["ouster"])
     assert_within_a_tenth(twin["scan"], SENSORS["front"])
     assert_within_a_tenth(twin["stereo_depth"], sensors["stereo_depth"])
     assert twin["cam_color"].get("color.noise", 2.0) == pytest.approx(2.0, rel=0.1)
+
+
+def test_the_furniture_that_the_rover_passes_is_not_taken_for_noise(tmp_path):
+    with Simulation.from_file(Path(__file__).parents[2] / "config/rover.yaml") as simulation:
+        recorder.record(Stream(simulation, 2.0), tmp_path / "rover")
+    twin = fit(tmp_path / "rover")
+    assert twin["scan"]["noise"] == pytest.approx(0.01, rel=0.1) and "between neighbouring rays" in twin.comments
+    assert "Left out: /bumper" in twin.comments
 
 
 def test_the_ends_of_a_wall_are_no_limit_of_the_range(tmp_path):

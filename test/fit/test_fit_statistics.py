@@ -4,6 +4,7 @@ import allantools
 import numpy as np
 import pytest
 from fit_kit import START_NS, at_rest, fit, imu_rows, write
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
 from sensor_sim import messages
@@ -64,24 +65,62 @@ def test_the_rate_of_unsteady_stamps_has_an_honest_uncertainty():
     assert {found.value("drop_probability") for found in runs} == {0}
 
 
+def imu_findings(values, rate):
+    imu, found = ImuFit(len(values), len(values) / rate), Findings()
+    message = imu_rows(np.zeros((1, 6)), stamps_ns=[0])[0][2]
+    turn, force = message.angular_velocity, message.linear_acceleration
+    for row in values.tolist():
+        turn.x, turn.y, turn.z, force.x, force.y, force.z = row
+        imu.add(0, message)
+    found.state("rate", rate, "")
+    imu.fit(found)
+    return found
+
+
 def test_the_uncertainties_of_an_imu_are_honest():
-    runs, rows = [], imu_rows(np.zeros((2048, 6)), 20)
+    runs = []
     for seed in range(30):
         values = at_rest(2048, seed) + np.random.default_rng(100 + seed).normal(0, 1e-3 / 20**0.5, (2048, 6)).cumsum(0)
-        imu, found = ImuFit(2048, 2048 / 20), Findings()
-        for (_, _, message), row in zip(rows, values.tolist(), strict=True):
-            turn, force = message.angular_velocity, message.linear_acceleration
-            turn.x, turn.y, turn.z, force.x, force.y, force.z = row
-            imu.add(0, message)
-        found.state("rate", 20.0, "")
-        imu.fit(found)
-        runs.append(found)
+        runs.append(imu_findings(values + np.r_[0.02, 0, 0, 0, 0, 0], 20.0))
     for found in runs:  # One number stands for three axes that agree.
         for key in ("gyroscope.noise_density", "gyroscope.random_walk"):
             found.told[key] = found.told[key]._replace(value=np.broadcast_to(found.value(key), 3))
-    assert_honest(
-        runs, {"gyroscope.noise_density": 0.002 / 20**0.5, "gyroscope.random_walk": 1e-3, "gyroscope.bias": 0}
-    )
+    truths = {"noise_density": 0.002 / 20**0.5, "random_walk": 1e-3, "bias": [0.02, 0, 0]}
+    assert_honest(runs, {f"gyroscope.{key}": truth for key, truth in truths.items()})
+
+
+def test_the_uncertainties_of_a_bounded_bias_are_honest():
+    runs, kept = [], np.exp(-1 / (5 * 6.0))
+    for seed in range(30):
+        values, kicks = at_rest(4096, seed), np.random.default_rng(100 + seed).normal(size=(4500, 3))
+        values[:, 3:] += lfilter([0.01 * np.sqrt(1 - kept**2)], [1, -kept], kicks, axis=0)[-4096:]
+        runs.append(found := imu_findings(values, 5.0))
+        key = "accelerometer.bias_instability"
+        found.told[key] = found.told[key]._replace(value=np.broadcast_to(found.value(key), 3))
+    assert_honest(runs, {"accelerometer.bias_instability": 0.01, "accelerometer.bias_correlation_time": 6.0})
+
+
+def test_a_bias_that_the_noise_hides_is_not_told():
+    found = imu_findings(at_rest(1000), 100.0)
+    assert "gyroscope.bias" not in found.told and "only that it is below" in found.untold["gyroscope.bias"]
+
+
+def test_few_messages_tell_no_jitter_and_two_no_rate():
+    few = timing(STAMPS[:19], LOGGED[:19])
+    assert "jitter" not in few.told and "it takes 45 messages" in few.untold["jitter"]
+    assert few.value("delay") == pytest.approx(0.02, rel=0.1)
+    assert "rate" not in timing(STAMPS[:2], LOGGED[:2]).told
+
+
+def test_glass_in_view_is_not_taken_for_the_sensors_own_holes():
+    random, camera, found = np.random.default_rng(0), DepthFit(is_in_millimetres=False), Findings()
+    lost = np.full((90, 120), 0.03)
+    lost[20:60, 10:70] = 0.5
+    for number in range(24):
+        image = np.linspace(1.0, 1.3, 120) + random.normal(0, 0.003, lost.shape)
+        camera.add(number, np.where(random.random(lost.shape) < lost, np.nan, image))
+    camera.fit(found)
+    assert found.value("depth.hole_probability") == pytest.approx(0.03, rel=0.1)
 
 
 def test_the_uncertainties_of_range_and_depth_noise_are_honest():

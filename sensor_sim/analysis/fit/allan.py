@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import minimize_scalar, nnls
 from scipy.stats import chi2
 
 from sensor_sim.compute.spatial import Array
@@ -16,6 +16,7 @@ _WIDENING = np.array([1.3, 1.5, 1.8])
 _FEWEST_DIFFERENCES = 3
 _LONGEST_FILTER = 0.5  # A device's low-pass filter may shape the curve up to this many seconds.
 _LEAST_CORRELATION_TIME = 1.0  # s
+_SEARCH_STEP = 0.4  # in the logarithm of the correlation time
 _LEAST_GAIN = 20.0  # in deviance, for which a bounded bias is taken to be there
 
 
@@ -93,11 +94,16 @@ def _best_fit(times: Array, variances: Array, freedom: Array, kept_share: float)
     plain = np.column_stack([1 / times, spans / 3])
     best, bounded = _solve(plain, variances, freedom), None
     if len(times) > 5 and times[-1] > 8 * _LEAST_CORRELATION_TIME:
-        choices = np.geomspace(_LEAST_CORRELATION_TIME / 2, times[-1], round(8 * math.log(times[-1])))
-        fits = [_solve(np.c_[plain, _gauss_markov(spans, each)], variances, freedom) for each in choices]
-        index = min(range(len(fits)), key=lambda index: fits[index][2])
-        if fits[index][2] < best[2] - _LEAST_GAIN and choices[index] < times[-1] / 4:
-            best, bounded = fits[index], float(choices[index])
+
+        def with_hump(log_time: float) -> tuple[Array, Array, float]:
+            return _solve(np.c_[plain, _gauss_markov(spans, math.exp(log_time))], variances, freedom)
+
+        choices = np.arange(math.log(_LEAST_CORRELATION_TIME / 2), math.log(times[-1]), _SEARCH_STEP)
+        rough = min(choices, key=lambda each: with_hump(each)[2])
+        bounds = rough - _SEARCH_STEP, rough + _SEARCH_STEP
+        log_time = minimize_scalar(lambda each: with_hump(each)[2], bounds=bounds, options={"xatol": 0.005}).x
+        if (hump := with_hump(log_time))[2] < best[2] - _LEAST_GAIN and math.exp(log_time) < times[-1] / 4:
+            best, bounded = hump, math.exp(log_time)
     squares, expected, deviance = best
     misfit = deviance / max(variances.size - squares.size, 1)
     # The information matrix has each axis's terms, then the logarithm of the correlation time that all share.
@@ -110,7 +116,7 @@ def _best_fit(times: Array, variances: Array, freedom: Array, kept_share: float)
     scales = np.linalg.norm(slopes, axis=0)
     covariance = np.linalg.pinv((slopes / scales).T @ (slopes / scales))
     sigmas = np.sqrt(np.diag(covariance) * max(1, misfit)) / scales
-    time = None if bounded is None else (bounded, bounded * math.hypot(sigmas[-1], 0.04))
+    time = None if bounded is None else (bounded, bounded * sigmas[-1] * _WIDENING[-1])
     sigmas = (sigmas[: squares.size].reshape(squares.T.shape) * _WIDENING[: len(squares)]).T
     return AllanTerms(squares, sigmas, time, float(times[0]), misfit)
 

@@ -1,5 +1,7 @@
 """A stream of images: its size, encoding and lens, and through them its noise."""
 
+import dataclasses
+
 import numpy as np
 
 from sensor_sim.analysis.camera_info import has_rectified_images, info_topic_of, recorded_lens
@@ -24,6 +26,10 @@ class ImageFit:
         """Raises ConfigError if the images cannot be read."""
         self.topic, self.first = topic, bag.first(topic)
         self.encoding, self.is_compressed = encoding_of(self.first), hasattr(self.first, "format")
+        # RealSense's own recorder, among others, calls its millimetres mono16.
+        self._is_misnamed = self.encoding == "mono16" and not self.is_compressed and "depth" in topic.lower()
+        if self._is_misnamed:
+            self.encoding = "16UC1"
         self.channel = "depth" if self.encoding in DEPTH_ENCODINGS else "color"
         if self.is_compressed and self.channel == "depth" and "compressedDepth" not in self.first.format:
             raise ConfigError("depth that is compressed as a colour image has lost its values")
@@ -38,7 +44,7 @@ class ImageFit:
     def add(self, number: int, message: Message) -> None:
         if not self._unread:
             try:
-                image = pixels(message)
+                image = pixels(dataclasses.replace(message, encoding="16UC1") if self._is_misnamed else message)
             except ConfigError as error:
                 self._unread = f"its images cannot be read: {str(error).partition('. ')[0]}"
                 return
@@ -50,7 +56,7 @@ class ImageFit:
     def lens(self) -> Lens:
         """Raises ConfigError, with the reason, if the bag does not tell it."""
         if self.info is None:
-            raise ConfigError("the bag has no CameraInfo for it")
+            raise ConfigError("the bag has no CameraInfo beside its images, nor one alone in their frame")
         if (self.info.height, self.info.width) != self.shape:
             raise ConfigError(f"{self.info_topic} is for another size, {self.info.width}×{self.info.height}")
         if not np.isfinite([*self.info.k, *self.info.d, *self.info.r, *self.info.p]).all():
@@ -79,6 +85,8 @@ class ImageFit:
             found.state("projection_matrix", self.info.p.tolist(), "from CameraInfo's P")
 
     def fit(self, found: Findings) -> None:
+        if self._is_misnamed:
+            found.remarks.append("Its images say mono16. By the topic's name, they are taken as depth in millimetres.")
         if self.encoding in _COLOR_ENCODINGS + DEPTH_ENCODINGS:
             found.state(f"{self.channel}.encoding", self.encoding, "from the images")
         else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sensor_sim.analysis.fit.findings import Curve, Findings, Runs
+from sensor_sim.analysis.fit.findings import SIGNIFICANT, Curve, Findings, Runs
 from sensor_sim.analysis.fit.frame_noise import FRAMES, NoiseByLevel, fit_runs, measure_run, pooled
 from sensor_sim.analysis.fit.scatter import clipped_variance, differences, root_and_sigma
 from sensor_sim.compute.spatial import Array
@@ -40,6 +40,10 @@ class ColorFit:
         source = f"from frame to frame, at levels of {levels[0]:.0f} to {levels[-1]:.0f}"
         for key, weight, sigma in zip(("noise", "shot_noise"), *fitted, strict=False):
             sigma = max(sigma, 0.01 * variances.mean())
-            found.estimate(f"color.{key}", *root_and_sigma(weight, sigma), "levels", source)
+            if weight > SIGNIFICANT * sigma:
+                found.estimate(f"color.{key}", *root_and_sigma(weight, sigma), "levels", source)
+            else:
+                most = (weight + SIGNIFICANT * sigma) ** 0.5
+                found.untold[f"color.{key}"] = f"the images show only that it is below {most:.2g} levels"
         if len(powers) == 1:
             found.untold["color.shot_noise"] = "the scene has too few levels to tell it from `noise`"

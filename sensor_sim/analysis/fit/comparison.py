@@ -11,13 +11,13 @@ import numpy as np
 
 from sensor_sim.analysis import report
 from sensor_sim.analysis.fit.discovery import RecordedSensor
-from sensor_sim.analysis.fit.findings import Finding, Findings
+from sensor_sim.analysis.fit.findings import SIGNIFICANT, Finding, Findings
 from sensor_sim.analysis.fit.survey import BagSurvey, survey_bag
 from sensor_sim.analysis.report.panel import STYLE, figure_address, new_figure
 from sensor_sim.recording.reading import new_file
 
 _SIDES = (("real", "#1c6fd6", "-"), ("simulated", "#e8590c", "--"))
-_ALIKE_WITHIN, _SIGNIFICANT = 0.1, 3.0  # as a share, and in standard uncertainties
+_ALIKE_WITHIN = 0.1  # as a share
 _MOST_LISTED = 4
 _TIMING_KEYS = ("rate", "delay", "jitter", "drop_probability")
 
@@ -37,9 +37,9 @@ class ComparedSensor(NamedTuple):
     picture: str
 
 
-def write_comparison(real: Path, simulated: Path, output: Path | None = None, only: Sequence[str] = ()) -> Path:
-    """Returns where the page is: by default `compare.html` in the working folder."""
-    with new_file(output, default := Path("compare.html")) as path:
+def write_comparison(real: Path, simulated: Path, output: Path, only: Sequence[str] = ()) -> Path:
+    """Write the new file `output`, and return where it is."""
+    with new_file(output, output) as path:
         surveys = survey_bag(real, only), survey_bag(simulated, only)
         with matplotlib.rc_context(STYLE | {"text.parse_math": True}):  # Logarithmic axes need it; no name is drawn.
             sensors = [_compared(pair) for pair in _pairs(*surveys)]
@@ -49,7 +49,7 @@ def write_comparison(real: Path, simulated: Path, output: Path | None = None, on
             name=" beside ".join(survey.name for survey in surveys), surveys=surveys, sensors=sensors
         )
         path.write_text(page, encoding="utf-8", errors="replace")
-    return output or default
+    return output.expanduser()
 
 
 def _pairs(real: BagSurvey, simulated: BagSurvey) -> Iterator[tuple[RecordedSensor | None, RecordedSensor | None]]:
@@ -125,7 +125,7 @@ def _difference(real: Finding | None, simulated: Finding | None) -> tuple[str, b
         return "another length", True
     sigmas = np.sqrt(sum(np.square(each.sigma) for each in (real, simulated) if each.sigma is not None))
     gaps, scale = second - first, np.abs(first).max()
-    differs = bool((np.abs(gaps) > np.maximum(_ALIKE_WITHIN * scale, _SIGNIFICANT * sigmas)).any())
+    differs = bool((np.abs(gaps) > np.maximum(_ALIKE_WITHIN * scale, SIGNIFICANT * sigmas)).any())
     return f"{gaps[np.abs(gaps).argmax()] / scale:+.1%}" if scale else "", differs
 
 

@@ -24,6 +24,7 @@ _MOST_RELATIVE_NOISE = 0.1  # What changes by more than this share of its depth 
 _FEWEST_PIXELS = 200
 _JUMP = 0.15  # between neighbouring pixels, as a share of the depth
 _JUMP_DISPARITY = 3.5  # A matcher follows a smaller jump than this many pixels.
+_MOST_EXTRA_FLICKER = 0.02  # as a share of the pixels
 _MILLIMETRE = 1e-3
 
 
@@ -72,7 +73,9 @@ class DepthFit:
         if self._empty_shares:
             found.observe("share of pixels with no depth", *mean_and_sigma(self._empty_shares, 1e-4))
         self._fit_baseline(found)
-        found.untold["depth.min_range, max_range and the holes that last"] = "they depend on what was in view"
+        found.untold["depth.min_range, max_range, glass_holes and the holes that last"] = (
+            "they depend on what was in view"
+        )
         if not self._noise:
             found.untold["depth.noise, noise_window, hole_probability, edge_holes"] = TOO_RESTLESS
             return
@@ -85,9 +88,10 @@ class DepthFit:
         is_inside, jumps = _is_far_from_edges(frames), [_is_at_jump(each, focal_baseline) for each in frames]
         for index in (1, 2):
             is_steady = np.isfinite(frames[index - 1] + frames[index + 1])
+            is_plain = _has_usual_holes(frames[index - 1], frames[index + 1], is_inside)
             for place, chosen in (("surfaces", is_steady & is_inside), ("jumps", jumps[index - 1] & jumps[index + 1])):
-                if count := int(chosen.sum()):
-                    self._losses[place].append((float(np.isnan(frames[index][chosen]).mean()), count))
+                if len(depths := frames[index][chosen & is_plain]):
+                    self._losses[place].append((float(np.isnan(depths).mean()), len(depths)))
 
     def _fit_holes(self, found: Findings) -> None:
         anywhere = 0.0
@@ -212,6 +216,21 @@ def _is_at_jump(depth: Array, focal_baseline: float) -> Array:
         _JUMP / depth[:, 1:-1], _JUMP_DISPARITY / focal_baseline
     )
     return is_at_jump
+
+
+def _has_usual_holes(before: Array, after: Array, is_inside: Array) -> Array:
+    """Where the surfaces flicker no more than most do, which glass and dark ones do not.
+
+    The frame in between has no say, so the share of the sensor's own holes in it stays as it is.
+    """
+    if not is_inside.any():
+        return np.ones(is_inside.shape, bool)
+    flickers, inside = (
+        ndimage.uniform_filter(each.astype(np.float32), max(len(before) // 6, 9))
+        for each in (is_inside & (np.isnan(before) != np.isnan(after)), is_inside)
+    )
+    shares = flickers / np.maximum(inside, 0.05)
+    return np.array(shares <= 2 * np.quantile(shares[is_inside], 0.25) + _MOST_EXTRA_FLICKER)
 
 
 def _is_far_from_edges(frames: list[Array]) -> Array:

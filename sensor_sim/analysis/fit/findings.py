@@ -9,6 +9,8 @@ import numpy as np
 
 from sensor_sim.compute.spatial import Array
 
+SIGNIFICANT = 3.0
+"""A figure or a difference is beyond chance if it has this many standard uncertainties."""
 _MOST_DIGITS = 7
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from sensor_sim.analysis.fit.allan import AllanTerms, AllanWindow, allan_variance, fit_terms
-from sensor_sim.analysis.fit.findings import Curve, Findings
+from sensor_sim.analysis.fit.findings import SIGNIFICANT, Curve, Findings
 from sensor_sim.analysis.fit.rest import ACCELEROMETER, GYROSCOPE, stretches_at_rest
 from sensor_sim.compute.spatial import Array
 from sensor_sim.messages import Message
@@ -19,7 +19,6 @@ _MOST_WINDOWS = 4096  # A longer bag has longer windows.
 _WINDOW, _LEAST_WINDOW = 0.5, 32  # in seconds, and in samples
 _LONGEST_GAP_NS = 10**9
 _LEAST_SPEED = 0.01  # Odometry that reads more than this, in m/s or rad/s, says that the robot moves.
-_SIGNIFICANT = 3.0  # in standard uncertainties
 _AXES_AGREE_BELOW = 9.2  # χ² of three values, which chance exceeds once in a hundred times
 _FEWEST_ATTITUDES, _LEAST_SPREAD = 6, 0.15
 
@@ -84,7 +83,7 @@ class ImuFit:
             terms = fit_terms(sizes / rate, variances[:, triad], counts, kept_share)
             _write_terms(found, name, unit, terms, seconds, _rises(variances[sizes / rate >= terms.shortest, triad]))
             if triad == GYROSCOPE:
-                _write_turn_bias(found, means[0], terms, stretches[0].start * window_time, window_time)
+                _write_turn_bias(found, means[0], terms, window_time)
             else:
                 _write_force_bias(found, means, terms, window_time, len(windows) * window_time)
 
@@ -118,12 +117,12 @@ def _write_terms(found: Findings, name: str, unit: str, terms: AllanTerms, secon
         weights = (sigmas.min() / sigmas) ** 2
         if np.square((squares - weights @ squares / weights.sum()) / sigmas).sum() < _AXES_AGREE_BELOW:
             squares, sigmas, source = squares.mean(), math.hypot(*sigmas) / 3, f"{source}; the axes agree"
-        is_shown = np.any(squares > _SIGNIFICANT * sigmas) and (rises or key != "random_walk")
+        is_shown = np.any(squares > SIGNIFICANT * sigmas) and (rises or key != "random_walk")
         if key == "noise_density" or is_shown:
             spread = (np.sqrt(squares + sigmas) - np.sqrt(np.maximum(squares - sigmas, 0))) / 2
             found.estimate(f"{name}.{key}", np.sqrt(squares), np.maximum(spread, 1e-9), key_unit, source)
         else:
-            most = np.sqrt(np.max(squares + _SIGNIFICANT * sigmas))
+            most = np.sqrt(np.max(squares + SIGNIFICANT * sigmas))
             found.untold[f"{name}.{key}"] = f"{seconds:.0f} s at rest show only that it is below {most:.2g} {key_unit}"
     if terms.correlation_time and f"{name}.bias_instability" in found.told:
         found.estimate(f"{name}.bias_correlation_time", *terms.correlation_time, "s", "where the curve's hump lies")
@@ -137,14 +136,18 @@ def _wander(terms: AllanTerms, seconds: Array | float) -> Array:
     return np.multiply.outer(seconds, terms.squares[1]) + bounded
 
 
-def _write_turn_bias(found: Findings, means: Array, terms: AllanTerms, start: float, window_time: float) -> None:
-    """That of the bag's start. Averaging for longer leaves less noise in it, but more of the random walk."""
+def _write_turn_bias(found: Findings, means: Array, terms: AllanTerms, window_time: float) -> None:
+    """That of the first stretch. Averaging for longer leaves less noise in it, but more of the random walk."""
     times = window_time * np.arange(1, len(means) + 1)
-    variances = terms.squares[0] / times[:, None] + _wander(terms, start + times / 3)
+    variances = terms.squares[0] / times[:, None] + _wander(terms, times / 3)
     count = 1 + int(variances.sum(axis=1).argmin())
-    source = f"the mean over {times[count - 1]:.3g} s at rest, with the Earth's turn of 7e-5 rad/s"
-    sigmas = np.maximum(np.sqrt(variances[count - 1]), 1e-9)
-    found.estimate("gyroscope.bias", means[:count].mean(axis=0), sigmas, "rad/s", source)
+    source = f"the mean over its first {times[count - 1]:.3g} s at rest, with the Earth's turn of 7e-5 rad/s"
+    bias, sigmas = means[:count].mean(axis=0), np.maximum(np.sqrt(variances[count - 1]), 1e-9)
+    if (np.abs(bias) > SIGNIFICANT * sigmas).any():
+        found.estimate("gyroscope.bias", bias, sigmas, "rad/s", source)
+    else:
+        most = (np.abs(bias) + SIGNIFICANT * sigmas).max()
+        found.untold["gyroscope.bias"] = f"the first stretch at rest shows only that it is below {most:.2g} rad/s"
 
 
 def _write_force_bias(

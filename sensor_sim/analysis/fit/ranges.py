@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from sensor_sim.analysis.fit.findings import Curve, Findings, Runs
 from sensor_sim.analysis.fit.scans import RecordedEchoes, wrapped
@@ -13,6 +14,7 @@ _FEWEST = 50
 _FLOAT_ERROR = 3e-5  # m
 _MOST_MOTION = 1.15  # Noise gives first and third differences the same variance, and motion gives the first more.
 _MOST_OVER_NEIGHBOURS = 9.0  # What changes so much more in time than along a ring is fast motion, in variance.
+_LEAST_EDGE, _AROUND_EDGE = 3.5, 13  # in σ, and in rays
 _EDGES = 2.0 ** np.arange(-2, 8, 0.5)  # of the bins of range [m]
 _LEAST_GAP = 4.5  # in columns
 _AT_LIMIT = 0.02  # as a share of the range
@@ -33,7 +35,11 @@ class RangeFit:
         self._steps.append(step := _rounding(ranges))
         self._extremes.append((ranges.min(), ranges.max()))
         self._borders.append(_borders(echoes, turn))
-        along_ring = self._note("ring", *_along_rings(echoes, turn), step)
+        middles, noise = _along_rings(echoes, turn)
+        if len(noise) < _FEWEST:
+            return
+        along_ring, is_clear = clipped_variance(noise, step), _is_clear_of_edges(noise, step)
+        self._note("ring", middles[is_clear], noise[is_clear], step)
         if echoes.shape is None or echoes.columns is None or echoes.rings.max() >= echoes.shape[0]:
             return
         image = np.full(echoes.shape, np.nan, np.float32)
@@ -47,15 +53,14 @@ class RangeFit:
                 if is_still and variance < _MOST_OVER_NEIGHBOURS * along_ring + 1e-10:
                     self._note("time", image[seen], third, step)
 
-    def _note(self, method: str, ranges: Array, noise: Array, step: float) -> float:
+    def _note(self, method: str, ranges: Array, noise: Array, step: float) -> None:
         if len(noise) < _FEWEST:
-            return 0.0
+            return
         bins = np.searchsorted(_EDGES, ranges)
         by_bin = np.full(len(_EDGES) + 1, np.nan)
         for index in np.flatnonzero(np.bincount(bins) >= _FEWEST):
             by_bin[index] = clipped_variance(noise[bins == index], step)
-        self._by_method[method].append((variance := clipped_variance(noise, step), len(noise), by_bin))
-        return variance
+        self._by_method[method].append((clipped_variance(noise, step), len(noise), by_bin))
 
     def fit_noise(self, found: Findings) -> None:
         if step := float(np.median(self._steps or [0])):
@@ -65,7 +70,7 @@ class RangeFit:
         elif rows := self._by_method["ring"]:
             source, doubt = "between neighbouring rays, so the surfaces' roughness is in it", 0.08
         else:
-            found.untold["noise"] = "too few neighbouring rays have echoes"
+            found.untold["noise"] = "too few neighbouring rays meet one smooth surface"
             return
         variances, counts, by_bin = map(np.array, zip(*rows, strict=True))
         variance, sigma = mean_and_sigma(variances, variances.mean() * math.sqrt(6 / counts.sum()))
@@ -110,6 +115,16 @@ def _along_rings(echoes: RecordedEchoes, turn: float) -> tuple[Array, Array]:
     fours = [echoes.ranges[start : len(echoes.ranges) - 3 + start][is_even] for start in range(4)]
     middles = (fours[1] + fours[2]) / 2
     return middles, differences([1 / each for each in fours], 3) * middles**2
+
+
+def _is_clear_of_edges(noise: Array, step: float) -> Array:
+    """Around an edge that stands out there are others that do not, such as corners, and they would pass for noise."""
+    is_clear = np.ones(len(noise), bool)
+    for _ in range(2):
+        if is_clear.any():
+            variance = max(clipped_variance(noise[is_clear], step), step**2 / 9, _FLOAT_ERROR**2)
+            is_clear = ~maximum_filter1d(noise**2 > _LEAST_EDGE**2 * variance, _AROUND_EDGE)
+    return is_clear
 
 
 def _borders(echoes: RecordedEchoes, turn: float) -> Array:

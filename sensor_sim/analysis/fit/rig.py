@@ -106,6 +106,7 @@ class FittedRig:
         if (
             is_in_frame
             and joint
+            and joint.origin in ("static", "constant")
             and np.allclose(joint.pose, OPTICAL, atol=1e-5)
             and joint.parent != found.value("link")
         ):

@@ -2,6 +2,7 @@
 
 import collections
 import math
+import re
 import struct
 import sys
 from collections.abc import Sequence
@@ -24,7 +25,11 @@ from sensor_sim.recording.ros1_bag import Ros1Reader
 from sensor_sim.stream.frames import TF_MESSAGE, tree_namespace
 
 _TF_TYPES = (TF_MESSAGE, "tf/msg/tfMessage")
-_NOT_SENSORS = ("sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/JointState", "sensor_msgs/msg/Joy")
+_OTHER_SENSORS = re.compile(
+    r"^sensor_msgs/msg/(?!CameraInfo|JointState|Joy)|^sensor_sim/msg/(?!Fault|Robot|Segmentation|Timing)"
+    r"|^(radar|dvs|event_camera)_msgs/|Wrench|Contact"
+)
+_RAW_PACKETS = re.compile(r"Packet|Scan$")
 
 
 class BagSurvey(NamedTuple):
@@ -56,10 +61,10 @@ def survey_bag(path: Path, only: Sequence[str] = ()) -> BagSurvey:
         taken = {topic for sensor in discovery.sensors for topic in sensor.topics.values()} | set(left_out)
         for topic in set(discovery.topics(*bag.types.values())) - taken:
             kind = bag.types[topic]
-            if kind.startswith("sensor_msgs/") and kind not in _NOT_SENSORS:
+            if _OTHER_SENSORS.search(kind):
                 left_out[topic] = f"nothing is fitted from {kind}"
-            elif "Wrench" in kind or "Packet" in kind or kind.endswith("Scan"):
-                left_out[topic] = f"nothing is fitted from {kind}" + ". Decode it first" * ("Wrench" not in kind)
+            elif _RAW_PACKETS.search(kind):
+                left_out[topic] = f"nothing is fitted from {kind}. Decode it first"
         if not sensors:
             reasons = "".join(f". {topic}: {reason}" for topic, reason in sorted(left_out.items()))
             raise ConfigError(f"{path} has no IMU, LiDAR, camera, range, GNSS or odometry messages to fit{reasons}")

@@ -11,6 +11,7 @@ from sensor_sim.analysis.report.panel import is_absence
 from sensor_sim.compute.spatial import Array
 
 _FEWEST_FOR_LAGS = 10
+_FEWEST_FOR_JITTER = 45  # So many lags give it within a tenth in 98 of 100 bags.
 _LONGEST_LAG = 5.0  # A message that is logged more seconds than this after its stamp was stamped by another clock.
 _LEAST_JUMP = 0.25  # A clock has jumped if it gains or loses this many seconds against the log between two messages.
 _ON_THE_BEAT, _LEAST_ON_THE_BEAT = 0.25, 0.9  # a share of the period, and the share of intervals that must be so near
@@ -50,8 +51,8 @@ class TimingFit:
         if repeats := len(stamps) - sum(map(len, runs)):
             found.remarks.append(f"{repeats} messages repeat an earlier stamp.")
         intervals = np.concatenate([np.diff(run) for run in runs])
-        if not len(intervals):
-            found.untold["rate, drop_probability"] = "there are no two messages in a row with different times"
+        if len(intervals) < 2:  # One interval does not show how far it may be off.
+            found.untold["rate, drop_probability"] = "it takes three messages with different times"
             return
         if 0 < (absent := is_absence(intervals)).sum() <= max(_MOST_OUTAGES, len(intervals) / 500):
             found.remarks.append(
@@ -97,7 +98,12 @@ class TimingFit:
             breaks, jumps = _breaks(numbers, stamps, logged)
             steady, wander = _without_wander(logged, lags, breaks)
             least, least_sigma, jitter, jitter_sigma = _uniform_fit(steady, 1 / found.value("rate", 1e-9))
-            found.estimate("jitter", jitter, jitter_sigma, "s", "from the spread of log time less stamp")
+            if len(steady) >= _FEWEST_FOR_JITTER or not jitter:
+                found.estimate("jitter", jitter, jitter_sigma, "s", "from the spread of log time less stamp")
+            else:
+                found.untold["jitter"] = (
+                    f"it takes {_FEWEST_FOR_JITTER} messages. These {len(steady)} spread over {np.ptp(steady):.2g} s"
+                )
             if jitter > 1e-4 and len(steady) > 100 and np.median(steady) - least < 0.3 * jitter:
                 found.remarks.append(
                     "Most messages come early in the jitter. The simulated ones spread evenly over it."
