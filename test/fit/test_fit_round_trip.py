@@ -265,6 +265,18 @@ def test_the_ends_of_a_wall_are_no_limit_of_the_range(tmp_path):
     assert not {"min_range", "max_range"} & {*twin["lidar"]} and "The furthest echo is at 5.6" in twin.comments
 
 
+def test_on_open_ground_the_floor_is_not_taken_for_a_beam_table(tmp_path):
+    """The LiDARs stand far from the hall, and see nothing else."""
+    place = {"xyz": [300, 0, -0.6], "noise": 0.0}
+    sensors = {"spinning": {"preset": "vlp16", "columns": 200, "organized": False} | place}
+    twin = fit(record_bag(tmp_path, sensors | {"livox": {"preset": "mid360", "columns": 1000} | place}, 0.55))
+    assert twin["livox"]["pattern"] == "non_repeating" and twin["livox"]["columns"] == pytest.approx(1000, rel=0.1)
+    assert not {"rings", "elevation_deg", "beam_origin_offset"} & {*twin["livox"]}
+    sigma = float(re.search(r"± (\S+) °, from each ring's echoes", twin.comments)[1])
+    assert twin["spinning"]["elevation_angles_deg"][0] == pytest.approx(-15, abs=2 * sigma) and sigma < 1
+    assert "Not told: vertical_offsets" in twin.comments and "Not told: any rings that look up" in twin.comments
+
+
 def test_a_stereo_camera_that_sees_many_edges_tells_its_holes_there(tmp_path):
     """One pillar has too few patches of holes along it to give their share within a tenth."""
     post = {"shape": "box", "size": [0.02, 0.05, 2], "static": True}

@@ -16,6 +16,8 @@ _FEWEST_IN_RING = 5
 _WIDEST_RING = math.radians(0.3)  # A ring whose elevations scatter more than this is no cone.
 _LEAST_DEPTH = 0.05  # A ring's ranges must vary by this many metres to show where its beam starts.
 _LEAST_OFFSET = 5e-4  # m
+_USUAL_OFFSET = 0.01  # Beams commonly start so many metres above or below the origin.
+_LEAST_ECHOED = 0.7  # If a smaller share of the rays has echoes, a part of the field of view may have none.
 _SAME_ANGLE = 0.01  # °
 _FULL_TURN = 350.0  # °
 
@@ -35,6 +37,7 @@ class Sweep(NamedTuple):
     """The `clock` of its first and its last echo."""
     azimuths: Array
     """All that have an echo, to a hundredth of a degree."""
+    echo_count: int
 
     @classmethod
     def of(cls, echoes: RecordedEchoes, is_rolling: bool) -> "Sweep":
@@ -46,7 +49,7 @@ class Sweep(NamedTuple):
         ends = (0.0, 0.0) if clock is None else (float(clock.min()), float(clock.max()))
         azimuths = np.unique(np.degrees(echoes.azimuths).round(2).astype(np.float32))
         clock = None if clock is None else clock[chosen]
-        return cls(echoes.rings[chosen], echoes.points[chosen], clock, turn, tick, ends, azimuths)
+        return cls(echoes.rings[chosen], echoes.points[chosen], clock, turn, tick, ends, azimuths, len(echoes.rings))
 
 
 class BeamTable(NamedTuple):
@@ -59,6 +62,8 @@ class BeamTable(NamedTuple):
     """Where each beam's line crosses the axis [m]."""
     scatters: Array
     """Of the echoes' elevations around those lines [rad]."""
+    doubts: Array
+    """How far an elevation may be off because the echoes do not show where the beam starts [rad]."""
 
 
 def beam_table(sweeps: Sequence[Sweep]) -> BeamTable:
@@ -82,16 +87,21 @@ def beam_table(sweeps: Sequence[Sweep]) -> BeamTable:
         trend = np.polyfit(slopes[is_line], heights[is_line], int(np.ptp(slopes[is_line]) > 0.02))
         heights[~is_line] = np.polyval(trend, slopes[~is_line])
     angles = [np.arctan2(up - height, across) for (across, up), height in zip(sides, heights, strict=True)]
+    distances = np.array([np.hypot(*side).mean() for side in sides])
     return BeamTable(
         np.array(numbers),
         np.array([each.mean() for each in angles]),
         heights,
         np.array([each.std() for each in angles]),
+        np.where(is_line | (2 * is_line.sum() > len(numbers)), 0, _USUAL_OFFSET / distances),
     )
 
 
-def is_spinning(table: BeamTable) -> bool:
-    return bool(len(table.numbers) and np.median(table.scatters) < _WIDEST_RING)
+def is_spinning(table: BeamTable, is_livox: bool) -> bool:
+    if not len(table.numbers) or np.median(table.scatters) >= _WIDEST_RING:
+        return False
+    # A wandering beam that meets only the floor also draws a line, but one that passes the origin by.
+    return not is_livox or bool(np.abs(table.heights).max() < 2 * _USUAL_OFFSET)
 
 
 def fit_spinning(found: Findings, sweeps: Sequence[Sweep], table: BeamTable, shape: tuple[int, int] | None) -> None:
@@ -106,6 +116,8 @@ def fit_spinning(found: Findings, sweeps: Sequence[Sweep], table: BeamTable, sha
         start, offsets = _start_and_offsets(sweeps, table.numbers)
         _write_turn(found, sweeps, shape, start)
     _write_table(found, table, np.degrees(offsets), shape[0] if shape else int(table.numbers.max()) + 1)
+    if not shape and table.elevations.max() < 0:
+        found.untold["any rings that look up"] = "all echoes are from below, and a dense cloud lacks rings with none"
 
 
 def _start_and_offsets(sweeps: Sequence[Sweep], numbers: Array) -> tuple[Array, Array]:
@@ -154,7 +166,7 @@ def _write_turn(found: Findings, sweeps: Sequence[Sweep], shape: tuple[int, int]
 def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) -> None:
     """`count` is how many rings there are, with those that never had an echo."""
     order = np.argsort(table.elevations)
-    numbers, elevations, heights, scatters = (each[order] for each in table)
+    numbers, elevations, heights, scatters, doubts = (each[order] for each in table)
     degrees, sigma = np.degrees(elevations), max(math.degrees(np.median(scatters)), 1e-3)
     # A beam that starts away from the axis would cross it below its start if it rises, and above if it falls.
     slope, height = np.polyfit(np.tan(elevations), heights, 1) if np.ptp(elevations) > 0.02 else (0.0, heights.mean())
@@ -165,18 +177,21 @@ def _write_table(found: Findings, table: BeamTable, offsets: Array, count: int) 
     is_even = np.abs(np.polyval(line, numbers) - degrees).max() < _SAME_ANGLE and (
         len(numbers) > 2 or count == len(numbers)
     )
+    elevation_sigma = max(sigma, math.degrees(doubts.max()))
     if is_even and (count == len(numbers) or not (has_offsets or has_heights)):
         found.state("rings", count, "by the cloud's size or its highest ring number")
         ends = np.sort(np.polyval(line, [0, count - 1])).clip(-90, 90)
-        found.estimate("elevation_deg", ends, sigma, "°", "its rings are evenly spaced")
+        found.estimate("elevation_deg", ends, elevation_sigma, "°", "its rings are evenly spaced")
     else:
-        found.estimate("elevation_angles_deg", degrees, sigma, "°", "from each ring's echoes")
+        found.estimate("elevation_angles_deg", degrees, elevation_sigma, "°", "from each ring's echoes")
         if count > len(numbers):
             found.untold[f"{count - len(numbers)} of its {count} rings"] = "they have next to no echoes"
     if has_offsets:
         found.estimate("azimuth_offsets_deg", offsets[order], max(sigma, _SAME_ANGLE), "°", "against each echo's time")
     length_sigma = max(1e-4, float(np.median(scatters)))
-    if has_heights and is_shared:
+    if doubts.any():
+        found.untold["vertical_offsets"] = "most rings meet things at one distance only, as on a level floor"
+    elif has_heights and is_shared:
         found.estimate("beam_origin_offset", [-slope, height], length_sigma, "m", "where the rings' lines meet")
     elif has_heights:
         source = "where each ring's line passes the axis"
@@ -187,7 +202,6 @@ def fit_non_repeating(found: Findings, sweeps: Sequence[Sweep], ticks: Sequence[
     """`ticks` are the seconds between a line's echoes, in each scan."""
     rings, points = (np.concatenate([sweep[field] for sweep in sweeps]) for field in range(2))
     found.state("pattern", "non_repeating", "its rings are no cones. The simulated path is not the device's")
-    found.state("rings", int(rings.max()) + 1, "by its highest line number")
     if len(ticks) and (rate := found.value("rate")):
         columns, sigma = mean_and_sigma(1 / (rate * np.array(ticks)), 0.3)
         found.estimate("columns", columns, sigma, "", "from the time between a line's echoes")
@@ -196,6 +210,14 @@ def fit_non_repeating(found: Findings, sweeps: Sequence[Sweep], ticks: Sequence[
         found.untold["columns"] = "it takes a rate, and a time for each point"
     source = "as far as there are echoes"
     elevations = np.degrees(np.arctan2(points[:, 2], np.hypot(*points[:, :2].T)))
+    lines, echo_count = int(rings.max()) + 1, np.median([sweep.echo_count for sweep in sweeps])
+    if echo_count < _LEAST_ECHOED * lines * found.value("columns", 0):
+        found.untold["rings, elevation_deg, azimuth_deg"] = (
+            f"many rays meet nothing. Lines 0 to {lines - 1} have echoes, "
+            f"from {elevations.min():.1f}° to {elevations.max():.1f}° of elevation"
+        )
+        return
+    found.state("rings", lines, "by its highest line number")
     found.estimate("elevation_deg", [elevations.min(), elevations.max()], 0.1, "°", source)
     azimuths = np.concatenate([sweep.azimuths for sweep in sweeps])
     if np.ptp(azimuths) < _FULL_TURN:

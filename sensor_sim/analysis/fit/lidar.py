@@ -101,7 +101,8 @@ class LidarFit:
         table = beam_table(self._sweeps)
         layout = next((name for name, fields in _LAYOUTS.items() if fields <= self._fields), None)
         layout = layout if self._fields else "livox"
-        if not is_spinning(table) and layout != "livox":
+        spins = is_spinning(table, layout == "livox")
+        if not spins and layout != "livox":
             raise ConfigError(
                 "its points lie on no rings, as in a map or in a cloud that was deskewed, moved or merged"
             )
@@ -120,7 +121,7 @@ class LidarFit:
             found.state("stamp", "end", "its points' times are negative")
         if (share := float(np.mean(self._second_shares))) > _LEAST_DUAL_SHARE:
             found.state("returns", "dual", f"{share:.1%} of its rays have two points")
-        if is_spinning(table):
+        if spins:
             fit_spinning(found, self._sweeps, table, shape)
             if layout == "ouster" and shape and self._is_rolling and "azimuth_offsets_deg" in found.told:
                 found.state("destagger", self._is_destaggered, "by whether a column's points have different times")
