@@ -33,6 +33,7 @@ class CloudConsumer(Node):
 
     def report_nearest(self, cloud: PointCloud2) -> None:
         points = read_points(cloud, skip_nans=True)
+        points = points[np.any([points[axis] for axis in "xyz"], axis=0)]  # Livox puts a ray with no echo at 0, 0, 0.
         if len(points) == 0:
             self.get_logger().info("no points")
             return

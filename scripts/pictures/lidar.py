@@ -53,7 +53,8 @@ def draw_patterns(figure):
 
 def draw_returns(figure):
     errors = {"noise": 0.05, "dropout_probability": 0.02, "range_at_10_percent": 2.5}
-    clean, noisy = scans({"clean": PANORAMA, "noisy": PANORAMA | errors})
+    textured = PANORAMA | {"texel_intensity": True}
+    clean, noisy = scans({"clean": textured, "noisy": textured | errors})
     images = [
         ("Range, 0 to 6 m", clean.ranges, "viridis", 6),
         ("Intensity, 0 to 100%", clean.intensities, "gray", 100),

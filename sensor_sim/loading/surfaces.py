@@ -7,6 +7,7 @@ import numpy as np
 
 from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.loading.assembly import LoadedModel
+from sensor_sim.loading.meshes.assets import given_name
 from sensor_sim.loading.surface_notes import SurfaceNote, read_note
 from sensor_sim.model.blueprint_arrays import read_names
 from sensor_sim.model.blueprint_surfaces import SurfaceKind, SurfaceTable, surfaces_of
@@ -34,7 +35,7 @@ def find_surfaces(loaded: LoadedModel, materials: Mapping[str, SurfaceOptions]) 
         give(rows, note)
     if materials:
         tables = _rows_by_name(loaded, notes)
-        known = {name for table in tables for name in table if name and "_asset_" not in name}
+        known = {name for table in tables for name in table if name}
         # A later world may lack what has been deleted.
         if not loaded.is_revised and (unknown := materials.keys() - known):
             raise ConfigError(f"materials: {unknown_name('link, geom or material', min(unknown), sorted(known))}")
@@ -54,7 +55,7 @@ def _rows_by_name(loaded: LoadedModel, notes: list[tuple[SurfaceNote, list[int]]
     """Of materials, of links, and of geoms and flexes."""
     model = loaded.model
     by_material, by_link, by_shape = (collections.defaultdict[str, list[int]](list) for _ in range(3))
-    material_names = (*read_names(model, model.name_matadr), "")
+    material_names = (*map(given_name, read_names(model, model.name_matadr)), "")
     for row, material in enumerate([*model.geom_matid, *model.flex_matid[model.flex_elemadr]]):
         by_material[material_names[material]].append(row)
     for note, rows in notes:

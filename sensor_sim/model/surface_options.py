@@ -1,7 +1,8 @@
 """The `materials` section of a parameter file, and `world.weather`."""
 
 import math
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field
@@ -31,6 +32,23 @@ class SurfaceOptions(Options):
                 f"`material: retroreflective` may it be above 1, up to {MOST_REFLECTIVITY:g}"
             )
         return self
+
+
+def _with_dots_rejoined(entries: Any) -> Any:
+    """A parameter file reads a dot as a level, so Blender's name `Glass.001` arrives as `001` under `Glass`."""
+    if not isinstance(entries, Mapping):
+        return entries
+    joined = {}
+    for name, keys in entries.items():
+        if isinstance(keys, Mapping) and (inner := [key for key in keys if isinstance(keys[key], Mapping)]):
+            joined |= _with_dots_rejoined({f"{name}.{key}": keys[key] for key in inner})
+            if not (keys := {key: value for key, value in keys.items() if key not in inner}):
+                continue
+        joined[name] = keys
+    return joined
+
+
+Materials = Annotated[dict[str, SurfaceOptions], pydantic.BeforeValidator(_with_dots_rejoined)]
 
 
 class WeatherOptions(Options):

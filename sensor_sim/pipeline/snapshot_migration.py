@@ -13,6 +13,7 @@ from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.gazebo.drives import has_differential_plugin
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.blueprint import JointKind
+from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
 _log = logging.getLogger(__name__)
@@ -21,6 +22,22 @@ _SENSOR_IDENTITY = "type link rate first_capture_ns span_ns history sample_bytes
 _CONTACTS = "count geoms bodies position normal force torque distance friction"
 _STATE = "time qpos qvel act history qacc_warmstart ctrl qfrc_applied xfrc_applied eq_active mocap_pos mocap_quat"
 _STATE += " userdata plugin_state plastic"
+
+CORRECTED_PRESETS = ("digit", "gelsight_mini")
+"""Their figures have changed since format 1 in ways that a running sensor cannot take on."""
+
+_CORRECTED_BEAMS = ("elevation_deg", "azimuth_offsets_deg", "vertical_offsets", "beam_origin_offset", "max_range")
+_CORRECTED_MESSAGES = ("stamp", "organized", "scan_intensities")
+_GIVEN_SINCE = frozenset({"texel_intensity", "no_echo"})  # Each LiDAR preset has since given one of these.
+
+
+def former_figures(present: SensorOptions, saved: SensorOptions) -> tuple[str, ...]:
+    """The keys in which a LiDAR goes on as in the snapshot, if that has its preset's figures of format 1.
+
+    A snapshot of format 2 has them too, if its run began with one of format 1.
+    """
+    is_former = present.preset and _GIVEN_SINCE & present.model_fields_set and not _GIVEN_SINCE & saved.model_fields_set
+    return (*_CORRECTED_BEAMS, *_CORRECTED_MESSAGES, *_GIVEN_SINCE) if is_former else ()
 
 
 def from_format_1(old: dict[str, Any], world: World, groups: list[list[str]]) -> dict[str, Any]:

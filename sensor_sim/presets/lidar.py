@@ -11,8 +11,10 @@ def fitted_lidar(figures: Mapping[str, Any], given: Mapping[str, Any]) -> dict[s
     unfit = set[str]()
     if any(given.get(key) not in (None, figures.get(key)) for key in _RING_COUNT_KEYS):
         unfit |= {"azimuth_offsets_deg", "vertical_offsets"}
-    if given.get("layout", figures.get("layout")) != figures.get("layout"):
-        unfit |= {"organized", "stamp"}
+    if given.get("pattern", "spherical") != "spherical":
+        unfit |= {"azimuth_offsets_deg", "vertical_offsets", "beam_origin_offset", "scan_intensities"}
+    if "layout" in figures and given.get("layout", figures["layout"]) != figures["layout"]:
+        unfit |= {"organized", "stamp", "no_echo"}
     if given.get("rolling") is False or given.get("rate") == 0:
         unfit.add("stamp")
     return {key: value for key, value in figures.items() if key not in unfit}

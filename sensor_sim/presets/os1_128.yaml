@@ -11,3 +11,5 @@ figures:
     values: {min_range: 0.5, max_range: 170.0, range_at_10_percent: 90.0}
   - estimate: The latency of under 10 ms is taken at its bound
     values: {delay: 0.01}
+  - estimate: Its intensity shows paint and print
+    values: {texel_intensity: true}

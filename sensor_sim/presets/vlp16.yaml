@@ -14,3 +14,5 @@ figures:
                          -0.0007, -0.0022, -0.0037, -0.0051, -0.0066, -0.0081, -0.0097, -0.0112]
   - source: Four turns at rest indoors, among the test data of TIER IV's nebula driver
     values: {clockwise: true, noise: 0.0105}
+  - estimate: Its intensity shows paint and print
+    values: {texel_intensity: true}

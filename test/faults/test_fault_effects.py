@@ -189,6 +189,23 @@ def test_a_blocked_region_is_black_with_no_depth_or_is_blurred_as_by_opencv(spin
     assert (smeared.color[~within] == usual.color[~within]).all()
 
 
+def test_a_plug_in_is_asked_for_its_rays_only_with_its_fields(spin, own_registry):
+    class Fan(SensorModel[SensorOptions], name="fan"):
+        @classmethod
+        def shape(cls, options):
+            return {"ranges": (2,)}
+
+        def measure(self, state, out):
+            out.ranges[:] = 1
+
+        def ray_directions(self, sensor_index, fields):
+            (ranges,) = fields.values()
+            return np.eye(3)[: ranges.shape[1]]
+
+    sim = spin({"fan": {"type": "fan", "rate": 100}}, mud=fault("blocked", "fan", 0, None, sector_deg=[80, 100]))
+    assert sim.step(10)[0].data.ranges.tolist() == [[1, np.inf]]
+
+
 def test_a_plug_in_takes_every_fault_with_no_code_for_it(spin, own_registry):
     class GridOptions(SensorOptions):
         live_keys = frozenset({"gain"})

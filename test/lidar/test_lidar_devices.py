@@ -147,6 +147,7 @@ def test_the_vlp16_sends_what_its_driver_does_by_default(room, published):
     points = cloud_points(cloud)
     assert (cloud.width, cloud.height, cloud.header.stamp.nanosec) == (16, 1808, 100_000_000)
     assert (points["time"].min(), points["time"].max()) == pytest.approx((-0.1, 0), abs=1e-4)
+    assert float(points["time"].min()) >= -0.1, "an export would find no pose for the first scan of a run"
     np.testing.assert_allclose(points["z"][0], 0.0112 / np.cos(np.radians(15)) - 4 * np.tan(np.radians(15)), atol=1e-3)
 
 
@@ -154,6 +155,31 @@ def test_the_vlp16_sends_what_its_driver_does_by_default(room, published):
 def test_a_preset_gives_way_to_keys_that_its_figures_do_not_suit(keys):
     options = LidarOptions(preset="vlp16", **keys)
     assert (options.stamp, len(options.vertical_offsets)) == (("end", 0) if "rings" in keys else ("start", 16))
+
+
+@pytest.mark.parametrize("preset", ["vlp16", "os1_64"])
+def test_a_presets_beam_offsets_give_way_to_another_pattern(preset):
+    assert LidarOptions(preset=preset, pattern="non_repeating", clockwise=False).pattern == "non_repeating"
+
+
+def test_the_mid360_puts_each_ray_with_no_echo_at_the_origin(room, published):
+    keys = {"preset": "mid360", "columns": 200, "custom_message": True, "max_range": 3.5, "labels": True}
+    cloud, custom = (published(room(**keys), output) for output in ("points", "custom"))
+    points, dense = cloud_points(cloud), cloud_points(published(room(no_echo="infinity", **keys)))
+    has_echo = xyz(points).any(axis=1)
+    assert (cloud.height, cloud.width, cloud.is_dense, custom.point_num) == (1, 800, True, 800)
+    assert 100 < len(dense) < 700 and points[has_echo].tolist() == dense.tolist()
+    assert not points["intensity"][~has_echo].any() and not points["label"][~has_echo].any()
+    assert len(cloud_points(published(room(layout="velodyne", **keys)))) == len(dense)
+
+
+def test_the_ust10lx_has_no_infinities_and_no_intensities(room, published):
+    keys = {"preset": "ust10lx", "azimuth_angles_deg": [0, 45, 90], "noise": 0, "min_range": 3.5, "max_range": 4.1}
+    scan = published(room(**keys), "scan")
+    np.testing.assert_allclose(scan.ranges, [4, np.nan, np.nan], 1e-6)
+    assert len(scan.intensities) == 0
+    scan = published(room(no_echo="infinity", scan_intensities=True, **keys), "scan")
+    assert scan.ranges[1:].tolist() == [np.inf, -np.inf] and scan.intensities[0] == pytest.approx(80)
 
 
 def test_the_os1_is_staggered_as_a_real_one_and_its_cloud_is_not(room, published):

@@ -83,7 +83,7 @@ def test_textures_glass_mirrors_wide_beams_and_weather_are_the_cpus(simulate, ke
     sensors = {
         "lidar": LIDAR
         | keys
-        | {"returns": "dual", "rpy": [0, 0, 0.1]}
+        | {"returns": "dual", "rpy": [0, 0, 0.1], "texel_intensity": True}
         | ({"rings": 3, "columns": 8} if IS_SIMULATED else {})
     }
     settings = {"materials": {"cart": {"material": "mirror"}, "cloth": {"material": "glass"}}}

@@ -48,3 +48,10 @@ def test_labels_follow_what_moves_during_a_sweep_in_each_environment(room):
     is_ball = data.labels == sim.sensors["lidar"].model.label_names("lidar").index("ball")
     sides = [np.nonzero(each)[1].mean() - (each.shape[1] - 1) / 2 for each in is_ball]
     assert sides[0] * sides[1] < 0 and np.array_equal(is_ball, data.ranges < 2.2)
+
+
+def test_a_blocked_ray_has_no_label(room, published):
+    faults = {"mud": {"sensor": "lidar", "type": "blocked", "start": 0, "sector_deg": [0, 90]}}
+    points = cloud_points(published(room(settings={"faults": faults}, preset="vlp16", columns=40, labels=True)))
+    assert np.isnan(points["x"]).sum() == 11 * 16
+    assert np.array_equal(points["label"] == 0, np.isnan(points["x"]))

@@ -104,8 +104,8 @@ def test_lane_paint_shows_where_the_texture_has_it(lidar, tmp_path):
     assets = f'<texture name="t" type="2d" file="{tmp_path}/road.png"/><material name="m" texture="t"/>'
     floor = '<geom type="plane" size="4 4 1" pos="0 0 -1" material="m"/>'
     keys = {"pattern": "grid", "rings": 8, "columns": 8, "spacing": 1}
-    np.testing.assert_allclose(scan(lidar(floor, (), assets, **keys)).intensities[0], road[::-1, :, 0] / 2.55, 1e-5)
-    plain = scan(lidar(floor, (), assets, texel_intensity=False, **keys))
+    painted, plain = (scan(lidar(floor, (), assets, **keys, **asked)) for asked in ({"texel_intensity": True}, {}))
+    np.testing.assert_allclose(painted.intensities[0], road[::-1, :, 0] / 2.55, 1e-5)
     np.testing.assert_allclose(plain.intensities, road.mean() / 2.55, 1e-5)
 
 
@@ -131,7 +131,7 @@ def test_the_texel_is_the_one_that_a_camera_shows(simulate, tmp_path, kind, shap
     scene = scene.replace("<asset>", '<visual><headlight active="0"/></visual><asset>')
     rays = {"type": "lidar", "pattern": "camera", "rings": 64, "columns": 64, "vertical_fov_deg": 40}
     camera = {"type": "camera", "width": 64, "height": 64, "vertical_fov_deg": 40}
-    sim = simulate(scene, {"lidar": rays, "mean": rays | {"texel_intensity": False}, "camera": camera})
+    sim = simulate(scene, {"lidar": rays | {"texel_intensity": True}, "mean": rays, "camera": camera})
     seen, mean, image = (sim.sensors[name].capture().data.numpy() for name in ("lidar", "mean", "camera"))
     hit = np.isfinite(seen.ranges)
     is_bright = (seen.intensities > mean.intensities)[hit]

@@ -1,9 +1,11 @@
 """`material`, `reflectivity` and `world.weather`, from the files and keys that give them to the blueprint."""
 
 import math
+import re
 
 import numpy as np
 import pytest
+import trimesh
 from scipy import integrate
 
 from sensor_sim import ConfigError, Simulation
@@ -34,6 +36,13 @@ def test_a_geom_comes_before_its_link_and_that_before_its_material(simulate):
         "leaf": ("diffuse", None),
         "pane": ("mirror", 0.9),
     }
+
+
+def test_a_name_may_have_dots_and_be_the_start_of_another(simulate):
+    scene = ROOM.replace('"leaf"', '"pane.001"').replace('"floor"', '"a.b.c"')
+    materials = {"pane": {"material": "glass"}, "pane.001": {"material": "mirror"}, "a.b.c": {"reflectivity": 0.1}}
+    found = surfaces(simulate(scene, materials=materials))
+    assert [found[name] for name in materials] == [("glass", 0.08), ("mirror", 0.9), ("diffuse", 0.1)]
 
 
 def test_materials_outlast_spawns_deletions_and_a_refresh(simulate):
@@ -92,6 +101,49 @@ def test_urdf_gives_laser_retro_and_the_names_of_its_materials(tmp_path, caplog,
         found = surfaces(sim)
     assert (found["a_visual_0"], found["b_visual_0"]) == (("retroreflective", 2), ("mirror", 0.9))
     assert "not understood" not in caplog.text
+
+
+def write_two_walls(path):
+    """They look alike, and only the names of their materials tell them apart."""
+    scene = trimesh.Scene()
+    for x, name in ((2, "Glass.001"), (4, "plaster")):
+        wall = trimesh.creation.box((0.1, 2, 2), trimesh.transformations.translation_matrix((x, 0, 1)))
+        material = trimesh.visual.material.SimpleMaterial(diffuse=(x, x, x), name=name)
+        wall.visual = trimesh.visual.TextureVisuals(
+            material=trimesh.visual.material.PBRMaterial(name) if path.suffix == ".glb" else material
+        )
+        scene.add_geometry(wall)
+    if path.suffix == ".dae":
+        text = trimesh.exchange.dae.export_collada(list(scene.geometry.values())).decode()
+        names = iter(("Glass.001", "plaster"))
+        path.write_text(
+            re.sub(r"<material [^>]*>", lambda tag: re.sub(' name="[^"]*"', f' name="{next(names)}"', tag[0]), text)
+        )
+    else:
+        scene.export(path)
+    for library in path.parent.glob("*.mtl"):  # trimesh would have written equal materials as one.
+        library.write_text(re.sub("Kd .*", "Kd 0.8 0.8 0.8", library.read_text()))
+
+
+@pytest.mark.parametrize("suffix", ["obj", "glb", "dae"])
+@pytest.mark.parametrize("role", ["world", "objects", "robots", "sdf"])
+def test_a_material_inside_a_mesh_file_is_found_by_its_name(tmp_path, suffix, role):
+    write_two_walls(mesh := tmp_path / f"walls.{suffix}")
+    (urdf := tmp_path / "r.urdf").write_text(
+        f'<robot name="r"><link name="a"><visual><geometry><mesh filename="{mesh}"/></geometry></visual></link></robot>'
+    )
+    (sdf := tmp_path / "w.sdf").write_text(f"""<sdf version="1.9"><world name="w"><model name="m"><static>true</static>
+      <link name="a"><visual name="v"><geometry><mesh><uri>{mesh}</uri></mesh></geometry></visual></link>
+      </model></world></sdf>""")
+    parameters = {
+        "world": {"world": {"file": str(mesh)}},
+        "objects": {"objects": {"walls": {"file": str(mesh), "static": True}}},
+        "robots": {"robots": {"r": {"file": str(urdf)}}},
+        "sdf": {"world": {"file": str(sdf)}},
+    }[role]
+    with Simulation.from_parameters(parameters | {"materials": {"Glass.001": {"material": "glass"}}}) as sim:
+        (glass,) = np.flatnonzero(sim.world.blueprint.surfaces.kind == SurfaceKind.GLASS)
+        assert sim.world.model.geom_pos[glass, 0] == pytest.approx(2, abs=0.01)
 
 
 def test_the_weather_dims_light_as_its_published_models_say(simulate):

@@ -15,6 +15,7 @@ def test_the_example_consumer_finds_the_nearest_point_of_each_layout(peer, simul
     from sensor_msgs.msg import PointCloud2
 
     sensors = {name: LIDAR | {"layout": name, "xyz": [0.5, 3 - gap, 0]} for name, gap in LEFT_WALL_AT.items()}
+    sensors["livox"]["no_echo"] = "zero"
     sim = simulate(ROOM, sensors, start_time=100)
     monkeypatch.chdir(Path(__file__).parents[2] / "examples")
     consumer = peer.start("cloud_consumer")

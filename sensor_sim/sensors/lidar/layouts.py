@@ -58,6 +58,9 @@ def scan_cloud(header: Message, style: CloudStyle, pattern: Pattern, scans: Sequ
     """`times` are the columns' seconds after the header's stamp. A dense cloud is in time order."""
     if style.layout == "livox":
         times = header.stamp.sec * 1e9 + (header.stamp.nanosec + np.round(times * 1e9))
+    elif times[0] < 0:  # Single precision must not round a time to before the sweep, for which there may be no pose.
+        single = times.astype(np.float32)
+        times = np.where(single < times, np.nextafter(single, np.float32(0)), single).astype(float)
     points, returns = scan_points(style, pattern, scans, times)
     return point_cloud(header, points, is_dense=returns == points.size)
 

@@ -179,10 +179,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         def lose(sensor: int) -> None:
             options = self.options[sensor]
             losses = Losses(options.min_range, options.max_range, _weakest(options), options.dropout_probability)
-            for ranges, intensities, labels in (self._echoes(value, prefix) for prefix in self._prefixes):
+            for ranges, intensities, _ in (self._echoes(value, prefix) for prefix in self._prefixes):
                 self._scanners[sensor]().lose_echoes(losses, seeds, ranges, intensities)
-                if self._labels:
-                    labels[:, sensor] *= abs(ranges[:, sensor]) < np.inf
 
         self._for_wanted(state, lose)
 
@@ -194,15 +192,21 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 
         if _SECOND in self._prefixes:  # A ray that has been lost or blocked has no second echo either.
             self._clear_second(out, abs(out.ranges) == np.inf)
+        if self._labels:  # Errors and faults may have taken a ray's point.
+            for ranges, _, labels in (self._echoes(out, prefix) for prefix in self._prefixes):
+                labels *= abs(ranges) < np.inf
         if hasattr(out, "points"):
             self._for_wanted(state, fill)
 
     def ray_directions(self, sensor_index: int, fields: Any) -> Any:
+        return fields.get("directions", self._patterns[sensor_index].directions)
+
+    def possible_directions(self, sensor_index: int) -> Any:
         options = self.options[sensor_index]
-        if options.pattern == "non_repeating" and not fields:  # Sooner or later it looks everywhere in its arc.
+        if options.pattern == "non_repeating":  # Sooner or later it looks everywhere in its arc.
             azimuths = np.radians(np.linspace(*options.azimuth_deg, 36_001))
             return np.column_stack([np.cos(azimuths), np.sin(azimuths), 0 * azimuths])
-        return fields.get("directions", self._patterns[sensor_index].directions)
+        return self._patterns[sensor_index].directions
 
     def _pattern(self, sample: Outgoing) -> Pattern:
         pattern = self._patterns[sample.sensor_index]
@@ -224,6 +228,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
         times = pattern.phases * (sample.span_ns / 1e9)
         before_stamp_ns = sample.span_ns if options.stamp == "end" else 0
         scans = [Scan._make(getattr(scan, prefix + name, None) for name in Scan._fields) for prefix in self._prefixes]
+        if options.no_echo == "zero":
+            scans = [each._replace(ranges=_as_published(each.ranges, options)) for each in scans]
         if output == "custom":  # Its times cannot be negative, so it is stamped when the first ray fired.
             style = _cloud_style(options)._replace(layout="velodyne", organized=False)
             points, _ = scan_points(style, pattern, scans, times)
@@ -247,8 +253,8 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
             scan_time=self.period if options.rate != 0 else 0.0,
             range_min=in_plane * options.min_range,
             range_max=in_plane * options.max_range,
-            ranges=in_plane * scan.ranges[ring, order],
-            intensities=np.ascontiguousarray(scan.intensities[ring, order]),
+            ranges=in_plane * _as_published(scan.ranges[ring, order], options),
+            intensities=np.ascontiguousarray(scan.intensities[ring, order if options.scan_intensities else slice(0)]),
         )
 
     def latched(self, sensor_index: int) -> dict[str, messages.Message]:
@@ -268,6 +274,12 @@ class Lidar(SensorModel[LidarOptions], name="lidar"):
 def _echo_prefixes(options: LidarOptions) -> tuple[str, ...]:
     """What the names of each echo's fields start with."""
     return ("", _SECOND) if options.returns == "dual" else ("",)
+
+
+def _as_published(ranges: Any, options: LidarOptions) -> Any:
+    if options.no_echo == "infinity":
+        return ranges
+    return np.where(np.isfinite(ranges), ranges, 0.0 if options.no_echo == "zero" else math.nan)
 
 
 def _weakest(options: LidarOptions) -> float:

@@ -17,24 +17,13 @@ from sensor_sim.sensors.lidar.pulse import Returns
 
 Reach = Annotated[float, Field(ge=1e-3, le=1e6)]
 _LONGEST_TIMED_SWEEP = 2**32 / 1e9  # s, where a point's time is 32 bits of nanoseconds
-_SCAN_KEYS = ("middle_ring_scan", "scan_order")
+_SCAN_KEYS = ("middle_ring_scan", "scan_order", "scan_intensities")
 
 
 class LidarOptions(SensorOptions, PatternOptions):
     """The error keys are in metres of range, and move each point along its ray."""
 
     live_keys: ClassVar[frozenset[str]] = frozenset({"dropout_probability", "range_at_10_percent"})
-    corrected_keys: ClassVar[frozenset[str]] = frozenset(
-        (
-            "elevation_deg",
-            "azimuth_offsets_deg",
-            "vertical_offsets",
-            "beam_origin_offset",
-            "max_range",
-            "stamp",
-            "organized",
-        )
-    )
 
     calibration_file: ExistingFile | None = None
     """Ouster's metadata (JSON) or Velodyne's calibration (YAML). It gives the beams' angles and offsets, and Ouster's
@@ -59,6 +48,10 @@ class LidarOptions(SensorOptions, PatternOptions):
     """With several rings, also publish ring `rings // 2` as a LaserScan, as Gazebo's bridge does."""
     scan_order: Literal["angle", "time"] = "angle"
     """A `clockwise` LaserScan's rays: by rising angle, as from real drivers, or in the order in which they fire."""
+    scan_intensities: bool = True
+    """Whether a LaserScan has intensities."""
+    no_echo: Literal["infinity", "not_a_number", "zero"] = "infinity"
+    """What a LaserScan has for a ray with no range. With `zero`, clouds too keep that ray, as a point at range 0."""
     dropout_probability: Probability = 0.0
     """The chance that one ray's echo is lost."""
     range_at_10_percent: Reach | None = None
@@ -69,8 +62,8 @@ class LidarOptions(SensorOptions, PatternOptions):
     """With `beam_divergence`: echoes that are closer together merge into one, which lies between the surfaces [m]."""
     returns: Returns = "strongest"
     """Which of a beam's echoes is reported. `dual` gives the strongest, and the last or else the next strongest."""
-    texel_intensity: bool = True
-    """Whether intensity follows each texel of a texture, and not its mean, which is a little faster."""
+    texel_intensity: bool = False
+    """Let intensity follow each texel of a texture, so that lane paint shows. Otherwise it follows the mean."""
     geometry: GeomSet = "visual"
     """Which of the model's geoms the rays hit."""
     ignore_links: OneOrMany[str] = ()
