@@ -28,7 +28,7 @@ from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions, WorldOptions
 from sensor_sim.model.random_options import Distributions
-from sensor_sim.model.surface_options import SurfaceOptions
+from sensor_sim.model.surface_options import Materials
 from sensor_sim.pipeline.faults.options import FaultOptions
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
@@ -66,7 +66,7 @@ class Config(Options):
     """The robots to add to the world, by name."""
     objects: dict[str, ObjectOptions] = {}  # noqa: RUF012 (pydantic copies it)
     """The things and people to add to the world, by name."""
-    materials: dict[str, SurfaceOptions] = {}  # noqa: RUF012 (pydantic copies it)
+    materials: Materials = {}  # noqa: RUF012 (pydantic copies it)
     """Which surfaces are glass, mirrors or retroreflectors, by the name of a link, a geom or a file's material."""
     robot_description: str | None = None
     """A URDF's text, as robot_state_publisher takes it: the model of the one robot that names no other."""

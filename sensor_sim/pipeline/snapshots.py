@@ -18,7 +18,7 @@ from sensor_sim.pipeline.admission import fixed_difference, live_keys
 from sensor_sim.pipeline.group import Capture, EnvOptions, Group
 from sensor_sim.pipeline.manager import Manager
 from sensor_sim.pipeline.sensor import Sensor
-from sensor_sim.pipeline.snapshot_migration import from_format_1
+from sensor_sim.pipeline.snapshot_migration import CORRECTED_PRESETS, former_figures, from_format_1
 from sensor_sim.plugin.layout import on_host
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
@@ -125,15 +125,18 @@ def put_back(snapshot: Snapshot, world: World, manager: Manager, with_world: boo
         # The release that wrote format 1 read a URDF's sensors otherwise, and left some of them out.
         # A sensor that shared its group with one of those is affected too.
         company = {*group.model.names}.union(*(names for names in saved_groups if {*names} & {*group.model.names}))
-        may_differ = is_old and any(world.has_urdf(manager.sensors[name].options.link) for name in company)
+        neighbours = (manager.sensors[name].options for name in company)
+        may_differ = is_old and any(
+            world.has_urdf(each.link) or each.preset in CORRECTED_PRESETS for each in neighbours
+        )
         if misfit := _layout_misfit(members, tree["sensors"], tuple(group.model.names) in saved_groups):
             _refuse_difference(misfit, may_differ, f"{', '.join(group.model.names)} will start afresh")
             continue
         restored[group] = saved_groups[tuple(group.model.names)]
         for sensor in members:
             saved = validate(type(sensor.options), tree["sensors"][sensor.name]["options"])
-            corrected = sensor.options.corrected_keys if is_old and sensor.options.preset else ()
-            if key := fixed_difference(sensor.options, saved, {"type", "preset", *corrected, *live_keys(saved)}):
+            free = {"type", "preset", *former_figures(sensor.options, saved), *live_keys(saved)}
+            if key := fixed_difference(sensor.options, saved, free):
                 _refuse_difference(f"sensors.{sensor.name}.{key} differs", may_differ, "today's settings stay")
             else:
                 options[sensor.name] = saved
@@ -192,6 +195,10 @@ def _layout_misfit(members: list[Sensor], saved: Tree, is_saved_group: bool) -> 
             return f"list of sensors lacks {sensor.name!r}"
         if found := _difference(saved[sensor.name]["identity"], _sensor_identity(sensor), f"sensors.{sensor.name}."):
             return found
+        if sensor.options.preset in CORRECTED_PRESETS:  # One that has been turned upright has as many bytes as before.
+            former = validate(type(sensor.options), saved[sensor.name]["options"])
+            if sensor.model_type.shape(former) != sensor.model_type.shape(sensor.options):
+                return f"sensors.{sensor.name} has another shape"
     return None if is_saved_group else f"list of sensors has {members[0].name!r} in another order or company"
 
 

@@ -244,6 +244,10 @@ class SensorModel(Generic[OptionsT]):
         """
         raise NotImplementedError
 
+    def possible_directions(self, sensor_index: int) -> ArrayLike | None:
+        """The (..., 3) directions that its rays can ever have, if known: a `blocked` sector with none is refused."""
+        return None
+
     @classmethod
     def topics(cls, options: OptionsT) -> dict[str, str]:
         """The message type of each output, by its name under `/NAME/`."""

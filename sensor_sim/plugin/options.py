@@ -72,9 +72,6 @@ class SensorOptions(ErrorOptions):
     live_keys: ClassVar[frozenset[str]] = frozenset()
     """A type's own keys that may change while running, beside the mount, the error keys, delay, loss and clock."""
 
-    corrected_keys: ClassVar[frozenset[str]] = frozenset()
-    """Further keys that a snapshot of an earlier release may set, since presets have been corrected in them."""
-
     type: str | None = None
     """A registered name, or `module:Class`. In Python the options' class is enough."""
     preset: Annotated[str | None, Field(exclude=True)] = None  # a saved configuration holds the figures instead

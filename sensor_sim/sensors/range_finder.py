@@ -129,6 +129,9 @@ class RangeFinder(SensorModel[RangeOptions], name="range"):
         out.range[...] = self._limited(value.ranges)  # Errors may have taken it past a limit.
 
     def ray_directions(self, sensor_index: int, fields: Any) -> Array:
+        return self.possible_directions(sensor_index)
+
+    def possible_directions(self, sensor_index: int) -> Array:
         return np.eye(3)[:1]
 
     @classmethod

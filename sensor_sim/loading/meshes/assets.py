@@ -1,6 +1,7 @@
 """Meshes, materials and textures added to a MuJoCo model from memory."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -49,14 +50,16 @@ class Assets:
         wraps: bool = False,
         finish: Mapping[str, Any] | None = None,
         maps: Mapping[str, Image.Image] | None = None,
+        name_in_file: str = "",
     ) -> str:
         """A material's name. With `wraps`, the texture covers a primitive's six sides and needs no coordinates."""
         color = tuple(rgba or (_DEFAULT_RGBA if texture is None else (1.0,) * 4))
         attributes: dict[str, Any] = {"specular": 0.2, **(finish or {})}
         layers = {**({} if texture is None else {"rgb": texture}), **(maps or {})}
-        look = (color, wraps, *((role, id(image)) for role, image in layers.items()), *attributes.items())
+        look = (color, wraps, name_in_file, *((role, id(image)) for role, image in layers.items()), *attributes.items())
         if look not in self._materials:
-            material = self._spec.add_material(name=self._new_name(), rgba=color, **attributes)
+            name = self._new_name() + "".join(filter(str.isprintable, name_in_file and f":{name_in_file}"))
+            material = self._spec.add_material(name=name, rgba=color, **attributes)
             for role, image in layers.items():
                 place = getattr(mujoco.mjtTextureRole, f"mjTEXROLE_{role.upper()}")
                 material.textures[place] = self._texture(image, wraps, is_grey=role in ("roughness", "metallic"))
@@ -73,9 +76,8 @@ class Assets:
         _, part, mesh = self._visual_meshes[id(part)]
         if part.rgba or part.texture:
             rgba, texture = part.rgba, part.texture
-        material = self.material(
-            rgba, None if part.uv is None else texture, finish=part.look.finish, maps=part.look.maps
-        )
+        look, texture = part.look, None if part.uv is None else texture
+        material = self.material(rgba, texture, finish=look.finish, maps=look.maps, name_in_file=look.name)
         return {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": mesh, "material": material}
 
     def collision_mesh(self, triangles: Array) -> str:
@@ -149,6 +151,12 @@ class Assets:
     def _new_name(self) -> str:
         self._count += 1
         return f"{self._label}_asset_{self._count}"
+
+
+def given_name(material: str) -> str:
+    """What a material of the model is called in its file. It is empty if `Assets` made it of one with no name."""
+    own = re.search(r"_asset_\d+(:|$)", material)
+    return material[own.end() :] if own else material
 
 
 def _corner_normals(triangles: Array, faces: Array) -> Array:

@@ -45,15 +45,15 @@ def read_collada(path: Path, read_file: Callable[[Path], Image.Image | None]) ->
                 continue
             faces = primitive if hasattr(primitive, "ntriangles") else primitive.triangleset()
             binding = bindings.get(primitive.material)
-            effect = binding and binding.target.effect
-            if effect not in looks:
-                looks[effect] = Look()
+            material = binding and binding.target
+            if material not in looks:
+                looks[material] = Look(name=material.name or material.id or "")
                 try:
-                    _describe(looks[effect], effect, read_image)
+                    _describe(looks[material], material.effect, read_image)
                 except (AttributeError, IndexError, TypeError, ValueError) as error:
                     warn_of_material(path, error)
             triangles = exact_data(faces.sources["VERTEX"][0][4])[faces.vertex_index]
-            part = MeshPart(triangles, _uv(faces, binding), _colors(faces), looks[effect], name=name)
+            part = MeshPart(triangles, _uv(faces, binding), _colors(faces), looks[material], name=name)
             parts.append(part.transformed(matrix))
     if parts and len(document.controllers):
         parts[0].look.unshown.add("skinned and morphing meshes")

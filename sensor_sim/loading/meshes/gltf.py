@@ -29,7 +29,9 @@ class Gltf:
         start, end = (20, 20 + int.from_bytes(content[12:16], "little")) if is_binary else (0, len(content))
         self._header = header = json.loads(content[start:end].decode("utf-8-sig", errors="replace"))
         self.unshown = {"skins"} if header.get("skins") else set()
+        self._material_names: list[str] = []
         for index, material in enumerate(header.get("materials", ())):
+            self._material_names.append(str(material.get("name") or ""))
             material["name"] = str(index)
         for mesh in header.get("meshes", ()):
             for primitive in mesh["primitives"]:
@@ -59,7 +61,7 @@ class Gltf:
         described = self._header["materials"][int(material.name)]
         factor = material.baseColorFactor
         look = Look(None if factor is None else (*factor[:3] / 255, 1.0), material.baseColorTexture)
-        extensions = described.get("extensions", {})
+        look.name, extensions = self._material_names[int(material.name)], described.get("extensions", {})
         look.unshown |= {words for key, words in _UNSHOWN_MAPS.items() if key in described}
         look.unshown |= extensions.keys() - {_SPECULAR_GLOSSINESS, _EMISSIVE_STRENGTH}
 

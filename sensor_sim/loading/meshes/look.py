@@ -34,6 +34,8 @@ class Look:
     """What the file asks for besides, in words for a warning."""
     maps: dict[str, Image.Image] = dataclasses.field(default_factory=dict)
     """By MuJoCo's name for the layer: normal, roughness, metallic, orm or emissive. They are laid as the texture is."""
+    name: str = ""
+    """In its file, by which the `materials` section finds it."""
 
     @property
     def images(self) -> list[Image.Image]:

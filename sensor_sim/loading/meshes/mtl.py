@@ -36,7 +36,7 @@ def with_options_apart(content: bytes) -> bytes:
 
 def mtl_look(material: Any, folder: Path) -> Look:
     lines = material.kwargs
-    look = Look((*material.diffuse[:3] / 255, 1.0) if "kd" in lines else None, material.image)
+    look = Look((*material.diffuse[:3] / 255, 1.0) if "kd" in lines else None, material.image, name=material.name)
     look.unshown |= {words for words, keys in _UNSHOWN.items() if lines.keys() & keys}
     look.unshown |= {words for key, words in _UNSHOWN_LEVELS.items() if key in lines and float(lines[key][0])}
     look.set_highlight(material.specular / 255 if "ks" in lines else None, lines.get("ns"))

@@ -61,11 +61,8 @@ def check(options: FaultOptions, sensor: "Sensor") -> None:
 
 
 def _check_sector(sector_deg: tuple[float, float], sensor: "Sensor", subject: str) -> None:
-    try:
-        directions = sensor.model.ray_directions(sensor.model.names.index(sensor.name), {})
-    except KeyError:  # Its rays are not known before a capture.
-        return
-    if not _is_within(sector_deg, np.asarray(without_tensors(directions), np.float64)).any():
+    directions = sensor.model.possible_directions(sensor.model.names.index(sensor.name))
+    if directions is not None and not _is_within(sector_deg, np.asarray(without_tensors(directions), np.float64)).any():
         raise ConfigError(
             f"{subject} has no ray within sector_deg {list(sector_deg)}, which runs anticlockwise from the first"
             " azimuth to the second, in the sensor's own frame"
