@@ -16,6 +16,7 @@ from sensor_sim.messages import Message
 
 _MAGIC = b"#ROSBAG V2.0\n"
 _MESSAGE, _BAG_HEADER, _INDEX, _CHUNK, _CHUNK_INFO, _CONNECTION = (bytes([code]) for code in range(2, 8))
+_INDEX_ENTRY_SIZE = 12  # bytes
 _DECOMPRESSORS = {b"none": bytes, b"bz2": bz2.decompress, b"lz4": lz4.frame.decompress}
 _CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 
@@ -108,6 +109,8 @@ def _records(file: BinaryIO) -> Iterator[tuple[dict[bytes, bytes], int]]:
         if start + header_size + 8 > end:
             return
         fields, size = _fields(file.read(header_size)), int.from_bytes(file.read(4), "little")
+        if fields[b"op"] == _INDEX:  # Early recorders overstated this size.
+            size = _INDEX_ENTRY_SIZE * int.from_bytes(fields[b"count"], "little")
         if (start := start + header_size + size + 8) <= end:
             yield fields, size
 

@@ -167,6 +167,14 @@ def test_a_lone_file_and_the_parts_of_a_ros_1_bag_are_read(tmp_path):
     assert fit(next((tmp_path / "whole").glob("*.mcap")).rename(tmp_path / "lone.mcap"))["imu"] == whole
 
 
+def test_an_early_ros_1_bag_whose_index_overstates_its_size_is_read(tmp_path):
+    good = write(tmp_path / "good.bag", IMU)
+    before, found, after = good.read_bytes().rpartition((12 * len(IMU)).to_bytes(4, "little"))
+    assert found and b"op=\x04" in before[-60:]
+    (tmp_path / "early.bag").write_bytes(before + (20 * len(IMU)).to_bytes(4, "little") + after)
+    assert fit(tmp_path / "early.bag")["imu"] == fit(good)["imu"]
+
+
 def test_bad_input_is_named_and_nothing_is_written_or_replaced(tmp_path):
     good = write(tmp_path / "good.bag", IMU)
     (tmp_path / "cut.bag").write_bytes(good.read_bytes()[:-3000])
