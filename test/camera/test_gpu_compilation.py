@@ -1,7 +1,7 @@
 """The simulator runs kernels as plain Python, so only NVIDIA's compiler can tell whether they compile for a GPU."""
 
-import importlib.util
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("numba_cuda"), reason="it needs the cuda extra, but no GPU")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there does the test extra bring NVIDIA's compiler")
 def test_the_kernels_compile_to_ptx_and_cast_rays_in_single_precision(tmp_path):
     command = [sys.executable, Path(__file__).with_name("compile_for_gpu.py"), tmp_path / "world.xml"]
     result = subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "0"}, capture_output=True, text=True)

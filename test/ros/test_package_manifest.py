@@ -29,7 +29,8 @@ def test_the_lock_holds_every_dependency_at_an_allowed_version():
         line for name, lines in PROJECT["optional-dependencies"].items() if name not in unlocked for line in lines
     )
     for requirement in map(Requirement, [*PROJECT["dependencies"], *extras]):
-        if requirement.name != "setuptools":  # a new environment comes with its own
+        # A new environment comes with its own setuptools, and a CUDA build of torch pins its own NVRTC.
+        if requirement.name not in ("setuptools", "nvidia-cuda-nvrtc"):
             assert locked[requirement.name.lower()] in requirement.specifier
 
 
