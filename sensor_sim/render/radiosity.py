@@ -97,10 +97,16 @@ def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Para
         _gather(patches, glow + radiance + albedo * falling, falling)
     weights, sums = np.zeros(grid.patch_at.shape, np.float32), np.zeros((*grid.patch_at.shape, 3), np.float32)
     areas = np.minimum(patches["hits"], _RAYS)  # A sliver is seldom hit, and counts less.
-    brightness = np.append((radiance + albedo * falling).max(axis=1), 0.0)
-    dimming = 1 / max(np.quantile(brightness, _BELOW_WHITE, weights=np.append(areas, 1), method="inverted_cdf"), 1.0)
+    dimming = _dimming((radiance + albedo * falling).max(axis=1), areas)
     weights.reshape(-1)[patches["node"]], sums.reshape(-1, 3)[patches["node"]] = areas, falling * areas[:, None]
     return Bounces(packed_grid(dimming * _spread(sums, weights, ambient), weights > 0, grid.origin, spacing), dimming)
+
+
+def _dimming(brightness: Array, areas: Array) -> float:
+    """What keeps most of the patches' area below white. `np.quantile` takes no weights in the NumPy of ROS, 1.26."""
+    order = brightness.argsort()
+    darker_area = areas[order].cumsum() - areas[order]
+    return 1 / brightness[order][darker_area < _BELOW_WHITE * areas.sum()].max(initial=1.0)
 
 
 def _explore(scenery: Scenery, grid: _Grid, ambient: Array, parallel: Parallel) -> Array:
