@@ -58,16 +58,9 @@ def test_depth_is_mujocos_and_textures_and_shadows_are_the_engines(studio, monke
     data, model = picture(sim), sim.world.model
     state, rays = mujoco.MjData(model), pinhole_rays().reshape(-1, 3) @ OPTICAL_AXES
     mujoco.mj_forward(model, state)
-
-    def mujocos(rays):
-        rig = model.body("rig").id
-        return np.array([mujoco.mj_ray(model, state, np.zeros(3), ray, None, True, rig, None) for ray in rays])
-
-    depths, drawn = mujocos(rays), data.depth.ravel()
-    assert np.mean(depths < 3.9) > 0.2
-    # Single precision cannot tell on which side of an edge a ray passes, if it does so within a microradian.
-    for pixel in np.flatnonzero(~np.isclose(drawn, depths, atol=1e-4)):
-        assert abs(mujocos(rays[pixel] + 1e-6 * np.vstack([np.eye(3), -np.eye(3)])) - drawn[pixel]).min() < 1e-5
+    depths = [mujoco.mj_ray(model, state, np.zeros(3), ray, None, True, model.body("rig").id, None) for ray in rays]
+    assert np.mean(np.less(depths, 3.9)) > 0.2
+    np.testing.assert_allclose(data.depth.ravel(), depths, atol=1e-4)
     assert (picture(studio(*scene, shadows=False)).color != data.color).mean() > 0.1
     leave_all_to_the_engine(monkeypatch)
     assert np.isclose(data.color, picture(studio(*scene)).color, atol=2).mean() > 0.999

@@ -63,15 +63,15 @@ def draw_cluster(
     save(work.nearest, nearest - drift)
     save(work.least_facing, least_facing)
     save(work.offset_play, offset_play)
-    has_drawn = False
+    has_drawn, squared_reach = False, max(dot(a, a), dot(b, b), dot(c, c))
     # Those that face the camera go first, since they mostly hide the others. One that is seen edge on may do both.
     for sign in (np.float32(-1.0), np.float32(1.0)):
         is_drawn = is_near & (offset * sign > -offset_play)
         if not lane_bits(is_drawn):
             continue
-        is_drawn = is_drawn & _set_edge(work, 0, block, b, scale(edges[0], sign), reach)
-        is_drawn = is_drawn & _set_edge(work, 1, block, c, scale(edges[1], sign), reach)
-        is_drawn = is_drawn & _set_edge(work, 2, block, a, scale(edges[2], sign), reach)
+        is_drawn = is_drawn & _set_edge(work, 0, block, b, scale(edges[0], sign), squared_reach)
+        is_drawn = is_drawn & _set_edge(work, 1, block, c, scale(edges[1], sign), squared_reach)
+        is_drawn = is_drawn & _set_edge(work, 2, block, a, scale(edges[2], sign), squared_reach)
         save_vectors(work.normal, scale(normal, sign))
         save(work.offset, offset * sign)
         pending = lane_bits(is_drawn)
@@ -98,10 +98,10 @@ def _bound(slopes: Array, corners: Vectors, per_depth: Vectors, margin: Floats, 
 
 
 @shader
-def _set_edge(work: Any, number: int, block: Block, start: Vectors, edge: Vectors, reach: Floats) -> Mask:
+def _set_edge(work: Any, number: int, block: Block, start: Vectors, edge: Vectors, squared_reach: Floats) -> Mask:
     """Store an edge, and tell whether any of the block lies on its inner side."""
-    (x, y, z), length = cross(start, edge), taxicab(edge)
-    z, play = z + _OVERLAP * reach * length, block.drift * length
+    (x, y, z), play = cross(start, edge), block.drift * taxicab(edge)
+    z = z + _OVERLAP * math.sqrt(squared_reach * dot(edge, edge))  # Taxicab lengths would widen outlines threefold.
     save_vectors(work.sides[number], (x, y, z))
     save_vectors(work.edges[number], edge)
     save(work.play[number], play)
