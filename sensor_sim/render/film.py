@@ -3,11 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sensor_sim.compute.lane_memory import RUN, gather, scatter
-from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane_bits, splat, to_floats, to_ints, where
+from sensor_sim.compute.lanes import Floats, Ints, Mask, Vectors, lane, lane_bits, splat, to_floats, to_ints, where
 from sensor_sim.compute.spatial import Array, add, dot, scale, subtract
 from sensor_sim.geometry.affine import turn_to_local, turn_to_parent
-from sensor_sim.geometry.rays.scene import BLOCK_BITS, GEOM, MISS, Scene
+from sensor_sim.geometry.rays.scene import BLOCK_BITS, GEOM, MISS, Scene, geom_of
 from sensor_sim.render.lens import SPREAD
 from sensor_sim.render.rays import Hits, Rays, frames_at
 from sensor_sim.render.shader import shader, unit
@@ -126,8 +128,10 @@ def store_depths(depth: Array, pixels: Pixels, hits: Hits, cosine: Floats, is_to
 
 @shader
 def store_labels(film: Film, pixels: Pixels, scene: Scene, hits: Hits) -> None:
-    labels = splat(0)
-    if lane_bits(hits.primitive != MISS):
+    labels, first = splat(0), lane(hits.primitive, 0)
+    if first != MISS and not lane_bits(hits.primitive != first):  # Most packets lie on one primitive.
+        labels = splat(film.labels[np.uint32(geom_of(scene, first))])
+    elif lane_bits(hits.primitive != MISS):
         beyond = hits.primitive - len(scene.primitives)  # as in `geom_of`
         geoms = gather(scene.primitives, (to_ints(where(beyond < 0, max(hits.primitive, 0), 0)), GEOM))
         if lane_bits(beyond >= 0):

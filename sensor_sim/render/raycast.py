@@ -98,6 +98,7 @@ class RaycastRenderer(Tracer):
 def _draw(job: Job, recipe: _RayRecipe, pixels: Pixels, found: Any) -> None:
     film, samples, total = job.film, recipe.samples, splat(BLACK)
     is_chosen = chosen_pixels(film.chosen, pixels)
+    pixels = Pixels(pixels.column, pixels.row, pixels.number, is_chosen)  # The others keep what they have.
     if lane_bits(is_chosen):
         for sample in range(len(samples)):
             rays, cosine, spread = sample_rays(job.camera, pixels, is_chosen, samples[sample])

@@ -51,6 +51,8 @@ class Shot(NamedTuple):
     exposure_ns: int
     seeds: Array
     """(envs,)."""
+    chosen: Array | None = None
+    """(envs, height, width) int32: if given, `raycast` leaves the pixels with 0 as they are. Not with colour."""
 
     @property
     def exposure_share(self) -> float:

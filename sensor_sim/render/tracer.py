@@ -107,6 +107,7 @@ class Tracer(Renderer):
             for (name, target), dtype in zip(out._asdict().items(), _DTYPES, strict=True)
         ]
         chosen = empty((envs, pixels), np.int32) if each.only_edges else np.empty((envs, 0), np.int32)
+        chosen = chosen if shot.chosen is None else shot.chosen.reshape(envs, pixels)
         return Film._make([*images, chosen, settings.labels, settings.is_bgr, settings.normals_in_world])
 
 

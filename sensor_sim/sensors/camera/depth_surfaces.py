@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensor_sim.compute.gpu import Gpu
+from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import Array
 from sensor_sim.plugin import Blueprint, State, SurfaceKind
 from sensor_sim.plugin.kernels import RayContext
@@ -34,6 +35,11 @@ class SurfaceFinder:
         past_glass = empty(gpu, shape, np.float32) if len(glass) else None
         self.seen = SeenSurfaces(empty(gpu, shape, np.int32), _scattered_shares(world.blueprint), past_glass)
         """Of the last capture."""
+        shares_rays = not (gpu or options.depth.is_separate or "segmentation" in options.channels)
+        self.camera_ids = ids if shares_rays else None
+        """If the camera's own rays can tell `seen.geoms`, the labels that they need. Only glass is then drawn twice."""
+        self._is_glass = np.append(False, kinds == SurfaceKind.GLASS)
+        self._chosen = np.empty(shape if shares_rays and len(glass) else 0, np.int32)
 
     @staticmethod
     def is_needed(options: CameraOptions, blueprint: Blueprint) -> bool:
@@ -41,9 +47,29 @@ class SurfaceFinder:
         return options.has_depth and bool(options.depth.signal_range or is_special.any())
 
     def render(self, state: State, sensor: int, out: dict[str, Any]) -> None:
-        """If the same rays give the true depth image, that is filled too and taken out of `out`."""
+        """Before the camera fills `out`. The true depth is taken out of that, if the same rays give it."""
+        if self.camera_ids is not None:
+            out["segmentation"] = self.seen.geoms
+            return
         gives_truth = self.seen.depth is None and self._imager.options.depth.is_separate
         self._imager.render_depth(state, sensor, out.pop("depth") if gives_truth else self.seen.depth, self.seen.geoms)
+
+    def look_past_glass(self, state: State, sensor: int, out: dict[str, Any]) -> None:
+        """After the camera has filled `out`."""
+        if len(self._chosen):
+            self.seen.depth[:] = out["depth"]
+            if _choose_glass(self._is_glass, self.seen.geoms.ravel(), self.seen.depth.ravel(), self._chosen.ravel()):
+                self._imager.render_depth(state, sensor, self.seen.depth, self.seen.geoms, self._chosen)
+
+
+@kernel(_nrt=False)
+def _choose_glass(is_glass: Array, geoms: Array, depth: Array, chosen: Array) -> int:
+    """Mark and count the pixels that may show glass, which has no label where it is too near."""
+    count = 0
+    for pixel in range(len(geoms)):
+        chosen[pixel] = is_glass[np.uint32(geoms[pixel])] | (depth[pixel] < 0.0)
+        count += chosen[pixel]
+    return count
 
 
 def _scattered_shares(blueprint: Blueprint) -> Array:

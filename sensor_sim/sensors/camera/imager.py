@@ -116,11 +116,11 @@ class Imager:
                 images = targets.color[env], targets.depth[env]
                 draw_markers(state.markers[env], self.lens, frame, options.near, *images, options.color.encoding)
 
-    def render_depth(self, state: State, sensor: int, depth: Any, ids: Any = None) -> None:
+    def render_depth(self, state: State, sensor: int, depth: Any, ids: Any = None, chosen: Array | None = None) -> None:
         """The depth camera's view alone: its depths, and the labels of what it shows. Either may be None."""
         readout_ns = state.span_ns if self.options.readout_time and not self.options.depth.is_separate else 0
         targets = Targets(depth=depth, segmentation=ids)
-        self._expose(state, sensor, self.depth_lens, self.depth_frame_in_link, targets, readout_ns)
+        self._expose(state, sensor, self.depth_lens, self.depth_frame_in_link, targets, readout_ns, chosen)
 
     def _label(self, state: State, images: Targets, readout_ns: int, out: dict[str, Any]) -> None:
         """Work out the channels that follow from the geoms in `images.segmentation`, and then put its own ids there."""
@@ -139,14 +139,23 @@ class Imager:
         if "segmentation" in out:
             state.parallel(lambda env: replace_ids(self._ids_of_geoms, geoms[env].reshape(-1)), len(geoms))
 
-    def _expose(self, state: State, sensor: int, lens: Lens, frame: Array, out: Targets, readout_ns: int) -> None:
+    def _expose(
+        self,
+        state: State,
+        sensor: int,
+        lens: Lens,
+        frame: Array,
+        out: Targets,
+        readout_ns: int,
+        chosen: Array | None = None,
+    ) -> None:
         # A readout's rows are posed between the exposure's knots, so two renderings of its depth must both have those.
         exposure_ns = round(self.options.exposure_time * 1e9) if out.color is not None or readout_ns else 0
         seeds = state.random.seeds("paths")[:, sensor].copy()
 
         def draw(bodies: Array, targets: Targets) -> None:
             frames = composed(frames_of(bodies[:, :, self._body]), frame)
-            shot = Shot(lens, frames, bodies, readout_ns, exposure_ns, seeds)
+            shot = Shot(lens, frames, bodies, readout_ns, exposure_ns, seeds, chosen)
             self._tools().renderer.render(shot, targets, state.parallel)
 
         sides, first_rows = self._knots(state, lens, exposure_ns, readout_ns)

@@ -118,9 +118,11 @@ class Camera(SensorModel[CameraOptions], name="camera"):
 
     def _make_unit(self, name: str, options: CameraOptions, ids: Array) -> _Unit:
         context, denoiser = self.context(RayContext), Denoiser() if options.denoise else None
-        imager, surfaces, fog_depth = Imager(name, options, context, ids, self.period, self.gpu), None, None
+        surfaces = fog_depth = None
         if SurfaceFinder.is_needed(options, self.world.blueprint):
             surfaces = SurfaceFinder(name, options, context, self.period, self.gpu)
+            ids = ids if surfaces.camera_ids is None else surfaces.camera_ids
+        imager = Imager(name, options, context, ids, self.period, self.gpu)
         is_in_fog = bool(self._extinction) and "color" in self.internal_shape(options) and not options.debug_view
         if is_in_fog and (options.depth.is_separate or not options.has_depth):
             fog_depth = empty(self.gpu, (self.n_envs, *imager.lens.shape), np.float32)
@@ -150,6 +152,8 @@ class Camera(SensorModel[CameraOptions], name="camera"):
             if surfaces:
                 surfaces.render(state, sensor, images)
             imager.render(state, sensor, images if fog_depth is None else images | {"color_depth": fog_depth})
+            if surfaces:
+                surfaces.look_past_glass(state, sensor, images)
             if denoiser:
                 denoiser.clean(images["color"], color.encoding == "bgr8")
             if is_in_fog:
