@@ -21,9 +21,9 @@ from sensor_sim.config.files import Files, blame_files, load_config
 from sensor_sim.config.robot_sensors import with_world_defaults
 from sensor_sim.config.schema import Config, config_from_parameters, fault_options, sensor_options
 from sensor_sim.config.unfit_drives import without_unfit_drives
-from sensor_sim.loading.mujoco_callbacks import refuse_python_callbacks
 from sensor_sim.loading.objects.plan import plan_objects
 from sensor_sim.model.names import Envs, env_indices
+from sensor_sim.physics.callbacks import refuse_python_callback
 from sensor_sim.pipeline.delivery import Sample
 from sensor_sim.pipeline.manager import Manager
 from sensor_sim.pipeline.reading import Packed, pack
@@ -173,7 +173,6 @@ class Simulation:
                     arrived = timetable.deliver(world.time_ns)
                 except Exception as error:
                     guard.failure = str(error) or repr(error)
-                    refuse_python_callbacks()
                     if count > 1:  # What came before the step that failed is still good.
                         with contextlib.suppress(Exception):
                             self._hand_on(timetable.deliver(world.time_ns - world.step_ns), truth)
@@ -305,6 +304,7 @@ class Simulation:
     @contextlib.contextmanager
     def _changing_entities(self, what: str) -> Iterator[None]:
         self.check_running()
+        refuse_python_callback()
         with self._guard, errors_about(f"cannot {what}"):
             self._tell_listeners(methodcaller("before_change"))
             yield

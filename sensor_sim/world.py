@@ -14,7 +14,6 @@ from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.control.actuation import Actuation
 from sensor_sim.control.motion_files import MotionFiles
 from sensor_sim.loading.assembly import LoadedModel, load_model
-from sensor_sim.loading.mujoco_callbacks import refuse_python_callbacks
 from sensor_sim.loading.mujoco_log import keep_no_log_file
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
@@ -27,6 +26,7 @@ from sensor_sim.model.instances import Instances, find_instances
 from sensor_sim.model.names import Names, per_env
 from sensor_sim.model.options import WorldOptions
 from sensor_sim.model.surface_options import SurfaceOptions
+from sensor_sim.physics.callbacks import refuse_python_callback
 from sensor_sim.physics.engine import Physics
 from sensor_sim.physics.forces import DriveEfforts, Forces, StepForces
 from sensor_sim.physics.merging import stepped_model
@@ -61,7 +61,7 @@ class World:
         materials: Mapping[str, SurfaceOptions] | None = None,
     ) -> None:
         self.options, self.n_envs, self.start_ns, self._substeps = options, n_envs, start_ns, options.substeps
-        refuse_python_callbacks()
+        refuse_python_callback()
         keep_no_log_file(self)
         self._threads, self._motion_files, self._materials = threads, MotionFiles(), materials or {}
         self.warned: set[str] = set()

@@ -34,7 +34,10 @@ for _name, _result, *_arguments in (
     ("mjb_setConst", _INT, _POINTER, _POINTER, _INT),
     ("mjb_reset", _INT, _POINTER, _POINTER, _INT, _POINTER, _INT),
     ("mjb_forward", _INT, _POINTER, _POINTER, _INT, _INT),
+    ("mjb_apply", _INT, _POINTER, _POINTER, _INT, _POINTER, _POINTER, _INT),
     ("mjb_getData", None, _POINTER, _INT, _POINTER),
+    ("mjb_getModel", None, _POINTER, _INT, _POINTER),
+    ("mj_copyData", _POINTER, _POINTER, _POINTER, _POINTER),
 ):
     getattr(library, _name).restype, getattr(library, _name).argtypes = _result, _arguments
 

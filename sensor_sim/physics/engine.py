@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import weakref
 from collections.abc import Iterator, Sequence
@@ -13,10 +14,11 @@ import numpy as np
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.kernel import kernel
-from sensor_sim.compute.pinned import Flags1, Floats2, Ints1, Pinned, unpinner
+from sensor_sim.compute.pinned import Flags1, Floats2, Integers1, Ints1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array
 from sensor_sim.model.drive import ROLLER_GROUP
-from sensor_sim.physics.c_api import BatchConfig, address_of, batch_forward, batch_step, library, view
+from sensor_sim.physics.c_api import BatchConfig, address_at, address_of, batch_forward, batch_step, library, view
+from sensor_sim.physics.callbacks import POINTER_ADDRESSES, PythonSteps, callback_pointers, python_callback
 from sensor_sim.physics.merging import SteppedModel
 from sensor_sim.physics.routine import Operation
 
@@ -58,6 +60,10 @@ class _Integration(NamedTuple):
     """How far to work out the new state. The next step carries on from there, so this costs nothing."""
     qpos: Floats2
     rollers: Ints1
+    callback_addresses: Integers1
+    c_callbacks: Integers1
+    """The kernel leaves its work to Python unless MuJoCo's callbacks are these, which the batch can call."""
+    is_left_to_python: Flags1
 
 
 class _BatchOwner:
@@ -89,10 +95,13 @@ class Physics:
         ends = np.cumsum([mujoco.mj_stateSize(stepped.model, part.value) for part in _STATE_PARTS.values()])
         self._state = view(self._owner, library.mjb_state(batch), (n_envs, ends[-1]), np.float64)
         self._parts = dict(zip(_STATE_PARTS, np.split(self._state, ends[:-1], axis=1), strict=True))
+        self._outputs: dict[str, Array] = {}
         self._status = view(self._owner, library.mjb_status(batch), (n_envs,), np.int32)
         self._rollers = model.jnt_qposadr[model.jnt_group == ROLLER_GROUP]
         counted = np.arange(n_envs, dtype=np.int32), np.array([n_envs], np.int32)
         self.call = BatchCall(batch, *counted, np.zeros(n_envs, np.bool_))
+        self._c_callbacks, self._is_left_to_python = np.zeros_like(POINTER_ADDRESSES), np.zeros(1, np.bool_)
+        self._python_steps: PythonSteps | None = None
 
     def bind(self, field: str) -> Array:
         """A live view of a field of `MjData`. Only the parts of the state may be written to."""
@@ -100,15 +109,18 @@ class Physics:
         if field in self._parts:
             return self._parts[field].reshape(self.n_envs, *like.shape)
         address = library.mjb_output(self._batch, field.encode(), None, None)
-        return view(self._owner, address, (self.n_envs, *like.shape), like.dtype)
+        self._outputs[field] = view(self._owner, address, (self.n_envs, *like.shape), like.dtype)
+        return self._outputs[field]
 
     def expand(self, field: str) -> Array:
         """A field of the copy of the model, to be written at once. It may differ between environments."""
+        self._python_steps = None
         like, address = getattr(self.stepped.model, field), library.mjb_expand(self._batch, field.encode(), None, None)
         return view(self._owner, address, (self.n_envs, *like.shape), like.dtype)
 
     def work_out_constants(self, envs: EnvIndices) -> None:
         """Bring up to date what MuJoCo derives from the expanded fields."""
+        self._python_steps = None
         if library.mjb_setConst(self._batch, *_ids(envs)):
             self.note_failures()
 
@@ -145,8 +157,38 @@ class Physics:
     def forward(self, envs: EnvIndices | None) -> None:
         """Work out the present poses and velocities."""
         ids = _ids(np.arange(self.n_envs) if envs is None else envs)
-        if ids[1] and library.mjb_forward(self._batch, *ids, _POSES_AND_VELOCITIES):
+        if not ids[1]:
+            return
+        if python_callback():
+            self._advance_in_python(0, _POSES_AND_VELOCITIES)
+        elif library.mjb_forward(self._batch, *ids, _POSES_AND_VELOCITIES):
             self.note_failures()
+
+    def _attend_to_integration(self, substeps: int, stage: int) -> bool:
+        """Returns whether the kernel must run again."""
+        if not self._is_left_to_python[0]:
+            self.note_failures()
+        elif python_callback():
+            self._advance_in_python(substeps, stage)
+            if substeps:
+                self._parts["qpos"][:, self._rollers] = 0.0
+        else:
+            self._c_callbacks[:], self._python_steps = callback_pointers(), None
+            return True
+        return False
+
+    def _advance_in_python(self, substeps: int, stage: int) -> None:
+        steps = self._python_steps or PythonSteps(self._batch, self.stepped.model, self._state)
+        self._python_steps = None  # An exception leaves its data in the middle of a step.
+        try:
+            steps.advance(substeps, works_out_poses=stage != _NOTHING)
+        except mujoco.FatalError as error:
+            self.failures.setdefault(0, str(error))
+            self.call.has_failed[0] = True
+        else:
+            self._python_steps = steps
+            for field, output in self._outputs.items():
+                output[0] = getattr(steps.data, field)
 
     def note_failures(self) -> None:
         """After a call of the batch in which MuJoCo has raised an error."""
@@ -171,8 +213,9 @@ class Physics:
         """Those of one step. The given ones come around its last substep: after it, `MjData` still has its forces."""
 
         def integration(count: int, stage: int = _NOTHING) -> Operation:
-            data = Pinned(_Integration(self.call, count, stage, self.bind("qpos"), self._rollers))
-            return Operation(_integrate, data, self.note_failures)
+            callbacks = POINTER_ADDRESSES, self._c_callbacks, self._is_left_to_python
+            data = Pinned(_Integration(self.call, count, stage, self.bind("qpos"), self._rollers, *callbacks))
+            return Operation(_integrate, data, functools.partial(self._attend_to_integration, count, stage))
 
         if not (before or after or len(self._rollers)):  # One call wakes the threads once.
             return [integration(substeps, _POSES_AND_VELOCITIES)]
@@ -201,7 +244,12 @@ _integration_at = unpinner(_Integration)
 
 @kernel(_nrt=False)
 def _integrate(address: int, _time_ns: int, _row: int) -> bool:
-    (batch, envs, env_count, _), substeps, stage, qpos, rollers = _integration_at(address)
+    call, substeps, stage, qpos, rollers, callback_addresses, c_callbacks, is_left_to_python = _integration_at(address)
+    batch, envs, env_count, _ = call
+    for index in range(len(c_callbacks)):
+        is_left_to_python[0] = address_at(callback_addresses[index]) != c_callbacks[index]
+        if is_left_to_python[0]:
+            return True
     if not substeps:
         return batch_forward(batch, envs.ctypes.data, env_count[0], stage) > 0
     failures = batch_step(batch, envs.ctypes.data, env_count[0], substeps, stage)

@@ -28,6 +28,8 @@ _SUBSCRIBER_POLL = 0.02  # s
 # A step waits this many seconds for the awaited subscribers. No other call is served meanwhile.
 _DISCOVERY_PATIENCE = 3.0
 _IDLE_WAIT = 0.1  # A standing clock and its frames are repeated this often [s], for nodes that start meanwhile.
+# For this long after a request the node takes single steps. A stretch would add a period to a controller's dead time.
+_ATTENTION_NS = 1_000_000_000
 
 
 class Runner:
@@ -54,7 +56,7 @@ class Runner:
         self._topics, self._publishers = stream.topics, self.publishers_type(node, stream.topics)
         self.simulation.world_hooks.append(stream.follow_world)
         self._diagnostics = Diagnostics(node, self.simulation)
-        self._next_poll = 0.0
+        self._next_poll, self._attentive_until_ns = 0.0, 0
         self.watchers: list[Callable[[], None]] = []
         """Each is called after every stretch of steps and every request, once their messages are out."""
         self.deadlines: list[Callable[[], int]] = []
@@ -70,7 +72,7 @@ class Runner:
                 if self._lacks_subscribers() or self.is_paused:
                     self._idle()
                 else:
-                    self._advance(sys.maxsize)
+                    self._advance(1 if self.simulation.time_ns < self._attentive_until_ns else sys.maxsize)
                 self.requests.serve(self._perform)
                 self._refusals.log_repeats()
         finally:
@@ -133,6 +135,7 @@ class Runner:
             self._refusals.add(str(error))
             self._deliver(self.stream.changes())  # Of several spawns in one call, some may have been made.
             raise
+        self._attentive_until_ns = self.simulation.time_ns + _ATTENTION_NS
         self._deliver(self.stream.changes())
 
     def _idle(self) -> None:

@@ -186,6 +186,33 @@ def test_n_steps_equal_n_single_steps(seed, stack_sizes, tmp_path):
     assert set(stack_sizes["present"]) == set(stack_sizes["derived"]) == {1}
 
 
+def test_n_steps_equal_n_single_steps_with_draws_sweeps_and_spawns(stack_sizes, tmp_path):
+    random = np.random.default_rng(50)
+    parameters = random_parameters(random, tmp_path)
+    parameters["sensors"]["scan"] = {"type": "lidar", "link": "base_link", "rate": 11, "columns": 8, "rings": 2}
+    parameters["randomize"] = {
+        "objects.crate.mass": {"low": 1, "high": 5},
+        "sensors.imu.gyroscope.noise": {"low": 0.01, "high": 0.1},
+    }
+    rover = {"file": CONFIG / "models/rover.urdf.xacro", "gazebo_sensors": False, "xyz": [-2, 0, 0.2]}
+    changes = [
+        lambda sim: sim.spawn("ball", {"shape": "sphere", "radius": 0.1, "xyz": [0, 0, 0.5]}),
+        lambda sim: sim.spawn_robot("other", rover, {"late": {"type": "imu", "link": "other/base_link", "rate": 70}}),
+        lambda sim: sim.reset(envs=[1]),
+        lambda sim: sim.delete("ball"),
+        lambda sim: sim.reset(),
+        lambda sim: None,
+    ]
+    with Simulation.from_parameters(parameters, 2) as whole, Simulation.from_parameters(parameters, 2) as one:
+        for change in changes:
+            count = int(random.integers(30, 90))
+            singly = [sample for _ in range(count) for sample in one.step(truth=True)]
+            assert described(whole.step(count, truth=True)) == described(singly)
+            assert_same_state(whole, one)
+            change(whole), change(one)
+    assert max(stack_sizes["everything"]) > 1
+
+
 def plain(messages):
     return [(time_ns, topic.name, data) for time_ns, topic, data in messages]
 
@@ -309,19 +336,6 @@ def test_a_warning_of_mujoco_within_a_stretch_reaches_the_handler_that_the_progr
     finally:
         mujoco.set_mju_user_warning(usual)
     assert any("unstable" in text for text in heard)
-
-
-def test_a_python_callback_of_mujoco_is_refused_by_name(simulate):
-    running = simulate(ARM)
-    mujoco.set_mjcb_passive(lambda model, data: None)
-    try:
-        for call in (lambda: running.step(5), lambda: simulate(ARM)):
-            with pytest.raises(SimulationError, match="set_mjcb_passive was given a Python function"):
-                call()
-    finally:
-        mujoco.set_mjcb_passive(None)
-    running.reset(rewind=True)
-    running.step(5)
 
 
 def test_a_debug_view_is_shown_the_markers_of_its_own_instant_from_within_a_stack(simulate, own_registry):

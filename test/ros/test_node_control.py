@@ -107,6 +107,20 @@ def test_a_step_waits_for_the_awaited_subscribers(peer, tmp_path):
     assert call.result().success and [stamp_ns(each) for each in imu] == [2 * MS * index for index in range(6)]
 
 
+def test_an_answer_need_not_wait_for_the_next_message(peer, tmp_path):
+    from sensor_msgs.msg import JointState
+
+    arm = '<mujoco><worldbody><body><joint name="hinge"/><geom size=".1"/></body></worldbody></mujoco>'
+    peer.start("sensor_sim.cli", "run", write_parameters(tmp_path, arm, real_time_factor=0.2))
+    applied, commands = peer.collect("/applied/joint_commands", JOINTS), peer.publisher("/joint_commands", JointState)
+    peer.node.create_subscription(
+        JointState, "/joint_states", lambda _: commands.publish(JointState(name=["hinge"], effort=[0.1])), 1
+    )
+    peer.wait_until(lambda: len(applied) > 30)
+    # All messages come at multiples of 10 ms.
+    assert any(stamp_ns(each) % (10 * MS) for each in applied)
+
+
 def test_services_and_parameters(peer, tmp_path):
     from geometry_msgs.msg import Point, Pose
     from rcl_interfaces.srv import DescribeParameters, ListParameters, SetParameters
