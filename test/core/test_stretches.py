@@ -190,6 +190,8 @@ def test_n_steps_equal_n_single_steps_with_draws_sweeps_and_spawns(stack_sizes, 
     random = np.random.default_rng(50)
     parameters = random_parameters(random, tmp_path)
     parameters["sensors"]["scan"] = {"type": "lidar", "link": "base_link", "rate": 11, "columns": 8, "rings": 2}
+    parameters["sensors"]["imu"]["rate"] = 29  # Its environments differ, so each of its captures ends a stretch.
+    parameters["sensors"]["everything"]["rate"] = 400
     parameters["randomize"] = {
         "objects.crate.mass": {"low": 1, "high": 5},
         "sensors.imu.gyroscope.noise": {"low": 0.01, "high": 0.1},
