@@ -9,6 +9,11 @@ BUILD_INPUTS := pyproject.toml setup.py CMakeLists.txt package.xml requirements.
 
 .PHONY: demo test test-kilted quick lint bench setup
 
+# A sourced ROS would hide Kilted's wheels, and its own libraries would be tested in their place.
+ifneq ($(and $(ROS_DISTRO),$(filter test-kilted,$(MAKECMDGOALS))),)
+$(error ROS $(ROS_DISTRO) is sourced: run make test-kilted in a shell with no ROS, or make test for this one)
+endif
+
 demo: $(DEMO_READY)
 	$(BIN)/sensor_sim demo --view
 
@@ -54,7 +59,7 @@ $(DEMO_READY): $(BUILD_INPUTS)
 	touch $@
 
 $(READY): $(DEMO_READY)
-	PYTHON=$(PYTHON) scripts/set_up_environment rest
+	scripts/set_up_environment rest
 	touch $@
 
 .venv-kilted/ready: $(READY)
