@@ -7,7 +7,6 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from sensor_sim.base.descriptions import key_description
 from sensor_sim.base.options import Options
 from sensor_sim.config import Config
 from sensor_sim.pipeline.admission import LIVE_KEYS
@@ -87,7 +86,7 @@ def _rows(
     for key, field in options.model_fields.items():
         if key in leaving_out:
             continue
-        name, meaning = prefix + key, _sentence(key_description(options, key))
+        name, meaning = prefix + key, _sentence(field.description)
         if section := _section(field.annotation):
             name += ".NAME" if get_origin(field.annotation) is dict else ""
             has_errors = issubclass(section, ErrorOptions)

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from sensor_sim.base.descriptions import describe_keys
 from sensor_sim.base.errors import ConfigError, did_you_mean, unknown_name
 from sensor_sim.base.share import SHARE_DIRECTORY
 
@@ -30,6 +31,11 @@ class Options(pydantic.BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **keywords: Any) -> None:
+        super().__pydantic_init_subclass__(**keywords)
+        describe_keys(cls)
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sensor_sim.base.descriptions import key_description
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options
 from sensor_sim.base.yaml_text import is_kept_as_text
@@ -49,10 +48,9 @@ def ros_parameters(options: Options, in_use: Mapping[str, Options | None]) -> li
         if isinstance(value, Options):
             if isinstance(value, _OVERLAYS):
                 plain = _with_values_in_use(value, plain, in_use.get(name) or value)
-            for key in type(value).model_fields:
+            for key, field in type(value).model_fields.items():
                 if key in plain:
-                    text = " ".join((key_description(type(value), key) or description).split())
-                    inner = f"{name}.{key}".lstrip(".")
+                    text, inner = " ".join((field.description or description).split()), f"{name}.{key}".lstrip(".")
                     is_set = key in value.model_fields_set or plain[key] not in (None, [])
                     yield from leaves(getattr(value, key), plain[key], inner, text, is_set)
         elif isinstance(value, Mapping):

@@ -15,7 +15,6 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from sensor_sim.base.descriptions import key_description
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import Options, Seconds, validate
 from sensor_sim.base.process import as_program, stop_signal
@@ -180,7 +179,7 @@ class DelayRelay(Node):
         for fault, keys in settings.pop("faults").items():
             settings |= {f"faults.{fault}.{key}": value for key, value in keys.items()}
         for name, value in settings.items():
-            description = key_description(RelayOptions, name.partition(".")[0])
+            description = RelayOptions.model_fields[name.partition(".")[0]].description
             descriptor = ParameterDescriptor(description=description, read_only=True)
             self.declare_parameter(name, value, descriptor, ignore_override=True)
         self._input = self.resolve_topic_name("input")
