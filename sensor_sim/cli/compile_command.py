@@ -2,11 +2,12 @@
 
 import atexit
 import json
+import logging
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -47,14 +48,27 @@ def compile_command(
 
 def compile_beside_this_program() -> None:
     """If it turns out that this program has to compile, let the other cores take on its sensors' types."""
+    failures: list[str] = []
+    on_cache_failure(failures.append)
 
     def start() -> None:
         from sensor_sim.plugin import registry
 
-        _start(_built_in(registry.looked_up()), is_quiet=True)
+        if not failures:  # Their work reaches this program only through the cache.
+            _start(_built_in(registry.looked_up()), is_quiet=True)
 
     if len(os.sched_getaffinity(0)) > 1:
         compile_progress.when_slow(start)
+
+
+def on_cache_failure(callback: Callable[[str], object]) -> None:
+    """Have it called with the warning, if this process cannot keep what it has compiled."""
+
+    def note(record: logging.LogRecord) -> bool:
+        callback(record.getMessage())
+        return True
+
+    logging.getLogger("sensor_sim.compute.kernel_cache").addFilter(note)
 
 
 def _built_in(names: Iterable[str]) -> list[str]:
@@ -66,16 +80,21 @@ def _built_in(names: Iterable[str]) -> list[str]:
 
 
 def _start(jobs: Sequence[Job], is_quiet: bool) -> list[subprocess.Popen[bytes]]:
-    """The processes share one pipe, from which each reads the number of its next job as a byte."""
+    """The processes share one pipe, from which each reads the number of its next job as a byte.
+
+    Each also ends when its standard input does, and so cannot outlive this program even if that is killed.
+    """
     queue, filler = os.pipe()
     os.write(filler, bytes(range(len(jobs))))
     os.close(filler)
-    command = [sys.executable, "-P", "-m", "sensor_sim.cli.compile_worker", json.dumps(jobs)]
+    command = [sys.executable, "-P", "-m", "sensor_sim.cli.compile_worker", json.dumps(jobs), str(queue)]
     # They must compile this very copy of the package, however the program found it.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     output = subprocess.DEVNULL if is_quiet else None
     processes = [
-        subprocess.Popen(command, stdin=queue, stdout=output, stderr=output, env=environment)
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=environment, pass_fds=[queue]
+        )
         for _ in range(min(len(jobs), len(os.sched_getaffinity(0)), _MOST_PROCESSES))
     ]
     os.close(queue)

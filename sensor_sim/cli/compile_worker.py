@@ -5,13 +5,14 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections import deque
 from pathlib import Path
 from typing import Any
 
 from sensor_sim.base.errors import ConfigError, SimulationError
 from sensor_sim.base.share import SHARE_DIRECTORY
-from sensor_sim.cli.compile_command import BAD_INPUT, Job
+from sensor_sim.cli.compile_command import BAD_INPUT, Job, on_cache_failure
 from sensor_sim.compute import compile_progress
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
@@ -32,12 +33,24 @@ def run_briefly(job: Job) -> None:
         deque(Stream(simulation).opening(), maxlen=0)
 
 
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _give_up(reason: str) -> None:
+    print(f"error: {reason}", file=sys.stderr, flush=True)
+    os._exit(1)  # Numba would take an exception for a fault of the kernel that it is compiling.
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    logging.disable(logging.WARNING)  # The user's own run gives the warnings about it.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logging.getLogger().addHandler(logging.NullHandler())  # The user's own run gives the warnings about it.
     compile_progress.keep_quiet()
-    jobs = json.loads(sys.argv[1])
-    while number := os.read(sys.stdin.fileno(), 1):
+    on_cache_failure(_give_up)
+    jobs, queue = json.loads(sys.argv[1]), int(sys.argv[2])
+    while number := os.read(queue, 1):
         job = jobs[number[0]]
         try:
             run_briefly(job)

@@ -1,6 +1,7 @@
 """`sensor_sim compile`, and the processes that compile beside a first run."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -62,3 +63,27 @@ def test_compile_names_the_fault_in_a_parameter_file(folder):
     (folder / "wrong.yaml").write_text(RIG.replace("rate: 100", "link: nowhere"))
     result = run(folder, "-m", "sensor_sim", "compile", "wrong.yaml")
     assert result.returncode == 2 and "nowhere" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_compile_fails_if_it_cannot_keep_the_kernels(tmp_path):
+    (tmp_path / "rig.yaml").write_text(RIG)
+    program = "from resource import *; setrlimit(RLIMIT_FSIZE, (1, 1)); from sensor_sim.cli import main; main()"
+    result = run(tmp_path, "-B", "-c", program, "compile", "rig.yaml")
+    assert result.returncode == 1 and "cannot be kept (File too large)" in result.stderr
+    assert "ready" not in result.stdout
+
+
+def test_the_other_processes_end_with_a_program_that_is_killed(tmp_path):
+    os.mkfifo(tmp_path / "never.yaml")
+    program = """
+import os, signal
+from sensor_sim.cli.compile_command import _start
+_start([["never.yaml"]], is_quiet=False)
+open("never.yaml", "w")  # This waits until the other process has begun its job.
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+    # While this is open the job cannot end, and the output ends only once both processes have.
+    parent = subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, stdout=subprocess.PIPE)
+    with (tmp_path / "never.yaml").open("w"):
+        parent.communicate(timeout=60)
+    assert parent.returncode == -signal.SIGKILL
