@@ -314,6 +314,8 @@ def _execute(program: typer.Typer, takes_ros_arguments: bool) -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     # Each idle thread of OpenBLAS would spin for a tenth of a second, at the start and after each use.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # Pydantic would search every installed package for plug-ins of its own.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     compile_beside_this_program()
     with as_program():
         program(args=own, obj=ros_arguments)

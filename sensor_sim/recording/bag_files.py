@@ -46,7 +46,8 @@ class BagFiles:
         file_name: str = "",
         compression: str = "none",
     ) -> None:
-        self.mcap_path = path / (file_name or f"{path.name}_0.mcap")
+        # The metadata names the file, and YAML holds nothing but Unicode.
+        self.mcap_path = path / (file_name or f"{path.name}_0.mcap".encode(errors="replace").decode())
         try:
             path.mkdir(parents=True)
             self._file = self.mcap_path.open("xb")
@@ -142,7 +143,7 @@ class BagFiles:
         return metadata
 
 
-class _PlainDumper(yaml.SafeDumper):
+class _PlainDumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
