@@ -38,7 +38,7 @@ def _with_dots_rejoined(entries: Any) -> Any:
     """A parameter file reads a dot as a level, so Blender's name `Glass.001` arrives as `001` under `Glass`."""
     if not isinstance(entries, Mapping):
         return entries
-    joined = {}
+    joined: dict[str, Any] = {}
     for name, keys in entries.items():
         if isinstance(keys, Mapping) and (inner := [key for key in keys if isinstance(keys[key], Mapping)]):
             joined |= _with_dots_rejoined({f"{name}.{key}": keys[key] for key in inner})

@@ -7,7 +7,7 @@ from typing import Any
 def fitted_gel(figures: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Turned if the user's image or gel lies the other way up, and without the glows if the lights are the user's."""
     is_upright = figures["width"] < figures["height"]
-    sides = given.get("gel_size") or (given.get("width"), given.get("height"))
+    sides: Any = given.get("gel_size") or (given.get("width"), given.get("height"))
     try:
         across, down = map(float, sides)
     except (TypeError, ValueError):  # They are not both given, or the keys' own checks report them.

@@ -70,7 +70,7 @@ def _digest(
     materials, shapes = appearance.materials[geoms], geometry.shapes[geoms]
     textures, places = np.unique([*materials["layers"].ravel(), appearance.sky, -1], return_inverse=True)
     rows = primitives + geometry.shapes["to_row"][geometry.geoms_of(primitives)]
-    tables = [
+    tables: list[Any] = [
         np.array([recipe.spacing, recipe.bounces, *recipe.ambient]),
         *(lights[name] for name in lights.dtype.names or () if name not in ("first_cell", "square")),
         *(materials[name] for name in materials.dtype.names or () if name not in ("texture", "layers")),

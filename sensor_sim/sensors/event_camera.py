@@ -153,9 +153,15 @@ class EventCamera(SensorModel[EventCameraOptions], name="event_camera"):
         def fire(task: int) -> None:
             place = divmod(task, len(self.options))
             options, pixels = self.options[place[1]], self._pixels[branch.is_truth][place]
-            mismatch = options.threshold_sigma * has_errors, self._pixel_seeds[place]
-            noise = options.noise_rate * has_errors, options.noise_rate_sigma, noise_seeds[place]
-            circuit = _Circuit(options.contrast_threshold, *mismatch, options.refractory_period, *noise)
+            circuit = _Circuit(
+                threshold=options.contrast_threshold,
+                threshold_sigma=options.threshold_sigma * has_errors,
+                pixel_seed=self._pixel_seeds[place],
+                refractory_period=options.refractory_period,
+                noise_rate=options.noise_rate * has_errors,
+                noise_rate_sigma=options.noise_rate_sigma,
+                noise_seed=noise_seeds[place],
+            )
             events = Events(*(getattr(out, name)[place] for name in Events._fields))
             made = _packet(value.brightness[place], state.span_ns / 1e9, circuit, pixels, events)
             out.count[place] = min(made, len(events.times))

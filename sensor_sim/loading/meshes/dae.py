@@ -45,7 +45,7 @@ def read_collada(path: Path, read_file: Callable[[Path], Image.Image | None]) ->
                 continue
             faces = primitive if hasattr(primitive, "ntriangles") else primitive.triangleset()
             binding = bindings.get(primitive.material)
-            material = binding and binding.target
+            material: Any = binding and binding.target
             if material not in looks:
                 looks[material] = Look(name=material.name or material.id or "")
                 try:

@@ -19,7 +19,7 @@ def steepened(normals: Image.Image, strength: float) -> Image.Image:
     """A normal map whose slopes are `strength` times as steep."""
     if strength == 1:
         return normals
-    vectors = (np.asarray(normals.convert("RGB"), np.float32) - 128) * np.float32([strength, strength, 1])
+    vectors = (np.asarray(normals.convert("RGB"), np.float32) - 128) * np.array([strength, strength, 1], np.float32)
     vectors *= 127 / np.linalg.norm(vectors, axis=2, keepdims=True).clip(1e-6)
     return Image.fromarray(np.rint(np.nan_to_num(vectors) + 128).astype(np.uint8))
 

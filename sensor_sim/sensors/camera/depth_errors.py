@@ -175,9 +175,9 @@ def _lose_hidden(true: Array, focal_baseline: float, places: Array, kept: Array)
         places[column] = column - focal_baseline / true[column] if _is_valid(true[column]) else math.inf
     covered = np.float32(math.inf)
     for step in range(len(true)):
-        column = np.uint64(len(true) - 1 - step)
-        place = places[column]
-        kept[column] = kept[column] if (place >= -0.5) & (place < covered) else np.float32(0.0)
+        index = np.uint64(len(true) - 1 - step)
+        place = places[index]
+        kept[index] = kept[index] if (place >= -0.5) & (place < covered) else np.float32(0.0)
         covered = place if place < covered else covered
 
 

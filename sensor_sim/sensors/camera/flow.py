@@ -102,7 +102,7 @@ def _through_lens(recipe: _FlowRecipe, motion: Frame, start: int, row: int, dept
 def _through_pinhole(
     intrinsics: tuple[float, ...], motion: Frame, start: int, row: int, depths: Array, pairs: Array
 ) -> None:
-    """In single precision, which is twice as quick. Only the change of each ray is rounded, so small flows stay exact."""
+    """In single precision, which is quicker. Only the change of each ray is rounded, so small flows stay exact."""
     fx, fy, cx, cy = intrinsics
     ray = (start - cx) / fx, (row - cy) / fy, 1.0
     first_turn = _single(subtract(turn_to_parent(motion, ray), ray))

@@ -17,7 +17,7 @@ _TAPS = 7  # The nodes lie one standard deviation of the blur apart, so these re
 _BLUR_PER_WINDOW = 1 / (4 * math.sqrt(math.log(2)))  # With this, pixels half a window apart correlate 0.5.
 _BELOW_ONE = np.float32(1 - 2.0**-24)
 # Of the normal distribution function, within 1.5e-7 (Abramowitz and Stegun, 26.2.19). Unlike `erf` it vectorises.
-_TAIL_TERMS = tuple(np.float32([5.383e-6, 4.88906e-5, 3.80036e-5, 3.2776263e-3, 2.11410061e-2, 4.9867347e-2, 1.0]))
+_TAIL_TERMS = tuple(map(np.float32, [5.383e-6, 4.88906e-5, 3.80036e-5, 3.2776263e-3, 2.11410061e-2, 4.9867347e-2, 1]))
 
 
 class _Axis(NamedTuple):
@@ -107,7 +107,7 @@ def _blend(patches: Patches, env: int, row: int, out: Array) -> None:
 
 
 @kernel(**INLINE)
-def _share_below(value: float) -> float:
+def _share_below(value: float) -> np.float32:
     """The normal distribution function."""
     root = np.float32(0.0)
     for term in _TAIL_TERMS:
