@@ -10,6 +10,7 @@ from sensor_sim.compute.spatial import Array
 FIRST, COUNT, PARENT = 0, 1, 2  # the columns of `Bvh.links`
 _BINS = 12
 _SAMPLES = 128  # of the items of a large node, by which its plane is chosen
+_FARTHEST = 1e18  # m. Areas then stay finite, and so do the numbers of bins, which nothing checks.
 _BALANCED_BELOW = 32  # deeper nodes are halved, so that no tree is as deep as a 64-bit trail is long
 
 
@@ -27,7 +28,7 @@ class Bvh(NamedTuple):
 
 def build_bvh(lower: Array, upper: Array, leaf_size: int = 4) -> Bvh:
     """The tree over one or more boxes, given by their (items, 3) corners."""
-    boxes = np.hstack([lower, upper]).astype(np.float32)
+    boxes = np.nan_to_num(np.hstack([lower, upper])).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
     boxes = np.nextafter(boxes, np.repeat(np.array([-np.inf, np.inf], np.float32), 3))  # rounding must not shrink them
     bounds, links = np.empty((2 * len(boxes), 6), np.float32), np.zeros((2 * len(boxes), 3), np.int32)
     order = np.arange(len(boxes), dtype=np.int32)

@@ -8,6 +8,7 @@ import pytest
 
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import add, scale, store, vector_at
+from sensor_sim.geometry.bvh import COUNT, FIRST, build_bvh
 from sensor_sim.geometry.rays import embree
 from sensor_sim.geometry.rays.casting import cast, occlude
 from sensor_sim.geometry.rays.packet import LANES, new_packet, set_ray, skip_ray
@@ -157,6 +158,21 @@ def test_shadow_rays_pass_hidden_geoms_and_those_that_cast_no_shadow(engine):
     scene, origins = ray_scene.pose(poses(model, data)[None]), [(x, 0, 0) for x in range(5)]
     assert list(hits(scene, origins, (0, 0, 1), is_shadow=True)[1] >= 0) == [True, True, False, False, False]
     assert list(hits(scene, origins, (0, 0, 1))[1]) == [0, 1, 2, -1, -1]
+
+
+@pytest.mark.parametrize("absurd", [1e30, 1e300, -np.inf, np.nan])
+def test_a_tree_holds_each_box_once_though_some_are_beyond_single_precision(absurd):
+    lower = np.random.default_rng(3).uniform(-5, 5, (40, 3))
+    upper = lower + 1
+    lower[3, 0], upper[3, 0], upper[7, 1] = absurd, absurd, abs(absurd)
+    tree = build_bvh(lower, upper)
+    assert np.isfinite(tree.bounds).all()
+    held = []
+    for bounds, links in zip(tree.bounds, tree.links, strict=True):
+        held += (items := tree.order[links[FIRST] : links[FIRST] + links[COUNT]].tolist())
+        plain = np.setdiff1d(items, [3, 7]).astype(int)
+        assert (bounds[:3] <= lower[plain]).all() and (upper[plain] <= bounds[3:]).all()
+    assert sorted(held) == list(range(40))
 
 
 def test_an_empty_world_is_all_misses(engine):
