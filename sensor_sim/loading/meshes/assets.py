@@ -1,5 +1,6 @@
 """Meshes, materials and textures added to a MuJoCo model from memory."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -89,12 +90,12 @@ class Assets:
         return self._mesh(triangles)[0].name
 
     def convex_hull(self, points: Array) -> str:
-        # MuJoCo holds vertices in single precision, so they are given from one of their own.
+        """It is given as a file in memory, since MuJoCo keeps the hulls of files, and a spawn compiles all again."""
+        vertices = (points - points[0]).astype(np.float32)  # From one of their own, since this is single precision.
+        content = np.array([len(points), 0, 0, 0], np.int32).tobytes() + vertices.tobytes()
+        self._spec.assets[file := f"{hashlib.sha256(content).hexdigest()}.msh"] = content
         return self._spec.add_mesh(
-            name=self._new_name(),
-            uservert=(points - points[0]).ravel(),
-            refpos=-points[0],
-            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+            name=self._new_name(), file=file, refpos=-points[0], inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         ).name
 
     def _warn_of_unshown(self, part: MeshPart) -> None:
