@@ -137,15 +137,25 @@ def scatter(_typing: Any, table: Any, _rows: Any, _mask: Any, values: Any) -> An
             per_lane, per_column = 4, 1
         else:
             joined, per_lane, per_column = functools.reduce(functools.partial(_joined, builder), columns), 1, LANES
+        runs = []
         for first in range(0, LANES, RUN):
             slots = np.arange(first, first + RUN).repeat(count)
             numbers = picked(builder, joined, joined, per_lane * slots + per_column * np.tile(np.arange(count), RUN))
             row = builder.zext(builder.extract_element(rows, cgutils.int32_t(first)), cgutils.intp_t)
             address = builder.bitcast(builder.gep(data, [builder.mul(row, row.type(count))]), run.as_pointer())
-            arguments = [numbers, address, cgutils.int32_t(1), picked(builder, mask, mask, slots)]
-            kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-            name = f"llvm.masked.store.v{run.count}{element.intrinsic_name}.p0"
-            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+            runs.append((numbers, address, slots))
+        # Without AVX-512 a masked store is many times as slow as a plain one.
+        bits = builder.bitcast(mask, ir.IntType(LANES))
+        with builder.if_else(builder.icmp_signed("==", bits, bits.type(-1)), likely=True) as (whole, partial):
+            with whole:
+                for numbers, address, _ in runs:
+                    builder.store(numbers, address, align=1)
+            with partial:
+                for numbers, address, slots in runs:
+                    arguments = [numbers, address, cgutils.int32_t(1), picked(builder, mask, mask, slots)]
+                    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+                    name = f"llvm.masked.store.v{run.count}{element.intrinsic_name}.p0"
+                    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
         return context.get_dummy_value()
 
     return types.none(table, INTS, MASK, types.UniTuple(common_type(table.dtype), count)), emitting(emit)

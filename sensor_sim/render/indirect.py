@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import threading
+from typing import Any
 
 import numpy as np
 

@@ -25,9 +25,9 @@ def run_end(ids: Array, start: int) -> int:
 
 
 @kernel(_nrt=False)
-def replace_ids(table: Array, ids: Array) -> None:
-    """Put each id's entry in the table in its place."""
+def look_up_ids(table: Array, ids: Array, out: Array) -> None:
+    """Set `out` to each id's entry in the table."""
     end = 0
     while end < len(ids):
         start, end = end, run_end(ids, end)
-        ids[start:end] = table[ids[start]]
+        out[start:end] = table[ids[start]]

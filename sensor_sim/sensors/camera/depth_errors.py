@@ -18,7 +18,7 @@ from sensor_sim.sensors.camera.options import DepthOptions
 from sensor_sim.sensors.camera.patches import Patches, draw_patches, fill_normals, fill_uniforms
 from sensor_sim.sensors.camera.rows import empty, for_rows, task_rooms, task_rows
 
-_BEHIND = 1.00001  # A depth this many times another is not the same surface's, whatever the rounding.
+_BEHIND = np.float32(1.00001)  # A depth this many times another is not the same surface's, whatever the rounding.
 _NO_SURFACES = SeenSurfaces(np.empty((0, 0, 0), np.int32), np.empty(0, np.float32), None)
 
 
@@ -33,7 +33,6 @@ class _Matcher(NamedTuple):
 
 
 class _Losses(NamedTuple):
-    are_possible: bool
     anywhere: float
     at_edges: float
     on_glass: float
@@ -91,7 +90,7 @@ def add_depth_errors(
         for_rows(state, gpu, find_facings, facings, exact, ray_slopes(lens))
     shares = options.hole_probability, options.edge_holes, options.glass_holes, options.flying_pixels
     light = options.signal_range or 0.0, extinction, geoms, returns
-    losses = _Losses(bool(has_edges or options.hole_probability or surfaces), *shares, *light, reach, marks, facings)
+    losses = _Losses(*shares, *light, reach, marks, facings)
 
     def patches(purpose: str, is_used: object) -> Patches:
         return draw_patches(state, gpu, purpose, sensor, lens.shape, options.noise_window if is_used else 1)
@@ -99,7 +98,7 @@ def add_depth_errors(
     chances = _Chances(
         patches("disparity", options.disparity_noise),
         patches("smooth depth noise", options.has_smooth_noise),
-        patches("holes", losses.are_possible),
+        patches("holes", has_edges or options.hole_probability or surfaces),
     )
     for_rows(state, gpu, _match, depth, sensor, exact, lens.rays, matcher, losses, chances, room)
 
@@ -133,8 +132,10 @@ def _match(
                 kept[column] = 0.0 if facings[column] < matcher.least_cosine else kept[column]
         if matcher.focal_baseline > 0.0:
             _lose_hidden(true, matcher.focal_baseline, draws, kept)
-        if losses.are_possible:
+        if _is_left_to_chance(losses, true, kept, measured):
             fill_uniforms(chances.holes, env, row, draws)
+        else:
+            draws[:] = 0.0
         _lose_and_limit(matcher, losses, true, kept, draws, measured)
         if losses.flying > 0.0:
             for column in range(len(kept)):
@@ -182,6 +183,20 @@ def _lose_hidden(true: Array, focal_baseline: float, places: Array, kept: Array)
 
 
 @kernel(**INLINE)
+def _is_left_to_chance(losses: _Losses, true: Array, kept: Array, measured: Array) -> bool:
+    """Whether a row needs its draws, which cost more than all the rest. Most rows in a world with glass show none."""
+    is_open = losses.anywhere > 0.0 or losses.flying > 0.0
+    for column in range(len(kept)):
+        is_open |= ((kept[column] > 0.0) & (kept[column] < 1.0)) | _is_behind(true[column], measured[column])
+    return is_open
+
+
+@kernel(**INLINE)
+def _is_behind(z: float, first_z: float) -> bool:
+    return z > _BEHIND * first_z
+
+
+@kernel(**INLINE)
 def _lose_and_limit(
     matcher: _Matcher, losses: _Losses, true: Array, kept: Array, draws: Array, measured: Array
 ) -> None:
@@ -189,8 +204,8 @@ def _lose_and_limit(
     for column in range(len(true)):
         z, is_valid = true[column], _is_valid(true[column])
         share = kept[column] * np.float32(1.0 - losses.anywhere) if is_valid else np.float32(1.0)
-        share *= np.float32(1.0 - losses.on_glass if z > _BEHIND * measured[column] else 1.0)
-        value = z if (draws[column] if losses.are_possible else np.float32(0.0)) < share else np.float32(math.nan)
+        share *= np.float32(1.0 - losses.on_glass if _is_behind(z, measured[column]) else 1.0)
+        value = z if draws[column] < share else np.float32(math.nan)
         value = np.float32(math.inf) if is_valid & (z > matcher.max_range) else value
         kept[column], measured[column] = share, np.float32(-math.inf) if is_valid & (z < matcher.min_range) else value
 

@@ -35,11 +35,10 @@ class SurfaceFinder:
         past_glass = empty(gpu, shape, np.float32) if len(glass) else None
         self.seen = SeenSurfaces(empty(gpu, shape, np.int32), _scattered_shares(world.blueprint), past_glass)
         """Of the last capture."""
-        shares_rays = not (gpu or options.depth.is_separate or "segmentation" in options.channels)
-        self.camera_ids = ids if shares_rays else None
-        """If the camera's own rays can tell `seen.geoms`, the labels that they need. Only glass is then drawn twice."""
+        self.shares_rays = not (gpu or options.depth.is_separate) and options.renderer != "pyrender"
+        """Whether the camera's own rays fill `seen.geoms`, in place of `render`. Only glass is then drawn twice."""
         self._is_glass = np.append(False, kinds == SurfaceKind.GLASS)
-        self._chosen = np.empty(shape if shares_rays and len(glass) else 0, np.int32)
+        self._chosen = np.empty(shape if self.shares_rays and len(glass) else 0, np.int32)
 
     @staticmethod
     def is_needed(options: CameraOptions, blueprint: Blueprint) -> bool:
@@ -48,9 +47,6 @@ class SurfaceFinder:
 
     def render(self, state: State, sensor: int, out: dict[str, Any]) -> None:
         """Before the camera fills `out`. The true depth is taken out of that, if the same rays give it."""
-        if self.camera_ids is not None:
-            out["segmentation"] = self.seen.geoms
-            return
         gives_truth = self.seen.depth is None and self._imager.options.depth.is_separate
         self._imager.render_depth(state, sensor, out.pop("depth") if gives_truth else self.seen.depth, self.seen.geoms)
 

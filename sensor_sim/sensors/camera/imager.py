@@ -16,7 +16,7 @@ from sensor_sim.render.opengl.renderer import PyrenderRenderer
 from sensor_sim.render.pathtrace import PathtraceRenderer
 from sensor_sim.render.raycast import RaycastRenderer
 from sensor_sim.render.renderer import Renderer, Settings, Shot, Targets
-from sensor_sim.render.runs import replace_ids
+from sensor_sim.render.runs import look_up_ids
 from sensor_sim.sensors.camera.detections import Detector
 from sensor_sim.sensors.camera.flow import FlowFinder
 from sensor_sim.sensors.camera.options import CameraOptions
@@ -47,8 +47,12 @@ class Imager:
         period: float,
         gpu: Gpu | None,
         unseen: Array | tuple[()] = (),
+        geoms: Array | None = None,
     ) -> None:
-        """It sees through the geoms in `unseen`, as it does through its housing."""
+        """It sees through the geoms in `unseen`, as it does through its housing.
+
+        `geoms`, of shape (envs, height, width), is given 1 + the geom that each pixel of a frame shows, or 0.
+        """
         world, self._unseen = context.world, unseen
         self.options, self._step_ns, self._body = options, world.step_ns, world.names.body(options.link)
         self.lens, self.depth_lens = options.lens(), options.depth_calibration.lens()
@@ -61,9 +65,11 @@ class Imager:
         if options.rate == 0 and options.readout_time:
             raise ConfigError("readout_time: with `rate: 0` every frame is taken in an instant")
         self._flow = FlowFinder(world.blueprint, self.lens) if "flow" in options.channels else None
-        if options.needs_geoms:  # The renderer then tells all geoms apart, and the segmentation is made from that.
+        if options.needs_geoms and geoms is None:
+            geoms = np.empty((world.n_envs, *self.lens.shape), np.int32)  # Reused, since new memory is slow.
+        self._geoms = geoms
+        if geoms is not None:  # The renderer then tells all geoms apart, and the segmentation is made from that.
             self._ids_of_geoms = np.concatenate([[0], labels], dtype=np.int32, casting="unsafe")
-            self._geoms = np.empty((world.n_envs, *self.lens.shape), np.int32)  # Reused, since new memory is slow.
             labels = np.arange(1, len(labels) + 1, dtype=np.int32)
         make = functools.partial(self._make_tools, name, context, labels, gpu)
         self._tools = context.prepared(name, options.ignore_links, make)
@@ -105,11 +111,11 @@ class Imager:
             targets = targets._replace(depth=out["color_depth"])
         if (options.debug_view or self._flow) and targets.depth is None:
             targets = targets._replace(depth=np.empty(size, np.float32))
-        if options.needs_geoms and targets.segmentation is None:
+        if self._geoms is not None:
             targets = targets._replace(segmentation=self._geoms)
         if any(target is not None for target in targets):
             self._expose(state, sensor, self.lens, self.frame_in_link, targets, readout_ns)
-        if options.needs_geoms:
+        if self._geoms is not None:
             self._label(state, targets, readout_ns, out)
         if options.debug_view:
             for env, frame in enumerate(composed(self.link_frames(state), self.frame_in_link)):
@@ -123,7 +129,7 @@ class Imager:
         self._expose(state, sensor, self.depth_lens, self.depth_frame_in_link, targets, readout_ns, chosen)
 
     def _label(self, state: State, images: Targets, readout_ns: int, out: dict[str, Any]) -> None:
-        """Work out the channels that follow from the geoms in `images.segmentation`, and then put its own ids there."""
+        """Work out the channels that follow from the geoms in `images.segmentation`."""
 
         def with_frames(bodies: Array) -> tuple[Array, Array]:
             return composed(frames_of(bodies[:, :, self._body]), self.frame_in_link), bodies
@@ -137,7 +143,8 @@ class Imager:
         elif self._flow:  # A capture on demand has no next frame.
             out["flow"][:] = np.nan
         if "segmentation" in out:
-            state.parallel(lambda env: replace_ids(self._ids_of_geoms, geoms[env].reshape(-1)), len(geoms))
+            ids, table = out["segmentation"], self._ids_of_geoms
+            state.parallel(lambda env: look_up_ids(table, geoms[env].reshape(-1), ids[env].reshape(-1)), len(geoms))
 
     def _expose(
         self,

@@ -121,8 +121,8 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         surfaces = fog_depth = None
         if SurfaceFinder.is_needed(options, self.world.blueprint):
             surfaces = SurfaceFinder(name, options, context, self.period, self.gpu)
-            ids = ids if surfaces.camera_ids is None else surfaces.camera_ids
-        imager = Imager(name, options, context, ids, self.period, self.gpu)
+        geoms = surfaces.seen.geoms if surfaces and surfaces.shares_rays else None
+        imager = Imager(name, options, context, ids, self.period, self.gpu, geoms=geoms)
         is_in_fog = bool(self._extinction) and "color" in self.internal_shape(options) and not options.debug_view
         if is_in_fog and (options.depth.is_separate or not options.has_depth):
             fog_depth = empty(self.gpu, (self.n_envs, *imager.lens.shape), np.float32)
@@ -149,7 +149,7 @@ class Camera(SensorModel[CameraOptions], name="camera"):
         for sensor in self._wanted(state):
             imager, surfaces, denoiser, is_in_fog, fog_depth = self._units[sensor]
             images, color = {name: array[:, sensor] for name, array in arrays.items()}, imager.options.color
-            if surfaces:
+            if surfaces and not surfaces.shares_rays:
                 surfaces.render(state, sensor, images)
             imager.render(state, sensor, images if fog_depth is None else images | {"color_depth": fog_depth})
             if surfaces:
