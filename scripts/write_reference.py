@@ -29,7 +29,8 @@ _NOT_PUBLIC = {
     "Sample": "capture column discarded dropped is_duplicate is_skipped lost",
     "Sensor": "become delivery encoder frames frames_in group internal_layout join layout likeness lookback_ns"
     " model_type owner schedule",
-    "Simulation": "check_running jumps listeners reconfigurations revision timeline world_hooks",
+    "Simulation": "check_running jumps listeners reconfigurations revision steps_until_due take_samples timeline"
+    " world_hooks",
     "Snapshot": "arrays format tree",
     "State": "contexts detach",
     "sensor_sim": "Streams",

@@ -114,3 +114,4 @@ class LensOptions(Options):
 LIVE_LENS_KEYS = frozenset(
     ("vertical_fov_deg", "fx", "fy", "cx", "cy", "distortion", "rectification_matrix", "projection_matrix")
 )
+"""The keys of `LensOptions` that leave the size of an image as it is, for a type's `live_keys`."""

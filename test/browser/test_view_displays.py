@@ -7,6 +7,7 @@ from view_kit import CAMERA, contents, in_world, link_node, meshes, shown, wait_
 
 from sensor_sim import Recording
 from sensor_sim.plugin import registry
+from sensor_sim.viewing.browser.displays import gallery
 
 # A cart glides along x at 1 m/s, towards a wall whose face is at x = 4.
 CART = """<mujoco><option timestep="0.005" gravity="0 0 0"/><worldbody>
@@ -248,7 +249,9 @@ def test_what_is_spawned_appears_and_what_is_deleted_goes(simulate, watch):
     assert corners[corners[:, 2] > 0].mean(axis=0) == pytest.approx([0, 1, 2], abs=0.02)
 
 
-def test_every_built_in_type_is_shown_with_its_truth_and_records_what_it_does_unwatched(simulate, watch, tmp_path):
+def test_every_built_in_type_is_shown_with_its_truth_and_records_what_it_does_unwatched(
+    simulate, watch, tmp_path, monkeypatch
+):
     model = """<mujoco><worldbody><light pos="0 0 3"/><geom type="plane" size="3 3 1"/><geom size="1" pos="3 0 1"/>
     <body name="plate" pos="0 0 0.1"><joint name="hinge"/><geom type="box" size="0.05 0.05 0.01" pos="0 0 -0.01"/>
     </body><body name="load" pos="0 0 0.11"><joint type="slide"/><geom size="0.01" mass="0.5"/></body>
@@ -258,7 +261,9 @@ def test_every_built_in_type_is_shown_with_its_truth_and_records_what_it_does_un
         "camera": {"width": 32, "height": 24},
         "lidar": {"rings": 2, "columns": 64},
         "joint_torque": {"joints": ["hinge"]},
+        "radar": {"xyz": [0, 0, 0.9]},  # level with the ball
     }
+    monkeypatch.setattr(gallery, "_MOST_ON_AT_FIRST", 100)
     sensors = {
         kind: {"type": kind, "link": "plate", **more.get(kind, {})} for kind in built_in if kind != "wheel_odometry"
     }

@@ -17,9 +17,11 @@ def test_rosdep_installs_what_make_setup_needs_and_nothing_that_pip_replaces():
 
 
 def test_it_names_every_ros_package_that_is_imported_or_whose_messages_are_sent():
-    source = "".join(path.read_text() for folder in ("sensor_sim", "launch") for path in (ROOT / folder).rglob("*.py"))
+    paths = [path for folder in ("sensor_sim", "launch") for path in (ROOT / folder).rglob("*.py")]
+    source = "".join(path.read_text() for path in paths if path.parent.name != "fit")  # It reads a bag's own types.
     used = re.findall(r'"(\w+)/msg/', source) + re.findall(r"from (\w+)\.(?:msg|srv|actions|packages) import", source)
-    assert set(used) - set(re.findall(r">(\w+)</(?:name|depend|exec_depend)>", MANIFEST)) == set()
+    unknown_to_rosdep = {"livox_ros_driver2"}  # Naming it would make `rosdep install` fail.
+    assert set(used) - set(re.findall(r">(\w+)</(?:name|depend|exec_depend)>", MANIFEST)) == unknown_to_rosdep
 
 
 def test_the_lock_holds_every_dependency_at_an_allowed_version():
