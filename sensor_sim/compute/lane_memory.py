@@ -14,6 +14,8 @@ from sensor_sim.compute.numba_internals import cgutils
 RUN = 4  # lanes that `scatter` stores side by side
 # Intel's gather takes half the time of single loads from Sapphire Rapids on, which this feature came with.
 _GATHERS_QUICKLY = binding.get_host_cpu_features().get("avx512fp16", False)
+# Before AVX-512, a masked store can take ten times as long as a plain one.
+_MASKS_QUICKLY = binding.get_host_cpu_features().get("avx512f", False)
 
 
 def _row_pointer(context: Any, builder: Any, kind: Any, row: Any) -> Any:
@@ -37,6 +39,36 @@ def save(_typing: Any, row: Any, _values: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(row, common_type(row.dtype)), emitting(emit)
+
+
+@lane_function
+def save_where(_typing: Any, row: Any, _mask: Any, _values: Any) -> Any:
+    """`save`, in the lanes of the mask alone."""
+
+    def emit(context: Any, builder: Any, given: Any, mask: Any, values: Any) -> Any:
+        pointer = _row_pointer(context, builder, row, given)
+        blended = builder.select(mask, values, builder.load(pointer, align=4))
+        if not _MASKS_QUICKLY:  # The optimiser would make a masked store of it.
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        builder.store(blended, pointer, align=4)
+        return context.get_dummy_value()
+
+    return types.none(row, MASK, common_type(row.dtype)), emitting(emit)
+
+
+@lane_function
+def prefetch(_typing: Any, array: Any, _index: Any) -> Any:
+    """Start to bring an element of a contiguous vector into the cache. The index may lie outside it."""
+
+    def emit(context: Any, builder: Any, given: Any, index: Any) -> Any:
+        element = builder.gep(context.make_array(array)(context, builder, given).data, [index])
+        is_write, locality, is_data = map(cgutils.int32_t, (0, 2, 1))
+        arguments = [builder.bitcast(element, cgutils.voidptr_t), is_write, locality, is_data]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), emitting(emit)
 
 
 @lane_function
@@ -144,8 +176,7 @@ def scatter(_typing: Any, table: Any, _rows: Any, _mask: Any, values: Any) -> An
             row = builder.zext(builder.extract_element(rows, cgutils.int32_t(first)), cgutils.intp_t)
             address = builder.bitcast(builder.gep(data, [builder.mul(row, row.type(count))]), run.as_pointer())
             runs.append((numbers, address, slots))
-        # Without AVX-512 a masked store is many times as slow as a plain one.
-        bits = builder.bitcast(mask, ir.IntType(LANES))
+        bits = builder.bitcast(mask, ir.IntType(LANES))  # Most packets are whole, and need no masked store.
         with builder.if_else(builder.icmp_signed("==", bits, bits.type(-1)), likely=True) as (whole, partial):
             with whole:
                 for numbers, address, _ in runs:
@@ -176,6 +207,7 @@ _ON_ONE_LANE: dict[str, Any] = {
     "load": lambda row: row[0],
     "gather": lambda array, index: array[index],
     "gather_pair": lambda array, index: (array[index], array[index + 1]),
+    "prefetch": lambda _array, _index: None,
     "scatter": _scatter,
 }
 on_gpu(globals(), **{name: kernel(function, **INLINE, cache=False) for name, function in _ON_ONE_LANE.items()})

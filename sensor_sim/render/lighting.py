@@ -87,9 +87,11 @@ def lit_color(
         toward, distance, share = _light_ray(light, start, jitter)
         if _is_on(light.ambient):
             ambient = add(ambient, scale(vector_of(light.ambient), share))
+        if not (_is_on(light.diffuse) or _is_on(light.specular)):
+            continue
         facing = dot(normal, toward)
         is_lit = (facing > 0.0) & (share > 0.0)
-        if not (lane_bits(is_lit) and (_is_on(light.diffuse) or _is_on(light.specular))):
+        if not lane_bits(is_lit):
             continue
         if light.casts_shadow:
             brightness = light.diffuse[0] + light.diffuse[1] + light.diffuse[2]

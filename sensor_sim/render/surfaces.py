@@ -62,6 +62,8 @@ def find_surfaces(scene: Scene, appearance: Appearance, rays: Rays, hits: Hits, 
         is_on_geom = (hits.primitive >= shape.first) & (hits.primitive < shape.end)
         own = Hits(hits.distance, where(is_on_geom, hits.primitive, first) + shape.to_row, hits.u, hits.v)
         found = _on_geom(scene, appearance, geom, is_mesh, is_on_geom, rays, own, point, beam_width)
+        if not lane_bits(is_on_geom ^ splat(True)):
+            return found
         surfaces, is_pending = where(is_on_geom, found, surfaces), is_pending ^ is_on_geom
     return surfaces
 
@@ -78,38 +80,52 @@ def _on_geom(
     point: Vectors,
     beam_width: Floats,
 ) -> Surfaces:
-    """Works in the frame of the part that carries the geom, which for a flex is the world's. `hits` name rows."""
+    """`hits` name rows."""
     shape, material = scene.shapes[np.uint32(geom)], appearance.materials[np.uint32(geom)]
-    part = in_part = splat(frame_of(shape.frame))
-    if shape.part != FLEX_PART:
-        part = frames_at(scene.frames[np.uint32(shape.part)], scene.knot_counts[np.uint32(shape.part)] + 0, rays.time)
-    local_point = turn_to_local(in_part, subtract(turn_to_local(part, subtract(point, part[3])), in_part[3]))
+    frame = _frame_in_world(scene, shape, not is_mesh or shape.to_row != 0, rays.time)
     if is_mesh:
         edges, smooth = _triangles(scene, shape.part == FLEX_PART, hits, lane(rays.time, 0) * 1.0)
-        if shape.to_row:
-            edges = turn_to_parent(in_part, edges[0]), turn_to_parent(in_part, edges[1])
-            smooth = turn_to_parent(in_part, smooth)
-        smooth, flat = unit(smooth), unit(cross(edges[0], edges[1]))
+        edges = turn_to_parent(frame, edges[0]), turn_to_parent(frame, edges[1])
+        smooth, flat = unit(turn_to_parent(frame, smooth)), unit(cross(edges[0], edges[1]))
     else:
-        smooth = flat = unit(turn_to_parent(in_part, shape_normal(shape, local_point)))
+        smooth = flat = unit(
+            turn_to_parent(frame, shape_normal(shape, turn_to_local(frame, subtract(point, frame[3]))))
+        )
         edges = flat, flat
-    direction, color, glow = turn_to_local(part, rays.direction), vector_of(material.color), splat(BLACK)
-    finish, bumped = splat(_finish_of(material)), smooth
+    color, glow, finish, bumped = vector_of(material.color), splat(BLACK), splat(_finish_of(material)), smooth
     if material.layer_count:
         if material.layout == PER_VERTEX:
             face, place = splat(0), place_on_triangle(material, scene.texcoords, hits, edges)
         else:
-            face, (u, v, along_u, along_v) = splat(
-                place_on_shape(material, shape, local_point, turn_to_local(in_part, smooth))
-            )
-            place = u, v, turn_to_parent(in_part, along_u), turn_to_parent(in_part, along_v)
-        beam = smooth, direction, where(is_wanted, beam_width, 0.0)
+            own = _frame_in_world(scene, shape, True, rays.time) if is_mesh else frame
+            local_point, local_normal = turn_to_local(own, subtract(point, own[3])), turn_to_local(own, smooth)
+            face, (u, v, along_u, along_v) = splat(place_on_shape(material, shape, local_point, local_normal))
+            place = u, v, turn_to_parent(own, along_u), turn_to_parent(own, along_v)
+        beam = smooth, rays.direction, where(is_wanted, beam_width, 0.0)
         color, bumped, glow, finish = _layers(appearance.textures, material, face, place, beam, finish)
-    side = where(dot(flat, direction) > 0.0, -1.0, 1.0)
+    side = where(dot(flat, rays.direction) > 0.0, -1.0, 1.0)
     clearance = _LEAST_LIFT + _LIFT_PER_METRE * (abs(point[0]) + abs(point[1]) + abs(point[2]) + hits.distance)
-    normal, lift = turn_to_parent(part, scale(smooth, side)), turn_to_parent(part, scale(flat, side * clearance))
-    bumped = normal if material.layers[NORMAL] == NO_LAYER else turn_to_parent(part, scale(bumped, side))
-    return Surfaces(splat(geom), point, normal, bumped, lift, color, add(glow, scale(color, material.emission)), finish)
+    normals = scale(smooth, side), scale(bumped, side), scale(flat, side * clearance)
+    return Surfaces(splat(geom), point, *normals, color, add(glow, scale(color, material.emission)), finish)
+
+
+@shader
+def _frame_in_world(scene: Scene, shape: Any, is_own: bool, time: Floats) -> Any:
+    """The geom's own frame, or else that of the part that carries it, which for a flex is the world's."""
+    if shape.part == FLEX_PART:
+        return splat(frame_of(shape.frame))
+    knots, count = scene.frames[np.uint32(shape.part)], scene.knot_counts[np.uint32(shape.part)] + 0
+    if not is_own:
+        return frames_at(knots, count, time)
+    if count == 1:  # It is the same in all lanes, and so is worked out once.
+        return splat(_joined(frame_of(knots[0]), frame_of(shape.frame)))
+    return _joined(frames_at(knots, count, time), splat(frame_of(shape.frame)))
+
+
+@shader
+def _joined(parent: Any, child: Any) -> Any:
+    x, y, z = turn_to_parent(parent, child[0]), turn_to_parent(parent, child[1]), turn_to_parent(parent, child[2])
+    return x, y, z, add(parent[3], turn_to_parent(parent, child[3]))
 
 
 @shader

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from sensor_sim.compute.lane_memory import gather, gather_pair
+from sensor_sim.compute.lane_memory import gather, gather_pair, prefetch
 from sensor_sim.compute.lanes import (
     Floats,
     Ints,
@@ -22,7 +22,6 @@ from sensor_sim.compute.lanes import (
     where,
 )
 from sensor_sim.compute.spatial import Array, add, lerp, scale
-from sensor_sim.geometry.affine import real
 from sensor_sim.model.blueprint import Blueprint
 from sensor_sim.render.shader import BLACK, shader
 
@@ -124,16 +123,16 @@ def filtered(
     across, taps = where(across < length, across, length), 1
     for ratio in _TAP_RATIOS:
         taps += lane_bits(length >= max(across, 1.0) * (ratio * ratio)) != 0
-    size, level = math.sqrt(max(length * (1.0 / real(taps * taps)), across)), splat(0)
+    size, level = math.sqrt(max(length * (np.float32(1.0) / np.float32(taps * taps)), across)), splat(0)
     while lane_bits(size >= 1.75):
         size, level = where(size >= 1.75, (size * 0.5, level + 1), (size, level))
     coarse_share, color = max(2.0 * size - 2.5, 0.0), splat(BLACK)  # levels blend only midway, which saves look-ups
     for coarser in range(2 if lane_bits(coarse_share > 0.0) else 1):
         image, count = mip_level(textures, texture, face, level + coarser), (taps + coarser) >> coarser
-        per_tap = splat(1.0 / real(count))
+        per_tap = splat(np.float32(1.0) / np.float32(count))
         weight = (coarse_share if coarser else 1.0 - coarse_share) * per_tap
         for tap in range(count):
-            shift = (real(tap) + 0.5) * per_tap - 0.5
+            shift = (splat(np.float32(tap)) + 0.5) * per_tap - 0.5
             tapped = bilinear(textures.texels, image, u + shift * stretch[0], v + shift * stretch[1])
             color = add(color, scale(tapped, weight))
     return color
@@ -144,9 +143,19 @@ def bilinear(texels: Array, level: Level, u: Floats, v: Floats) -> Vectors:
     start, width, height = level
     x, y = _wrap(u) * to_floats(width) + 0.5, _wrap(v) * to_floats(height) + 0.5
     above = start + to_ints(y) * (width + 2) + to_ints(x)
+    _prefetch_next_row(texels, above, lane(width, 0) + 2)
     upper, lower = _between(texels, above, x - floor(x)), _between(texels, above + width + 2, x - floor(x))
     red, green, blue = lerp(upper, lower, y - floor(y))
     return red * (1 / 0xFF), green * (1 / 0xFF00), blue * (1 / 0xFF0000)
+
+
+@shader
+def _prefetch_next_row(texels: Array, places: Ints, stride: int) -> None:
+    """Ask for the texels that the tile below this one is likely to show, since most look-ups would wait for memory."""
+    ahead = lane(places, 12) + lane(places, 4) - 2 * lane(places, 0)
+    for slot in (0, 5, 10, 15):
+        prefetch(texels, lane(places, slot) + ahead)
+        prefetch(texels, lane(places, slot) + ahead + stride)
 
 
 @shader

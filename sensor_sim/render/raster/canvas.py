@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensor_sim.compute.kernel import stack_allocator
-from sensor_sim.compute.lane_memory import load, row_ranges, save
+from sensor_sim.compute.lane_memory import load, row_ranges, save, save_where
 from sensor_sim.compute.lanes import LANES, Floats, Mask, Vectors, greatest, lane_bits, lane_numbers, splat, where
 from sensor_sim.compute.spatial import Array, add, cross, dot, norm, scale, subtract
 from sensor_sim.geometry.affine import Frame, frame_of, turn_to_local
@@ -128,13 +128,12 @@ def find_farthest(canvas: Any) -> float:
 
 @shader
 def keep_nearer(canvas: Any, tile: int, is_inside: Mask, depth: Floats, primitive: int, u: Floats, v: Floats) -> None:
-    before = Hits(load(canvas.depth[tile]), load(canvas.primitive[tile]), load(canvas.u[tile]), load(canvas.v[tile]))
-    limit = before.distance * where(before.primitive < primitive, 1.0 + TIE, 1.0 - TIE)
+    limit = load(canvas.depth[tile]) * where(load(canvas.primitive[tile]) < primitive, 1.0 + TIE, 1.0 - TIE)
     is_nearer = is_inside & (depth > RAY_START) & (depth < limit)
-    save(canvas.depth[tile], where(is_nearer, depth, before.distance))
-    save(canvas.primitive[tile], where(is_nearer, primitive, before.primitive))
-    save(canvas.u[tile], where(is_nearer, u, before.u))
-    save(canvas.v[tile], where(is_nearer, v, before.v))
+    save_where(canvas.depth[tile], is_nearer, depth)
+    save_where(canvas.primitive[tile], is_nearer, primitive)
+    save_where(canvas.u[tile], is_nearer, u)
+    save_where(canvas.v[tile], is_nearer, v)
 
 
 @shader

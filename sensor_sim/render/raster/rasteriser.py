@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.compute.kernel import kernel, stack_allocator
-from sensor_sim.compute.lane_memory import load, save
-from sensor_sim.compute.lanes import LANES, Floats, Mask, Vectors, greatest, lane_bits, lowest_bit, splat, where
+from sensor_sim.compute.lane_memory import load, save, save_where
+from sensor_sim.compute.lanes import LANES, Floats, Mask, Vectors, greatest, lane_bits, lowest_bit, splat
 from sensor_sim.compute.spatial import Array, add, dot, subtract
 from sensor_sim.geometry.affine import Frame, frame_of, turn_to_local, turn_to_parent
 from sensor_sim.geometry.rays.analytic import box_span, intersect_in_frame
@@ -120,7 +120,7 @@ def _walk(scene: Scene, boxes: Boxes, canvas: Any, block: Block, queue: Any, tri
                 waiting = _open(nodes[np.uint32(link)], link + 0, geom, frame, block, farthest, queue, waiting)
                 continue
         if link >= 0 or link == ENGINE:
-            save(canvas.unknown_from, where(is_seen, entry, load(canvas.unknown_from)))
+            save_where(canvas.unknown_from, is_seen, entry)
         elif link == SOLID:
             _draw_solid(canvas, block, scene.shapes[np.uint32(geom)], frame, lane_bits(is_seen))
         else:
