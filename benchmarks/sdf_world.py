@@ -1,6 +1,6 @@
 """The CPU time and the memory that it takes to load an SDF world, and how the time grows with the number of models.
 
-python benchmarks/sdf_world.py                 # 300 and 3 000 shelves
+python benchmarks/sdf_world.py                 # 100 and 1 000 shelves, then 300 and 3 000
 python benchmarks/sdf_world.py house.world     # that world, with no sensor and then with one camera
 """
 
@@ -65,8 +65,9 @@ def main() -> None:
                 print(f"{world.name} {words}: {load(world.resolve(), has_camera):.1f} s more, {peak_memory()} in all")
                 gc.collect()
         else:
-            few, many = (load(shelves(Path(folder), count)) for count in (300, 3000))
-            print(f"300 shelves: {few:.2f} s; 3 000: {many:.2f} s, {many / few:.1f} times as long, {peak_memory()}")
+            for count in (100, 300):
+                few, many = (load(shelves(Path(folder), each)) for each in (count, 10 * count))
+                print(f"{count} shelves: {few:.2f} s; {10 * count}: {many:.2f} s, {many / few:.1f}×, {peak_memory()}")
 
 
 if __name__ == "__main__":
