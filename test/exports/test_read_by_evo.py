@@ -47,5 +47,8 @@ def test_evo_finds_the_error_that_was_put_into_an_estimate(bag, tmp_path, format
     # The full relation counts errors of rotation too. evo keeps its settings in the home folder.
     environment = os.environ | {"HOME": str(tmp_path)}
     done = subprocess.run([*command, "-r", "full"], env=environment, capture_output=True, text=True, check=True)
-    figures = {name: float(value) for name, value in re.findall(r"^\s*(min|max)\s+(\S+)$", done.stdout, re.MULTILINE)}
-    assert figures == pytest.approx({"min": 0.05, "max": 0.05}, abs=1e-4)
+    figures = {
+        name: float(value) for name, value in re.findall(r"^\s*(min|max|sse)\s+(\S+)$", done.stdout, re.MULTILINE)
+    }
+    # The sum of squares counts the poses, since evo silently leaves out those whose stamps it cannot pair.
+    assert figures == pytest.approx({"min": 0.05, "max": 0.05, "sse": len(TIMES) * 0.05**2}, abs=1e-4)
