@@ -87,9 +87,9 @@ class _Grid(NamedTuple):
 def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Parallel) -> Bounces:
     """Between the (2, 3) corners `bounds`."""
     spacing, bounces, ambient = recipe
-    while np.prod(counts := np.ceil((bounds[1] - bounds[0]) / spacing).astype(int) + 2 * _RIM + 1) > _MOST_NODES:
+    while np.prod(counts := np.ceil((bounds[1] - bounds[0]) / spacing) + 2 * _RIM + 1) > _MOST_NODES:
         spacing *= 1.05
-    grid = _Grid(bounds[0] - _RIM * spacing, spacing, np.full((6, *counts), _OUTSIDE, np.int32))
+    grid = _Grid(bounds[0] - _RIM * spacing, spacing, np.full((6, *counts.astype(int)), _OUTSIDE, np.int32))
     patches = _explore(scenery, grid, ambient, parallel)
     falling = np.tile(ambient, (len(patches), 1))
     radiance, glow, albedo = (patches[name] / patches["hits"][:, None] for name in ("radiance", "glow", "albedo"))

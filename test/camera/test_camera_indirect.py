@@ -37,14 +37,24 @@ def test_a_glowing_ball_lights_a_wall_by_its_form_factor(studio):
     assert abs(errors.mean()) < 1.5 and errors.std() < 2
 
 
-def test_a_room_looks_as_in_pathtrace(studio):
-    def room(**keys):
-        blocks = picture(studio(ROOM, ambient=0.1, width=40, height=32, fx=25, **keys)).color.reshape(8, 4, 10, 4, 3)
-        return blocks.mean(axis=(1, 3))
+def test_a_room_looks_as_in_pathtrace(studio, caplog):
+    def room(outside="", **keys):
+        color = picture(studio(ROOM + outside, ambient=0.1, width=40, height=32, fx=25, **keys)).color
+        return color.reshape(8, 4, 10, 4, 3).mean(axis=(1, 3))
 
     traced, bounced = room(renderer="pathtrace", samples=128), room(antialiasing=True, **INDIRECT)
     assert np.abs(bounced - traced).mean() < 3
     assert np.abs(room(renderer="pathtrace", bounces=0) - traced).mean() > 25
+    ground = '<geom type="box" size="50 50 .5" pos="0 0 -1.55"/>'
+    assert np.abs(room(ground, antialiasing=True, **INDIRECT) - traced).mean() < 5
+    assert not caplog.text
+
+
+def test_a_planet_is_lit_by_its_sky_with_a_warning_that_the_grid_is_coarse(studio, caplog, monkeypatch):
+    monkeypatch.setattr("sensor_sim.render.radiosity._MOST_NODES", 10_000)
+    planet = '<geom type="box" size="6e6 6e6 6e6" pos="0 0 -6000004" rgba=".8 .8 .8 1"/>'
+    np.testing.assert_allclose(picture(studio(planet, ambient=0.5, **INDIRECT)).color[50], 255 * 0.8 * 0.5, atol=1)
+    assert "indirect_spacing is widened from 0.25 to" in caplog.text
 
 
 def test_lights_are_dimmed_together_where_a_pale_room_would_burn_out(studio):
