@@ -16,6 +16,8 @@ from sensor_sim.render.shader import BLACK, modulate, shader
 GRID = np.dtype([("origin", "f4", 3), ("per_metre", "f4"), ("counts", "i4", 3), ("step", "f4")])
 """`step` is the root of the light that a level of a node's channel stands for."""
 
+LEAST_FACING = 1e-4  # the square of a normal's part along an axis, below which that axis is left out
+
 _LEVELS = 1023
 _IS_MEASURED = 1 << 30
 _WEIGHT_OF_GUESS = 0.02  # of a node with no such surface near it, beside one that has
@@ -46,7 +48,7 @@ def bounced_light(grid: BounceGrid, point: Vectors, normal: Vectors) -> Vectors:
     z, z_share = _between_nodes((point[2] - layout.origin[2]) * layout.per_metre, layout.counts[2])
     for axis in range(3):
         facing = normal[0] if axis == 0 else normal[1] if axis == 1 else normal[2]
-        if lane_bits(facing * facing > 1e-4):
+        if lane_bits(facing * facing > LEAST_FACING):
             first = (2 * axis + where(facing < 0.0, 1, 0)) * layout.counts[0] + x
             color, weight = splat(BLACK), splat(0.0)
             for corner in range(4):
@@ -57,7 +59,9 @@ def bounced_light(grid: BounceGrid, point: Vectors, normal: Vectors) -> Vectors:
                 color = add(color, scale(lerp(low, high, z_share), share))
                 weight = weight + (low_weight + (high_weight - low_weight) * z_share) * share
             color = scale(color, layout.step / weight)
-            total = add(total, scale(modulate(color, color), where(facing * facing > 1e-4, facing * facing, 0.0)))
+            total = add(
+                total, scale(modulate(color, color), where(facing * facing > LEAST_FACING, facing * facing, 0.0))
+            )
     return total
 
 

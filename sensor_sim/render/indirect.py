@@ -57,8 +57,8 @@ def indirect_light(
             spacing = 1 / _GRIDS[key].grid.layout[0]["per_metre"]
             if spacing > _NOTABLY_WIDER * recipe.spacing:
                 _warn_once(
-                    f"indirect_spacing is widened from {recipe.spacing:g} to {spacing:.2g} m, since the fixed scenery "
-                    f"spans {np.ptp(bounds, axis=0).max():.0f} m. Closed rooms under about {6 * spacing:.2g} m across "
+                    f"indirect_spacing is widened from {recipe.spacing:g} to {spacing:.3g} m, since the fixed scenery "
+                    f"spans {np.ptp(bounds, axis=0).max():.0f} m. Closed rooms under about {6 * spacing:.3g} m across "
                     "get no indirect light of their own"
                 )
         _GRIDS.move_to_end(key)

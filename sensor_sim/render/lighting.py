@@ -39,7 +39,8 @@ def shaded_color(scene: Scene, lighting: Lighting, rays: Rays, surfaces: Surface
     light = lit_color(scene, lighting, rays, surfaces, response, None)
     if not has_bounces:
         return add(light, surfaces.glow)
-    bounced = modulate(response.albedo, bounced_light(lighting.bounces, surfaces.point, surfaces.bumped))
+    # A bump faces where no patch of its wall does, and would get the light of those behind the wall.
+    bounced = modulate(response.albedo, bounced_light(lighting.bounces, surfaces.point, surfaces.normal))
     return roots(add(add(light, bounced), modulate(surfaces.glow, surfaces.glow)))
 
 

@@ -17,7 +17,7 @@ from sensor_sim.compute.lane_memory import load, save
 from sensor_sim.compute.lanes import LANES, Vectors, lane_bits, splat, where
 from sensor_sim.compute.spatial import Array, add, scale
 from sensor_sim.geometry.rays.scene import Scene
-from sensor_sim.render.bounce_grid import BounceGrid, packed_grid
+from sensor_sim.render.bounce_grid import LEAST_FACING, BounceGrid, packed_grid
 from sensor_sim.render.lighting import Response, lit_color
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import Appearance
@@ -99,7 +99,9 @@ def bounce_light(scenery: Scenery, bounds: Array, recipe: Recipe, parallel: Para
     areas = np.minimum(patches["hits"], _RAYS)  # A sliver is seldom hit, and counts less.
     dimming = _dimming((radiance + albedo * falling).max(axis=1), areas)
     weights.reshape(-1)[patches["node"]], sums.reshape(-1, 3)[patches["node"]] = areas, falling * areas[:, None]
-    return Bounces(packed_grid(dimming * _spread(sums, weights, ambient), weights > 0, grid.origin, spacing), dimming)
+    light, is_measured = _spread(sums, weights, ambient), weights > 0
+    _lend_to_other_axes(patches, light.reshape(-1, 3), is_measured.reshape(-1))
+    return Bounces(packed_grid(dimming * light, is_measured, grid.origin, spacing), dimming)
 
 
 def _dimming(brightness: Array, areas: Array) -> float:
@@ -161,6 +163,19 @@ def _spread(sums: Array, weights: Array, ambient: Array) -> Array:
         if (is_known := is_known | is_new).all():
             break
     return light
+
+
+def _lend_to_other_axes(patches: Array, light: Array, is_measured: Array) -> None:
+    """A slanted surface is lit by up to three half axes. A guess for one may come from the far side of a wall."""
+    normals, per_axis = patches["spots"][..., 3:], len(light) // 6
+    shares = np.stack([(sign * normals).clip(0) ** 2 for sign in (1, -1)], axis=-1).sum(axis=1).reshape(-1, 6)
+    nodes = patches["node"][:, None] % per_axis + per_axis * np.arange(6)
+    lenders, axes = np.nonzero((shares > LEAST_FACING) & ~is_measured[nodes])
+    filled, places = np.unique(nodes[lenders, axes], return_inverse=True)
+    weights, lent = shares[lenders, axes], light[patches["node"][lenders]]
+    for channel in range(3):
+        light[filled, channel] = np.bincount(places, weights * lent[:, channel]) / np.bincount(places, weights)
+    is_measured[filled] = True
 
 
 @kernel(_nrt=False)

@@ -72,6 +72,16 @@ def test_no_light_comes_through_a_thin_wall(studio):
     assert not lit_outside[8:-8, 18:-18].any()
 
 
+@pytest.mark.parametrize(("yaw", "material"), [(30, "matte"), (0, "bumpy")])
+def test_the_sky_does_not_light_a_closed_room_whose_walls_are_slanted_or_bumpy(studio, yaw, material):
+    assets = """<texture type="skybox" builtin="flat" rgb1="1 1 1" rgb2="1 1 1" width="2" height="2"/>
+    <texture name="tilt" type="2d" builtin="flat" rgb1=".8 .5 .9" rgb2=".8 .5 .9" width="2" height="2"/>
+    <material name="bumpy" specular="0"><layer role="normal" texture="tilt"/></material>"""
+    cell = f'<geom type="box" size="2 2 1" euler="0 0 {yaw}" material="{material}"/>'
+    color = picture(studio(cell, assets, 0, fx=30, **INDIRECT)).color
+    assert (color > 10).mean() < 0.02  # A little comes in at the corners.
+
+
 def test_a_moving_thing_is_lit_as_the_surfaces_around_it_and_a_spawn_keeps_the_light(studio, monkeypatch):
     monkeypatch.setattr(indirect, "_GRIDS", type(indirect._GRIDS)())
     sim = studio('<geom size="1.5" material="glow"/>', GLOW, 0, bounces=1, **INDIRECT)
