@@ -12,6 +12,7 @@ import mujoco
 from sensor_sim.base.errors import ConfigError, errors_about, unknown_name
 from sensor_sim.compute.spatial import pose_from_rpy
 from sensor_sim.loading.arena import compile_with_room
+from sensor_sim.loading.attaching import attach
 from sensor_sim.loading.entities import describe_entities, with_objects_apart
 from sensor_sim.loading.mjcf import read_mjcf
 from sensor_sim.loading.mujoco_log import warnings_logged
@@ -123,7 +124,7 @@ class Assembly:
         already_there = len(spec.worldbody.bodies)
         start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
         try:
-            spec.attach(robot, prefix=plan.frame_prefix, frame=start)
+            attach(spec, robot, plan.frame_prefix, start)
         except ValueError as error:
             raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
         return spec.worldbody.bodies[already_there:]
@@ -140,7 +141,7 @@ class Assembly:
         """This uses up the part's spec."""
         prepare_to_join(part.spec, self.spec)
         try:
-            self.spec.attach(part.spec, prefix="", frame=self.spec.worldbody.add_frame())
+            attach(self.spec, part.spec, "", self.spec.worldbody.add_frame())
         except ValueError as error:
             raise ConfigError(f"cannot add an object to the world: {str(error).strip()}") from None
         self._pins += part.pins

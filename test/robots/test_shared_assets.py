@@ -4,6 +4,7 @@ import trimesh
 from PIL import Image
 from robot_kit import joint, link, make_world, mesh_points, shape, write_urdf
 
+from sensor_sim import Simulation
 from sensor_sim.loading.meshes.coarse import coarsened
 from sensor_sim.messages.shapes import unpack
 from sensor_sim.stream.scene import scene_message
@@ -83,3 +84,28 @@ def test_a_flat_mesh_is_coarsened_to_its_corners():
     fine = sheet.subdivide().subdivide().subdivide()
     faces = coarsened(fine.vertices, fine.faces, 2)
     assert len(faces) == 2 and trimesh.Trimesh(fine.vertices, faces).area == pytest.approx(2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("compiler", ["", 'meshdir="rocks"', 'strippath="true" assetdir="rocks"'])
+def test_copies_of_a_concave_model_share_its_pieces_beside_meshes_from_files(tmp_path, compiler):
+    write_rock(tmp_path / "rocks")
+    (rock := tmp_path / "rock.xml").write_text(
+        '<mujoco><compiler meshdir="rocks"/><asset><mesh file="rock.stl"/></asset>'
+        '<worldbody><body name="rock"><geom type="mesh" mesh="rock"/></body></worldbody></mujoco>'
+    )
+    (tmp_path / "world.xml").write_text(f"<mujoco><compiler {compiler}/></mujoco>")
+    legs = [trimesh.creation.box([0.25, 0.25, 1]).apply_translation([x, 0, 0]) for x in (-0.5, 0.5)]
+    trimesh.util.concatenate(legs).export(tmp_path / "legs.stl")
+    file = str(write_urdf(tmp_path / "legs.urdf", link("legs", shape('<mesh filename="legs.stl"/>', "collision"))))
+    objects = {name: {"file": file, "static": True, "xyz": [0, y, 0]} for name, y in (("a", 1), ("b", 2))}
+    parameters = {"world": {"file": tmp_path / "world.xml"}, "objects": objects | {"rock": {"file": str(rock)}}}
+    with Simulation.from_parameters(parameters) as sim:
+        sim.spawn_robot("c", {"file": file, "xyz": [0, 3, 0]})
+        sim.spawn_robot("other_rock", {"file": rock})
+        sim.delete("a")
+        model = sim.world.model
+        legs = [geom for geom in range(model.ngeom) if "legs_collision" in model.geom(geom).name]
+        centres = sorted(mesh_points(sim.world, geom).mean(axis=0).round(5).tolist() for geom in legs)
+        assert centres == [[x, y, 0] for x in (-0.5, 0.5) for y in (2, 3)]
+        assert len(set(model.geom_dataid[legs])) == 2

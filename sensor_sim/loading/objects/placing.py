@@ -8,6 +8,7 @@ import mujoco
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import pose_from_rpy
+from sensor_sim.loading.attaching import attach
 from sensor_sim.loading.objects.models import ObjectModel, mjcf_model, urdf_model
 from sensor_sim.loading.objects.person import person_model
 from sensor_sim.loading.objects.plan import ObjectPlan
@@ -90,6 +91,6 @@ def _is_sdf_model(options: ObjectOptions) -> bool:
 
 def _attach(spec: mujoco.MjSpec, model: mujoco.MjSpec, prefix: str, body: mujoco.MjsBody) -> None:
     try:
-        spec.attach(model, prefix=prefix, frame=body.add_frame())
+        attach(spec, model, prefix, body.add_frame())
     except ValueError as error:
         raise ConfigError(f"cannot add an object to the world: {str(error).strip()}") from None
