@@ -148,7 +148,7 @@ class World:
         self.qpos, self.qvel = self.physics.bind("qpos"), self.physics.bind("qvel")
         self.actuation = Actuation(self.options, self.loaded, self.physics, self.step_ns, self._motion_files)
         self.motion = Motion(self.physics, self.start_ns, self.step_ns)
-        self._efforts = DriveEfforts(self.physics, self.motion.longest_stretch)
+        self._efforts = DriveEfforts(self.physics, self.motion.longest_stretch, self.step_ns)
         self.forces: Forces | None = None
         self._last_row = 0
         """The last step's place in its stretch."""
@@ -267,8 +267,12 @@ class World:
         return rows * (rows > 0)
 
     def has_failed_by(self, time_ns: int) -> bool:
-        """Whether `failures` hold already at a time of the last stretch. They come about in its last step."""
-        return bool(self.failures) and self.row_of(time_ns) == self._last_row
+        """Whether `failures` hold already at a recent time. They come about in the last step."""
+        return bool(self.failures) and not self._steps_since(time_ns)
+
+    def _steps_since(self, time_ns: int) -> int:
+        """How many have followed the step of `row_of`, which here may be in an earlier stretch."""
+        return max(min((self.time_ns - time_ns) // self.step_ns, self.steps - 1), 0)
 
     def forces_at(self, time_ns: int) -> StepForces | None:
         """Those of the step of `row_of`, if they are tracked."""
@@ -352,9 +356,10 @@ class World:
         self._jumped(envs)
 
     def drive_efforts(self, time_ns: int | None = None) -> Coordinates:
-        """(envs, degrees of freedom): what the actuators and servos exerted in the last step, or that of `row_of`."""
-        row = self._last_row if time_ns is None else self.row_of(time_ns)
-        return self._efforts.present() if row == self._last_row else self._efforts.of_step(row)
+        """(envs, degrees of freedom): what the actuators and servos exerted in the last step, or at a recent time."""
+        if time_ns is None or not (later := self._steps_since(time_ns)):
+            return self._efforts.present()
+        return self._efforts.of_step(self.time_ns - (later + 1) * self.step_ns)
 
     @property
     def instances(self) -> Instances:

@@ -140,29 +140,31 @@ class _EffortRing(NamedTuple):
     of_actuators: Floats2
     applied: Floats2
     rows: Floats3
+    step_ns: int
 
 
 class DriveEfforts:
-    """What the actuators and servos exerted in each step of a stretch."""
+    """What the actuators and servos exerted in each of the last steps, however many stretches those were taken in."""
 
-    def __init__(self, physics: Physics, longest_stretch: int) -> None:
+    def __init__(self, physics: Physics, longest_stretch: int, step_ns: int) -> None:
         rows = np.zeros((longest_stretch, physics.n_envs, physics.model.nv))
-        self._ring = _EffortRing(physics.bind("qfrc_actuator"), physics.bind("qfrc_applied"), rows)
+        self._ring = _EffortRing(physics.bind("qfrc_actuator"), physics.bind("qfrc_applied"), rows, step_ns)
         self.operation = Operation(_keep_efforts, Pinned(self._ring))
 
     def present(self) -> Coordinates:
         return self._ring.of_actuators + self._ring.applied
 
-    def of_step(self, row: int) -> Coordinates:
-        return self._ring.rows[row]
+    def of_step(self, start_ns: int) -> Coordinates:
+        return self._ring.rows[start_ns // self._ring.step_ns % len(self._ring.rows)]
 
 
 _efforts_at = unpinner(_EffortRing)
 
 
 @kernel(_nrt=False)
-def _keep_efforts(address: int, _time_ns: int, row: int) -> bool:
-    of_actuators, applied, rows = _efforts_at(address)
+def _keep_efforts(address: int, time_ns: int, _row: int) -> bool:
+    of_actuators, applied, rows, step_ns = _efforts_at(address)
+    row = time_ns // step_ns % len(rows)
     for env in range(len(applied)):
         for dof in range(applied.shape[1]):
             rows[row, env, dof] = of_actuators[env, dof] + applied[env, dof]

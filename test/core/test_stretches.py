@@ -271,6 +271,27 @@ def test_more_contacts_than_there_was_room_for_may_come_within_a_stretch(simulat
     assert whole.sensors["last"].read().data[:, 2].tolist() == pytest.approx([9.81, 9.81], rel=1e-3)
 
 
+@pytest.mark.parametrize("cause", ["more contacts", "a trajectory's end", "effort mode"])
+def test_joint_states_have_each_steps_efforts_when_a_stretch_ends_early(simulate, cause):
+    cubes = "".join(CUBE.replace("cube", f"c{i}").replace("0 0 0.05", f"{2 + i} 0 0.06") for i in range(5))
+    model = ARM.replace("</worldbody>", cubes * (cause == "more contacts") + "</worldbody>")
+    sim = simulate(model, SMALL)
+    stream = Stream(sim, 0.2)
+
+    def command():
+        sim.follow(["joint2"], [0.05 if cause == "a trajectory's end" else 1.0], [[0.5]])
+        if cause == "effort mode":
+            sim.command(effort={"joint1": 1.0})
+
+    command()  # Stretches come first, since a rewind keeps the room for contacts.
+    recorded, expected = [message for each in stream.run() for message in plain(each)], []
+    stream.rewind()
+    command()
+    while not stream.is_over:
+        expected += plain(stream.step())
+    assert recorded == expected
+
+
 UNSTABLE = mjcf(
     '<body name="slider"><joint name="spring" type="slide" stiffness="3e6"/><geom size=".1" mass="1"/></body>'
 )
