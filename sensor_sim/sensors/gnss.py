@@ -16,8 +16,9 @@ from sensor_sim.compute.spatial import (
     Array,
     rotation_matrices,
 )
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.messages import flat, markers
-from sensor_sim.plugin import Branch, ErrorOptions, Outgoing, QueryOptions, SceneQuery, SensorModel, State
+from sensor_sim.plugin import Branch, ErrorOptions, Outgoing, QueryOptions, SceneQuery, SensorModel, State, SurfaceHits
 from sensor_sim.sensors.satellites import dilutions, satellite_directions
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # WGS 84
@@ -57,11 +58,17 @@ class GnssOptions(QueryOptions):
         return idle | ({} if self.publish_velocity else {"velocity": "publish_velocity is off"})
 
 
+class _ArrayQuery(SceneQuery):
+    """The receiver's hooks are handed records of tensors, as its subclasses expect, but it imports no torch."""
+
+    def _for_model(self, hits: SurfaceHits) -> SurfaceHits:
+        return hits
+
+
 class Gnss(SensorModel[GnssOptions], name="gnss"):
     """The antenna's place on the WGS 84 ellipsoid. The world's xy plane is tangent to it at the origin."""
 
-    dtype = np.float64
-    uses_numpy = True
+    dtype = TensorDtype("float64")
     error_sections: ClassVar[dict[str, str]] = {"east_north_up": "", "velocity": "velocity"}
     checks_every_capture = False
 
@@ -82,12 +89,13 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
         self._origins = np.array(
             [(*np.radians([options.latitude_deg, options.longitude_deg]), options.altitude) for options in self.options]
         )
-        self._query = SceneQuery(self) if self.options[0].occlusion else None
+        self._query = _ArrayQuery(self) if self.options[0].occlusion else None
 
     def skips(self, stage: str) -> bool:
         return stage == "readout" and self._query is None
 
     def measure(self, state: State, out: Any) -> None:
+        out = out.numpy()
         out.east_north_up[...] = self._turned(state.mounts[..., POSITION:ORIENTATION], 1)
         if self.options[0].publish_velocity:
             out.velocity[...] = self._turned(state.mounts[..., LINEAR_VELOCITY:ANGULAR_VELOCITY], 1)
@@ -119,12 +127,14 @@ class Gnss(SensorModel[GnssOptions], name="gnss"):
     def readout(self, state: State, value: Any) -> None:
         if self._query is None:
             return self.errors.apply(state, value)
+        value = value.numpy()
         is_lost = np.isinf(value.error_growth)
         self.errors.apply(state, value, np.where(is_lost, 1.0, value.error_growth))
         for name in self.error_sections.keys() & vars(value).keys():
             getattr(value, name)[is_lost] = math.nan
 
     def project(self, state: State, value: Any, out: Any, branch: Branch) -> None:
+        out = out.numpy()
         _to_geodetic(out.east_north_up, self._origins, out.latitude_deg, out.longitude_deg, out.altitude)
 
     @classmethod

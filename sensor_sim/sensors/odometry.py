@@ -31,6 +31,7 @@ from sensor_sim.compute.spatial import (
     unrotate,
     vector_at,
 )
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.messages import markers
 from sensor_sim.plugin import ErrorOptions, Outgoing, Random, SensorModel, SensorOptions, State
 
@@ -59,7 +60,7 @@ _OptionsT = TypeVar("_OptionsT", bound=OdometryOptions)
 class DeadReckoning(SensorModel[_OptionsT]):
     """The mount's pose, and its twist in its own frame."""
 
-    dtype = np.float64
+    dtype = TensorDtype("float64")
     error_sections = {quantity: quantity for quantity in _TWIST}  # noqa: RUF012
     checks_every_capture = False
     least_covariance = np.zeros((6, 6))

@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from core_models import GLIDER
 
 from sensor_sim import SensorModel
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.compute.tensors import is_tensor, numpy_dtype
+from sensor_sim.sensors.gnss import Gnss
+from sensor_sim.sensors.odometry import Odometry
 
 CONFIG = SHARE_DIRECTORY / "config"
 WITHOUT_TORCH = """
@@ -34,7 +37,8 @@ def run(*arguments, folder):
 
 
 def test_record_needs_no_torch_with_the_demos_sensors_and_faults(tmp_path):
-    (tmp_path / "faults.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": {"faults": FAULTS}}}))
+    more = {"faults": FAULTS, "sensors": {"sky": {"type": "gnss", "occlusion": True, "rate": 10}}}
+    (tmp_path / "faults.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": more}}))
     run(
         WITHOUT_TORCH, "record", CONFIG / "demo.yaml", "faults.yaml", "--duration=0.25", "--output=bag", folder=tmp_path
     )
@@ -73,6 +77,19 @@ def test_plug_ins_still_see_torchs_dtypes_and_may_give_either_kind():
     assert SensorModel.dtype is torch.float32
     assert numpy_dtype(torch.int16) == numpy_dtype(np.int16) == numpy_dtype(np.dtype("int16")) == np.int16
     assert is_tensor(torch.zeros(1)) and not is_tensor(np.zeros(1))
+
+
+@pytest.mark.parametrize(("parent", "field"), [(Gnss, "east_north_up"), (Odometry, "position")])
+def test_a_subclass_of_a_built_in_type_is_still_handed_tensors(simulate, own_registry, parent, field):
+    class Shifted(parent, name="shifted"):
+        def disturb(self, state, value):
+            super().disturb(state, value)
+            getattr(value, field).add_(torch.tensor([1, 2, 3], dtype=self.dtype))
+
+    sim = simulate(GLIDER, {kind: {"type": kind, "link": "ball"} for kind in ("shifted", parent.type_name)})
+    sim.step(3)
+    shifted, usual = (getattr(sim.sensors[kind].read().data, field) for kind in ("shifted", parent.type_name))
+    assert (shifted - usual).tolist() == [[1, 2, 3]]
 
 
 def test_no_built_in_type_needs_torch(tmp_path):
