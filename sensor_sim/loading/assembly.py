@@ -49,7 +49,7 @@ class LoadedModel(NamedTuple):
     is_revised: bool = False
     """Whether entities have been spawned or deleted."""
     has_stand_ins: bool = False
-    """Whether it has one texel in place of some of the first model's images, which blueprints take from there."""
+    """Whether it has a few texels in place of some of the first model's images, which blueprints take from there."""
 
 
 def load_model(

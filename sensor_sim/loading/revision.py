@@ -1,6 +1,7 @@
 """A loaded model made anew, without some of its entities or with more of them."""
 
 import dataclasses
+import hashlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
@@ -100,8 +101,9 @@ def _put_in_stand_ins(spec: mujoco.MjSpec, named_count: int) -> bool:
         and texture.nchannel >= 3
     ]
     for number, texture in enumerate(large):
-        texture.width = texture.height = 1
-        texture.data = number.to_bytes(texture.nchannel)  # Equal textures would be merged.
+        texture.width = texture.height = 2
+        # Equal textures would be merged, so each gets texels that neither another stand-in nor a real image has.
+        texture.data = hashlib.shake_128(str(number).encode()).digest(4 * texture.nchannel)
     return bool(large)
 
 

@@ -377,15 +377,29 @@ def test_a_spawned_entitys_material_keeps_its_edit_and_its_texture_warns(make, c
     assert "tex_data was edited: spawned entities lose such edits" in caplog.text
 
 
+EYE = {"type": "camera", "xyz": [0, 0, 1], "width": 16, "height": 8, "channels": ["color"], "rate": 0}
+
+
+def painted_half(name, side, colour, size=200):
+    """An object that fills one half of the `EYE`'s picture, with a plain image."""
+    Image.new("RGB", (size, size), colour).save(f"{name}.png")
+    write(f"{name}.mtl", f"newmtl paint\nKd 1 1 1\nmap_Kd {name}.png\n")
+    corners = f"v 2 0 -9\nv 2 {9 * side} 0\nv 2 0 9\nv 3 0 0\nvt 0 0\nvt 1 0\nvt 0 1\n"
+    write(f"{name}.obj", f"mtllib {name}.mtl\nusemtl paint\n{corners}f 1/1 2/2 3/3\nf 1/1 4/2 3/3\n")
+    return {"file": f"{name}.obj", "static": True}
+
+
+def test_a_spawned_image_of_one_black_texel_is_not_taken_for_a_large_one_of_the_world(make):
+    left, right = painted_half("left", 1, (200, 0, 0)), painted_half("right", -1, (0, 0, 0), size=1)
+    changed, whole = (make(objects={"left": left} | more, sensors={"eye": EYE}) for more in ({}, {"right": right}))
+    changed.spawn("right", right)
+    seen, expected = (sim.sensors["eye"].capture().data.color[0, 2, [2, 13]].int() for sim in (changed, whole))
+    assert seen.tolist() == expected.tolist()
+
+
 def test_a_worlds_large_images_outlast_changes_and_a_refresh_and_are_edited_before_them(make):
-    for name, side, colour in (("left", 1, (200, 0, 0)), ("right", -1, (0, 0, 200))):
-        Image.new("RGB", (200, 200), colour).save(f"{name}.png")
-        write(f"{name}.mtl", f"newmtl paint\nKd 1 1 1\nmap_Kd {name}.png\n")
-        corners = f"v 2 0 -9\nv 2 {9 * side} 0\nv 2 0 9\nv 3 0 0\nvt 0 0\nvt 1 0\nvt 0 1\n"
-        write(f"{name}.obj", f"mtllib {name}.mtl\nusemtl paint\n{corners}f 1/1 2/2 3/3\nf 1/1 4/2 3/3\n")
-    objects = {name: {"file": f"{name}.obj", "static": True} for name in ("left", "right")}
-    eye = {"type": "camera", "xyz": [0, 0, 1], "width": 16, "height": 8, "channels": ["color"], "rate": 0}
-    sim = make(objects=objects, sensors={"eye": eye})
+    objects = {"left": painted_half("left", 1, (200, 0, 0)), "right": painted_half("right", -1, (0, 0, 200))}
+    sim = make(objects=objects, sensors={"eye": EYE})
 
     def halves():
         return sim.sensors["eye"].capture().data.color[0, 2, [2, 13]].tolist()
