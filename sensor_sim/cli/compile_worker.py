@@ -1,5 +1,6 @@
-"""One process of `compile_command.py`. It compiles kernels by running small simulations until their first samples."""
+"""One process of `compile_command.py`. It compiles kernels by running the first moments of small simulations."""
 
+import contextlib
 import json
 import logging
 import os
@@ -17,6 +18,8 @@ from sensor_sim.compute import compile_progress
 from sensor_sim.simulation import Simulation
 from sensor_sim.stream import Stream
 
+_SECONDS_OF_A_RUN = 2.0  # Some kernels are first called at a touch, or when the shadows have settled.
+
 
 def example(sensor_type: str) -> dict[str, Any]:
     """The parameters of a rover in the room, which carries one sensor of this type."""
@@ -30,7 +33,11 @@ def run_briefly(job: Job) -> None:
     with (
         Simulation.from_parameters(example(str(job))) if is_type else Simulation.from_file(list(map(Path, job)))
     ) as simulation:
-        deque(Stream(simulation).opening(), maxlen=0)
+        stream = Stream(simulation, _SECONDS_OF_A_RUN)
+        deque(stream.opening(), maxlen=0)
+        if not is_type:
+            with contextlib.suppress(SimulationError):  # As in the opening, the user's own run reports it.
+                deque(stream.run(), maxlen=0)
 
 
 def _end_with_parent() -> None:

@@ -7,6 +7,9 @@ import sys
 
 import pytest
 
+from sensor_sim import SensorModel, SensorOptions
+from sensor_sim.cli.compile_worker import run_briefly
+
 RIG = """/**:
   ros__parameters:
     sensors:
@@ -63,6 +66,26 @@ def test_compile_names_the_fault_in_a_parameter_file(folder):
     (folder / "wrong.yaml").write_text(RIG.replace("rate: 100", "link: nowhere"))
     result = run(folder, "-m", "sensor_sim", "compile", "wrong.yaml")
     assert result.returncode == 2 and "nowhere" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_compile_reaches_what_a_sensor_first_does_when_it_is_touched(tmp_path, own_registry):
+    touches = []
+
+    class Feeler(SensorModel[SensorOptions], name="feeler"):
+        needs_forces = uses_numpy = True
+
+        @classmethod
+        def shape(cls, options):
+            return ()
+
+        def measure(self, state, out):
+            out[...] = state.contacts.count
+            touches.append(out.any())
+
+    ball = "    objects: {ball: {shape: sphere, radius: 0.1, xyz: [0, 0, 5]}}\n"  # It falls for a second.
+    (tmp_path / "rig.yaml").write_text(RIG.replace("gnss", "feeler") + ball)
+    run_briefly([str(tmp_path / "rig.yaml")])
+    assert any(touches) and not touches[0]
 
 
 def test_compile_fails_if_it_cannot_keep_the_kernels(tmp_path):
