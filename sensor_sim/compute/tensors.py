@@ -37,13 +37,18 @@ def is_tensor(value: object) -> bool:
 
 
 class TensorDtype:
-    """A class attribute that reads as torch's dtype. `inspect.getattr_static` finds it without importing torch."""
+    """A class attribute that reads as torch's dtype, or as a dict of them.
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    `inspect.getattr_static` finds it without importing torch.
+    """
+
+    def __init__(self, for_numpy: Any) -> None:
+        self.for_numpy = for_numpy
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return getattr(torch, self.name)
+        if isinstance(self.for_numpy, dict):
+            return {field: getattr(torch, np.dtype(dtype).name) for field, dtype in self.for_numpy.items()}
+        return getattr(torch, np.dtype(self.for_numpy).name)
 
 
 def numpy_dtype(dtype: Any) -> np.dtype[Any]:

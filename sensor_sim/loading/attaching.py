@@ -13,7 +13,7 @@ def attach(whole: mujoco.MjSpec, part: mujoco.MjSpec, prefix: str, frame: mujoco
     The convex pieces' files in memory are kept from MuJoCo meanwhile. It would put the prefix before their names, so
     that copies of one model shared no pieces, and it warns if only one of the two specs has such files.
     """
-    files = {}
+    files: dict[str, bytes] = {}
     for spec in (whole, part):
         if all(map(_CONTENT_NAME.fullmatch, spec.assets)):
             files |= spec.assets

@@ -33,7 +33,7 @@ def on_host(array: Any) -> Array:
 def declared_dtypes(model_type: Any) -> tuple[Any, Any]:
     """Its `dtype` and that of its internal values, read so that the default imports no torch."""
     declared = inspect.getattr_static(model_type, "dtype")
-    dtype = np.dtype(declared.name) if isinstance(declared, TensorDtype) else model_type.dtype
+    dtype = declared.for_numpy if isinstance(declared, TensorDtype) else model_type.dtype
     return dtype, model_type.internal_dtype or dtype
 
 

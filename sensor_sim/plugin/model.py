@@ -53,7 +53,7 @@ class SensorModel(Generic[OptionsT]):
     options_type: ClassVar[type[SensorOptions]]
     """The class of its options, which is taken from the brackets after `SensorModel`."""
 
-    dtype: ClassVar[Any] = TensorDtype("float32")
+    dtype: ClassVar[Any] = TensorDtype(np.float32)
     """Of the returned tensors: one dtype, or a dict or NamedTuple of them by field, float32 where not named.
     A dtype is torch's or NumPy's."""
     internal_dtype: ClassVar[Any] = None

@@ -8,6 +8,7 @@ import numpy as np
 from sensor_sim import messages
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.spatial import ORIENTATION, Array, add, quaternion_at, scale, store, unrotate, vector_at
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.messages import flat, markers
 from sensor_sim.plugin import (
     ConfigError,
@@ -67,7 +68,7 @@ class ContactOptions(_LinkContactOptions):
 class Contact(_LinkContacts[ContactOptions], name="contact"):
     """The number of the solver's contact points on the link, and whether it exceeds a threshold."""
 
-    dtype: ClassVar[Any] = {"in_contact": np.bool_, "count": np.int32}
+    dtype = TensorDtype({"in_contact": np.bool_, "count": np.int32})
     stacks_captures = True
 
     @classmethod

@@ -68,7 +68,7 @@ class _ArrayQuery(SceneQuery):
 class Gnss(SensorModel[GnssOptions], name="gnss"):
     """The antenna's place on the WGS 84 ellipsoid. The world's xy plane is tangent to it at the origin."""
 
-    dtype = TensorDtype("float64")
+    dtype = TensorDtype(np.float64)
     error_sections: ClassVar[dict[str, str]] = {"east_north_up": "", "velocity": "velocity"}
     checks_every_capture = False
 

@@ -60,7 +60,7 @@ _OptionsT = TypeVar("_OptionsT", bound=OdometryOptions)
 class DeadReckoning(SensorModel[_OptionsT]):
     """The mount's pose, and its twist in its own frame."""
 
-    dtype = TensorDtype("float64")
+    dtype = TensorDtype(np.float64)
     error_sections = {quantity: quantity for quantity in _TWIST}  # noqa: RUF012
     checks_every_capture = False
     least_covariance = np.zeros((6, 6))

@@ -12,6 +12,7 @@ from core_models import GLIDER
 from sensor_sim import SensorModel
 from sensor_sim.base.share import SHARE_DIRECTORY
 from sensor_sim.compute.tensors import is_tensor, numpy_dtype
+from sensor_sim.plugin import registry
 from sensor_sim.sensors.gnss import Gnss
 from sensor_sim.sensors.odometry import Odometry
 
@@ -77,6 +78,20 @@ def test_plug_ins_still_see_torchs_dtypes_and_may_give_either_kind():
     assert SensorModel.dtype is torch.float32
     assert numpy_dtype(torch.int16) == numpy_dtype(np.int16) == numpy_dtype(np.dtype("int16")) == np.int16
     assert is_tensor(torch.zeros(1)) and not is_tensor(np.zeros(1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "field", "dtype"),
+    [
+        ("camera", "segmentation", torch.int32),
+        ("contact", "in_contact", torch.bool),
+        ("contact_probe", "touching", torch.bool),
+        ("optical_tactile", "color", torch.uint8),
+        ("tactile_array", "slipping", torch.bool),
+    ],
+)
+def test_a_built_in_types_dtypes_read_as_torchs(kind, field, dtype):
+    assert registry.find_by_name(kind).dtype[field] is dtype
 
 
 @pytest.mark.parametrize(("parent", "field"), [(Gnss, "east_north_up"), (Odometry, "position")])

@@ -193,7 +193,7 @@ def _is_left_to_chance(losses: _Losses, true: Array, kept: Array, measured: Arra
 
 @kernel(**INLINE)
 def _is_behind(z: float, first_z: float) -> bool:
-    return z > _BEHIND * first_z
+    return bool(z > _BEHIND * first_z)
 
 
 @kernel(**INLINE)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import OPTICAL_IN_MOUNT, Array, rotation_matrices
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.messages import markers
 from sensor_sim.plugin import Branch, Change, ConfigError, Outgoing, SensorModel, State
 from sensor_sim.plugin.kernels import RayContext
@@ -45,7 +46,7 @@ class _Unit(NamedTuple):
 class Camera(SensorModel[CameraOptions], name="camera"):
     """Depth is z in the optical frame: -inf where too near, +inf with no hit, and NaN where it was not measured."""
 
-    dtype = {"color": np.uint8, "point_colors": np.uint8, **dict.fromkeys(_INTEGER_FIELDS, np.int32)}  # noqa: RUF012
+    dtype = TensorDtype({"color": np.uint8, "point_colors": np.uint8, **dict.fromkeys(_INTEGER_FIELDS, np.int32)})
     error_sections = {"color": "color", "depth": "depth"}  # noqa: RUF012
     default_rate = 30.0
     threaded = True

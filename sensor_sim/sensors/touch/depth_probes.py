@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.plugin import Branch, NonNegative, Outgoing, State
 from sensor_sim.sensors.touch.probes import by_probe, check_thresholds, refuse_unused
 from sensor_sim.sensors.touch.skin import Skin, SkinOptions
@@ -74,7 +75,7 @@ class ContactProbe(_DepthProbes[ContactProbeOptions], name="contact_probe"):
 
     output = ("contacts", "ProbeContacts")
     shown_field = "touching"
-    dtype = {"touching": np.bool_}  # noqa: RUF012
+    dtype = TensorDtype({"touching": np.bool_})
 
     @classmethod
     def shape(cls, options: ContactProbeOptions) -> Any:

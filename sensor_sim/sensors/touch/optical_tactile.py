@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from sensor_sim import messages
 from sensor_sim.compute.spatial import Array
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.messages import markers
 from sensor_sim.plugin import (
     Change,
@@ -106,7 +107,7 @@ class OpticalTactileOptions(ElastomerOptions):
 class OpticalTactile(SensorModel[OpticalTactileOptions], name="optical_tactile"):
     """The shape pressed into a gel in the mount's xy plane: its picture, its height map and its markers' motion."""
 
-    dtype = {"color": np.uint8}  # noqa: RUF012
+    dtype = TensorDtype({"color": np.uint8})
     error_sections = {name: name for name in ("color", "height_map", "displacement")}  # noqa: RUF012
     default_rate = 30.0
     threaded = True

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from sensor_sim.compute.spatial import STATE_SIZE, Array, rotation_matrices
+from sensor_sim.compute.tensors import TensorDtype
 from sensor_sim.plugin import Positive, State
 from sensor_sim.plugin.kernels import SIGNED, Nearest, build_solids, find_nearest
 from sensor_sim.sensors.touch.contact_patch import BESIDE_PAD, FELT, IGNORED, UNDER_PAD, Pads, spread_contacts
@@ -37,7 +38,7 @@ class TactileArrayOptions(ForcePadOptions):
 class TactileArray(ForcePad[TactileArrayOptions], name="tactile_array"):
     """The solver's contact force on a pad, spread over the touched patch with its total and centre of pressure kept."""
 
-    dtype = {"slipping": np.bool_}  # noqa: RUF012
+    dtype = TensorDtype({"slipping": np.bool_})
     needs_forces = True
 
     @classmethod
