@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -81,11 +82,10 @@ class BuildInterfaces(build_ext):
         work = Path(self.build_temp).resolve()
         shutil.rmtree(work, ignore_errors=True)  # CMake's cache names the previous, deleted build environment
         stage = work / "stage"
-        self.install_with_cmake(".", work / "sensor_sim", stage)
-        if USES_ROS_WHEELS:
-            for package in MISSING_FROM_WHEELS:
-                self.install_with_cmake(f"compat/{package}", work / package, stage)
-        else:
+        sources = {"sensor_sim": "."} | {name: f"compat/{name}" for name in MISSING_FROM_WHEELS if USES_ROS_WHEELS}
+        with ThreadPoolExecutor(2) as pool:  # Configuring and generating take one core, while another project compiles.
+            list(pool.map(lambda name: self.install_with_cmake(sources[name], work / name, stage), sources))
+        if not USES_ROS_WHEELS:
             for kind in ("msg", "srv"):
                 module = stage / "python/sensor_sim" / kind / "__init__.py"
                 module.write_text(LOAD_LIBRARIES + module.read_text())
