@@ -39,6 +39,13 @@ def rectifying_pose(info: Message) -> Array:
     return pose
 
 
+def pose_beside_left(right: Message, left: Message) -> Array:
+    """Of a stereo pair's right camera in the left one's optical frame, by their R and the right one's P."""
+    to_rectified = rectifying_pose(right)
+    to_rectified[0, 3] = -right.p[3] / right.p[0]
+    return rectifying_pose(left).T @ to_rectified
+
+
 def recorded_lens(info: Message, is_rectified: bool) -> Lens:
     matrix = np.reshape(info.p, (3, 4)) if is_rectified else np.reshape(info.k, (3, 3))
     if not (matrix[0, 0] > 0 and matrix[1, 1] > 0):

@@ -21,7 +21,6 @@ from sensor_sim.compute.spatial import Array
 Floats1 = Annotated[Array, numba.float64[:]]
 Floats2 = Annotated[Array, numba.float64[:, :]]
 Floats3 = Annotated[Array, numba.float64[:, :, :]]
-Floats4 = Annotated[Array, numba.float64[:, :, :, :]]
 Integers1 = Annotated[Array, numba.int64[:]]
 Ints1 = Annotated[Array, numba.int32[:]]
 Flags1 = Annotated[Array, numba.boolean[:]]

@@ -13,7 +13,7 @@ import numpy as np
 
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.keyed_random import derive, uniform
-from sensor_sim.compute.lane_memory import load, save
+from sensor_sim.compute.lane_memory import save_where
 from sensor_sim.compute.lanes import LANES, Vectors, lane_bits, splat, where
 from sensor_sim.compute.spatial import Array, add, scale
 from sensor_sim.geometry.rays.scene import Scene
@@ -21,7 +21,7 @@ from sensor_sim.render.bounce_grid import LEAST_FACING, BounceGrid, packed_grid
 from sensor_sim.render.lighting import Response, lit_color
 from sensor_sim.render.lights import Lighting
 from sensor_sim.render.materials import Appearance
-from sensor_sim.render.rays import Rays, cast_rays
+from sensor_sim.render.rays import Rays, cast_rays, load_vectors
 from sensor_sim.render.renderer import Parallel
 from sensor_sim.render.shader import BLACK, modulate, shader, unit
 from sensor_sim.render.surfaces import NO_GEOM, find_surfaces
@@ -197,7 +197,7 @@ def _cast_packets(scenery: Scenery, packets: Array) -> None:
     scene, appearance, lighting, first_flex = scenery
     for index in range(len(packets)):
         packet = packets[index]
-        origin, direction = _load_vectors(packet, _POINT), unit(_load_vectors(packet, _DIRECTION))
+        origin, direction = load_vectors(packet[_POINT:]), unit(load_vectors(packet[_DIRECTION:]))
         far, travelled = splat(math.inf), splat(0.0)
         for pane in range(_MOST_PANES + 1):
             rays = Rays(origin, direction, splat(0.0), far, splat(0.0))
@@ -213,7 +213,7 @@ def _cast_packets(scenery: Scenery, packets: Array) -> None:
             _save_vectors(packet, _RADIANCE, is_active, radiance)
             _save_vectors(packet, _GLOW, is_active, modulate(surfaces.glow, surfaces.glow))
             _save_vectors(packet, _ALBEDO, is_active, albedo)
-            save(packet[_DISTANCE], where(is_active, where(is_miss, math.inf, travelled), load(packet[_DISTANCE])))
+            save_where(packet[_DISTANCE], is_active, where(is_miss, math.inf, travelled))
             passes = (surfaces.finish.opacity < 0.5) | (surfaces.geom >= first_flex)
             if pane == _MOST_PANES or not lane_bits(passes):
                 break
@@ -221,16 +221,10 @@ def _cast_packets(scenery: Scenery, packets: Array) -> None:
 
 
 @shader
-def _load_vectors(packet: Array, row: int) -> Vectors:
-    return load(packet[row]), load(packet[row + 1]), load(packet[row + 2])
-
-
-@shader
 def _save_vectors(packet: Array, row: int, is_wanted: Any, vectors: Vectors) -> None:
-    x, y, z = where(is_wanted, vectors, _load_vectors(packet, row))
-    save(packet[row], x)
-    save(packet[row + 1], y)
-    save(packet[row + 2], z)
+    save_where(packet[row], is_wanted, vectors[0])
+    save_where(packet[row + 1], is_wanted, vectors[1])
+    save_where(packet[row + 2], is_wanted, vectors[2])
 
 
 @kernel(_nrt=False)

@@ -10,6 +10,7 @@ import numpy as np
 from sensor_sim.analysis.camera_info import (
     has_rectified_images,
     info_topic_of,
+    pose_beside_left,
     recorded_lens,
     rectifying_pose,
     topic_folder,
@@ -55,9 +56,7 @@ class RecordedCamera:
         topics = (info_topic_of(source, each) for each in _all_photographs(source) if source.frame(each) == self.frame)
         infos = map(source.first, filter(None, topics))
         if self.baseline and (left := next((info for info in infos if not info.p[3]), None)):
-            to_rectified = rectifying_pose(self._info)
-            to_rectified[0, 3] = self.baseline
-            self.offset = rectifying_pose(left).T @ to_rectified @ self.offset
+            self.offset = pose_beside_left(self._info, left) @ self.offset
 
     def check_info(self, info: Message) -> None:
         if not all(np.array_equal(getattr(info, key), getattr(self._info, key)) for key in self._fixed_keys):

@@ -12,6 +12,7 @@ from sensor_sim.analysis.fit.frame_noise import FRAMES
 from sensor_sim.analysis.pictures import encoding_of, pixels
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.messages import Message
+from sensor_sim.messages.compressed_depth import is_compressed_depth
 from sensor_sim.recording.contents import BagContents
 from sensor_sim.render.lens import Lens
 
@@ -31,7 +32,7 @@ class ImageFit:
         if self._is_misnamed:
             self.encoding = "16UC1"
         self.channel = "depth" if self.encoding in DEPTH_ENCODINGS else "color"
-        if self.is_compressed and self.channel == "depth" and "compressedDepth" not in self.first.format:
+        if self.is_compressed and self.channel == "depth" and not is_compressed_depth(self.first):
             raise ConfigError("depth that is compressed as a colour image has lost its values")
         self.shape = pixels(self.first).shape[:2] if self.is_compressed else (self.first.height, self.first.width)
         if not min(self.shape):

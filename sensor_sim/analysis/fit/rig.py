@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pydantic
 
-from sensor_sim.analysis.camera_info import rectifying_pose
+from sensor_sim.analysis.camera_info import pose_beside_left
 from sensor_sim.analysis.fit.cameras import ImageFit
 from sensor_sim.analysis.fit.discovery import RecordedSensor
 from sensor_sim.analysis.fit.mounts import OPTICAL, RecordedFrames, RecordedJoint, is_frame_name, position_and_angles
@@ -140,9 +140,7 @@ class FittedRig:
         own, left = infos.get(sensor.topic), next((info for info in infos.values() if not info.p[3]), None)
         if own is None or left is None or not 0 < abs(own.p[3]) < np.inf:
             return None
-        to_rectified = rectifying_pose(own)
-        to_rectified[0, 3] = -own.p[3] / own.p[0]
-        return rectifying_pose(left).T @ to_rectified
+        return pose_beside_left(own, left)
 
 
 def _is_topic_name(name: str) -> bool:
