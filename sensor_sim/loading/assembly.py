@@ -3,6 +3,7 @@
 What reads mesh files is imported where it is needed, which saves an MJCF model a tenth of its start-up.
 """
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -115,6 +116,7 @@ class Assembly:
         if options.root:
             if options.root not in roots:
                 raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
+            roots[options.root].fuse = False
             return [roots[options.root]]
         if not roots:
             raise ConfigError("the model has no link but the world")
@@ -124,10 +126,24 @@ class Assembly:
         already_there = len(spec.worldbody.bodies)
         start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
         try:
-            attach(spec, robot, plan.frame_prefix, start)
+            self._attach(robot, plan.frame_prefix, start)
         except ValueError as error:
             raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
         return spec.worldbody.bodies[already_there:]
+
+    def _attach(self, part: mujoco.MjSpec, prefix: str, frame: mujoco.MjsFrame) -> None:
+        """Some settings in the `<compiler>` of an MJCF world reach beyond its own bodies."""
+        compiler = self.spec.compiler
+        if compiler.fusestatic:
+            _keep_bodies(part)
+        for is_set, effect in (
+            (compiler.discardvisual, "discardvisual> also removes the looks"),
+            (compiler.settotalmass > 0, "settotalmass> also scales the masses"),
+        ):
+            if is_set:
+                advice = "of the robots and objects that are added to it: leave it out to have them as they are"
+                warnings.warn(f"the world's <compiler {effect} {advice}", stacklevel=1)
+        attach(self.spec, part, prefix, frame)
 
     def check_names(self, objects: Sequence[ObjectPlan]) -> None:
         taken = {*self.roots, *(body.name for body in self.spec.bodies)}
@@ -141,7 +157,7 @@ class Assembly:
         """This uses up the part's spec."""
         prepare_to_join(part.spec, self.spec)
         try:
-            attach(self.spec, part.spec, "", self.spec.worldbody.add_frame())
+            self._attach(part.spec, "", self.spec.worldbody.add_frame())
         except ValueError as error:
             raise ConfigError(f"cannot add an object to the world: {str(error).strip()}") from None
         self._pins += part.pins
@@ -173,7 +189,10 @@ class Assembly:
         apply_physics(spec, self.options.physics)
         if self.servos:  # No other integrator keeps stiff servos on light links stable.
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-        return compile_with_room(spec)
+        model = compile_with_room(spec)
+        if spec.compiler.fusestatic:  # Else a deletion would take with it the fixed bodies that only it referred to.
+            _keep_bodies(spec)
+        return model
 
     def adjust(self, model: mujoco.MjModel, standing: Sequence[RobotPlan]) -> None:
         """Set what only a compiled model tells: the servos' gains, and the heights at which those robots stand."""
@@ -198,6 +217,11 @@ class Assembly:
         # Only an object's joints move to another namespace. The sensors on it keep theirs.
         entities = with_objects_apart(entities, keeps_objects_apart)
         return LoadedModel(self.spec, model, names, entities, self.servos, self.plans, self.objects, self._named_assets)
+
+
+def _keep_bodies(spec: mujoco.MjSpec) -> None:
+    for body in spec.bodies:
+        body.fuse = False
 
 
 @warnings_logged()

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.compute.arrays import Ids
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.gazebo.drives import has_differential_plugin
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.model.blueprint import JointKind
+from sensor_sim.pipeline.snapshot_fused_links import fused_links, with_fused_links
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
 
@@ -49,6 +51,7 @@ def from_format_1(old: dict[str, Any], world: World, groups: list[list[str]]) ->
     identity = old["identity"]
     start_ns, step_ns = identity["start and step in ns"]
     sensors = {name: _sensor(old, name) for name in identity["list of sensors"]}
+    fused = fused_links(identity["list of links"], world)
     return {
         "identity": {
             "seed": identity["seed"],
@@ -56,9 +59,9 @@ def from_format_1(old: dict[str, Any], world: World, groups: list[list[str]]) ->
             "start_ns": start_ns,
             "step_ns": step_ns,
             "substeps": identity["number of substeps"],
-            "links": identity["list of links"],
+            "links": world.names.links if len(fused) else identity["list of links"],
         },
-        "world": _world(old["world"], world),
+        "world": _world(old["world"], world, fused),
         "episodes": old["episodes"],
         "groups": [_group(group, _members(first, old, sensors, groups)) for first, group in old["groups"].items()],
         "sensors": sensors,
@@ -102,7 +105,7 @@ def _group(old: dict[str, Any], members: list[str]) -> dict[str, Any]:
     return progress | {"sensors": members, "memory": memory, "fresh_capture": old["fresh"]}
 
 
-def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
+def _world(old: dict[str, Any], world: World, fused: Ids) -> dict[str, Any]:
     present, forces, joints = world.snapshot(), old["forces"], world.blueprint.joints
     gainers = [plan for plan in world.loaded.plans if _has_gained_drive(plan)]
     # Wheels have since gained hinges for their rollers, which have no name, and a base that has gained a drive floats.
@@ -113,9 +116,13 @@ def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
     places = np.flatnonzero(is_new.repeat(np.diff(joints.position_column, append=joints.position_count)))
     freedoms = np.flatnonzero(is_new.repeat(np.diff(joints.velocity_column, append=joints.velocity_count)))
     added = dict.fromkeys(("qvel", "qacc_warmstart", "qfrc_applied", "efforts"), freedoms) | {"qpos": places}
+    added["xfrc_applied"] = (6 * fused[:, None] + np.arange(6)).ravel()
     then = {name: np.delete(part, added.get(name, []), axis=-1) for name, part in present["physics"].items()}
     physics = _with_zeros(_physics(old["state"], then), added)
     motion = _with_zeros(_motion(old["motion"], old["steps"], then), added)
+    forces = forces and _with_zeros(forces, added) | {"contacts": _named(_CONTACTS, forces["contacts"])}
+    if len(fused):
+        motion, forces = with_fused_links(motion, forces, fused, world)
     for joint in freed:
         _stand_up(joint, world, physics, motion)
     control = _control(old["actuation"], present["control"], [plan.name for plan in gainers])
@@ -125,7 +132,7 @@ def _world(old: dict[str, Any], world: World) -> dict[str, Any]:
         "physics": physics,
         "control": control,
         "motion": motion,
-        "forces": forces and _with_zeros(forces, added) | {"contacts": _named(_CONTACTS, forces["contacts"])},
+        "forces": forces,
     }
 
 
