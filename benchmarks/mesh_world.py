@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 from sensor_sim import Simulation
 
 CASES = [("rough", 25), ("rough", 50), ("rough", 99), ("rough", 160), ("rough", 320), ("flat", 320)]
-MAPS = [(1000, 0.0), (4000, 0.0), (4000, 0.001)]
+MAPS = [(1000, 1, 0.0), (4000, 1, 0.0), (4000, 1, 0.001), (4000, 17, 0.0)]
 ROVER = {"file": "package://sensor_sim/config/models/rover.urdf.xacro", "gazebo_sensors": False, "xyz": (2, 2, 0.12)}
 STEPS = 500
 
@@ -30,12 +30,13 @@ def terrain(cells: int, roughness: float) -> trimesh.Trimesh:
     return trimesh.Trimesh(np.column_stack([0.2 * x, 0.2 * y, heights]), faces.reshape(-1, 3), process=False)
 
 
-def save_map(folder: Path, side: int, specks: float) -> Path:
-    """Rooms of 10 m with slightly slanted walls, as SLAM leaves them, and that share of the cells as noise."""
+def save_map(folder: Path, side: int, slant_deg: float, specks: float) -> Path:
+    """Rooms of 10 m with slanted walls, as SLAM leaves them, and that share of the cells as noise."""
     draw = ImageDraw.Draw(image := Image.new("L", (side, side), 254))
-    for start in range(0, side, 200):
-        draw.line([(start, 0), (start + side // 60, side)], 0, 2)
-        draw.line([(0, start + side // 60), (side, start)], 0, 2)
+    lean = round(side * np.tan(np.radians(slant_deg)))
+    for start in range(-lean // 200 * 200, side, 200):
+        draw.line([(start, 0), (start + lean, side)], 0, 2)
+        draw.line([(0, start + lean), (side, start)], 0, 2)
     pixels = np.array(image)
     pixels[np.random.default_rng(0).random(pixels.shape) < specks] = 0
     pixels[-60:-20, 20:60] = 254  # The rover stands here.
@@ -63,8 +64,9 @@ def main() -> None:
         for kind, cells in CASES:
             (mesh := terrain(cells, 0.05 if kind == "rough" else 0.0)).export(file)
             print(f"{kind:5} {len(mesh.faces):7} triangles: {measure(file)}")
-        for side, specks in MAPS:
-            print(f"map of {side}², {specks:.1%} specks: {measure(save_map(Path(folder), side, specks))}")
+        for side, slant_deg, specks in MAPS:
+            file = save_map(Path(folder), side, slant_deg, specks)
+            print(f"map of {side}², walls at {slant_deg}°, {specks:.1%} specks: {measure(file)}")
 
 
 if __name__ == "__main__":

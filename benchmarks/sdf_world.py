@@ -1,14 +1,18 @@
 """The CPU time and the memory that it takes to load an SDF world, and how the time grows with the number of models.
 
-python benchmarks/sdf_world.py                 # 100 and 1 000 shelves, then 300 and 3 000
-python benchmarks/sdf_world.py house.world     # that world, with no sensor and then with one camera
+python benchmarks/sdf_world.py                 # 100 to 10 000 shelves
+python benchmarks/sdf_world.py house.world     # that world
+
+Each load has a process of its own, as a user's has. In one process, a small world would reuse a large one's memory.
 """
 
 import argparse
-import gc
+import multiprocessing
 import resource
+import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import trimesh
@@ -20,6 +24,7 @@ SHELF = """<sdf version="1.9"><model name="shelf"><static>true</static><link nam
 <visual name="visual"><geometry><mesh><uri>shelf.stl</uri></mesh></geometry></visual>
 <collision name="collision"><geometry><mesh><uri>shelf.stl</uri></mesh></geometry></collision>
 </link></model></sdf>"""
+COUNTS = (100, 300, 1000, 3000, 10000)
 
 
 def shelves(folder: Path, count: int) -> Path:
@@ -38,36 +43,36 @@ def shelves(folder: Path, count: int) -> Path:
     return world
 
 
-def load(world: Path, has_camera: bool = True) -> float:
-    """The CPU time until it is ready, and has its first picture if it has a camera [s]."""
+def load(world: Path) -> float:
+    """The CPU time until it has its first picture [s]."""
     start = time.process_time()
-    with Simulation.from_parameters(
-        {"world": {"file": world, "skip_missing": True}, "sensors": {"eye": CAMERA} if has_camera else {}}
-    ) as sim:
-        for sensor in sim.sensors.values():
-            sensor.capture()
+    parameters = {"world": {"file": world, "skip_missing": True}, "sensors": {"eye": CAMERA}}
+    with Simulation.from_parameters(parameters) as sim:
+        sim.sensors["eye"].capture()
         return time.process_time() - start
 
 
-def peak_memory() -> str:
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB"
+def measure(world: Path, smallest: Path) -> tuple[float, float, float]:
+    """The CPU time for imports, kernels and the smallest world [s], that for the world [s], and peak memory [GB]."""
+    load(smallest)
+    return time.process_time(), load(world), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("world", type=Path, nargs="?")
-    world = parser.parse_args().world
-    with tempfile.TemporaryDirectory() as folder:
-        load(shelves(Path(folder), 1))
-        print(f"imports, kernels and a world of one shelf: {time.process_time():.1f} s, {peak_memory()}")
-        if world:
-            for has_camera, words in ((False, "with no sensor"), (True, "until its first picture")):
-                print(f"{world.name} {words}: {load(world.resolve(), has_camera):.1f} s more, {peak_memory()} in all")
-                gc.collect()
-        else:
-            for count in (100, 300):
-                few, many = (load(shelves(Path(folder), each)) for each in (count, 10 * count))
-                print(f"{count} shelves: {few:.2f} s; {10 * count}: {many:.2f} s, {many / few:.1f}×, {peak_memory()}")
+    parser.add_argument("--repeats", type=int, default=5, help="the figures are medians")
+    arguments, spawning = parser.parse_args(), multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as pool:
+        smallest = shelves(Path(folder), 1)
+        worlds = [arguments.world.resolve()] if arguments.world else [shelves(Path(folder), each) for each in COUNTS]
+        # The sizes take turns, so that a change of load falls on all.
+        rounds = [list(pool.map(measure, worlds, [smallest] * len(worlds))) for _ in range(arguments.repeats)]
+    times = {}
+    for world, count, runs in zip(worlds, COUNTS, zip(*rounds, strict=True), strict=False):
+        start, times[count], memory = map(statistics.median, zip(*runs, strict=True))
+        growth = f", {times[count] / times[count // 10]:.1f}× that of {count // 10}" if count // 10 in times else ""
+        print(f"{world.name}: {times[count]:.2f} s{growth}, after {start:.1f} s to start; {memory:.2f} GB in all")
 
 
 if __name__ == "__main__":

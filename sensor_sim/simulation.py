@@ -505,7 +505,7 @@ class Simulation:
         self._warn_of_edits()
         if not self._guard.has_lost_threads:
             try:
-                self._spawner.forget_former_worlds()
+                self._spawner.close()
                 self._manager.close()
             finally:
                 self._workers.close()

@@ -2,19 +2,20 @@
 
 import mujoco
 
+from sensor_sim.model.c_structures import address_of, structure
+
 _BYTES_PER_BODY_SQUARED = 4  # The search for collisions reserves room for every pair of bodies.
-_LARGEST_SHARE_FOR_PAIRS = 0.25
+_BYTES_PER_MOVING_GEOM = 16 << 10  # for its contacts: each piece of a concave object's underside has some
+_LARGEST_SHARE = 0.25
 
 
 def compile_with_room(spec: mujoco.MjSpec) -> mujoco.MjModel:
-    """MuJoCo's own guess at the arena overlooks the number of bodies, and is too small for about 1 800 of them."""
+    """MuJoCo's own guess at the arena overlooks how many bodies and geoms there are, and is too small for thousands."""
     model = spec.compile()
-    for_pairs = _BYTES_PER_BODY_SQUARED * (model.nbody + model.nflex) ** 2
-    if for_pairs <= _LARGEST_SHARE_FOR_PAIRS * model.narena:
-        return model
-    asked, spec.memory = spec.memory, model.narena + for_pairs
-    del model  # Two models need not be in memory at once.
-    try:
-        return spec.compile()
-    finally:
-        spec.memory = asked
+    overlooked = _BYTES_PER_BODY_SQUARED * (model.nbody + model.nflex) ** 2
+    if spec.memory < 0:  # A size that the file gives is meant to hold its contacts.
+        overlooked += _BYTES_PER_MOVING_GEOM * int(model.body_geomnum[model.body_weldid > 0].sum())
+    if overlooked > _LARGEST_SHARE * model.narena:
+        # It only sizes each new `MjData`. Python cannot set it, and `spec.memory` would take a second compile.
+        structure("mjModel", last_field="narena").from_address(address_of(model)).narena += overlooked
+    return model

@@ -20,7 +20,12 @@ from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.objects.steering import discount_steered_inertia, let_push
 from sensor_sim.loading.parts import ModelPart, robot_part
-from sensor_sim.loading.physics_settings import apply_physics, default_to_firm_friction, prepare_to_join
+from sensor_sim.loading.physics_settings import (
+    apply_physics,
+    default_to_firm_friction,
+    prepare_to_join,
+    rank_by_friction,
+)
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.loading.sdf import is_sdf, read_world
 from sensor_sim.loading.servo_gains import add_servo, tune_servos
@@ -36,7 +41,7 @@ from sensor_sim.model.options import SHIPPED_WORLDS, JointOptions, MeshWorldOpti
 
 class LoadedModel(NamedTuple):
     spec: mujoco.MjSpec
-    """What the model was compiled from. It lacks the servos' gains and the height at which a URDF stands."""
+    """What the model was compiled from. It lacks the servos' gains, frictions' ranks and URDFs' starting heights."""
     model: mujoco.MjModel
     names: Names
     entities: dict[str, Entity]
@@ -189,7 +194,7 @@ class Assembly:
         apply_physics(spec, self.options.physics)
         if self.servos:  # No other integrator keeps stiff servos on light links stable.
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
-        model = compile_with_room(spec)
+        rank_by_friction(model := compile_with_room(spec))
         if spec.compiler.fusestatic:  # Else a deletion would take with it the fixed bodies that only it referred to.
             _keep_bodies(spec)
         return model
@@ -202,7 +207,7 @@ class Assembly:
 
                 for root in self.roots[plan.name]:
                     if model.body_dofnum[root.id] == 6:
-                        stand_on_ground(model, root.id, finds_floor=is_sdf(self.options.file))
+                        stand_on_ground(model, root.id, is_sdf(self.options.file), plan.options.on_floor)
         tune_servos(model, self.servos)
         discount_steered_inertia(model)
 

@@ -35,6 +35,18 @@ def floor_probe(
         model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = usual
 
 
+def fixed_floor(model: mujoco.MjModel, data: mujoco.MjData, point: Array, minds_terrain: bool) -> float:
+    """The height of the first fixed solid below a point, or NaN. A terrain is solid below, and so may be above it."""
+    is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
+    is_terrain, start = is_floor & (model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value), point[2]
+    if minds_terrain and is_terrain.any():
+        with floor_probe(model, data, is_terrain) as terrain_below:
+            above_all = (data.geom_xpos[is_terrain, 2] + model.geom_rbound[is_terrain]).max() + _STUCK
+            start = np.fmax(start, terrain_below(point[:2], above_all) + _STUCK)
+    with floor_probe(model, data, is_floor) as floor_below:
+        return floor_below(point[:2], start)
+
+
 def warn_if_stuck(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> None:
     """Many worlds have a wall at their origin, where a robot with no place of its own would only fail to move."""
     data.qpos = model.qpos0

@@ -25,10 +25,14 @@ def slippery_contact(spec: mujoco.MjSpec, friction: float) -> dict[str, Any]:
 
     MuJoCo takes that of the geom with the higher priority, and otherwise the greater.
     """
-    if spec.numeric(_HAS_SLIPPERY) is None:  # The mark saves all other worlds a search through their geoms.
+    if spec.numeric(_HAS_SLIPPERY) is None:  # Worlds with no such mark keep the priorities of their files.
         spec.add_numeric(name=_HAS_SLIPPERY, size=1, data=[1])
-    priority = _SLIPPERY_PRIORITY + round((1 - friction) * _PRIORITY_STEPS)
-    return {"priority": priority, "friction": (friction, 0.005, 0.0001), "condim": 1 if friction < _FRICTIONLESS else 3}
+    condim = 1 if friction < _FRICTIONLESS else 3
+    return {"priority": _priority(friction), "friction": (friction, 0.005, 0.0001), "condim": condim}
+
+
+def _priority(friction: float) -> int:
+    return _SLIPPERY_PRIORITY + round((1 - friction) * _PRIORITY_STEPS)
 
 
 def prepare_to_join(part: mujoco.MjSpec, whole: mujoco.MjSpec) -> None:
@@ -37,16 +41,15 @@ def prepare_to_join(part: mujoco.MjSpec, whole: mujoco.MjSpec) -> None:
         part.delete(mark)
 
 
-def _rank_by_friction(spec: mujoco.MjSpec) -> None:
+def rank_by_friction(model: mujoco.MjModel) -> None:
     """A link whose own friction is lower than a slippery surface's, such as a caster, must outrank it."""
-    for geom in (each for body in spec.bodies for each in body.geoms):  # `spec.geoms` takes quadratic time.
-        if geom.priority > 0 and (friction := 0.0 if geom.condim == 1 else geom.friction[0]) < 1:
-            geom.priority = slippery_contact(spec, friction)["priority"]
+    if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_NUMERIC, _HAS_SLIPPERY) >= 0:
+        frictions = model.geom_friction[:, 0] * (model.geom_condim > 1)
+        ranked = (model.geom_priority > 0) & (frictions < 1)
+        model.geom_priority[ranked] = list(map(_priority, frictions[ranked].tolist()))
 
 
 def apply_physics(spec: mujoco.MjSpec, options: PhysicsOptions) -> None:
-    if spec.numeric(_HAS_SLIPPERY) is not None:
-        _rank_by_friction(spec)
     if options.cone:
         if options.cone == "pyramidal" and spec.option.cone != _CONES["pyramidal"]:
             spec.option.impratio = 1.0  # in a pyramid, a high ratio also hardens the contact across its surface

@@ -9,14 +9,16 @@ import mujoco
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.loading.assembly import Assembly, LoadedModel
-from sensor_sim.loading.joined_floors import part_broken_floors
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.parts import ModelPart, robot_part
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
 from sensor_sim.loading.servo_gains import servo_name
+from sensor_sim.loading.shared_solids import follow_deletion
+from sensor_sim.model.blueprint_arrays import read_names
 from sensor_sim.model.correspondence import NAMED_KINDS, Element, element_names
 from sensor_sim.model.entities import OBJECTS_NAMESPACE
 from sensor_sim.model.options import WorldOptions
+from sensor_sim.model.spec_elements import compiled_geoms
 
 _IN_BODIES = {"jnt": "joints", "geom": "geoms", "site": "sites", "cam": "cameras", "light": "lights"}
 _IN_SPEC = {"body": "bodies", "actuator": "actuators", "eq": "equalities", "tendon": "tendons", "flex": "flexes"}
@@ -111,9 +113,9 @@ def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str])
     """A copy of the spec that has no keyframes. Every element in it has a name, since ids are about to shift."""
     spec, model = base.spec.copy(), base.model
     for kind in () if base.is_revised else NAMED_KINDS:
-        if unnamed := [element for element in _elements(spec, kind) if not element.name]:
+        if not all(read_names(model, getattr(model, f"name_{kind}adr"))):
             names = element_names(model, kind)
-            for element in unnamed:
+            for element in compiled_geoms(spec, model, spec.bodies) if kind == "geom" else _elements(spec, kind):
                 element.name = names[element.id]
     for keyframe in list(spec.keys):
         spec.delete(keyframe)
@@ -123,7 +125,7 @@ def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str])
         for top in tops[name]:
             spec.delete(top)
     if deleted:
-        part_broken_floors(spec)
+        follow_deletion(spec, deleted)
     kept = {name: each for name, each in (options.entities or {}).items() if name in tops and name not in deleted}
     assembly = Assembly(options.model_copy(update={"entities": kept}), spec, base.named_assets)
     assembly.plans = [plan for plan in base.plans if plan.name not in deleted]

@@ -11,6 +11,7 @@ from sensor_sim.loading.meshes.assets import given_name
 from sensor_sim.loading.surface_notes import SurfaceNote, read_note
 from sensor_sim.model.blueprint_arrays import read_names
 from sensor_sim.model.blueprint_surfaces import SurfaceKind, SurfaceTable, surfaces_of
+from sensor_sim.model.spec_elements import compiled_bodies, compiled_geoms
 from sensor_sim.model.surface_options import SurfaceOptions
 
 
@@ -25,11 +26,9 @@ def find_surfaces(loaded: LoadedModel, materials: Mapping[str, SurfaceOptions]) 
         if surface.reflectivity is not None:
             reflectivities[rows] = surface.reflectivity
 
-    # Listing a spec's geoms at once takes a time that grows with the square of their number.
     noted = collections.defaultdict(list)
-    for body in loaded.spec.bodies:
-        for geom in body.geoms:
-            noted[geom.info].append(geom.id)
+    for geom in compiled_geoms(loaded.spec, model, compiled_bodies(loaded.spec, model)):
+        noted[geom.info].append(geom.id)
     notes = [(read_note(info), rows) for info, rows in noted.items()]
     for note, rows in notes:
         give(rows, note)

@@ -12,6 +12,7 @@ from sensor_sim.compute.arrays import Ids
 from sensor_sim.model.blueprint import Blueprint, GeomKind
 from sensor_sim.model.blueprint_arrays import Rotations
 from sensor_sim.model.entities import Entity, default_label
+from sensor_sim.model.spec_elements import compiled_geoms
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,7 +39,8 @@ class Instances:
 def find_instances(
     spec: mujoco.MjSpec, model: mujoco.MjModel, blueprint: Blueprint, entities: Mapping[str, Entity]
 ) -> Instances:
-    geoms, frames = blueprint.geoms, {geom.id: _named_frame(geom) for geom in spec.worldbody.geoms}
+    geoms = blueprint.geoms
+    frames = {geom.id: _named_frame(geom) for geom in compiled_geoms(spec, model, [spec.worldbody])}
     entity_of_body = {body: entity for entity in entities.values() for body in entity.bodies}
     rows: dict[str, tuple[str, int, Any]] = {}
     owners = []
@@ -49,7 +51,7 @@ def find_instances(
             rows[name] = entity.label, entity.root, np.eye(3)
         elif (frame := frames.get(geom)) is not None:
             name = f"world/{frame.name}"
-            rows[name] = default_label(frame.name), 0, _frame_rotation(frame)
+            rows[name] = rows.get(name) or (default_label(frame.name), 0, _frame_rotation(frame))
         else:
             own = geoms.names[geom] or f"geom_{geom}"
             name = f"world/{own}"

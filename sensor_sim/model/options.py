@@ -129,7 +129,7 @@ class RobotOptions(Options):
     """Where the root starts [m]; by default at the origin, and a floating URDF at the height where it stands on 0.
     Of an MJCF model, it places the file's origin."""
     on_floor: bool = False
-    """Whether a floating URDF or SDF robot is raised or lowered from `xyz` until it stands, as it is with no `xyz`."""
+    """Whether a floating URDF or SDF robot is raised or lowered until it stands on the floor under `xyz`."""
     rpy: Vector3 = (0.0, 0.0, 0.0)
     """How the root starts turned [rad]."""
     base: Literal["fixed", "floating"] | None = None

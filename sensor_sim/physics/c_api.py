@@ -5,7 +5,6 @@ one, even that of a lone environment. MuJoCo's Python class for it does not tell
 """
 
 import ctypes
-import functools
 import inspect
 from collections.abc import Iterable
 from typing import Any
@@ -18,6 +17,7 @@ import numpy as np
 from sensor_sim.compute.kernel import INLINE, kernel
 from sensor_sim.compute.pinned import viewer
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.c_structures import structure
 
 library = ctypes.CDLL(inspect.getfile(mujoco.MjModel))
 """The bindings' own copy of MuJoCo, since a symbol is also looked for in the libraries that they use."""
@@ -61,42 +61,11 @@ APPLIED_FUNCTION = numba.void(_ADDRESS, _ADDRESS, _COUNT, _ADDRESS)
 """What `batch_apply` calls: it gets the model, the data, the environment and an address."""
 
 
-def address_of(wrapper: mujoco.MjModel | mujoco.MjData) -> int:
-    return wrapper._address  # noqa: SLF001 (MuJoCo's manual gives it for this use)
-
-
 def view(owner: object, address: int, shape: tuple[int, ...], dtype: Any) -> Array:
     """An array over C's memory, which keeps that memory's owner alive."""
     memory = (ctypes.c_char * (int(np.prod(shape)) * np.dtype(dtype).itemsize)).from_address(address or 0)
     memory.owner = owner  # type: ignore[attr-defined]
     return np.frombuffer(memory, dtype).reshape(shape) if len(memory) else np.empty(shape, dtype)
-
-
-_NUMBERS = {
-    "int": ctypes.c_int,
-    "mjtBool": ctypes.c_bool,
-    "mjtNum": ctypes.c_double,
-    "mjtSize": ctypes.c_int64,
-    "size_t": ctypes.c_size_t,
-    "uint64_t": ctypes.c_uint64,
-    "uintptr_t": ctypes.c_size_t,
-}
-
-
-@functools.cache
-def structure(name: str) -> Any:
-    """A ctypes class for one of MuJoCo's structures, from the description of its headers that it comes with."""
-    from mujoco.introspect import ast_nodes, structs
-
-    def c_type(declared: Any) -> Any:
-        if isinstance(declared, ast_nodes.ArrayType):
-            return c_type(declared.inner_type) * int(np.prod(declared.extents))
-        if isinstance(declared, ast_nodes.PointerType):
-            return _POINTER
-        return _NUMBERS.get(declared.name) or structure(declared.name)
-
-    fields = [(field.name, c_type(field.type)) for field in structs.STRUCTS[name].fields]
-    return type(name, (ctypes.Structure,), {"_fields_": fields})
 
 
 def offsets(name: str, fields: Iterable[str]) -> list[int]:

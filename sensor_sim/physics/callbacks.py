@@ -12,7 +12,8 @@ import numpy as np
 
 from sensor_sim.base.errors import SimulationError
 from sensor_sim.compute.spatial import Array
-from sensor_sim.physics.c_api import address_of, library
+from sensor_sim.model.c_structures import address_of
+from sensor_sim.physics.c_api import library
 
 _NAMES = ("act_bias", "act_dyn", "act_gain", "contactfilter", "control", "passive", "sensor")
 _POINTERS = [ctypes.c_int64.in_dll(library, f"mjcb_{name}") for name in _NAMES]

@@ -12,6 +12,7 @@ from sensor_sim.compute.kernel import kernel, stack_allocator
 from sensor_sim.compute.numba_internals import c_entry_point
 from sensor_sim.compute.pinned import Integers1, Ints1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array, Vector, add, scale, store, vector_at
+from sensor_sim.model.c_structures import structure
 from sensor_sim.physics.c_api import (
     APPLIED_FUNCTION,
     address_at,
@@ -21,7 +22,6 @@ from sensor_sim.physics.c_api import (
     int_at,
     ints_at,
     offsets,
-    structure,
 )
 from sensor_sim.physics.engine import BatchCall, Physics
 from sensor_sim.physics.routine import Operation

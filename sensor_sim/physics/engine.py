@@ -16,8 +16,9 @@ from sensor_sim.compute.arrays import EnvIndices
 from sensor_sim.compute.kernel import kernel
 from sensor_sim.compute.pinned import Flags1, Floats2, Integers1, Ints1, Pinned, unpinner
 from sensor_sim.compute.spatial import Array
+from sensor_sim.model.c_structures import address_of
 from sensor_sim.model.drive import ROLLER_GROUP
-from sensor_sim.physics.c_api import BatchConfig, address_at, address_of, batch_forward, batch_step, library, view
+from sensor_sim.physics.c_api import BatchConfig, address_at, batch_forward, batch_step, library, view
 from sensor_sim.physics.callbacks import POINTER_ADDRESSES, PythonSteps, callback_pointers, python_callback
 from sensor_sim.physics.merging import SteppedModel
 from sensor_sim.physics.routine import Operation

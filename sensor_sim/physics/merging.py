@@ -5,24 +5,26 @@ colliding geoms belong to the world body, where a tree of bounding boxes finds t
 outside this layer keeps the ids of the whole model. Joints and actuators have the same ids in both.
 """
 
+import copy
 import dataclasses
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import mujoco
 import numpy as np
 
-from sensor_sim.compute.arrays import Ids, Mask
+from sensor_sim.compute.arrays import Ids
 from sensor_sim.compute.spatial import ORIENTATION, POSE_SIZE, STATE_SIZE, Array, compose
-from sensor_sim.loading.arena import compile_with_room
 from sensor_sim.loading.mujoco_log import caught_warnings
 from sensor_sim.model.edits import field_names, model_arrays
+from sensor_sim.physics.merged_spec import compile_merged, mergeable_bodies
 
 _log = logging.getLogger(__name__)
 
 FEWEST_MERGED_BODIES = 100
 """Fewer than these cost little, and a world that is stepped as it is gives exactly the bits of `mj_step`."""
 
+_FEWEST_SKIPPED_GEOMS = 500  # of the world's own body, such as a map's walls; fewer are not worth a copy of the model
 _OF_LOOKS = (
     "cam_",
     "light_",
@@ -59,6 +61,8 @@ class SteppedModel:
 
     @classmethod
     def whole(cls, model: mujoco.MjModel) -> "SteppedModel":
+        if model.body_geomnum[0] >= _FEWEST_SKIPPED_GEOMS:
+            _skip_fixed_geoms(model := copy.copy(model))
         bodies = np.arange(model.nbody)
         return cls(model, bodies, np.arange(model.ngeom), bodies, np.empty((0, STATE_SIZE)))
 
@@ -69,14 +73,16 @@ class SteppedModel:
 
 def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection[str] = ()) -> SteppedModel:
     """`model` was compiled from `spec`, and the `edited` fields of it have been changed by the user since."""
-    is_merged = _mergeable_bodies(model)
+    is_merged = mergeable_bodies(model)
     if is_merged.sum() < FEWEST_MERGED_BODIES:
         return SteppedModel.whole(model)
     if lost := [name for name in model_arrays(model) if name in edited and not _survives_merging(model, name)]:
         return _unmerged(model, f"{lost[0]} was edited")
+    rest = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, rest)
     try:
         with caught_warnings():  # The whole model has given them already.
-            merged, bodies, geoms, sites = _compile_merged(spec.copy(), model, is_merged)
+            merged, bodies, geoms, sites = compile_merged(spec.copy(), model, rest.geom_xpos, is_merged)
     except ValueError as error:
         return _unmerged(model, f"MuJoCo says: {str(error).strip()}")
     if not np.array_equal(bodies[merged.jnt_bodyid], model.jnt_bodyid):
@@ -84,8 +90,6 @@ def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection
 
     columns = np.full(model.nbody, -1)
     columns[bodies] = np.arange(merged.nbody)
-    rest = mujoco.MjData(model)
-    mujoco.mj_kinematics(model, rest)
     fixed_states = np.zeros((model.nbody, STATE_SIZE))
     fixed_states[:, :POSE_SIZE] = np.hstack([rest.xpos, np.roll(rest.xquat, -1, axis=1)])
     _copy_values(model, merged, {"body": bodies, "geom": geoms, "site": sites})
@@ -103,70 +107,6 @@ def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection
 def _unmerged(model: mujoco.MjModel, reason: str) -> SteppedModel:
     _log.warning("physics is slower than it could be, because the fixed bodies cannot be merged: %s", reason)
     return SteppedModel.whole(model)
-
-
-def _mergeable_bodies(model: mujoco.MjModel) -> Mask:
-    """The bodies that are fixed to the world, but for those that physics refers to and all that hang from them.
-
-    The last rule sends every merged geom to the world body. On any other, it would fall under that body's `<exclude>`.
-    """
-    is_mergeable = (model.body_weldid == 0) & (model.body_mocapid < 0) & (model.body_plugin < 0)
-    for bodies in _bodies_referred_to(model):
-        is_mergeable[bodies[bodies > 0]] = False
-    is_mergeable[0] = True
-    for body, parent in enumerate(model.body_parentid.tolist()):
-        is_mergeable[body] &= is_mergeable[parent]
-    is_mergeable[0] = False
-    return is_mergeable
-
-
-def _bodies_referred_to(model: mujoco.MjModel) -> Iterable[Array]:
-    objects, wraps, transmissions = mujoco.mjtObj, mujoco.mjtWrap, mujoco.mjtTrn
-    yield from np.divmod(model.exclude_signature, 1 << 16)
-    yield from (model.flex_vertbodyid, model.flex_nodebodyid, model.cam_targetbodyid, model.light_targetbodyid)
-    for kinds, ids in (
-        (model.eq_objtype, model.eq_obj1id),
-        (model.eq_objtype, model.eq_obj2id),
-        (model.sensor_objtype, model.sensor_objid),
-        (model.sensor_reftype, model.sensor_refid),
-        (model.tuple_objtype, model.tuple_objid),
-    ):
-        yield ids[np.isin(kinds, [objects.mjOBJ_BODY.value, objects.mjOBJ_XBODY.value])]
-        yield model.site_bodyid[ids[(kinds == objects.mjOBJ_SITE.value) & (ids >= 0)]]
-    yield model.site_bodyid[model.wrap_objid[model.wrap_type == wraps.mjWRAP_SITE.value]]
-    yield model.actuator_trnid[model.actuator_trntype == transmissions.mjTRN_BODY.value, 0]
-
-
-def _compile_merged(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, is_merged: Mask
-) -> tuple[mujoco.MjModel, Ids, Ids, Ids]:
-    """Returns the merged model, and the ids that its bodies, geoms and sites have in `model`. It uses up `spec`."""
-    body_ids, geom_ids, site_ids = (dict[str, int]() for _ in range(3))
-    for body in spec.bodies:
-        body.fuse = bool(is_merged[body.id])
-        if body.id and not body.explicitinertial:
-            # To work an inertia out, MuJoCo would compile every mesh and texture. The real figures are copied later.
-            body.explicitinertial, body.ipos, body.iquat = True, model.body_ipos[body.id], model.body_iquat[body.id]
-            body.mass, body.inertia = (0, (0, 0, 0)) if is_merged[body.id] else (1, (1, 1, 1))
-        # Listing a spec's geoms all at once takes a time that grows with the square of their number.
-        for ids, elements in ((body_ids, [body]), (geom_ids, body.geoms), (site_ids, body.sites)):
-            for element in elements:
-                if not element.name:  # Only a name outlasts the merging, and no file can hold this one.
-                    element.name = f"\x01{element.id}"
-                ids[element.name] = element.id
-    if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:  # MuJoCo refuses it then.
-        spec.discard_visual()
-    spec.fuse_static()
-    merged = compile_with_room(spec)
-    bodies, geoms, sites = (
-        np.array([ids[mujoco.mj_id2name(merged, kind, index)] for index in range(count)], np.int64)
-        for ids, kind, count in (
-            (body_ids, mujoco.mjtObj.mjOBJ_BODY, merged.nbody),
-            (geom_ids, mujoco.mjtObj.mjOBJ_GEOM, merged.ngeom),
-            (site_ids, mujoco.mjtObj.mjOBJ_SITE, merged.nsite),
-        )
-    )
-    return merged, bodies, geoms, sites
 
 
 def _is_copied(model: mujoco.MjModel, name: str) -> bool:
@@ -197,16 +137,16 @@ def _move_to_world(merged: mujoco.MjModel, kind: str, chosen: Ids, owner_poses: 
     positions[chosen], quaternions[chosen] = poses[:, :ORIENTATION], np.roll(poses[:, ORIENTATION:], 1, axis=1)
 
 
-def _skip_fixed_geoms(merged: mujoco.MjModel) -> None:
+def _skip_fixed_geoms(model: mujoco.MjModel) -> None:
     """MuJoCo places the world's geoms in every step unless sleeping is on. So turn it on, and let nothing sleep."""
     sleeping = mujoco.mjtEnableBit.mjENBL_SLEEP.value
     is_supported = not (
-        merged.nflex
-        or merged.nplugin
-        or merged.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4.value
-        or merged.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ISLAND.value
-        or mujoco.mjtEq.mjEQ_TENDON.value in merged.eq_type
+        model.nflex
+        or model.nplugin
+        or model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4.value
+        or model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_ISLAND.value
+        or mujoco.mjtEq.mjEQ_TENDON.value in model.eq_type
     )
-    if is_supported and not merged.opt.enableflags & sleeping:
-        merged.opt.enableflags |= sleeping
-        merged.tree_sleep_policy[:] = mujoco.mjtSleepPolicy.mjSLEEP_NEVER.value
+    if is_supported and not model.opt.enableflags & sleeping:
+        model.opt.enableflags |= sleeping
+        model.tree_sleep_policy[:] = mujoco.mjtSleepPolicy.mjSLEEP_NEVER.value

@@ -1,7 +1,7 @@
-"""Giving back the memory of replaced worlds.
+"""Giving back the memory of worlds that were replaced or closed.
 
-A sensor model that refers to itself keeps its world until Python's next full collection, which goes by the number of
-objects and not by their size. Nor does glibc give back by itself what has been freed.
+A simulation, or a sensor model that refers to itself, keeps its world until Python's next full collection, which goes
+by the number of objects and not by their size. Nor does glibc give back by itself what has been freed.
 """
 
 import ctypes
@@ -15,13 +15,13 @@ _MOST_BYTES = 256 << 20
 _BYTES_OF_ANY_WORLD = 16 << 20  # for its sensors and their scenes
 
 
-class Litter:
+class _Litter:
     def __init__(self) -> None:
         self._bytes = 0
         self._worlds = weakref.WeakSet[World]()
 
     def add(self, world: World) -> None:
-        """Count a world that is about to be replaced. Tidying is slow, so it waits until it is worth it."""
+        """Count a world that is about to be left. Tidying is slow, so it waits until it is worth it."""
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
             if sum(map(_size, self._worlds)) > _MOST_BYTES / 2:
@@ -30,6 +30,10 @@ class Litter:
                 ctypes.CDLL(None).malloc_trim(0)
         self._bytes += _size(world)
         self._worlds.add(world)
+
+
+litter = _Litter()
+"""One for the process, so that a program that opens one simulation after another does not pile them up."""
 
 
 def _size(world: World) -> int:

@@ -17,6 +17,7 @@ from sensor_sim.loading.robot_plan import RobotPlan, check_namespace, plan_later
 from sensor_sim.model.correspondence import Element
 from sensor_sim.model.object_options import ObjectOptions
 from sensor_sim.model.options import RobotOptions
+from sensor_sim.pipeline.sensor import Sensor
 from sensor_sim.plugin import registry
 from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.world import World
@@ -110,11 +111,19 @@ def new_robot(name: str, options: Any, sensors: Any, config: Config, world: Worl
         return Newcomer(name, checked, build_addition(plan, world.options, world.loaded), own)
 
 
-def check_newcomer(newcomer: Newcomer, world: World, sensors: Mapping[str, object]) -> None:
+def check_newcomer(newcomer: Newcomer, world: World, sensors: Mapping[str, Sensor]) -> None:
     """Refuse one that would take what another entity has."""
     plan = newcomer.addition.plan
     if taken := newcomer.sensors.keys() & sensors.keys():
         raise ConfigError(f"there is already a sensor {min(taken)!r}: give it another name, or set a frame_prefix")
+    frames = {frame.name: name for name, sensor in sensors.items() for frame in sensor.frames}
+    for robot in world.robots.values():
+        if robot.drive and (odometry := sensors.get(robot.drive.odometry)):
+            frames[getattr(odometry.options, "parent_frame_id", None) or f"{robot.frame_prefix}odom"] = odometry.name
+    if taken := frames.keys() & {name for kind, name in newcomer.addition.elements if kind == "body"}:
+        raise ConfigError(
+            f"its link {min(taken)!r} has the name of a frame of the sensor {frames[min(taken)]!r}: give it another"
+        )
     if isinstance(plan, RobotPlan):
         check_namespace(plan, world.loaded.plans)
 

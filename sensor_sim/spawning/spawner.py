@@ -24,7 +24,7 @@ from sensor_sim.plugin.options import SensorOptions
 from sensor_sim.spawning import roster as rosters
 from sensor_sim.spawning.carrying import carry_state
 from sensor_sim.spawning.former_worlds import FormerWorld, FormerWorlds
-from sensor_sim.spawning.litter import Litter
+from sensor_sim.spawning.litter import litter
 from sensor_sim.spawning.roster import Newcomer, Roster
 from sensor_sim.world import World
 
@@ -44,7 +44,6 @@ class Spawner:
         self.roster = _UNCHANGED
         self.has_changed = False
         """Whether anything has been spawned or deleted since the start, or since the reset that undid it."""
-        self._litter = Litter()
         self._own_sensors: dict[str, SensorOptions] = {}
         self._formers = FormerWorlds(manager, lambda: self.roster)
 
@@ -88,6 +87,10 @@ class Spawner:
 
     def forget_former_worlds(self) -> None:
         self._formers.keep([])
+
+    def close(self) -> None:
+        self.forget_former_worlds()
+        litter.add(self._manager.world)
 
     def follow_rebuild(self) -> None:
         """The manager has made its groups anew."""
@@ -135,7 +138,7 @@ class Spawner:
     def _switched(self, roster: Roster, ledger: Ledger, carries_state: bool) -> Iterator[Installation]:
         """Run these entities, unless the block raises. It gives the replaced installation, whose contexts stay open."""
         manager, earlier, own_sensors = self._manager, self.roster, self.own_sensors()
-        self._litter.add(manager.world)
+        litter.add(manager.world)
         installation = self._install(roster, ledger, carries_state)
         former, self.roster = manager.switch(installation), roster
         try:

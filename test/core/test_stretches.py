@@ -13,7 +13,7 @@ from core_models import ARM, CUBE, FLOOR, fields, mjcf
 from rosbags.rosbag2 import Reader
 
 from sensor_sim import Recording, SensorModel, SensorOptions, Simulation, SimulationError
-from sensor_sim.physics import c_api
+from sensor_sim.model import c_structures
 from sensor_sim.recording.recorder import record
 from sensor_sim.sensors.imu import Imu
 from sensor_sim.stream import Stream
@@ -400,9 +400,9 @@ def test_kernels_find_the_fields_of_mujocos_structures_where_its_bindings_do():
     model = mujoco.MjModel.from_xml_string(ARM)
     data = mujoco.MjData(model)
     mujoco.mj_step(model, data, 200)
-    seen = c_api.structure("mjData").from_address(c_api.address_of(data))
+    seen = c_structures.structure("mjData").from_address(c_structures.address_of(data))
     assert (seen.ncon, seen.nl, seen.time) == (data.ncon, data.nl, data.time) and data.ncon > 1
     for name in ("qpos", "cfrc_int", "efc_type", "efc_force"):
         assert getattr(seen, name) == getattr(data, name).ctypes.data
-    last = (c_api.structure("mjContact") * data.ncon).from_address(seen.contact)[-1]
+    last = (c_structures.structure("mjContact") * data.ncon).from_address(seen.contact)[-1]
     assert (list(last.pos), last.efc_address) == (data.contact.pos[-1].tolist(), data.contact.efc_address[-1])

@@ -2,6 +2,7 @@
 
 import errno
 
+import mujoco
 import numpy as np
 import pytest
 import trimesh
@@ -234,3 +235,27 @@ def test_a_robot_is_started_where_the_map_is_free(tmp_path):
     world = WorldOptions(file=save_map(tmp_path, pixels, resolution=0.1, origin=[10, 20, np.pi / 2], free_thresh=0.19))
     x, y, z = free_place(world, radius=0.4, height=0.5)
     assert 5.5 <= x <= 8.5 and 22.5 <= y <= 24.5 and z == pytest.approx(0)
+
+
+def test_deleted_walls_stop_nothing_and_a_reset_brings_them_back(tmp_path):
+    world = {"file": save_map(tmp_path, np.zeros((10, 10)), origin=[3, 0, 1.0])}
+    ball = {"shape": "sphere", "radius": 0.1, "xyz": [2.85, 0.7, 2.1]}
+    with Simulation.from_parameters({"world": world, "objects": {"ball": ball}}) as sim:
+        sim.delete("walls")
+        sim.step(800)
+        assert sim.link_state("ball")[0, 2] == pytest.approx(0.1, abs=0.005)
+        sim.reset()
+        sim.step(800)
+        assert sim.link_state("ball")[0, 2] == pytest.approx(2.1, abs=0.005)
+
+
+def test_a_map_of_many_boxes_is_stepped_with_mujocos_own_bits(tmp_path):
+    specks = np.where(np.indices((80, 80)).sum(axis=0) % 2, 0, 254)
+    world = {"file": save_map(tmp_path, specks), "map": {"height": 0.5}}
+    balls = {f"ball_{k}": {"shape": "sphere", "radius": 0.08, "xyz": [1.02 + k, 2.01, 0.7]} for k in range(3)}
+    with Simulation.from_parameters({"world": world, "objects": balls}) as sim:
+        model, data = sim.world.model, mujoco.MjData(sim.world.model)
+        assert sim.world.physics.stepped.model.opt.enableflags != model.opt.enableflags
+        sim.step(400)
+        mujoco.mj_step(model, data, 400)
+        assert data.ncon >= 3 and np.array_equal(sim.world.qpos[0], data.qpos)

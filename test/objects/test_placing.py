@@ -52,20 +52,34 @@ def test_kinds_labels_and_moving_by_name(place):
         sim.set_pose("shelf", (0, 0, 0))
 
 
-@pytest.mark.parametrize("kind", ["loose", "static", "fine", "urdf"])
+def bowl_of(kind):
+    mesh = write_bowl(**({"sections": 96, "rings": 10} if "fine" in kind else {}))
+    if "urdf" in kind:
+        shape = (
+            INERTIAL * ("massless" not in kind)
+            + f'<collision><geometry><mesh filename="{mesh}"/></geometry></collision>'
+        )
+        return {"file": write("bowl.urdf", f'<robot name="b"><link name="b">{shape}</link></robot>')}
+    if "sdf" in kind:
+        shape = f'<collision name="c"><geometry><mesh><uri>{mesh}</uri></mesh></geometry></collision>'
+        return {
+            "file": write("bowl.sdf", f'<sdf version="1.9"><model name="b"><link name="b">{shape}</link></model></sdf>')
+        }
+    return {"file": mesh, "static": kind == "static"}
+
+
+@pytest.mark.parametrize("kind", ["loose", "static", "fine", "urdf", "massless urdf", "fine sdf"])
 def test_a_ball_rests_in_a_bowl(place, kind):
-    bowl = {"file": write_bowl(**({"sections": 96, "rings": 10} if kind == "fine" else {})), "static": kind == "static"}
-    if kind == "urdf":
-        shape = '<collision><geometry><mesh filename="bowl.stl"/></geometry></collision>'
-        bowl = {"file": write("bowl.urdf", f'<robot name="b"><link name="b">{INERTIAL}{shape}</link></robot>')}
+    bowl = bowl_of(kind)
     sim = place({"bowl": bowl | {"xyz": [0, 0, 0.01 * (kind != "static")]}, "ball": BALL | {"xyz": [0.01, 0, 0.05]}})
     advance(sim, 0.5)
     assert state(sim, "bowl")[2] == pytest.approx(0, abs=1e-3)
     assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1.5e-3)
 
 
-def test_a_ball_that_is_dropped_into_a_bowl_does_not_sink_through(place):
-    sim = place({"bowl": {"file": write_bowl()}, "ball": BALL | {"xyz": [0.01, 0.005, 0.5]}})
+@pytest.mark.parametrize("kind", ["loose", "urdf", "sdf"])
+def test_a_ball_that_is_dropped_into_a_bowl_does_not_sink_through(place, kind):
+    sim = place({"bowl": bowl_of(kind), "ball": BALL | {"xyz": [0.01, 0.005, 0.5]}})
     advance(sim, 0.8)
     assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1e-3)
 

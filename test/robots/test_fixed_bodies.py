@@ -92,6 +92,46 @@ def test_every_body_moves_as_in_the_whole_model(tmp_path, n_envs, option):
             sim.reset()
 
 
+SHAPES = {
+    "mesh": 'type="mesh" mesh="wedge"',
+    "fitted": 'type="box" mesh="wedge"',
+    "terrain": 'type="hfield" hfield="bumps" pos="2 0 0"',
+    "rail": 'type="capsule" fromto="2 -1 0 2 1 0" size="0.1"',
+    "cushion": 'type="box" size="0.3 0.3 0.1" pos="2 0 0" margin="0.05" user="1 2"',
+    "icy": 'type="box" size="0.3 0.3 0.1" pos="2 0 0" condim="1" priority="1"',
+    "picky": 'type="box" size="0.3 0.3 0.1" pos="2 0 0" contype="2" conaffinity="2"',
+    "paired": 'type="box" size="0.3 0.3 0.1" pos="2 0 0" contype="0" conaffinity="0"',
+    "watched": 'type="ellipsoid" size="0.3 0.2 0.1" pos="2 0 0"',
+    "wrapped": 'size="0.1" pos="2 0 0"',
+}
+USES_OF_SHAPES = """
+<asset><mesh name="wedge" vertex="1.5 -.5 0  2.5 -.5 0  2.5 .5 0  1.5 .5 0  2.5 0 .2"/>
+  <hfield name="bumps" nrow="2" ncol="2" size=".5 .5 .1 .1" elevation="0 1 1 0"/></asset>
+<contact><pair geom1="paired" geom2="on_paired"/></contact>
+<sensor><distance geom1="watched" geom2="on_watched" cutoff="1"/></sensor>
+<tendon><spatial stiffness="5"><site site="on_wrapped"/><geom geom="wrapped"/><site site="on_icy"/></spatial></tendon>
+<keyframe><key/><key name="later" time="1"/></keyframe>"""
+
+
+def test_fixed_shapes_of_every_kind_act_as_in_the_whole_model(tmp_path):
+    bodies = "".join(
+        f"""<frame pos="-30 {3 * row} 1" euler="4 3 0">
+        <body user="1 2 3"><body name="{name}"><geom name="{name}" {shape}/></body></body>
+        <body pos="2 0 0.4"><freejoint/><geom name="on_{name}" size="0.1"/><site name="on_{name}"/></body></frame>"""
+        for row, (name, shape) in enumerate(SHAPES.items())
+    )
+    with open_yard(tmp_path, sensors={}, option=f"<worldbody>{bodies}</worldbody>{USES_OF_SHAPES}") as sim:
+        model, stepped = sim.world.model, sim.world.physics.stepped
+        assert all(stepped.columns[model.body(name).id] < 0 for name in SHAPES)
+        data, touched = mujoco.MjData(model), set()
+        for _ in range(200):
+            mujoco.mj_step(model, data)
+            touched |= {model.geom(geom).name for geom in data.contact.geom.flat}
+        sim.step(200)
+        assert SHAPES.keys() - touched == {"picky"}
+        assert sim.world.qpos[0] == pytest.approx(data.qpos, abs=1e-6)
+
+
 def test_sensors_on_fixed_links_read_as_without_merging(tmp_path, monkeypatch):
     def readings(merges):
         with open_yard(tmp_path, n_envs=2) as sim:

@@ -111,6 +111,28 @@ def test_a_saved_state_moves_stretches_and_deletes(tmp_path):
     assert document.models[0].links[0].collisions[0].element.findtext("geometry/box/size") == "2.0 1.0 3.0"
 
 
+def test_a_saved_state_moves_the_links_of_nested_models(tmp_path):
+    inner = "".join(fixture(name, "0 0 0 0 0 0", "") for name in ("moved", "left"))
+    state = """<state><model name="outer"><pose>1 0 0 0 0 0</pose><model name="moved"><pose>3 0 1 0 0 0</pose>
+      <link name="link"><pose>3 0 2 0 0 0</pose></link></model></model></state>"""
+    document = read(tmp_path, f'<model name="outer"><static>true</static>{inner}</model>{state}')
+    assert places(document) == {"outer::moved::link": [3, 0, 2], "outer::left::link": [1, 0, 0]}
+
+
+@pytest.mark.parametrize(
+    ("within", "saved", "words"),
+    [
+        ("", '<model name="inner"><pose>3 0 0 0 0 0</pose></model>', "none of its links' poses"),
+        ("", '<model name="inner"><scale>2 2 2</scale></model>', "<scale> of a nested model"),
+        ('<model_state name="outer"/>', "", "<model_state>"),
+    ],
+)
+def test_a_state_that_is_not_followed_is_named(tmp_path, caplog, within, saved, words):
+    outer = f'<model name="outer">{fixture("inner", "0 0 0 0 0 0", "")}{within}</model>'
+    read(tmp_path, f'{outer}<state><model name="outer">{saved}</model></state>')
+    assert words in caplog.text
+
+
 def test_a_saved_state_inserts_models_and_moves_lights(tmp_path):
     state = f"""<state><insertions>{fixture("new", "7 0 0 0 0 0", "")}</insertions>
       <light name="lamp"><pose>1 2 3 0 0 0</pose></light></state>"""

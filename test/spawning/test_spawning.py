@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from spawn_kit import BALL, PENDULUM, ROVER, advance, fingerprints, state, wall, write
 
-from sensor_sim import ConfigError
+from sensor_sim import ConfigError, Simulation
 
 FLIGHT = "".join(f"{t / 10} {0.1 * t} 0 1 0 0 {math.sin(t / 20)} {math.cos(t / 20)}\n" for t in range(30))
 NOISY_IMU = {"type": "imu", "rate": 100, "delay": 0.03, "jitter": 0.004, "drop_probability": 0.1, "truth": True}
@@ -452,6 +452,18 @@ def test_replaced_worlds_do_not_pile_up(make):
     finally:
         gc.enable()
     assert [world() for world in worlds] == [None] * 25
+
+
+def test_closed_worlds_do_not_pile_up():
+    worlds = []
+    gc.disable()
+    try:
+        for _ in range(40):
+            with Simulation.from_parameters({}) as sim:
+                worlds.append(weakref.ref(sim.world))
+    finally:
+        gc.enable()
+    assert [world() for world in worlds[:20]] == [None] * 20
 
 
 def test_a_world_whose_fixed_bodies_are_merged_takes_changes(make):

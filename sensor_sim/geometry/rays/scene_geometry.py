@@ -1,5 +1,6 @@
 """All that never changes of a world's surfaces, shared by every sensor, job and environment."""
 
+import collections
 import importlib.util
 import threading
 from collections.abc import Iterable, Sequence
@@ -43,7 +44,7 @@ class SceneGeometry:
         self._place_geoms(blueprint, geoms)
         copies_by_mesh = _copies_by_mesh(blueprint, geoms)
         merged = np.setdiff1d(geoms, [geom for copies in copies_by_mesh for geom in copies])
-        meshes = {geom: self._mesh_in_part(blueprint, geom) for geom in merged.tolist()}
+        meshes = self._meshes_in_parts(blueprint, merged)
         meshes |= {first_flex + flex: self.flexes.meshes[flex] for flex in select_flexes(blueprint, geom_set).tolist()}
         shared = [tessellate(blueprint, copies[0]) for copies in copies_by_mesh]
         edges = self._fill_tables([*meshes.items(), *((_NO_GEOM, mesh) for mesh in shared)])
@@ -177,12 +178,17 @@ class SceneGeometry:
             self.shapes["frame"][geom] = in_world @ rest.rotations[carrier]
             self.shapes["size"][geom] = geom_half_sizes(blueprint, geom)
 
-    def _mesh_in_part(self, blueprint: Blueprint, geom: int) -> Mesh:
-        if blueprint.geoms.kind[geom] in ANALYTIC_KINDS:
-            return _ANALYTIC_PLACEHOLDER
-        mesh, frame = tessellate(blueprint, geom), self.shapes["frame"][geom]
-        normals = (mesh.normals.reshape(-1, 3) @ frame[:3].astype(np.float32)).reshape(-1, 3, 3)
-        return mesh._replace(vertices=mesh.vertices @ frame[:3] + frame[3], normals=normals)
+    def _meshes_in_parts(self, blueprint: Blueprint, geoms: Ids) -> dict[int, Mesh]:
+        meshes, table = dict.fromkeys(geoms.tolist(), _ANALYTIC_PLACEHOLDER), blueprint.geoms
+        by_asset = collections.defaultdict(list)
+        for geom in geoms[~np.isin(table.kind[geoms], ANALYTIC_KINDS)].tolist():
+            by_asset[table.kind[geom], table.asset[geom]].append(geom)
+        for alike in by_asset.values():
+            mesh = tessellate(blueprint, alike[0])
+            for geom, frame in zip(alike, self.shapes["frame"][alike], strict=True):
+                normals = (mesh.normals.reshape(-1, 3) @ frame[:3].astype(np.float32)).reshape(-1, 3, 3)
+                meshes[geom] = mesh._replace(vertices=mesh.vertices @ frame[:3] + frame[3], normals=normals)
+        return meshes
 
     def _fill_tables(self, meshes: list[tuple[int, Mesh]]) -> list[int]:
         """From pairs of a geom and its mesh. Return the first row of each, and then the number of rows."""

@@ -1,7 +1,8 @@
-"""Collisions with a concave mesh that never moves. MuJoCo would fill it in, doorways and all.
+"""Collisions with a concave mesh. MuJoCo would fill it in, doorways and all.
 
 `convex_pieces` is exact, and refuses a mesh that is too detailed. Fixed scenery calls one of two that take the same
 arguments and simplify such a mesh: `scenery_pieces` for furniture, and `building_pieces` for what is driven on.
+What moves calls `loose_pieces`.
 """
 
 import logging
@@ -13,14 +14,17 @@ from scipy.spatial import ConvexHull
 
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.coarse import coarsened
 from sensor_sim.loading.meshes.rough_pieces import TOLERANCE, rough_pieces, tolerance_for
 
 _log = logging.getLogger(__name__)
 
 SKIN = 0.005  # m behind each face
 MOST_PIECES = 20_000
+MOST_LOOSE_PIECES = 2000  # Each has contacts of its own.
 FEW_PIECES = 100  # of one mesh among the many of a world
 LARGE_FACE = 0.1  # m²
+_NEARLY_CONVEX = 0.99  # of its hull's volume
 _COARSEST = 0.1  # m
 _FLATNESS = 1e-5  # m
 _ROUNDING = 1e-4  # m by which a file's digits may dent a solid, and less for one smaller than a metre
@@ -58,6 +62,20 @@ def building_pieces(triangles: Array, covered: Array | None = None) -> list[Arra
     if (exact := exact_pieces(triangles, covered, MOST_PIECES)) is None:
         return _simplified_pieces(*_apart(triangles, covered), 0.0)
     return exact
+
+
+def loose_pieces(triangles: Array) -> list[Array]:
+    """Few enough to move with, and with an error that is in proportion to the mesh's size."""
+    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+    vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
+    if len(faces) <= MOST_LOOSE_PIECES:
+        return convex_pieces(vertices[faces])
+    if mesh.is_volume and mesh.volume > _NEARLY_CONVEX * mesh.convex_hull.volume:
+        return [vertices]
+    faces = coarsened(vertices, faces, MOST_LOOSE_PIECES)
+    # Coarsening turns a few faces over, and their pieces would stand out of the surface.
+    agreement = np.sum(trimesh.triangles.cross(vertices[faces]) * mesh.vertex_normals[faces].sum(axis=1), axis=1)
+    return convex_pieces(vertices[np.where(agreement[:, None] < 0, faces[:, ::-1], faces)])
 
 
 def _apart(triangles: Array, covered: Array | None) -> tuple[Array, Array]:

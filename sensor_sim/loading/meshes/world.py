@@ -17,6 +17,7 @@ from sensor_sim.loading.meshes.floors import floor_slabs, ground_height
 from sensor_sim.loading.meshes.lights import add_lights, gltf_header
 from sensor_sim.loading.meshes.part import MeshPart
 from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
+from sensor_sim.loading.shared_solids import note_shared
 from sensor_sim.model.mesh_options import MeshWorldOptions
 
 _log = logging.getLogger(__name__)
@@ -43,7 +44,8 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
             _log.warning("world.mesh.nodes is set, but %r names no node or object", str(path))
         # A link that collides and has nothing to show would be drawn as its pieces.
         solid_names = [name if name in seen_names else _UNNAMED for name in _node_names(solid)]
-    pieces, terrains = _collisions(solid, solid_names, ground)  # It may refuse the mesh, so it precedes slower work.
+    # It may refuse the mesh, so it precedes slower work.
+    pieces, terrains = _collisions(spec, solid, solid_names, ground)
 
     floor = spec.geom("floor")
     floor.pos[2] = ground
@@ -93,7 +95,7 @@ def _add_links(spec: mujoco.MjSpec, parts: list[MeshPart], names: list[str]) -> 
 
 
 def _collisions(
-    parts: list[MeshPart], names: list[str], ground: float
+    spec: mujoco.MjSpec, parts: list[MeshPart], names: list[str], ground: float
 ) -> tuple[list[tuple[str, Array]], list[tuple[str, Terrain]]]:
     """Convex pieces and, only if those would be too many, a height field. Each comes with the name of its link."""
     links, link_of_part = np.unique(names, return_inverse=True)
@@ -101,7 +103,9 @@ def _collisions(
     slabs, triangles, covered = floor_slabs(np.concatenate([part.triangles for part in parts]), ground)
 
     def owner(faces: Array) -> str:
-        return str(links[np.bincount(link_of[faces], trimesh.triangles.area(triangles[faces])).argmax()])
+        name = str(links[np.bincount(link_of[faces], trimesh.triangles.area(triangles[faces])).argmax()])
+        note_shared(spec, name or "world", [str(each) or "world" for each in links[np.unique(link_of[faces])]])
+        return name
 
     pieces, terrains = [(owner(faces), slab) for faces, slab in slabs], []
     exact = exact_pieces(triangles, covered, MOST_PIECES)

@@ -41,11 +41,11 @@ def urdf_model(name: str, path: Path, is_static: bool, timestep: float) -> Objec
     if unused := sorted({each.tag for each in urdf.iterfind("gazebo/*")} & {"sensor", "plugin"}):
         _log.warning("object %r: a <%s> works only in a model under `robots`", name, "> or <".join(unused))
     is_loose = root_link(urdf) != WORLD
-    # Only a model that is built as fixed gets concave meshes, and only a floating one has a missing mass made up.
+    # Only a floating model has a missing mass made up.
     floats = is_loose and not is_static and not any(map(has_mass, urdf.iterfind("link")))
     options = RobotOptions(file=path, base="floating" if floats else "fixed")
     plan = RobotPlan(name, options, namespace="", frame_prefix="", description=text, urdf=urdf, drive=None)
-    spec, _, pins = build_model(urdf, plan, timestep)
+    spec, _, pins = build_model(urdf, plan, timestep, is_loose and not is_static)
     return ObjectModel(spec, _take_free_joint(spec) or is_loose, tuple(pins))
 
 

@@ -46,7 +46,8 @@ class _Placer:
     def __init__(self, world: WorldOptions, label: str, timestep: float) -> None:
         self.spec, self._timestep = mujoco.MjSpec(), timestep
         self.spec.compiler.degree = False
-        self.sdf_objects, self._solids = SdfObjects(self.spec, world), SolidObjects(self.spec, label, timestep)
+        self.sdf_objects = SdfObjects(self.spec, world, timestep)
+        self._solids = SolidObjects(self.spec, label, timestep)
         self.pins: list[tuple[str, str]] = []
         self._models: dict[tuple[str, bool], ObjectModel] = {}
 

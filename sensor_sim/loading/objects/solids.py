@@ -14,8 +14,7 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
-from sensor_sim.loading.meshes.coarse import coarsened
-from sensor_sim.loading.meshes.concave import convex_pieces, scenery_pieces
+from sensor_sim.loading.meshes.concave import loose_pieces, scenery_pieces
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import Look
 from sensor_sim.model.object_options import MODEL_SCHEMES, ObjectOptions
@@ -24,11 +23,18 @@ _log = logging.getLogger(__name__)
 
 _DENSITY = 500.0  # kg/m³
 _THINNEST = 1e-3  # m that a flat mesh counts as, for its inertia
-_MOST_TRIANGLES = 2000  # Each may become a convex piece, with contacts of its own.
 _LARGEST_PROP = 0.5  # m; a fixed mesh that is longer may collide as coarsely as any scenery
-_NEARLY_CONVEX = 0.99  # of its hull's volume
 _FIRM_RESPONSE = 0.004  # s in which a piece stops what meets it
 _LARGEST_LIKELY = 20.0  # m; a loose mesh that is larger is probably in millimetres
+
+
+def piece_contact(timestep: float) -> dict[str, Any]:
+    """With MuJoCo's usual softness, what falls 15 cm sinks right through a thin piece.
+
+    Unlike a time constant, a stiffness and a damping are not averaged with the other surface's.
+    """
+    response = max(_FIRM_RESPONSE, 2 * timestep)  # Less than two steps would be unstable.
+    return {"solref": (-1 / response**2, -2 / response)}
 
 
 class MassProperties(NamedTuple):
@@ -49,10 +55,7 @@ class SolidObjects:
     def __init__(self, spec: mujoco.MjSpec, label: str, timestep: float) -> None:
         """`label` starts the names of the assets."""
         self._assets = Assets(spec, label)
-        # With MuJoCo's usual softness, what falls 15 cm sinks right through a thin piece. Unlike a time constant, a
-        # stiffness and a damping are not averaged with the other surface's. Less than two steps would be unstable.
-        response = max(_FIRM_RESPONSE, 2 * timestep)
-        self._contact = COLLISION | {"solref": (-1 / response**2, -2 / response)}
+        self._contact = COLLISION | piece_contact(timestep)
         self._mesh = functools.cache(self._new_mesh)  # One that is placed again is not prepared again.
 
     def add(self, body: mujoco.MjsBody, options: ObjectOptions) -> None:
@@ -84,23 +87,10 @@ class SolidObjects:
         if color:
             parts = [dataclasses.replace(part, uv=None, colors=None, look=Look(), siblings=[]) for part in parts]
         geoms = [VISUAL | self._assets.visual_geom(part, color) for part in parts]
-        for points in scenery_pieces(triangles) if is_static and length > _LARGEST_PROP else _close_pieces(mesh):
+        for points in (scenery_pieces if is_static and length > _LARGEST_PROP else loose_pieces)(triangles):
             hull = self._assets.convex_hull(points)
             geoms.append(self._contact | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": hull})
         return _Solid([geom | {"mass": 0} for geom in geoms], _mass_properties(mesh))
-
-
-def _close_pieces(mesh: trimesh.Trimesh) -> list[Array]:
-    """Convex pieces whose error is in proportion to the mesh's size."""
-    vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
-    if len(faces) <= _MOST_TRIANGLES:
-        return convex_pieces(vertices[faces])
-    if mesh.is_volume and mesh.volume > _NEARLY_CONVEX * mesh.convex_hull.volume:
-        return [vertices]
-    faces = coarsened(vertices, faces, _MOST_TRIANGLES)
-    # Coarsening turns a few faces over, and their pieces would stand out of the surface.
-    agreement = np.sum(trimesh.triangles.cross(vertices[faces]) * mesh.vertex_normals[faces].sum(axis=1), axis=1)
-    return convex_pieces(vertices[np.where(agreement[:, None] < 0, faces[:, ::-1], faces)])
 
 
 def _mass_properties(mesh: trimesh.Trimesh) -> MassProperties:

@@ -193,6 +193,8 @@ class Scope:
         if found.tag in ("light", "actor"):
             self._loose.append((name, found, placed_by))
         elif found.tag == "model":
+            if any(each.find("model_state") is not None for each in (include, found)):
+                self._files.note_no_effect("a <model_state> outside the world's <state>")
             scope = self._scopes.of(found)
             self._count(scope.model_count)
             placement_frame = text_of(include, "placement_frame") or found.get("placement_frame", "")

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -28,16 +29,27 @@ def model_as_saved(model: SdfModel, saved: Element, files: SdfFiles) -> SdfModel
     if not np.allclose(scale, 1):
         links = [_stretched(link, scale, files) for link in links]
     if not model.joints:  # Joints start at 0, so the links that they hold keep their places in the model.
-        poses = {name: each for name, each in saved_states(saved, "link").items() if text_of(each, "pose")}
+        poses = dict(_saved_link_poses(saved, "", files))
         links = [
-            dataclasses.replace(link, pose=relative_pose(pose, written_pose(poses[link.name])[1]))
-            if link.name in poses
-            else link
+            dataclasses.replace(link, pose=relative_pose(pose, poses[link.name])) if link.name in poses else link
             for link in links
         ]
     elif not model.static:
         files.note_no_effect("the positions of joints in <state>")
     return dataclasses.replace(model, pose=pose, links=tuple(links))
+
+
+def _saved_link_poses(saved: Element, prefix: str, files: SdfFiles) -> Iterator[tuple[str, Array]]:
+    """In the world, with those of nested models."""
+    links = {name: each for name, each in saved_states(saved, "link").items() if text_of(each, "pose")}
+    yield from ((prefix + name, written_pose(each)[1]) for name, each in links.items())
+    nested = saved_states(saved, "model")
+    if prefix and not (links or nested) and text_of(saved, "pose"):
+        files.note_no_effect("the <state> of a nested model that gives none of its links' poses")
+    if prefix and not np.allclose(numbers_of(saved, "scale", 1, 1, 1), 1):
+        files.note_no_effect("the <scale> of a nested model in <state>")
+    for name, inner in nested.items():
+        yield from _saved_link_poses(inner, f"{prefix}{name}::", files)
 
 
 def _stretched(link: SdfLink, scale: Array, files: SdfFiles) -> SdfLink:

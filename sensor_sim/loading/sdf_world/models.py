@@ -4,6 +4,7 @@ import functools
 import itertools
 import logging
 from collections.abc import Iterable
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import mujoco
@@ -34,10 +35,17 @@ _UNSEEN = {"type": mujoco.mjtGeom.mjGEOM_SPHERE, "size": (1e-6, 0, 0), "rgba": (
 
 
 class ModelBuilder:
-    def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str, ground: float | None) -> None:
+    def __init__(
+        self,
+        spec: mujoco.MjSpec,
+        document: SdfDocument,
+        label: str,
+        ground: float | None,
+        object_contact: dict[str, Any] | None = None,
+    ) -> None:
         """`label` starts the names of the assets, and `ground` is the height of the world's ground plane, if any."""
         self._spec, self._document, self._ground = spec, document, ground
-        self._shapes = SdfShapes(spec, document, label)
+        self._shapes = SdfShapes(spec, document, label, object_contact)
         self.lights = SdfLights(document)
         self.seams, self._layers = Seams(spec, ground), Layers()
         self._mended: list[str] = []

@@ -9,12 +9,12 @@ import trimesh
 from scipy.spatial import KDTree
 
 from sensor_sim.compute.spatial import Array, rotation_matrices
-from sensor_sim.loading.joined_floors import note_joined
 from sensor_sim.loading.meshes.assets import COLLISION, Assets
 from sensor_sim.loading.meshes.concave import SKIN
 from sensor_sim.loading.meshes.floors import BURIAL, LEVEL
 from sensor_sim.loading.sdf_world.neighbours import touching_pairs
 from sensor_sim.loading.sdf_world.tiling import tiled_floors
+from sensor_sim.loading.shared_solids import note_joined
 
 _NARROWEST = 0.3  # m; what is narrower is the top of a wall
 _WIDEST_GAP = 0.005  # m; a yaw of 1.57 leaves that much between tiles of 6 m

@@ -48,7 +48,10 @@ _NOTHING = SdfShape([], np.empty((0, 3)))
 
 
 class SdfShapes:
-    def __init__(self, spec: mujoco.MjSpec, document: SdfDocument, label: str) -> None:
+    def __init__(
+        self, spec: mujoco.MjSpec, document: SdfDocument, label: str, object_contact: dict[str, Any] | None = None
+    ) -> None:
+        """A model under `objects` gives the attributes of its meshes' pieces, and even a detailed one is cut up."""
         self._spec, self._document, self._label, self._sources = spec, document, label, Sources()
         self._assets = Assets(spec, label, document.note_no_effect)
         self._materials = SdfMaterials(document, self._sources.image)
@@ -57,6 +60,7 @@ class SdfShapes:
         self._flats: dict[int, list[Flat]] = {}
         self.is_crowded = False
         """Whether small fixed meshes are simplified too."""
+        self._object_contact = object_contact or {}
         self.visual, self._collision = functools.cache(self._visual), functools.cache(self._new_collision)
         self._hulls, self._has_floor = functools.cache(self._new_hulls), functools.cache(self._find_floor)
         self._heights, self._field = functools.cache(read_heights), functools.cache(self._new_field)
@@ -206,15 +210,18 @@ class SdfShapes:
     def _new_hulls(self, choice: MeshChoice, can_move: bool, stance: solids.Stance | None) -> SdfShape:
         triangles = self._triangles(choice)
         note = self._document.note_no_effect
-        solid = (
-            solids.moving_solid(triangles) if can_move else solids.fixed_solid(triangles, stance, note, self.is_crowded)
-        )
+        if can_move:
+            solid = solids.moving_solid(triangles, keeps_hollows=bool(self._object_contact))
+        else:
+            solid = solids.fixed_solid(triangles, stance, note, self.is_crowded)
         if solid is None:
-            note("the hollows of detailed meshes that move")
+            note("the hollows of detailed meshes that move (a model under `objects` keeps them)")
             return SdfShape(
                 [{"type": _MESH, "meshname": self._assets.collision_mesh(triangles)}], _box_around(triangles)
             )
         geoms = [{"type": _MESH, "meshname": self._assets.convex_hull(points)} for points in solid.pieces]
+        if len(geoms) > 1:
+            geoms = [geom | self._object_contact for geom in geoms]
         if solid.terrain:
             geoms.append(solid.terrain.geom(self._spec, self._field_name()))
             del geoms[-1]["pos"]  # The solid's pose holds it.

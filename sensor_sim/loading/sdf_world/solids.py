@@ -19,6 +19,7 @@ from sensor_sim.loading.meshes.concave import (
     MOST_PIECES,
     building_pieces,
     exact_pieces,
+    loose_pieces,
     scenery_pieces,
 )
 from sensor_sim.loading.meshes.part import fan
@@ -141,10 +142,11 @@ def _ground_floor_filling(triangles: Array) -> Array:
     return triangles[:0]
 
 
-def moving_solid(triangles: Array) -> Solid | None:
-    """None if its pieces would be too many to step."""
-    pieces = len(triangles) <= _MOST_MOVING_TRIANGLES and exact_pieces(triangles, None, _MOST_MOVING_PIECES)
-    return Solid(pieces) if pieces else None
+def moving_solid(triangles: Array, keeps_hollows: bool) -> Solid | None:
+    """None if it needs many pieces, unless it `keeps_hollows`. A few such props slow a world down tenfold."""
+    if len(triangles) <= _MOST_MOVING_TRIANGLES and (few := exact_pieces(triangles, None, _MOST_MOVING_PIECES)):
+        return Solid(few)
+    return Solid(loose_pieces(triangles)) if keeps_hollows else None
 
 
 def contact_of(collision: Element, spec: mujoco.MjSpec) -> dict[str, Any]:

@@ -10,12 +10,13 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.floor_probe import floor_probe, warn_if_stuck
+from sensor_sim.loading.floor_probe import fixed_floor, warn_if_stuck
 from sensor_sim.loading.gazebo.extensions import averaged_links
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
 from sensor_sim.loading.gazebo.tags import Tags
 from sensor_sim.loading.meshes.assets import Assets
+from sensor_sim.loading.meshes.concave import convex_pieces, loose_pieces
 from sensor_sim.loading.robot_plan import RobotPlan
 from sensor_sim.loading.urdf.actuators import servo_settings
 from sensor_sim.loading.urdf.collisions import exclude_collisions
@@ -30,7 +31,7 @@ from sensor_sim.loading.urdf.surfaces import soften_onset
 from sensor_sim.model.options import JointOptions
 
 _log = logging.getLogger(__name__)
-_FLOOR_REACH = 0.15  # m from z = 0 within which a surface is taken for the floor
+_FLOOR_REACH = 0.15  # m above a robot's start from which its floor is sought
 
 
 class RobotModel(NamedTuple):
@@ -41,7 +42,7 @@ class RobotModel(NamedTuple):
     """The pairs of sites that are to be pinned together, to close its loops."""
 
 
-def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
+def build_model(robot: Element, plan: RobotPlan, timestep: float, is_loose_object: bool = False) -> RobotModel:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     root, options = root_link(robot), plan.options
@@ -65,7 +66,9 @@ def build_model(robot: Element, plan: RobotPlan, timestep: float) -> RobotModel:
         from sensor_sim.loading.urdf.sdf_parts import SdfParts  # A URDF needs none of the code for SDF's looks.
 
         sdf = SdfParts(spec, plan.sdf, plan.name)
-    shapes = Shapes(robot, Assets(spec, plan.name), options.gltf_up == "y", len(assemblies) == 1, sdf)
+    is_rigid = sum(map(bool, assemblies.values())) == 1
+    cut = loose_pieces if is_loose_object and is_rigid else convex_pieces if len(assemblies) == 1 else None
+    shapes = Shapes(robot, Assets(spec, plan.name), options.gltf_up == "y", cut, sdf)
     mended = []
     for head, members in assemblies.items():
         for name in members:
@@ -149,8 +152,11 @@ def _add_bodies(
     return bodies, assemblies
 
 
-def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool) -> None:
-    """Raise or lower a floating robot's start until its lowest solid point is at z = 0, or on a floor near that."""
+def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool, takes_any_floor: bool) -> None:
+    """Raise or lower a floating robot's start until its lowest solid point is at z = 0.
+
+    If it `finds_floor`, one near that height serves instead. If it `takes_any_floor`, the one under its start does.
+    """
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     geoms = np.flatnonzero((model.body_rootid[model.geom_bodyid] == root) & (model.geom_contype != 0))
@@ -158,16 +164,19 @@ def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool) -> None
         (data.geom_xpos[geom, 2] - _reach(model, geom, -data.geom_xmat[geom, 6:]) for geom in geoms.tolist()),
         default=0.0,
     )
-    if finds_floor:
-        is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
-        with floor_probe(model, data, is_floor) as floor_below:
-            floor = floor_below(data.xpos[root, :2], _FLOOR_REACH)
+    if takes_any_floor:
+        floor = fixed_floor(model, data, data.xpos[root] + (0, 0, _FLOOR_REACH), minds_terrain=True)
+        if np.isnan(floor):
+            _log.warning("there is no floor under the robot whose base is %r", model.body(root).name)
+        lowest = 0.0 if np.isnan(floor) else lowest - floor
+    elif finds_floor:
+        floor = fixed_floor(model, data, np.append(data.xpos[root, :2], _FLOOR_REACH), minds_terrain=False)
         lowest -= floor if abs(floor) < _FLOOR_REACH else 0.0
     height = model.jnt_qposadr[model.body_jntadr[root]] + 2
     for positions in (model.qpos0, model.qpos_spring, model.key_qpos):
         positions[..., height] -= lowest
     model.body_pos[root, 2] -= lowest
-    if finds_floor:
+    if finds_floor or takes_any_floor:
         warn_if_stuck(model, data, root)
 
 

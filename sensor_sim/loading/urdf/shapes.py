@@ -1,6 +1,7 @@
 """A link's visual and collision shapes, as MuJoCo's geoms."""
 
 import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
@@ -12,7 +13,6 @@ from sensor_sim.base.options import resolve_path
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.gazebo.extensions import link_extensions
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
-from sensor_sim.loading.meshes.concave import convex_pieces
 from sensor_sim.loading.meshes.files import FURTHEST, MeshPart, read_mesh, transformed_parts
 from sensor_sim.loading.surface_notes import RETRO_TAGS, read_note, retro_note
 from sensor_sim.loading.urdf.elements import child, number, numbers, origin, placement
@@ -30,14 +30,16 @@ _LEAST_SIZE = 1e-6  # m; URDFs use empty shapes as placeholders, which MuJoCo re
 
 MeshUse = tuple[str, str | None]
 """A mesh's file and scale, as the URDF writes them."""
+Cut = Callable[[Array], list[Array]]
+"""From a mesh's triangles to the points of its convex pieces."""
 
 
 class Shapes:
     def __init__(
-        self, robot: Element, assets: Assets, gltf_is_y_up: bool, is_scenery: bool, sdf: "SdfParts | None" = None
+        self, robot: Element, assets: Assets, gltf_is_y_up: bool, cut: Cut | None, sdf: "SdfParts | None" = None
     ) -> None:
-        """Scenery never moves, so its meshes can collide as they are and not as their convex hulls."""
-        self._robot, self._assets, self._gltf_is_y_up, self._is_scenery = robot, assets, gltf_is_y_up, is_scenery
+        """With no `cut`, its meshes collide as their convex hulls."""
+        self._robot, self._assets, self._gltf_is_y_up, self._cut = robot, assets, gltf_is_y_up, cut
         self._sdf = sdf
         self._materials, self._read_mesh = Materials(robot), functools.cache(read_mesh)
         # A mesh that is placed again is not prepared again.
@@ -103,8 +105,8 @@ class Shapes:
 
     def _hulls(self, parts: list[MeshPart]) -> list[dict[str, Any]]:
         pieces = [part.triangles for part in parts]
-        if self._is_scenery:
-            names = [self._assets.convex_hull(points) for points in convex_pieces(np.concatenate(pieces))]
+        if self._cut:
+            names = [self._assets.convex_hull(points) for points in self._cut(np.concatenate(pieces))]
         else:
             pieces = pieces if len(pieces) <= _MOST_HULLS else [np.concatenate(pieces)]
             names = [self._assets.collision_mesh(triangles) for triangles in pieces]
