@@ -19,6 +19,7 @@ from gz.transport import Node
 
 _LONGEST_SILENCE = 300  # s
 _ELEVATION = math.radians(harness.LIDAR_FOV_Y_DEG) / 2
+_IMAGES = ("image", "depth_image")
 _TOPICS = {
     "color": ("/camera/image", Image),
     "depth": ("/camera/depth_image", Image),
@@ -63,7 +64,8 @@ def with_sensors(job: rig.Job) -> str:
 def main() -> None:
     job, node, counts = rig.Job.given(), Node(), Counter[str]()
     os.environ["GZ_SIM_RESOURCE_PATH"] = os.pathsep.join(job.model_paths)
-    (timed, warm_up, turn), views = job.timing, {f"view_{number}": number for number in range(len(job.views))}
+    timed, warm_up, turn = job.timing
+    views = {f"/view_{number}/{image}": number for number in range(len(job.views)) for image in _IMAGES}
     marks: list[tuple[float, float, float, Counter[str]]] = []  # the stamp, CPU time, memory and counts
 
     def receive(kind: str, message: Any) -> None:
@@ -72,11 +74,14 @@ def main() -> None:
         if kind == timed and counts[kind] in (warm_up, warm_up + turn):
             marks.append((stamp, *usage(server.pid), counts.copy()))
         if kind in views and counts[kind] == 3:  # Its first frames are black.
-            job.save("gazebo", views[kind], message.data)
+            if kind.endswith("depth_image"):
+                job.depth_file("gazebo", views[kind]).write_bytes(message.data)
+            else:
+                job.save("gazebo", views[kind], message.data)
         elif kind == "color" and len(marks) == 1 and (number := job.picture_at(stamp)) is not None:
             job.save("gazebo", number, message.data)
 
-    topics = {view: (f"/{view}/image", Image) for view in views} or {kind: _TOPICS[kind] for kind in job.rates}
+    topics = {view: (view, Image) for view in views} or {kind: _TOPICS[kind] for kind in job.rates}
     with running(with_sensors(job)) as server:
         for kind, (topic, message_type) in topics.items():
             node.subscribe(message_type, topic, functools.partial(receive, kind))

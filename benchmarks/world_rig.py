@@ -22,7 +22,7 @@ class Job(NamedTuple):
     seconds: float
     """Of one turn of the rig, which is what is measured."""
     views: list[list[float]]
-    """Poses of still cameras, as x, y, z, roll, pitch and yaw. With any, there is no rig, and nothing is measured."""
+    """Poses of still cameras, as x, y, z, roll, pitch and yaw. With any, there is no rig, and no time is measured."""
     pictures: str
     """The folder for them."""
 
@@ -55,6 +55,10 @@ class Job(NamedTuple):
 
     def save(self, peer: str, number: int, rgb: bytes) -> None:
         Path(self.pictures, f"{peer}_{number}.ppm").write_bytes(f"P6 {WIDTH} {HEIGHT} 255\n".encode() + rgb)
+
+    def depth_file(self, peer: str, view: int) -> Path:
+        """It holds a float32 for each pixel [m]."""
+        return Path(self.pictures, f"{peer}_{view}.depth")
 
 
 def horizontal_fov() -> float:

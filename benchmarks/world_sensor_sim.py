@@ -88,7 +88,9 @@ def main() -> None:
         if not views:
             return measure(job, simulation)
         for number, name in enumerate(views):
-            job.save("sensor_sim", number, simulation.sensors[name].capture().data.numpy().color.tobytes())
+            frame = simulation.sensors[name].capture().data.numpy()
+            job.save("sensor_sim", number, frame.color.tobytes())
+            frame.depth.astype(np.float32).tofile(job.depth_file("sensor_sim", number))
         harness.emit(peer="sensor_sim")
 
 

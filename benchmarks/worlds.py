@@ -3,7 +3,7 @@
 python benchmarks/worlds.py                                   # our warehouse
 python benchmarks/worlds.py house.world --at 0 1 1.2          # any world, with the rig at that place
 python benchmarks/worlds.py house.world --pictures out        # and both simulators' frames, Gazebo's below ours
-python benchmarks/worlds.py house.world --pictures out --view 0 1 1.2 0 0 3.14      # only pictures, from given poses
+python benchmarks/worlds.py house.world --pictures out --view 0 1 1.2 0 0 3.14    # only pictures and depth, from there
 
 Gazebo takes part if GAZEBO_PYTHON names the interpreter of its environment.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import compare
+import numpy as np
 import world_rig as rig
 from PIL import Image
 
@@ -34,7 +35,7 @@ def _set(parent: ET.Element, path: str, text: str) -> None:
     parent.text = text
 
 
-def _rewrite(source: Path, target: Path, has_shadows: bool) -> None:
+def _rewrite(source: Path, target: Path, has_shadows: bool, is_still: bool) -> None:
     """Change only what keeps the two simulators from doing the same work."""
     tree = ET.parse(source)
     for parent in list(tree.iter()):
@@ -47,18 +48,22 @@ def _rewrite(source: Path, target: Path, has_shadows: bool) -> None:
                 _set(inertia, tag, str(most))
     for light in () if has_shadows else tree.iter("light"):
         _set(light, "cast_shadows", "false")
+    for model in tree.iter("model") if is_still else ():  # Gazebo's first good frame comes after things have moved.
+        _set(model, "static", "true")
     for world in tree.iter("world"):
         _set(world, "scene/shadows", str(has_shadows).lower())
         _set(world, "physics/real_time_factor", "0")
     tree.write(target)
 
 
-def copy_world(world: Path, model_paths: list[Path], folder: Path, has_shadows: bool) -> tuple[Path, list[Path]]:
+def copy_world(
+    world: Path, model_paths: list[Path], folder: Path, has_shadows: bool, is_still: bool = False
+) -> tuple[Path, list[Path]]:
     """The one copy that both simulators load, and its model paths. All but the SDF files are links."""
 
     def copy(source: str, target: str) -> None:
         if source.endswith(".sdf"):
-            _rewrite(Path(source), Path(target), has_shadows)
+            _rewrite(Path(source), Path(target), has_shadows, is_still)
         else:
             os.symlink(source, target)
 
@@ -68,7 +73,7 @@ def copy_world(world: Path, model_paths: list[Path], folder: Path, has_shadows: 
     (folder / "world").mkdir()
     for neighbor in world.parent.iterdir():
         (folder / "world" / neighbor.name).symlink_to(neighbor)
-    _rewrite(world, file := folder / "world" / f"{folder.name}.sdf", has_shadows)
+    _rewrite(world, file := folder / "world" / f"{folder.name}.sdf", has_shadows, is_still)
     return file, [*copies, *(each.parent for each in copies)]  # The parents serve `file://models/…`.
 
 
@@ -86,6 +91,15 @@ def join_pictures(folder: Path, peers: list[str], file: Path) -> None:
             sheet.paste(Image.open(folder / f"{peer}_{column}.ppm"), (column * rig.WIDTH, row * rig.HEIGHT))
     file.parent.mkdir(parents=True, exist_ok=True)
     sheet.save(file)
+
+
+def compare_depth(job: rig.Job) -> None:
+    """Every pixel counts. One in which neither simulator sees anything agrees."""
+    for number, view in enumerate(job.views):
+        depths = (np.fromfile(job.depth_file(peer, number), np.float32) for peer in _PEERS)
+        ours, theirs = (np.nan_to_num(depth, nan=0, posinf=0, neginf=0) for depth in depths)
+        agrees, is_seen = np.mean(np.abs(ours - theirs) <= 0.01), np.mean(theirs > 0)
+        print(f"from {view}: depth is within 1 cm in {agrees:.2%} of the pixels; Gazebo has one in {is_seen:.0%}")
 
 
 def check_rates(peer: str, rates: dict[str, float], job: rig.Job) -> None:
@@ -138,7 +152,7 @@ def main() -> None:
     physics: dict[str, float] = {}
     for workload in arguments.workload or (["rig"] if arguments.view else WORKLOADS):
         with tempfile.TemporaryDirectory() as folder:
-            file, paths = copy_world(world, model_paths, Path(folder), has_shadows=workload == "rig")
+            file, paths = copy_world(world, model_paths, Path(folder), workload == "rig", is_still=bool(arguments.view))
             job = rig.Job(
                 str(file), list(map(str, paths)), workload, arguments.at, arguments.seconds, arguments.view, folder
             )
@@ -149,6 +163,8 @@ def main() -> None:
                     check_rates(peer, runs[peer][-1]["rates"], job)
             if arguments.pictures and "color" in job.rates:
                 join_pictures(Path(folder), peers, arguments.pictures / f"{world.stem}_{workload}.png")
+            if job.views and len(peers) == 2:
+                compare_depth(job)
         if not job.views:
             cores, memory = medians(runs, "cores"), medians(runs, "peak_rss_mb")
             print("|", " | ".join([world.stem, WORKLOADS[workload], *cells(cores, physics, memory)]), "|", flush=True)
