@@ -12,7 +12,7 @@ from sensor_sim.compute.spatial import Array
 _log = logging.getLogger(__name__)
 
 _STUCK = 0.01  # m of overlap
-_ONLY_GROUP_0 = np.array([1, 0, 0, 0, 0, 0], np.uint8)
+_FLOOR_GROUP, _TERRAIN_GROUP, _OTHER_GROUP = range(3)
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -20,31 +20,31 @@ _DOWN = np.array([0.0, 0.0, -1.0])
 def floor_probe(
     model: mujoco.MjModel, data: mujoco.MjData, is_floor: Array
 ) -> Iterator[Callable[[Array, float], float]]:
-    """Gives a function of x and y, and a z: the height of the first of these geoms below that point, or NaN."""
+    """Gives a function of x and y, and a z: the height of the first of these geoms below that point, or NaN.
+
+    Nothing stands under a height field, so a point that is there is first raised out of it.
+    """
+    is_terrain = is_floor & (model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value)
+    above_terrains = (data.geom_xpos[:, 2] + model.geom_rbound)[is_terrain].max(initial=0.0) + 1.0
+
+    def first_below(place: Array, start: float, *groups: int) -> float:
+        chosen = np.bincount(groups, minlength=mujoco.mjNGROUP).astype(np.uint8)
+        distance = mujoco.mj_ray(model, data, np.array([*place, start]), _DOWN, chosen, True, -1, None)
+        return start - distance if distance >= 0 else np.nan
 
     def floor(place: Array, start: float) -> float:
-        distance = mujoco.mj_ray(model, data, np.array([*place, start]), _DOWN, _ONLY_GROUP_0, True, -1, None)
-        return start - distance if distance >= 0 else np.nan
+        if is_terrain.any() and (terrain := first_below(place, above_terrains, _TERRAIN_GROUP)) > start:
+            start = terrain + _STUCK
+        return first_below(place, start, _FLOOR_GROUP, _TERRAIN_GROUP)
 
     # MuJoCo's rays choose by group, and pass through what is clear.
     usual = model.geom_group.copy(), model.geom_matid.copy(), model.geom_rgba.copy()
-    model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = ~is_floor, -1, 1
+    model.geom_group[:] = np.select([is_terrain, is_floor], [_TERRAIN_GROUP, _FLOOR_GROUP], _OTHER_GROUP)
+    model.geom_matid[:], model.geom_rgba[:] = -1, 1
     try:
         yield floor
     finally:
         model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = usual
-
-
-def fixed_floor(model: mujoco.MjModel, data: mujoco.MjData, point: Array, minds_terrain: bool) -> float:
-    """The height of the first fixed solid below a point, or NaN. A terrain is solid below, and so may be above it."""
-    is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
-    is_terrain, start = is_floor & (model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value), point[2]
-    if minds_terrain and is_terrain.any():
-        with floor_probe(model, data, is_terrain) as terrain_below:
-            above_all = (data.geom_xpos[is_terrain, 2] + model.geom_rbound[is_terrain]).max() + _STUCK
-            start = np.fmax(start, terrain_below(point[:2], above_all) + _STUCK)
-    with floor_probe(model, data, is_floor) as floor_below:
-        return floor_below(point[:2], start)
 
 
 def warn_if_stuck(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> None:

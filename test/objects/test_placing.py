@@ -84,6 +84,15 @@ def test_a_ball_that_is_dropped_into_a_bowl_does_not_sink_through(place, kind):
     assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1e-3)
 
 
+def test_a_mesh_that_is_inside_out_has_the_same_mass_and_floor(place):
+    right = trimesh.load(write_bowl())
+    trimesh.Trimesh(right.vertices, right.faces[:, ::-1]).export("inverted.stl")
+    sim = place({"bowl": {"file": "inverted.stl"}, "ball": BALL | {"xyz": [0.01, 0, 0.05]}})
+    advance(sim, 0.5)
+    assert sim.world.model.body("bowl").mass[0] == pytest.approx(500 * right.volume)
+    assert state(sim, "ball")[2] == pytest.approx(0.02, abs=1.5e-3)
+
+
 def test_a_mesh_has_the_inertia_of_its_solid_at_its_scale(place):
     trimesh.creation.box((400, 300, 200)).apply_translation((100, 0, 0)).export("box.stl")
     model = place({"mesh": {"file": "box.stl", "scale": 0.001, "mass": 2, "color": [1, 0, 0]}}).world.model

@@ -246,6 +246,7 @@ def test_cycles_and_floods_are_refused(tmp_path):
     write_model(tmp_path / "wide0")
     for level in range(9):
         write_model(tmp_path / f"wide{level + 1}", include(f"model://wide{level}") * 10)
+    chain = "".join(f'<frame name="f{number}" attached_to="f{number + 1}"/>' for number in range(300))
     circle = '<frame name="p" attached_to="q"/><frame name="q" attached_to="p"/>'
     for inside, message in (
         (include("model://a"), r"includes itself: \S+a/model.sdf includes \S+b/model.sdf includes"),
@@ -253,6 +254,7 @@ def test_cycles_and_floods_are_refused(tmp_path):
         (include("model://wide9"), "more than 20000 models"),
         (population("<model_count>1e12</model_count>"), "more than 20000 models"),
         (f'<model name="m">{circle}<link name="l"><pose relative_to="p"/></link></model>', "never lead to"),
+        (f'<model name="m">{chain}<link name="l"><pose relative_to="f0"/></link></model>', "more than 200 frames"),
         ('<model name="m"><link name="l"><pose relative_to="ll"/></link></model>', "Did you mean 'l'"),
         ('<model name="m"><link name="l"><pose>1,2,3</pose></link></model>', "link 'l' is '1,2,3'"),
     ):

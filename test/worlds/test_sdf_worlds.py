@@ -498,6 +498,27 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
         sdf_world(model("<mesh><uri>box.stl</uri></mesh>"))
 
 
+def test_files_past_a_limit_are_refused_by_their_headers(sdf_world, tmp_path):
+    """Neither holds anything that could be read."""
+    with (tmp_path / "huge.stl").open("wb") as file:
+        file.write(bytes(80) + struct.pack("<I", 10_000_001))
+        file.truncate(84 + 50 * 10_000_001)
+    with pytest.raises(ConfigError, match="more than 10000000 triangles"):
+        sdf_world(model("<mesh><uri>huge.stl</uri></mesh>"))
+    (tmp_path / "huge.pgm").write_bytes(b"P5 40000 40000 255\n")
+    material = "<material><pbr><metal><albedo_map>huge.pgm</albedo_map></metal></pbr></material>"
+    with pytest.raises(ConfigError, match=r"huge\.pgm' is too large"):
+        sdf_world(model(BOX, visual=material))
+
+
+def test_a_robot_with_no_place_starts_on_a_height_map_above_the_ground(sdf_world, tmp_path):
+    Image.new("L", (3, 3), 255).save(tmp_path / "plateau.png")
+    plateau = model("<heightmap><uri>plateau.png</uri><size>20 20 2</size></heightmap>")
+    robots = {"rover": {"file": ROVER, "gazebo_sensors": False}}
+    low, high = (sdf_world(GROUND + each, robots=robots).link_state("base_link")[0, 2] for each in ("", plateau))
+    assert high - low == pytest.approx(2, abs=2e-3)
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -85,6 +85,8 @@ def _read_image(path: Path) -> tuple[Array, Array]:
         ):
             if file.width * file.height > MOST_CELLS:
                 raise ValueError(f"it has more than {MOST_CELLS} pixels")
+            if file.mode == "F":
+                raise ValueError("its pixels are floating-point numbers, of unknown range: save it with 8 bits")
             if file.mode.startswith("I"):  # Pillow would clip 16 bits to 8, where they have to be scaled.
                 return np.rint(np.asarray(file) / 257).astype(np.uint8), np.ones(file.size[::-1], bool)
             pixels = np.asarray(file.convert("RGBA").convert("LA") if file.mode != "L" else file.convert("LA"))

@@ -81,6 +81,8 @@ class SolidObjects:
         parts = transformed_parts(Path(file), read_mesh(Path(file)), np.diag([*[scale or 1.0] * 3, 1.0]))
         triangles = np.concatenate([part.triangles for part in parts])
         mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+        if mesh.is_watertight and mesh.is_winding_consistent and mesh.volume < 0:  # as after mirroring
+            triangles, mesh = triangles[:, ::-1], trimesh.Trimesh(mesh.vertices, mesh.faces[:, ::-1])
         length = mesh.extents.max()
         if length > _LARGEST_LIKELY and not (is_static or scale):
             _log.warning("the mesh %r is %.0f m long. If it is in millimetres, set scale: 0.001", file, length)

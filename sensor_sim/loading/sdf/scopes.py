@@ -125,7 +125,9 @@ class Scope:
     def pose(self, name: str) -> Array:
         """Of a link, joint, frame or nested model, or of one within a nested model."""
         if name not in self._poses:
-            if name in self._placing or len(self._placing) > _LONGEST_CHAIN:
+            if len(self._placing) > _LONGEST_CHAIN:
+                raise ConfigError(f"the pose of {self._placing[0]!r} goes through more than {_LONGEST_CHAIN} frames")
+            if name in self._placing:
                 raise ConfigError(f"the poses of these frames never lead to the model's: {', '.join(self._placing)}")
             self._placing.append(name)
             if (frame := self._frames.get(name)) is not None:

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
+from sensor_sim.loading.meshes.files import declared_triangles, read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look, read_texture
 from sensor_sim.loading.meshes.part import MeshPart, joined_by_look
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
@@ -51,6 +51,7 @@ class Sources:
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
         self._triangles = self._texels = self._texels_when_fitted = 0
+        self._oversized_image: Path | None = None
 
     def image(self, path: Path) -> Image.Image | None:
         """It has an alpha channel only if some of it is not opaque."""
@@ -66,6 +67,7 @@ class Sources:
         is_seen = is_seen or (path, True) in self._meshes
         if (choice, is_seen) not in self._chosen:
             if (path, is_seen) not in self._meshes:
+                self._check_triangles(self._triangles + declared_triangles(path))
                 self._meshes[path, is_seen] = read_mesh(path, self.image if is_seen else lambda _: None)
                 self.check_texels()  # The reader takes any error of an image for damage.
                 if path.suffix.lower() != ".dae":
@@ -134,15 +136,24 @@ class Sources:
 
     def count_triangles(self, count: int) -> None:
         self._triangles += count
-        if self._triangles > MOST_TRIANGLES:
+        self._check_triangles(self._triangles)
+
+    def _check_triangles(self, total: int) -> None:
+        if total > MOST_TRIANGLES:
             raise ConfigError(f"the meshes and height maps have more than {MOST_TRIANGLES} triangles together")
 
     def check_texels(self) -> None:
+        if self._oversized_image:
+            raise ConfigError(f"the texture {str(self._oversized_image)!r} is too large to decode: make it smaller")
         if self._texels > MOST_TEXELS:
             raise ConfigError(f"the textures have more than {MOST_TEXELS} texels together")
 
     def _count_texels(self, path: Path) -> None:
         """By the file's header, before anything is decoded. Decoding it then names any damage."""
-        with contextlib.suppress(Exception), Image.open(path) as image:
-            self._texels += image.width * image.height
+        with contextlib.suppress(Exception):
+            try:
+                with Image.open(path) as image:
+                    self._texels += image.width * image.height
+            except Image.DecompressionBombError:
+                self._oversized_image = path
         self.check_texels()

@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.floor_probe import fixed_floor, warn_if_stuck
+from sensor_sim.loading.floor_probe import floor_probe, warn_if_stuck
 from sensor_sim.loading.gazebo.extensions import averaged_links
 from sensor_sim.loading.gazebo.frames import LinkFrames
 from sensor_sim.loading.gazebo.physics import PhysicsTags, read_physics_tags
@@ -155,7 +155,8 @@ def _add_bodies(
 def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool, takes_any_floor: bool) -> None:
     """Raise or lower a floating robot's start until its lowest solid point is at z = 0.
 
-    If it `finds_floor`, one near that height serves instead. If it `takes_any_floor`, the one under its start does.
+    If it `finds_floor`, one near that height, or a terrain above, serves instead. If it `takes_any_floor`, the one
+    under its start does.
     """
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
@@ -164,14 +165,15 @@ def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool, takes_a
         (data.geom_xpos[geom, 2] - _reach(model, geom, -data.geom_xmat[geom, 6:]) for geom in geoms.tolist()),
         default=0.0,
     )
-    if takes_any_floor:
-        floor = fixed_floor(model, data, data.xpos[root] + (0, 0, _FLOOR_REACH), minds_terrain=True)
-        if np.isnan(floor):
+    if finds_floor or takes_any_floor:
+        is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
+        with floor_probe(model, data, is_floor) as floor_below:
+            floor = floor_below(data.xpos[root, :2], data.xpos[root, 2] * takes_any_floor + _FLOOR_REACH)
+        if floor > (-np.inf if takes_any_floor else -_FLOOR_REACH):
+            lowest -= floor
+        elif takes_any_floor:
             _log.warning("there is no floor under the robot whose base is %r", model.body(root).name)
-        lowest = 0.0 if np.isnan(floor) else lowest - floor
-    elif finds_floor:
-        floor = fixed_floor(model, data, np.append(data.xpos[root, :2], _FLOOR_REACH), minds_terrain=False)
-        lowest -= floor if abs(floor) < _FLOOR_REACH else 0.0
+            return
     height = model.jnt_qposadr[model.body_jntadr[root]] + 2
     for positions in (model.qpos0, model.qpos_spring, model.key_qpos):
         positions[..., height] -= lowest
