@@ -4,7 +4,7 @@ import re
 
 import mujoco
 
-_CONTENT_NAME = re.compile(r"[0-9a-f]{64}\.msh")
+_CONTENT_NAME = re.compile(r"/[0-9a-f]{64}\.msh")
 
 
 def attach(whole: mujoco.MjSpec, part: mujoco.MjSpec, prefix: str, frame: mujoco.MjsFrame) -> None:

@@ -93,7 +93,8 @@ class Assets:
         """It is given as a file in memory, since MuJoCo keeps the hulls of files, and a spawn compiles all again."""
         vertices = (points - points[0]).astype(np.float32)  # From one of their own, since this is single precision.
         content = np.array([len(points), 0, 0, 0], np.int32).tobytes() + vertices.tobytes()
-        self._spec.assets[file := f"{hashlib.sha256(content).hexdigest()}.msh"] = content
+        # MuJoCo would put the model's folder before a relative path, and then search through all files for its name.
+        self._spec.assets[file := f"/{hashlib.sha256(content).hexdigest()}.msh"] = content
         return self._spec.add_mesh(
             name=self._new_name(), file=file, refpos=-points[0], inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         ).name
