@@ -110,7 +110,7 @@ class Simulation:
         """How often the state of each environment has changed other than by a step."""
         self.world_hooks: list[Callable[[], None]] = []
         """Each is called when a spawn or a deletion has replaced `world`. A ConfigError from it takes that back."""
-        self._spawner = Spawner(config, self._manager, self._take_up_world)
+        self._spawner = Spawner(config, self._sensor_options, self._manager, self._take_up_world)
         self._callbacks: list[StepCallback] = []
         self._guard, self._has_stepped = self._manager.guard, False
         self._unreturned: list[Sample] = []

@@ -44,7 +44,6 @@ def with_robot_sensors(
     publishes_links: bool = True,
 ) -> dict[str, SensorOptions]:
     """The robots' sensors, then the others. The parameter file has the first choice of names, topics and frames."""
-    validated = with_world_defaults(validated, world)
     imported = _imported(given, plans, world, validated)
     for name, keys in given.items():
         if imported and name not in imported and isinstance(keys, Mapping) and not keys.keys() & {"type", "preset"}:

@@ -22,7 +22,7 @@ from sensor_sim.base.ros_arguments import ROS_KEYS
 from sensor_sim.config.bridge import Bridge
 from sensor_sim.config.names import nest
 from sensor_sim.config.outputs import JointStateOptions, QosOverride, TfOptions
-from sensor_sim.config.robot_sensors import with_robot_sensors
+from sensor_sim.config.robot_sensors import with_robot_sensors, with_world_defaults
 from sensor_sim.config.saved import saved_values
 from sensor_sim.loading.robot_plan import RobotPlan, plan_robots
 from sensor_sim.model.object_options import ObjectOptions
@@ -103,7 +103,8 @@ def config_from_parameters(parameters: Mapping[str, Any], base_directory: Path |
     with paths_relative_to(base_directory):
         if isinstance(sensors := values.pop("sensors", None) or {}, Mapping):
             bare = validate(Config, values)
-            sensors = with_robot_sensors(sensors, bare.plan_robots(), bare.world, sensor_options, bare.tf.links)
+            plans, validated = bare.plan_robots(), with_world_defaults(sensor_options, bare.world)
+            sensors = with_robot_sensors(sensors, plans, bare.world, validated, bare.tf.links)
         return validate(Config, values | {"sensors": sensors})
 
 

@@ -8,8 +8,8 @@ from sensor_sim.base.errors import ConfigError, unknown_name
 from sensor_sim.base.options import Options, paths_relative_to, validate
 from sensor_sim.config.bridge import Bridge
 from sensor_sim.config.names import nest
-from sensor_sim.config.robot_sensors import with_robot_sensors
-from sensor_sim.config.schema import Config, sensor_options
+from sensor_sim.config.robot_sensors import Validator, with_robot_sensors
+from sensor_sim.config.schema import Config
 from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.objects.plan import can_name_frame, plan_objects
 from sensor_sim.loading.revision import Addition, build_addition
@@ -98,7 +98,9 @@ def new_object(name: str, options: Any, config: Config, world: World) -> Newcome
         return Newcomer(name, checked, build_addition(plan, world.options, world.loaded), {})
 
 
-def new_robot(name: str, options: Any, sensors: Any, config: Config, world: World, imports: bool = True) -> Newcomer:
+def new_robot(
+    name: str, options: Any, sensors: Any, config: Config, world: World, validated: Validator, imports: bool = True
+) -> Newcomer:
     """`sensors` come on top of those in the robot's files or, unless it `imports` those, in their place."""
     if not isinstance(sensors, Mapping):
         raise ConfigError(f"sensors is {sensors!r}: give a mapping from each sensor's name to its keys")
@@ -106,7 +108,7 @@ def new_robot(name: str, options: Any, sensors: Any, config: Config, world: Worl
         checked = _validated(RobotOptions, options, f"robots.{name}")
         plan = Bridge(plan_later_robot(name, checked, world.options, config.base_directory)).with_command_topic()
         timed = world.options.model_copy(update={"timestep": world.step_ns / 1e9})
-        own = with_robot_sensors(nest(sensors), [plan] if imports else [], timed, sensor_options, config.tf.links)
+        own = with_robot_sensors(nest(sensors), [plan] if imports else [], timed, validated, config.tf.links)
     with warnings_logged(world.warned):
         return Newcomer(name, checked, build_addition(plan, world.options, world.loaded), own)
 
@@ -139,14 +141,17 @@ def check_name(name: object, world: World) -> None:
         raise ConfigError(f"there is already an entity or a link {name!r}")
 
 
-def described_roster(saved: Mapping[str, Any], known: Roster, config: Config, world: World) -> Roster:
+def described_roster(
+    saved: Mapping[str, Any], known: Roster, config: Config, world: World, validated: Validator
+) -> Roster:
     """The roster that gave this description. Newcomers that are `known` are not built again."""
     newcomers = []
     for each in saved["newcomers"]:
         if alike := [newcomer for newcomer in known.newcomers if newcomer.description() == each]:
             newcomers.append(alike[0])
         elif each["is_robot"]:
-            newcomers.append(new_robot(each["name"], each["options"], each["sensors"], config, world, imports=False))
+            name, options, sensors = each["name"], each["options"], each["sensors"]
+            newcomers.append(new_robot(name, options, sensors, config, world, validated, imports=False))
         else:
             newcomers.append(new_object(each["name"], each["options"], config, world))
     return Roster(tuple(saved["deleted"]), tuple(newcomers))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from sensor_sim.base.errors import ConfigError
+from sensor_sim.config.robot_sensors import Validator
 from sensor_sim.config.schema import Config
 from sensor_sim.loading.mujoco_log import warnings_logged
 from sensor_sim.loading.revision import revise
@@ -37,9 +38,10 @@ Ledger = Mapping[str, list[str]]
 
 
 class Spawner:
-    def __init__(self, config: Config, manager: Manager, announce: Callable[[], None]) -> None:
+    def __init__(self, config: Config, validated: Validator, manager: Manager, announce: Callable[[], None]) -> None:
         """`announce` is called when the manager has another world. If it raises, that is taken back."""
         self._config, self._manager, self._announce = config, manager, announce
+        self._validated = validated
         self._first = manager.world.loaded
         self.roster = _UNCHANGED
         self.has_changed = False
@@ -58,7 +60,7 @@ class Spawner:
 
     def spawn_robot(self, name: str, options: Any, sensors: Any) -> None:
         rosters.check_name(name, self._manager.world)
-        self._add(rosters.new_robot(name, options, sensors, self._config, self._manager.world))
+        self._add(rosters.new_robot(name, options, sensors, self._config, self._manager.world, self._validated))
 
     def _add(self, newcomer: Newcomer) -> None:
         rosters.check_newcomer(newcomer, self._manager.world, self._manager.sensors)
@@ -123,7 +125,7 @@ class Spawner:
     def _described(self, saved: Mapping[str, Any], known: Roster | None = None) -> Roster:
         if unknown := set(saved["deleted"]) - self._first.entities.keys():
             raise ConfigError(f"the snapshot is of another simulation: that had an entity {min(unknown)!r}")
-        return rosters.described_roster(saved, known or self.roster, self._config, self._manager.world)
+        return rosters.described_roster(saved, known or self.roster, self._config, self._manager.world, self._validated)
 
     def _former_world(self, saved: Mapping[str, Any], later: Roster, ledger: Ledger) -> FormerWorld:
         roster = self._described(saved["roster"], later)

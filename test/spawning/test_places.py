@@ -67,3 +67,11 @@ def test_the_many_contacts_of_detailed_objects_fit_in_the_arena(make):
     data = sim.world.physics.data(0)
     assert data.ncon > 7000 and data.nefc == 3 * data.ncon and not data.warning.number.any()
     assert state(sim, "tray_3")[2] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_spawned_robot_has_the_place_on_earth_that_the_worlds_file_gave_at_the_start(make):
+    earth = "<spherical_coordinates><latitude_deg>48</latitude_deg></spherical_coordinates>"
+    sim = make(world={"file": write("earth.sdf", f'<sdf version="1.9"><world name="w">{earth}</world></sdf>')})
+    write("earth.sdf", "<sdf><world>half saved")
+    sim.spawn_robot("rover", ROVER, {"fix": {"type": "gnss", "link": "rover/base_link"}})
+    assert sim.sensors["fix"].options.latitude_deg == 48

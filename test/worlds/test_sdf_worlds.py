@@ -498,6 +498,16 @@ def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refuse
         sdf_world(model("<mesh><uri>box.stl</uri></mesh>"))
 
 
+def test_copies_of_an_image_count_once_towards_the_texels_that_are_kept(sdf_world, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_STORED_TEXELS", 64 * 64)
+    content = ""
+    for name in "abc":
+        Image.new("RGB", (64, 64), "red").save(tmp_path / f"{name}.png")
+        look = f"<material><pbr><metal><albedo_map>{name}.png</albedo_map></metal></pbr></material>"
+        content += model(BOX, name, visual=look)
+    assert sdf_world(content).world.model.tex_width[1:].tolist() == [64]
+
+
 def test_files_past_a_limit_are_refused_by_their_headers(sdf_world, tmp_path):
     """Neither holds anything that could be read."""
     with (tmp_path / "huge.stl").open("wb") as file:

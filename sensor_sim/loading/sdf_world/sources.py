@@ -41,6 +41,15 @@ def _within_largest(image: Image.Image) -> Image.Image:
     return image.reduce(factor) if factor > 1 else image
 
 
+def _digest(path: Path) -> object:
+    """Of a file's bytes, since each model has its own copy of an image that several use."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha1").digest()
+    except OSError:
+        return path  # Reading it as an image names the fault.
+
+
 def _swapped(old: Image.Image, new: Image.Image, image: Image.Image) -> Image.Image:
     return new if image is old else image
 
@@ -48,6 +57,7 @@ def _swapped(old: Image.Image, new: Image.Image, image: Image.Image) -> Image.Im
 class Sources:
     def __init__(self) -> None:
         self._images: dict[object, Image.Image | None] = {}
+        self._digest = functools.cache(_digest)
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
         self._triangles = self._texels = self._texels_when_fitted = 0
@@ -55,11 +65,11 @@ class Sources:
 
     def image(self, path: Path) -> Image.Image | None:
         """It has an alpha channel only if some of it is not opaque."""
-        if (path := path.resolve()) not in self._images:
+        if (content := self._digest(path)) not in self._images:
             self._count_texels(path)
             image = read_texture(path, keeps_opaque_alpha=False)
-            self._images[path] = image and _within_largest(image)
-        return self._images[path]
+            self._images[content] = image and _within_largest(image)
+        return self._images[content]
 
     def parts(self, choice: MeshChoice, is_seen: bool) -> list[MeshPart]:
         """The textures of a mesh that only collides are not read."""
@@ -122,10 +132,10 @@ class Sources:
             smaller = (image if image.mode == "RGB" else image.convert("RGB")).reduce(factor)
             for look in sharing[identity]:
                 look.replace_images(functools.partial(_swapped, image, smaller))
-            for path in [path for path, each in self._images.items() if each is image]:
-                self._images[path] = smaller
+            for content in [content for content, each in self._images.items() if each is image]:
+                self._images[content] = smaller
                 if image.mode != "RGB":  # Another mesh may need the alpha channel for a cut-out.
-                    del self._images[path]
+                    del self._images[content]
         self._texels_when_fitted = self._texels
         return bool(factors)
 
