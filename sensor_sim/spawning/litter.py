@@ -12,21 +12,22 @@ import weakref
 from sensor_sim.world import World
 
 _MOST_BYTES = 256 << 20
+_ROUNDS_BETWEEN_TRIMS = 8  # The next world reuses most of what is free, and would have to ask for it again.
 _BYTES_OF_ANY_WORLD = 16 << 20  # for its sensors and their scenes
 
 
 class _Litter:
     def __init__(self) -> None:
-        self._bytes = 0
+        self._bytes = self._rounds = 0
         self._worlds = weakref.WeakSet[World]()
 
     def add(self, world: World) -> None:
         """Count a world that is about to be left. Tidying is slow, so it waits until it is worth it."""
         if self._bytes > _MOST_BYTES:
-            self._bytes = 0
-            if sum(map(_size, self._worlds)) > _MOST_BYTES / 2:
+            self._bytes, self._rounds = 0, self._rounds + 1
+            if have_piled_up := sum(map(_size, self._worlds)) > _MOST_BYTES / 2:
                 gc.collect()
-            if sys.platform == "linux":
+            if sys.platform == "linux" and (have_piled_up or not self._rounds % _ROUNDS_BETWEEN_TRIMS):
                 ctypes.CDLL(None).malloc_trim(0)
         self._bytes += _size(world)
         self._worlds.add(world)

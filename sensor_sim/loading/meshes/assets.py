@@ -87,17 +87,10 @@ class Assets:
         thinnest = np.linalg.eigh(np.cov(points.T))[1][:, 0]
         if np.ptp(points @ thinnest) < _THINNEST_HULL:  # A flat shape has no hull.
             triangles = np.concatenate([triangles, triangles[:, ::-1] - _THINNEST_HULL * thinnest])
-        return self._mesh(triangles)[0].name
+        return self._mesh(*_welded(triangles)).name
 
     def convex_hull(self, points: Array) -> str:
-        """It is given as a file in memory, since MuJoCo keeps the hulls of files, and a spawn compiles all again."""
-        vertices = (points - points[0]).astype(np.float32)  # From one of their own, since this is single precision.
-        content = np.array([len(points), 0, 0, 0], np.int32).tobytes() + vertices.tobytes()
-        # MuJoCo would put the model's folder before a relative path, and then search through all files for its name.
-        self._spec.assets[file := f"/{hashlib.sha256(content).hexdigest()}.msh"] = content
-        return self._spec.add_mesh(
-            name=self._new_name(), file=file, refpos=-points[0], inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
-        ).name
+        return self._mesh(points, np.empty((0, 3))).name
 
     def _warn_of_unshown(self, part: MeshPart) -> None:
         """Once for each file, as far as that is known at its first part."""
@@ -112,29 +105,31 @@ class Assets:
         self._named_unshown |= {(part.path, words) for words in ("", *new)}
 
     def _visual_mesh(self, part: MeshPart) -> str:
+        vertices, faces = _welded(part.triangles)
+        normals, uv = _corner_normals(part.triangles, faces), None if part.uv is None else part.uv * (1, -1) + (0, 1)
+        mesh, corners = self._mesh(vertices, faces, normals, uv), list(range(faces.size))
         # MuJoCo's bindings take lists several times as quickly as arrays.
-        mesh, faces = self._mesh(part.triangles)
-        corners = list(range(faces.size))
-        mesh.usernormal, mesh.userfacenormal = _corner_normals(part.triangles, faces).ravel().tolist(), corners
-        if part.uv is not None:
-            mesh.usertexcoord, mesh.userfacetexcoord = (part.uv * (1, -1) + (0, 1)).ravel().tolist(), corners
+        mesh.usernormal, mesh.userfacenormal = normals.ravel().tolist(), corners
+        if uv is not None:
+            mesh.usertexcoord, mesh.userfacetexcoord = uv.ravel().tolist(), corners
         return mesh.name
 
-    def _mesh(self, triangles: Array) -> tuple[mujoco.MjsMesh, Array]:
-        """The mesh, and each face's vertices in it."""
-        points = triangles.reshape(-1, 3)
-        first, corners = trimesh.grouping.unique_rows(points, digits=7)
-        vertices = points[first]
-        if len(vertices) < 4:  # MuJoCo accepts no fewer.
-            vertices = np.resize(vertices, (4, 3))
-        mesh = self._spec.add_mesh(
-            name=self._new_name(),
-            uservert=(vertices - vertices[0]).ravel().tolist(),
-            refpos=-vertices[0],
-            userface=corners.tolist(),
-            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
+    def _mesh(self, vertices: Array, faces: Array, *given_later: Array | None) -> mujoco.MjsMesh:
+        """It is given as a file in memory, since MuJoCo keeps what it makes of files, and a spawn compiles all again.
+
+        What MuJoCo keeps it finds by the file's name, which therefore also stands for the arrays that are given later.
+        """
+        offsets = (vertices - vertices[0]).astype(np.float32)  # From one of their own, since this is single precision.
+        header = np.array([len(vertices), 0, 0, len(faces)], np.int32)
+        content = header.tobytes() + offsets.tobytes() + faces.astype(np.int32).tobytes()
+        digest = hashlib.sha256(content)
+        for values in given_later:
+            digest.update(b"" if values is None else values.astype(np.float32).tobytes())
+        # MuJoCo would put the model's folder before a relative path, and then search through all files for its name.
+        self._spec.assets[file := f"/{digest.hexdigest()}.msh"] = content
+        return self._spec.add_mesh(
+            name=self._new_name(), file=file, refpos=-vertices[0], inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         )
-        return mesh, corners.reshape(-1, 3)
 
     def _texture(self, image: Image.Image, wraps: bool, is_grey: bool) -> str:
         if (key := (id(image), wraps, is_grey)) not in self._textures:
@@ -159,6 +154,13 @@ def given_name(material: str) -> str:
     """What a material of the model is called in its file. It is empty if `Assets` made it of one with no name."""
     own = re.search(r"_asset_\d+(:|$)", material)
     return material[own.end() :] if own else material
+
+
+def _welded(triangles: Array) -> tuple[Array, Array]:
+    """The vertices, and each face's indices of them."""
+    points = triangles.reshape(-1, 3)
+    first, corners = trimesh.grouping.unique_rows(points, digits=7)
+    return np.resize(points[first], (max(len(first), 4), 3)), corners.reshape(-1, 3)  # MuJoCo accepts no fewer.
 
 
 def _corner_normals(triangles: Array, faces: Array) -> Array:
