@@ -139,14 +139,16 @@ class Assembly:
     def _attach(self, part: mujoco.MjSpec, prefix: str, frame: mujoco.MjsFrame) -> None:
         """Some settings in the `<compiler>` of an MJCF world reach beyond its own bodies."""
         compiler = self.spec.compiler
-        if compiler.fusestatic:
-            _keep_bodies(part)
+        for top in part.worldbody.bodies if compiler.fusestatic else ():
+            top.fuse = False
+        loses_links = compiler.fusestatic and any(body.fuse and not body.joints for body in part.bodies[1:])
         for is_set, effect in (
+            (loses_links, "fusestatic> also fuses the fixed links"),
             (compiler.discardvisual, "discardvisual> also removes the looks"),
             (compiler.settotalmass > 0, "settotalmass> also scales the masses"),
         ):
             if is_set:
-                advice = "of the robots and objects that are added to it: leave it out to have them as they are"
+                advice = "of what is added to it: leave it out to have them as they are"
                 warnings.warn(f"the world's <compiler {effect} {advice}", stacklevel=1)
         attach(self.spec, part, prefix, frame)
 
@@ -161,6 +163,8 @@ class Assembly:
     def add_objects(self, objects: Sequence[ObjectPlan], part: ModelPart) -> None:
         """This uses up the part's spec."""
         prepare_to_join(part.spec, self.spec)
+        if self.spec.compiler.fusestatic:
+            keep_bodies(part.spec)
         try:
             self._attach(part.spec, "", self.spec.worldbody.add_frame())
         except ValueError as error:
@@ -196,7 +200,7 @@ class Assembly:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
         rank_by_friction(model := compile_with_room(spec))
         if spec.compiler.fusestatic:  # Else a deletion would take with it the fixed bodies that only it referred to.
-            _keep_bodies(spec)
+            keep_bodies(spec)
         return model
 
     def adjust(self, model: mujoco.MjModel, standing: Sequence[RobotPlan]) -> None:
@@ -224,7 +228,8 @@ class Assembly:
         return LoadedModel(self.spec, model, names, entities, self.servos, self.plans, self.objects, self._named_assets)
 
 
-def _keep_bodies(spec: mujoco.MjSpec) -> None:
+def keep_bodies(spec: mujoco.MjSpec) -> None:
+    """From being fused by a world's `fusestatic`."""
     for body in spec.bodies:
         body.fuse = False
 

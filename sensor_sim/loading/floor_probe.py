@@ -12,7 +12,7 @@ from sensor_sim.compute.spatial import Array
 _log = logging.getLogger(__name__)
 
 _STUCK = 0.01  # m of overlap
-_FLOOR_GROUP, _TERRAIN_GROUP, _OTHER_GROUP = range(3)
+_ONLY_GROUP_0 = np.array([1, 0, 0, 0, 0, 0], np.uint8)
 _DOWN = np.array([0.0, 0.0, -1.0])
 
 
@@ -22,29 +22,47 @@ def floor_probe(
 ) -> Iterator[Callable[[Array, float], float]]:
     """Gives a function of x and y, and a z: the height of the first of these geoms below that point, or NaN.
 
-    Nothing stands under a height field, so a point that is there is first raised out of it.
+    A point within a height field is first raised out of it. Any other solid that holds the point is passed over.
     """
-    is_terrain = is_floor & (model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value)
-    above_terrains = (data.geom_xpos[:, 2] + model.geom_rbound)[is_terrain].max(initial=0.0) + 1.0
+    terrains = np.flatnonzero(is_floor & (model.geom_type == mujoco.mjtGeom.mjGEOM_HFIELD.value)).tolist()
+    met, normal = np.zeros(1, np.int32), np.zeros(3)
 
-    def first_below(place: Array, start: float, *groups: int) -> float:
-        chosen = np.bincount(groups, minlength=mujoco.mjNGROUP).astype(np.uint8)
-        distance = mujoco.mj_ray(model, data, np.array([*place, start]), _DOWN, chosen, True, -1, None)
-        return start - distance if distance >= 0 else np.nan
+    def first_top(point: Array) -> float:
+        if (distance := mujoco.mj_ray(model, data, point, _DOWN, _ONLY_GROUP_0, True, -1, met, normal)) < 0:
+            return np.nan
+        if normal[2] >= 0:
+            return float(point[2] - distance)
+        model.geom_group[around := int(met[0])] = 1
+        height = first_top(point)
+        model.geom_group[around] = 0
+        return height
 
     def floor(place: Array, start: float) -> float:
-        if is_terrain.any() and (terrain := first_below(place, above_terrains, _TERRAIN_GROUP)) > start:
-            start = terrain + _STUCK
-        return first_below(place, start, _FLOOR_GROUP, _TERRAIN_GROUP)
+        point = np.array([*place, start])
+        for terrain in terrains:
+            point[2] = max(point[2], _surface_above(model, data, terrain, point) + _STUCK)
+        return first_top(point)
 
-    # MuJoCo's rays choose by group, and pass through what is clear.
-    usual = model.geom_group.copy(), model.geom_matid.copy(), model.geom_rgba.copy()
-    model.geom_group[:] = np.select([is_terrain, is_floor], [_TERRAIN_GROUP, _FLOOR_GROUP], _OTHER_GROUP)
-    model.geom_matid[:], model.geom_rgba[:] = -1, 1
+    # MuJoCo's rays choose by group, pass through what is clear, and meet a plane only where it is drawn.
+    changed = model.geom_group, model.geom_matid, model.geom_rgba, model.geom_size
+    usual = [values.copy() for values in changed]
+    model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = ~is_floor, -1, 1
+    model.geom_size[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE.value, :2] = 0
     try:
         yield floor
     finally:
-        model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = usual
+        for values, former in zip(changed, usual, strict=True):
+            values[:] = former
+
+
+def _surface_above(model: mujoco.MjModel, data: mujoco.MjData, terrain: int, point: Array) -> float:
+    """The height of a height field at a point that is between its base and its peak, and otherwise -inf."""
+    _, _, peak, base = model.hfield_size[model.geom_dataid[terrain]]
+    if not -base <= (point - data.geom_xpos[terrain]) @ data.geom_xmat[terrain, 2::3] <= peak:
+        return -np.inf
+    above = np.array([*point[:2], data.geom_xpos[terrain, 2] + 2 * model.geom_rbound[terrain]])
+    distance = mujoco.mj_rayHfield(model, data, terrain, above, _DOWN)
+    return float(above[2] - distance) if distance >= 0 else -np.inf
 
 
 def warn_if_stuck(model: mujoco.MjModel, data: mujoco.MjData, root: int) -> None:

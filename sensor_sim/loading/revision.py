@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 
 from sensor_sim.base.errors import ConfigError
-from sensor_sim.loading.assembly import Assembly, LoadedModel
+from sensor_sim.loading.assembly import Assembly, LoadedModel, keep_bodies
 from sensor_sim.loading.objects.plan import ObjectPlan
 from sensor_sim.loading.parts import ModelPart, robot_part
 from sensor_sim.loading.robot_plan import RobotPlan, errors_of
@@ -45,6 +45,7 @@ def build_addition(plan: RobotPlan | ObjectPlan, options: WorldOptions, loaded: 
         from sensor_sim.loading.objects.placing import objects_part
 
         part, prefix = objects_part([plan], options, timestep), ""
+    keep_bodies(part.spec)
     for keyframe in list(part.spec.keys):  # Only the world's can be chosen.
         part.spec.delete(keyframe)
     elements = {("entity", plan.name), *(("actuator", servo_name(prefix + joint)) for joint in part.servos)}

@@ -127,6 +127,9 @@ def _add_to_world(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positi
     The positions only shape the tree of bounding boxes.
     """
     mesh_names, field_names = read_names(model, model.name_meshadr), read_names(model, model.name_hfieldadr)
+    usual = spec.default.geom  # New geoms start from the file's own defaults.
+    usual.meshname, usual.hfieldname, usual.typeinertia = "", "", mujoco.mjtGeomInertia.mjINERTIA_VOLUME
+    usual.fromto[0] = np.nan
     world, ids = spec.worldbody, {_made_up_name(geom): geom for geom in geoms.tolist()}
     columns = model.geom_type, model.geom_dataid, model.geom_size, model.geom_contype, model.geom_conaffinity
     for name, position, kind, asset, size, contype, conaffinity in zip(
@@ -134,7 +137,9 @@ def _add_to_world(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positi
     ):
         geom = world.add_geom()
         geom.name, geom.type, geom.size, geom.contype, geom.conaffinity = name, kind, size, contype, conaffinity
-        geom.meshname = mesh_names[asset] if kind == _MESH else ""
-        geom.hfieldname = field_names[asset] if kind == _HEIGHT_FIELD else ""
         geom.pos = position - model.mesh_pos[asset] if kind == _MESH else position  # MuJoCo adds a mesh's centre.
+        if kind == _MESH:
+            geom.meshname = mesh_names[asset]
+        elif kind == _HEIGHT_FIELD:
+            geom.hfieldname = field_names[asset]
     return ids

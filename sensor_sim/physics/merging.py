@@ -78,6 +78,8 @@ def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection
         return SteppedModel.whole(model)
     if lost := [name for name in model_arrays(model) if name in edited and not _survives_merging(model, name)]:
         return _unmerged(model, f"{lost[0]} was edited")
+    if (np.array(np.divmod(model.exclude_signature, 1 << 16)) == 0).any():
+        return _unmerged(model, "an <exclude> names the world, and would then hold for them too")
     rest = mujoco.MjData(model)
     mujoco.mj_kinematics(model, rest)
     try:

@@ -268,7 +268,7 @@ def test_an_image_of_floats_is_refused(tmp_path):
 
 def test_a_free_place_is_on_a_terrain_and_not_under_it(tmp_path):
     (tmp_path / "hill.xml").write_text("""<mujoco>
-      <asset><hfield name="hill" nrow="2" ncol="2" size="30 30 0.01 0.2" elevation="0 0 0 1"/></asset>
+      <asset><hfield name="hill" nrow="2" ncol="2" size="30 30 0.01 2" elevation="0 0 0 1"/></asset>
       <worldbody><geom type="plane" size="0 0 1"/><geom type="hfield" hfield="hill" pos="0 0 1.5"/></worldbody>
     </mujoco>""")
     assert free_place(WorldOptions(file=tmp_path / "hill.xml"), 0.3, 0.3) == pytest.approx((0, 0, 1.505), abs=0.006)

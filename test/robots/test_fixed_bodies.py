@@ -32,6 +32,12 @@ YARD = """
 """
 TETHER = """<tendon><fixed name="tether"><joint joint="hinge" coef="1"/></fixed></tendon>
 <equality><tendon tendon1="tether"/></equality>"""
+WEDGE = """<asset><mesh name="wedge" vertex="0 0 0  1 0 0  0 1 0  0 0 1"/></asset>
+<worldbody><body pos="-9 0 0"><geom type="mesh" mesh="wedge" shellinertia="false"/></body></worldbody>"""
+PUSHER = """<worldbody><body pos="-9 0 1"><site name="mark"/></body><body pos="-9 2 1"><camera name="eye"/></body>
+  <body pos="-9 4 1"><joint type="slide"/><geom size="0.1"/><site name="handle"/></body></worldbody>
+<actuator><position site="handle" refsite="mark" gear="0 0 1 0 0 0" kp="100"/></actuator>
+<sensor><framepos objtype="camera" objname="eye"/></sensor>"""
 SENSORS = {
     "scale": {"type": "force_torque", "link": "table"},
     "footing": {"type": "force_torque", "link": "building"},
@@ -71,6 +77,8 @@ def is_merged(sim):
         (1, '<option integrator="discrete"><flag island="disable"/></option>'),
         (1, '<compiler inertiafromgeom="true"/>'),
         (1, TETHER),
+        (1, '<default><geom shellinertia="true"/></default>' + WEDGE),
+        (1, PUSHER),
     ],
 )
 def test_every_body_moves_as_in_the_whole_model(tmp_path, n_envs, option):
@@ -177,6 +185,13 @@ def test_an_edit_that_the_copy_cannot_follow_ends_the_merging(tmp_path, caplog):
         sim.step(600)
         assert sim.link_state("ball")[0, 2] == pytest.approx(0.4, abs=2e-3)
     assert "contype was edited" in caplog.text
+
+
+def test_an_exclude_of_the_world_does_not_reach_the_fixed_bodies(tmp_path, caplog):
+    with open_yard(tmp_path, option='<contact><exclude body1="world" body2="ball"/></contact>') as sim:
+        sim.step(400)
+        assert sim.link_state("ball")[0, 2] > 0.7
+    assert "names the world" in caplog.text
 
 
 def test_a_snapshot_repeats_and_fits_with_or_without_merging(tmp_path, monkeypatch):

@@ -18,9 +18,9 @@ def world(setting):
 
 
 @pytest.mark.parametrize("is_spawned", [False, True])
-def test_fusestatic_fuses_only_the_worlds_own_bodies(make, is_spawned):
+def test_fusestatic_leaves_every_robot_and_object_an_entity(make, is_spawned):
     def run(setting):
-        robots = {"arm": {"file": write("arm.xml", PENDULUM)}, "rover": ROVER}
+        robots = {"arm": {"file": write("arm.xml", PENDULUM)}, "rover": ROVER | {"gazebo_sensors": False}}
         robots = {name: keys | {"namespace": name, "frame_prefix": f"{name}/"} for name, keys in robots.items()}
         objects = {"table": TABLE, "ball": BALL | {"xyz": [0, 3, 1.1]}}
         own = {"crane": {"root": "crane"}}
@@ -38,7 +38,8 @@ def test_fusestatic_fuses_only_the_worlds_own_bodies(make, is_spawned):
     assert fused.world.entities.keys() == plain.world.entities.keys() - {"post"}
     for name, entity in fused.world.entities.items():
         same = plain.world.entities[name]
-        assert (entity.kind, entity.joints, len(entity.bodies)) == (same.kind, same.joints, len(same.bodies))
+        assert (entity.kind, entity.joints) == (same.kind, same.joints)
+        assert (len(entity.bodies) == len(same.bodies)) == (is_spawned or name != "rover")
     fused.delete("buoy")
     fused.delete("table")
     advance(fused, 0.3)

@@ -30,6 +30,32 @@ def test_on_floor_lifts_a_robot_out_of_a_terrain(make):
     assert state(sim, "rover/base_link")[2] == pytest.approx(0.805 + height_on_open_ground(make), abs=0.006)
 
 
+@pytest.mark.parametrize(
+    "more",
+    [
+        '<geom type="hfield" hfield="hill" pos="0 0 3"/>',
+        '<geom type="hfield" hfield="hill" pos="0 0 0.6" euler="180 0 0"/>',
+        '<geom type="box" size="2 2 0.01" pos="0 0 0.1" contype="8" conaffinity="8"/>',
+        '<geom type="box" size="0.01 0.01 1"/>',
+    ],
+    ids=["roof", "ceiling", "what it passes through", "post"],
+)
+@pytest.mark.parametrize(
+    "floor",
+    [
+        '<geom type="plane" size="1 1 1" pos="5 0 0"/>',
+        '<geom type="plane" size="0 0 1" pos="0 0 -3"/>'
+        + "".join(f'<geom type="box" size="2 1 0.05" pos="0 {y} -0.05"/>' for y in (-1.005, 1.005)),
+    ],
+    ids=["plane that is drawn elsewhere", "plates with a gap"],
+)
+def test_on_floor_is_not_misled(make, floor, more):
+    assets = HILL.partition("<worldbody>")[0]
+    sim = make(world={"file": write("world.xml", f"{assets}<worldbody>{floor}{more}</worldbody></mujoco>")})
+    sim.spawn_robot("rover", ROVER | {"on_floor": True})
+    assert state(sim, "rover/base_link")[2] == pytest.approx(height_on_open_ground(make))
+
+
 def test_on_floor_says_when_there_is_none(make, caplog):
     sim = make(world={"file": write("void.xml", "<mujoco/>")})
     sim.spawn_robot("rover", ROVER | {"xyz": [0, 0, 2], "on_floor": True})

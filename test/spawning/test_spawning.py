@@ -449,9 +449,9 @@ def test_replaced_worlds_do_not_pile_up(make):
             sim.spawn("ball", BALL)
             worlds.append(weakref.ref(sim.world))
             sim.delete("ball")
+        assert [world() for world in worlds] == [None] * 25
     finally:
         gc.enable()
-    assert [world() for world in worlds] == [None] * 25
 
 
 def test_closed_worlds_do_not_pile_up():
@@ -461,9 +461,9 @@ def test_closed_worlds_do_not_pile_up():
         for _ in range(40):
             with Simulation.from_parameters({}) as sim:
                 worlds.append(weakref.ref(sim.world))
+        assert [world() for world in worlds[:20]] == [None] * 20
     finally:
         gc.enable()
-    assert [world() for world in worlds[:20]] == [None] * 20
 
 
 def test_a_world_whose_fixed_bodies_are_merged_takes_changes(make):

@@ -106,27 +106,20 @@ class Assets:
 
     def _visual_mesh(self, part: MeshPart) -> str:
         vertices, faces = _welded(part.triangles)
-        normals, uv = _corner_normals(part.triangles, faces), None if part.uv is None else part.uv * (1, -1) + (0, 1)
-        mesh, corners = self._mesh(vertices, faces, normals, uv), list(range(faces.size))
+        mesh, corners = self._mesh(vertices, faces), list(range(faces.size))
         # MuJoCo's bindings take lists several times as quickly as arrays.
-        mesh.usernormal, mesh.userfacenormal = normals.ravel().tolist(), corners
-        if uv is not None:
-            mesh.usertexcoord, mesh.userfacetexcoord = uv.ravel().tolist(), corners
+        mesh.usernormal, mesh.userfacenormal = _corner_normals(part.triangles, faces).ravel().tolist(), corners
+        if part.uv is not None:
+            mesh.usertexcoord, mesh.userfacetexcoord = (part.uv * (1, -1) + (0, 1)).ravel().tolist(), corners
         return mesh.name
 
-    def _mesh(self, vertices: Array, faces: Array, *given_later: Array | None) -> mujoco.MjsMesh:
-        """It is given as a file in memory, since MuJoCo keeps what it makes of files, and a spawn compiles all again.
-
-        What MuJoCo keeps it finds by the file's name, which therefore also stands for the arrays that are given later.
-        """
+    def _mesh(self, vertices: Array, faces: Array) -> mujoco.MjsMesh:
+        """It is a file in memory, since MuJoCo keeps what it makes of files and a spawn compiles all again."""
         offsets = (vertices - vertices[0]).astype(np.float32)  # From one of their own, since this is single precision.
         header = np.array([len(vertices), 0, 0, len(faces)], np.int32)
         content = header.tobytes() + offsets.tobytes() + faces.astype(np.int32).tobytes()
-        digest = hashlib.sha256(content)
-        for values in given_later:
-            digest.update(b"" if values is None else values.astype(np.float32).tobytes())
         # MuJoCo would put the model's folder before a relative path, and then search through all files for its name.
-        self._spec.assets[file := f"/{digest.hexdigest()}.msh"] = content
+        self._spec.assets[file := f"/{hashlib.sha256(content).hexdigest()}.msh"] = content
         return self._spec.add_mesh(
             name=self._new_name(), file=file, refpos=-vertices[0], inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         )

@@ -28,7 +28,7 @@ from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choic
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _TERRAIN_BASE = 1e-3  # m of solid below a height map's lowest point, as it is seen
-_SOLID_TERRAIN_BASE = 1.0  # m, as it collides
+_SOLID_TERRAIN_BASE = 1.0  # m below its own origin too, as it collides
 
 
 class SdfShape(NamedTuple):
@@ -238,12 +238,13 @@ class SdfShapes:
         if elevation is not None and not text_of(shape, "size"):
             raise ConfigError(f"the DEM {path} needs a <size>: its width, its length and the range of its heights")
         heights = levels * size[2]
-        name = self._field(path, tuple(size), _TERRAIN_BASE if is_seen else _SOLID_TERRAIN_BASE)
+        lowest = heights.min() + (elevation or 0)
+        name = self._field(path, tuple(size), _TERRAIN_BASE if is_seen else _SOLID_TERRAIN_BASE + max(lowest, 0))
         geom = {"type": mujoco.mjtGeom.mjGEOM_HFIELD, "hfieldname": name}
         if is_seen:
             self._sources.count_triangles(2 * heights.size)
             geom["material"] = self._material(terrain_look(shape, heights, size.tolist(), self._materials))
-        position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, heights.min() + (elevation or 0)))
+        position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, lowest))
         return SdfShape([geom], np.add(_CORNERS, (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))
 
     def _new_field(self, path: Path, size: tuple[float, ...], base: float) -> str:

@@ -31,6 +31,7 @@ from sensor_sim.loading.urdf.surfaces import soften_onset
 from sensor_sim.model.options import JointOptions
 
 _log = logging.getLogger(__name__)
+_FOOT_HEIGHT = 0.01  # m above a robot's lowest point within which a shape stands on the floor too
 _FLOOR_REACH = 0.15  # m above a robot's start from which its floor is sought
 
 
@@ -155,20 +156,23 @@ def _add_bodies(
 def stand_on_ground(model: mujoco.MjModel, root: int, finds_floor: bool, takes_any_floor: bool) -> None:
     """Raise or lower a floating robot's start until its lowest solid point is at z = 0.
 
-    If it `finds_floor`, one near that height, or a terrain above, serves instead. If it `takes_any_floor`, the one
-    under its start does.
+    If it `finds_floor`, one near that height, or a terrain that it is in, serves instead. If it `takes_any_floor`, the
+    one under its start does.
     """
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     geoms = np.flatnonzero((model.body_rootid[model.geom_bodyid] == root) & (model.geom_contype != 0))
-    lowest = min(
-        (data.geom_xpos[geom, 2] - _reach(model, geom, -data.geom_xmat[geom, 6:]) for geom in geoms.tolist()),
-        default=0.0,
-    )
+    bottoms = [data.geom_xpos[geom, 2] - _reach(model, geom, -data.geom_xmat[geom, 6:]) for geom in geoms.tolist()]
+    lowest = min(bottoms, default=0.0)
     if finds_floor or takes_any_floor:
-        is_floor = ((model.geom_contype | model.geom_conaffinity) != 0) & (model.body_weldid[model.geom_bodyid] == 0)
-        with floor_probe(model, data, is_floor) as floor_below:
-            floor = floor_below(data.xpos[root, :2], data.xpos[root, 2] * takes_any_floor + _FLOOR_REACH)
+        contype, conaffinity = (
+            np.bitwise_or.reduce(bits[geoms]) for bits in (model.geom_contype, model.geom_conaffinity)
+        )
+        meets_it = ((model.geom_contype & conaffinity) | (model.geom_conaffinity & contype)) != 0
+        feet = data.geom_xpos[geoms[np.less(bottoms, lowest + _FOOT_HEIGHT)], :2]
+        start = data.xpos[root, 2] * takes_any_floor + _FLOOR_REACH
+        with floor_probe(model, data, meets_it & (model.body_weldid[model.geom_bodyid] == 0)) as floor_below:
+            floor = np.fmax.reduce([floor_below(place, start) for place in (data.xpos[root, :2], *feet)])
         if floor > (-np.inf if takes_any_floor else -_FLOOR_REACH):
             lowest -= floor
         elif takes_any_floor:
