@@ -1,7 +1,7 @@
 """The CPU time and the memory that it takes to load an SDF world, and how the time grows with the number of models.
 
 python benchmarks/sdf_world.py                 # 100 to 10 000 shelves
-python benchmarks/sdf_world.py house.world     # that world
+python benchmarks/sdf_world.py house.world     # that world, until it is loaded and until it has a picture
 
 Each load has a process of its own, as a user's has. In one process, a small world would reuse a large one's memory.
 """
@@ -43,19 +43,19 @@ def shelves(folder: Path, count: int) -> Path:
     return world
 
 
-def load(world: Path) -> float:
-    """The CPU time until it has its first picture [s]."""
+def load(world: Path) -> tuple[float, float]:
+    """The CPU time until it is loaded, and until a camera that is then added has its first picture [s]."""
     start = time.process_time()
-    parameters = {"world": {"file": world, "skip_missing": True}, "sensors": {"eye": CAMERA}}
-    with Simulation.from_parameters(parameters) as sim:
-        sim.sensors["eye"].capture()
-        return time.process_time() - start
+    with Simulation.from_parameters({"world": {"file": world, "skip_missing": True}}) as sim:
+        loading = time.process_time() - start
+        sim.add_sensor("eye", CAMERA).capture()
+        return loading, time.process_time() - start
 
 
-def measure(world: Path, smallest: Path) -> tuple[float, float, float]:
-    """The CPU time for imports, kernels and the smallest world [s], that for the world [s], and peak memory [GB]."""
+def measure(world: Path, smallest: Path) -> tuple[float, ...]:
+    """The CPU time for imports, kernels and the smallest world [s], the two of `load` [s], and peak memory [GB]."""
     load(smallest)
-    return time.process_time(), load(world), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return time.process_time(), *load(world), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
@@ -70,9 +70,10 @@ def main() -> None:
         rounds = [list(pool.map(measure, worlds, [smallest] * len(worlds))) for _ in range(arguments.repeats)]
     times = {}
     for world, count, runs in zip(worlds, COUNTS, zip(*rounds, strict=True), strict=False):
-        start, times[count], memory = map(statistics.median, zip(*runs, strict=True))
+        start, loading, times[count], memory = map(statistics.median, zip(*runs, strict=True))
         growth = f", {times[count] / times[count // 10]:.1f}× that of {count // 10}" if count // 10 in times else ""
-        print(f"{world.name}: {times[count]:.2f} s{growth}, after {start:.1f} s to start; {memory:.2f} GB in all")
+        print(f"{world.name}, after {start:.1f} s to start: loaded in {loading:.2f} s")
+        print(f"  first picture after {times[count]:.2f} s{growth}; {memory:.2f} GB in all")
 
 
 if __name__ == "__main__":
