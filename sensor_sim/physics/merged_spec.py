@@ -30,6 +30,11 @@ def mergeable_bodies(model: mujoco.MjModel) -> Mask:
     return is_mergeable
 
 
+def excluded_bodies(model: mujoco.MjModel) -> Ids:
+    """Those that an `<exclude>` names."""
+    return np.concatenate(np.divmod(model.exclude_signature, 1 << 16))
+
+
 def _references(model: mujoco.MjModel) -> Iterable[tuple[Array, Array]]:
     """The kinds and the ids of what equalities, sensors and tuples refer to."""
     yield from ((model.eq_objtype, model.eq_obj1id), (model.eq_objtype, model.eq_obj2id))
@@ -39,7 +44,7 @@ def _references(model: mujoco.MjModel) -> Iterable[tuple[Array, Array]]:
 
 def _bodies_referred_to(model: mujoco.MjModel) -> Iterable[Array]:
     objects, wraps, transmissions = mujoco.mjtObj, mujoco.mjtWrap, mujoco.mjtTrn
-    yield from np.divmod(model.exclude_signature, 1 << 16)
+    yield excluded_bodies(model)
     yield from (model.flex_vertbodyid, model.flex_nodebodyid, model.cam_targetbodyid, model.light_targetbodyid)
     for kinds, ids in _references(model):
         yield ids[np.isin(kinds, [objects.mjOBJ_BODY.value, objects.mjOBJ_XBODY.value])]

@@ -17,7 +17,7 @@ from sensor_sim.compute.arrays import Ids
 from sensor_sim.compute.spatial import ORIENTATION, POSE_SIZE, STATE_SIZE, Array, compose
 from sensor_sim.loading.mujoco_log import caught_warnings
 from sensor_sim.model.edits import field_names, model_arrays
-from sensor_sim.physics.merged_spec import compile_merged, mergeable_bodies
+from sensor_sim.physics.merged_spec import compile_merged, excluded_bodies, mergeable_bodies
 
 _log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def stepped_model(spec: mujoco.MjSpec, model: mujoco.MjModel, edited: Collection
         return SteppedModel.whole(model)
     if lost := [name for name in model_arrays(model) if name in edited and not _survives_merging(model, name)]:
         return _unmerged(model, f"{lost[0]} was edited")
-    if (np.array(np.divmod(model.exclude_signature, 1 << 16)) == 0).any():
+    if 0 in excluded_bodies(model):
         return _unmerged(model, "an <exclude> names the world, and would then hold for them too")
     rest = mujoco.MjData(model)
     mujoco.mj_kinematics(model, rest)

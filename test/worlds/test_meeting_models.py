@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import trimesh
-from test_sdf_worlds import (
+from world_kit import (
     FROM_ABOVE,
     FULL_AMBIENT,
     GROUND,

@@ -45,10 +45,9 @@ def add_map_world(spec: mujoco.MjSpec, path: Path, options: MapOptions) -> None:
     material = spec.add_material(name="map_walls", rgba=_WALL_RGBA, specular=0).name
     walls.add_geom(name="walls", type=mujoco.mjtGeom.mjGEOM_MESH, meshname="map_walls", material=material, **VISUAL)
     # MuJoCo searches the boxes of the world's own body ten times as fast as those of another.
-    frame, world, half_height = add_frame_for(spec, walls), spec.worldbody, options.height / 2
+    frame, half_height = add_frame_for(spec, walls), options.height / 2
     for number, (left, near, right, far) in enumerate((rectangles / 2).tolist()):
-        box = world.add_geom()  # Keywords, or the frame's own method, would take several times as long.
-        box.set_frame(frame)
+        box = frame.add_geom()  # Keywords would take several times as long.
         box.name, box.type, box.group = f"walls_{number}", mujoco.mjtGeom.mjGEOM_BOX, COLLISION["group"]
         box.pos, box.size = (left + right, near + far, half_height), (right - left, far - near, half_height)
 

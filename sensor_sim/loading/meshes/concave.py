@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 SKIN = 0.005  # m behind each face
 MOST_PIECES = 20_000
-MOST_LOOSE_PIECES = 2000  # Each has contacts of its own.
+_MOST_LOOSE_PIECES = 2000  # Each has contacts of its own.
 FEW_PIECES = 100  # of one mesh among the many of a world
 LARGE_FACE = 0.1  # m²
 _NEARLY_CONVEX = 0.99  # of its hull's volume
@@ -68,11 +68,11 @@ def loose_pieces(triangles: Array) -> list[Array]:
     """Few enough to move with, and with an error that is in proportion to the mesh's size."""
     mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
     vertices, faces = np.array(mesh.vertices), np.array(mesh.faces)
-    if len(faces) <= MOST_LOOSE_PIECES:
+    if len(faces) <= _MOST_LOOSE_PIECES:
         return convex_pieces(vertices[faces])
     if mesh.is_volume and mesh.volume > _NEARLY_CONVEX * mesh.convex_hull.volume:
         return [vertices]
-    faces = coarsened(vertices, faces, MOST_LOOSE_PIECES)
+    faces = coarsened(vertices, faces, _MOST_LOOSE_PIECES)
     # Coarsening turns a few faces over, and their pieces would stand out of the surface.
     agreement = np.sum(trimesh.triangles.cross(vertices[faces]) * mesh.vertex_normals[faces].sum(axis=1), axis=1)
     return convex_pieces(vertices[np.where(agreement[:, None] < 0, faces[:, ::-1], faces)])

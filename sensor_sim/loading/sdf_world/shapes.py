@@ -28,7 +28,7 @@ from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choic
 _CORNERS = np.array(list(itertools.product((-1, 1), repeat=3)))
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _TERRAIN_BASE = 1e-3  # m of solid below a height map's lowest point, as it is seen
-_SOLID_TERRAIN_BASE = 1.0  # m below its own origin too, as it collides
+_SOLID_TERRAIN_BASE = 1.0  # m of solid below both that point and the map's origin, as it collides
 
 
 class SdfShape(NamedTuple):

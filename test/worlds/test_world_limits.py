@@ -1,0 +1,103 @@
+"""What an SDF world reads only once, and what it refuses."""
+
+import struct
+
+import pytest
+import trimesh
+from PIL import Image
+from world_kit import (
+    BOX,
+    model,
+    polyline,
+)
+
+from sensor_sim import ConfigError
+from sensor_sim.loading.sdf_world import sources
+
+
+def test_files_are_read_and_stored_once_and_what_has_no_effect_is_named_once(sdf_world, tmp_path, monkeypatch, caplog):
+    trimesh.creation.icosphere(1).export(tmp_path / "ball.stl")
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "red.png")
+    reads = []
+    for name in ("read_mesh", "read_texture"):
+        read = getattr(sources, name)
+        monkeypatch.setattr(
+            sources, name, lambda path, *more, read=read, **named: reads.append(path.name) or read(path, *more, **named)
+        )
+    look = "<material><pbr><metal><albedo_map>red.png</albedo_map><light_map>n.png</light_map></metal></pbr></material>"
+    shapes = ["<mesh><uri>ball.stl</uri></mesh>", BOX] * 10
+    sim = sdf_world(
+        "".join(
+            model(shape, f"m{i}", f"{3 * i} 0 0 0 0 0", visual=look, link="<battery/>")
+            for i, shape in enumerate(shapes)
+        )
+    )
+    assert sorted(reads) == ["ball.stl", "red.png"]
+    assert (sim.world.model.nmesh, sim.world.model.ntex) == (2, 2)  # seen and colliding; the sky and the image
+    assert len(caplog.messages) == 1
+    assert caplog.text.count("light maps") == caplog.text.count("<battery>") == 1
+
+
+def test_the_largest_textures_are_halved_to_fit_and_input_past_a_limit_is_refused(sdf_world, tmp_path, monkeypatch):
+    content = ""
+    for side in (64, 16):
+        Image.new("RGB", (side, side), "red").save(tmp_path / f"{side}.png")
+        content += model(
+            BOX,
+            f"m{side}",
+            visual=f"<material><pbr><metal><albedo_map>{side}.png</albedo_map></metal></pbr></material>",
+        )
+    monkeypatch.setattr(sources, "MOST_STORED_TEXELS", 1500)
+    assert sdf_world(content).world.model.tex_width[1:].tolist() == [32, 16]
+    (robot := tmp_path / "robot.sdf").write_text(f'<sdf version="1.9"><model name="r">{content}</model></sdf>')
+    assert sdf_world("", robots={"r": {"file": robot}}).world.model.tex_width[1:].tolist() == [32, 16]
+    monkeypatch.setattr(sources, "MOST_TEXELS", 4200)
+    with pytest.raises(ConfigError, match="more than 4200 texels"):
+        sdf_world("", robots={"r": {"file": robot}})
+    with pytest.raises(ConfigError, match="more than 4200 texels"):
+        sdf_world(content)
+    trimesh.creation.box().export(tmp_path / "box.stl")
+    monkeypatch.setattr(sources, "MOST_TRIANGLES", 11)
+    with pytest.raises(ConfigError, match="more than 11 triangles"):
+        sdf_world(model("<mesh><uri>box.stl</uri></mesh>"))
+
+
+def test_copies_of_an_image_count_once_towards_the_texels_that_are_kept(sdf_world, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_STORED_TEXELS", 64 * 64)
+    content = ""
+    for name in "abc":
+        Image.new("RGB", (64, 64), "red").save(tmp_path / f"{name}.png")
+        look = f"<material><pbr><metal><albedo_map>{name}.png</albedo_map></metal></pbr></material>"
+        content += model(BOX, name, visual=look)
+    assert sdf_world(content).world.model.tex_width[1:].tolist() == [64]
+
+
+def test_files_past_a_limit_are_refused_by_their_headers(sdf_world, tmp_path):
+    """Neither holds anything that could be read."""
+    with (tmp_path / "huge.stl").open("wb") as file:
+        file.write(bytes(80) + struct.pack("<I", 10_000_001))
+        file.truncate(84 + 50 * 10_000_001)
+    with pytest.raises(ConfigError, match="more than 10000000 triangles"):
+        sdf_world(model("<mesh><uri>huge.stl</uri></mesh>"))
+    (tmp_path / "huge.pgm").write_bytes(b"P5 40000 40000 255\n")
+    material = "<material><pbr><metal><albedo_map>huge.pgm</albedo_map></metal></pbr></material>"
+    with pytest.raises(ConfigError, match=r"huge\.pgm' is too large"):
+        sdf_world(model(BOX, visual=material))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (model("<box><size>1 -1 1</size></box>"), "model 'thing': link 'link': the <size> of a <box> is negative"),
+        (model("<sphere><radius>1,5</radius></sphere>"), "<radius> is '1,5'"),
+        (model(BOX, static="yes"), "a switch is 'yes'"),
+        (model(polyline([(0, 0), (1, 1)])), "encloses nothing"),
+        (model("<heightmap><uri>world_0.sdf</uri></heightmap>"), "is no PNG or JPEG image"),
+        (model(BOX, visual="<material><diffuse>red</diffuse></material>"), "model 'thing': <diffuse> is 'red'"),
+        ('<light name="lamp" type="area"/>', "light 'lamp'.*'area'"),
+        ("<physics><max_step_size>0</max_step_size></physics>", "<max_step_size> is 0"),
+    ],
+)
+def test_bad_input_is_refused_by_name(sdf_world, content, message):
+    with pytest.raises(ConfigError, match=message):
+        sdf_world(content)
