@@ -117,24 +117,24 @@ class Assembly:
         self.plans.append(plan)
 
     def _attach_robot(self, plan: RobotPlan, robot: mujoco.MjSpec) -> list[mujoco.MjsBody]:
-        spec, options, roots = self.spec, plan.options, {body.name: body for body in robot.worldbody.bodies}
+        spec, options, tops = self.spec, plan.options, robot.worldbody.bodies
         if options.root:
+            roots = {body.name: body for body in tops}
             if options.root not in roots:
                 raise ConfigError(unknown_name("root", options.root, filter(None, roots)))
             roots[options.root].fuse = False
             return [roots[options.root]]
-        if not roots:
+        if not tops:
             raise ConfigError("the model has no link but the world")
         for body in robot.bodies[1:]:
             if body.name and spec.body(link := plan.frame_prefix + body.name):
                 raise ConfigError(f"there is already a link {link!r}: set another frame_prefix")
-        already_there = len(spec.worldbody.bodies)
         start = spec.worldbody.add_frame(**placement(pose_from_rpy(options.xyz or (0, 0, 0), options.rpy)))
         try:
             self._attach(robot, plan.frame_prefix, start)
         except ValueError as error:
             raise ConfigError(f"cannot add it to the world: {str(error).strip()}. Set a frame_prefix") from None
-        return spec.worldbody.bodies[already_there:]
+        return tops  # They were moved, not copied.
 
     def _attach(self, part: mujoco.MjSpec, prefix: str, frame: mujoco.MjsFrame) -> None:
         """Some settings in the `<compiler>` of an MJCF world reach beyond its own bodies."""
@@ -153,10 +153,10 @@ class Assembly:
         attach(self.spec, part, prefix, frame)
 
     def check_names(self, objects: Sequence[ObjectPlan]) -> None:
-        taken = {*self.roots, *(body.name for body in self.spec.bodies)}
+        taken = set(self.roots)
         for plan in objects:
             with plan.blamed():
-                if plan.name in taken:
+                if plan.name in taken or self.spec.body(plan.name):
                     raise ConfigError(f"there is already a link or a robot {plan.name!r}: rename one of them")
             taken.add(plan.name)
 

@@ -18,7 +18,7 @@ from sensor_sim.model.blueprint_arrays import read_names
 from sensor_sim.model.correspondence import NAMED_KINDS, Element, element_names
 from sensor_sim.model.entities import OBJECTS_NAMESPACE
 from sensor_sim.model.options import WorldOptions
-from sensor_sim.model.spec_elements import compiled_geoms
+from sensor_sim.model.spec_elements import compiled_bodies, compiled_geoms
 
 _IN_BODIES = {"jnt": "joints", "geom": "geoms", "site": "sites", "cam": "cameras", "light": "lights"}
 _IN_SPEC = {"body": "bodies", "actuator": "actuators", "eq": "equalities", "tendon": "tendons", "flex": "flexes"}
@@ -113,15 +113,16 @@ def _put_in_stand_ins(spec: mujoco.MjSpec, named_count: int) -> bool:
 def _without(options: WorldOptions, base: LoadedModel, deleted: Collection[str]) -> Assembly:
     """A copy of the spec that has no keyframes. Every element in it has a name, since ids are about to shift."""
     spec, model = base.spec.copy(), base.model
+    bodies = compiled_bodies(spec, model)
     for kind in () if base.is_revised else NAMED_KINDS:
         if not all(read_names(model, getattr(model, f"name_{kind}adr"))):
             names = element_names(model, kind)
-            for element in compiled_geoms(spec, model, spec.bodies) if kind == "geom" else _elements(spec, kind):
+            for element in compiled_geoms(spec, model, bodies) if kind == "geom" else _elements(spec, kind):
                 element.name = names[element.id]
     for keyframe in list(spec.keys):
         spec.delete(keyframe)
-    bodies = {body.id: body for body in spec.worldbody.bodies}
-    tops = {name: [bodies[body] for body in each.bodies if body in bodies] for name, each in base.entities.items()}
+    is_top = model.body_parentid == 0
+    tops = {name: [bodies[body] for body in each.bodies if is_top[body]] for name, each in base.entities.items()}
     for name in deleted:
         for top in tops[name]:
             spec.delete(top)

@@ -9,6 +9,7 @@ import numpy as np
 from sensor_sim.compute.arrays import Ids, Mask
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.arena import compile_with_room
+from sensor_sim.loading.attaching import attach
 from sensor_sim.model.blueprint_arrays import read_names
 from sensor_sim.model.spec_elements import compiled_bodies, compiled_geoms
 
@@ -84,13 +85,14 @@ def compile_merged(
     others = [spec_bodies[index] for index in np.flatnonzero(~is_plain)]
     body_ids, geom_ids = _ids_by_name(others), _ids_by_name(compiled_geoms(spec, model, others))
     site_ids = _ids_by_name(site for body in others for site in body.sites)
+    colliding = np.flatnonzero(is_plain[model.geom_bodyid] & ((model.geom_contype | model.geom_conaffinity) != 0))
     if spec.compiler.inertiafromgeom != mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE:  # MuJoCo refuses it then.
+        _mark_as_visual(spec, model, colliding)
         spec.discard_visual()
 
     # The time of `fuse_static` grows with the square of the bodies' number, so it gets only those that need its care.
     _delete_at_once(spec, [spec_bodies[top] for top in np.flatnonzero(is_plain & (model.body_parentid == 0))])
-    colliding = np.flatnonzero(is_plain[model.geom_bodyid] & ((model.geom_contype | model.geom_conaffinity) != 0))
-    geom_ids |= _add_to_world(spec, model, colliding, geom_positions_in_world[colliding])
+    geom_ids |= _add_as_one_body(spec, model, colliding, geom_positions_in_world[colliding])
     spec.nuser_body, spec.nuser_geom = model.nuser_body, model.nuser_geom  # The widest rows may be gone.
     spec.fuse_static()
     merged = compile_with_room(spec)
@@ -118,6 +120,14 @@ def _made_up_name(index: int) -> str:
     return f"\x01{index}"  # No file can hold it.
 
 
+def _mark_as_visual(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids) -> None:
+    """So that they are discarded, which takes less memory than deleting them. One stays for each mesh, to keep that."""
+    meshes = np.where(model.geom_type[geoms] == _MESH, model.geom_dataid[geoms], -1)
+    for name in filter(None, read_names(model, model.name_geomadr[np.delete(geoms, np.unique(meshes, True)[1])])):
+        geom = spec.geom(name)
+        geom.contype = geom.conaffinity = 0
+
+
 def _delete_at_once(spec: mujoco.MjSpec, top_bodies: list[mujoco.MjsBody]) -> None:
     """Each deletion copies the whole spec."""
     frame = spec.worldbody.add_frame()
@@ -126,25 +136,24 @@ def _delete_at_once(spec: mujoco.MjSpec, top_bodies: list[mujoco.MjsBody]) -> No
     spec.delete(frame)
 
 
-def _add_to_world(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positions: Array) -> dict[str, int]:
-    """Give the world body a geom like each of these, and return their ids in `model` by their new names.
+def _add_as_one_body(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positions: Array) -> dict[str, int]:
+    """Give a new fixed body a geom like each of these, and return their ids in `model` by their new names.
 
     The positions only shape the tree of bounding boxes.
     """
     mesh_names, field_names = read_names(model, model.name_meshadr), read_names(model, model.name_hfieldadr)
-    usual = spec.default.geom  # New geoms start from the file's own defaults.
-    usual.meshname, usual.hfieldname, usual.typeinertia = "", "", mujoco.mjtGeomInertia.mjINERTIA_VOLUME
-    usual.fromto[0] = np.nan
-    world, ids = spec.worldbody, {_made_up_name(geom): geom for geom in geoms.tolist()}
-    columns = model.geom_type, model.geom_dataid, model.geom_size, model.geom_contype, model.geom_conaffinity
-    for name, position, kind, asset, size, contype, conaffinity in zip(
-        ids, positions, *(column[geoms].tolist() for column in columns), strict=True
+    part = mujoco.MjSpec()  # In a spec that holds a robot, the time to add geoms grows with the square of their number.
+    body, ids = part.worldbody.add_body(explicitinertial=True), {_made_up_name(geom): geom for geom in geoms.tolist()}
+    columns = model.geom_type, model.geom_dataid, model.geom_contype, model.geom_conaffinity
+    for name, position, size, kind, asset, contype, conaffinity in zip(
+        ids, positions, model.geom_size[geoms], *(column[geoms].tolist() for column in columns), strict=True
     ):
-        geom = world.add_geom()
+        geom = body.add_geom()
         geom.name, geom.type, geom.size, geom.contype, geom.conaffinity = name, kind, size, contype, conaffinity
         geom.pos = position - model.mesh_pos[asset] if kind == _MESH else position  # MuJoCo adds a mesh's centre.
         if kind == _MESH:
             geom.meshname = mesh_names[asset]
         elif kind == _HEIGHT_FIELD:
             geom.hfieldname = field_names[asset]
+    attach(spec, part, "", spec.worldbody.add_frame())
     return ids

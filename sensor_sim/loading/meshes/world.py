@@ -1,5 +1,6 @@
 """A world that is given as one mesh, which may be concave."""
 
+import collections
 import logging
 import re
 from pathlib import Path
@@ -54,17 +55,18 @@ def add_mesh_world(spec: mujoco.MjSpec, path: Path, options: MeshWorldOptions) -
         spec.worldbody.add_geom(name="ground", pos=(0, 0, ground - _FLOOR_GAP), **look, **VISUAL)
         floor.group = COLLISION["group"]
     add_lights(spec, path, matrix, options)
-    assets, links = Assets(spec, "world"), _add_links(spec, seen, seen_names)
-
-    def add_geom(name: str, attributes: dict[str, Any]) -> None:
-        links[name].add_geom(**attributes).pos -= links[name].pos
-
+    assets, geoms = Assets(spec, "world"), collections.defaultdict[str, list[dict[str, Any]]](list)
     for name, part in zip(seen_names, seen, strict=True):
-        add_geom(name, VISUAL | assets.visual_geom(part))
+        geoms[name].append(VISUAL | assets.visual_geom(part))
     for name, points in pieces:
-        add_geom(name, COLLISION | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": assets.convex_hull(points)})
+        geoms[name].append(COLLISION | {"type": mujoco.mjtGeom.mjGEOM_MESH, "meshname": assets.convex_hull(points)})
     for name, terrain in terrains:
-        add_geom(name, COLLISION | terrain.geom(spec, "world_terrain"))
+        geoms[name].append(COLLISION | terrain.geom(spec, "world_terrain"))
+    middles = _middles(seen, seen_names)
+    for name in sorted(geoms):  # MuJoCo adds a geom quickly only to the newest body.
+        link = spec.worldbody if name == _UNNAMED else spec.worldbody.add_body(name=name, pos=middles[name])
+        for attributes in geoms[name]:
+            link.add_geom(**attributes).pos -= link.pos
 
 
 def _node_names(parts: list[MeshPart]) -> list[str]:
@@ -82,16 +84,12 @@ def _node_names(parts: list[MeshPart]) -> list[str]:
     return [re.sub(r"\W+", "_", name).strip("_") for name in names]
 
 
-def _add_links(spec: mujoco.MjSpec, parts: list[MeshPart], names: list[str]) -> dict[str, mujoco.MjsBody]:
-    """Each has the world's axes, and lies in the middle of its parts."""
+def _middles(parts: list[MeshPart], names: list[str]) -> dict[str, Array]:
+    """Of each link's parts."""
     corners: dict[str, list[Array]] = {}
     for name, part in zip(names, parts, strict=True):
         corners.setdefault(name, []).extend([part.triangles.min(axis=(0, 1)), part.triangles.max(axis=(0, 1))])
-    return {_UNNAMED: spec.worldbody} | {
-        name: spec.worldbody.add_body(name=name, pos=(np.min(own, axis=0) + np.max(own, axis=0)) / 2)
-        for name, own in sorted(corners.items())
-        if name != _UNNAMED
-    }
+    return {name: (np.min(own, axis=0) + np.max(own, axis=0)) / 2 for name, own in corners.items()}
 
 
 def _collisions(
