@@ -27,6 +27,24 @@ def model(geometry, name="thing", pose="0 0 0 0 0 0", static=True, visual="", co
       <visual name="v">{shape}{visual}</visual><collision name="c">{shape}{collision}</collision></link></model>"""
 
 
+def collada(doublings=0, tag="triangles", count=1, content="<p>0 1 2</p>", image="none.png"):
+    """Faces between the corners of a square, in a node that each further node places twice."""
+    nodes = "".join(f'<node id="n{n + 1}">' + f'<instance_node url="#n{n}"/>' * 2 + "</node>" for n in range(doublings))
+    return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
+    <library_images><image id="image"><init_from>{image}</init_from></image></library_images>
+    <library_geometries><geometry id="square"><mesh>
+      <source id="points"><float_array id="numbers" count="12">0 0 0 1 0 0 1 1 0 0 1 0</float_array>
+        <technique_common><accessor source="#numbers" count="4" stride="3">
+          <param name="X" type="float"/><param name="Y" type="float"/><param name="Z" type="float"/>
+        </accessor></technique_common></source>
+      <vertices id="corners"><input semantic="POSITION" source="#points"/></vertices>
+      <{tag} count="{count}"><input semantic="VERTEX" source="#corners" offset="0"/>{content}</{tag}>
+    </mesh></geometry></library_geometries>
+    <library_nodes><node id="n0"><instance_geometry url="#square"/></node>{nodes}</library_nodes>
+    <library_visual_scenes><visual_scene id="all"><node><instance_node url="#n{doublings}"/></node></visual_scene>
+    </library_visual_scenes><scene><instance_visual_scene url="#all"/></scene></COLLADA>"""
+
+
 def polyline(points, height=1):
     return f"<polyline>{''.join(f'<point>{x} {y}</point>' for x, y in points)}<height>{height}</height></polyline>"
 

@@ -33,7 +33,7 @@ def read_collada(path: Path, read_file: Callable[[Path], Image.Image | None]) ->
     # As in rviz2 and Gazebo, the file's unit counts and its up axis does not.
     to_metres = np.diag([*[document.assetInfo.unitmeter or 1.0] * 3, 1.0])
     read_image, exact_data = (
-        functools.cache(lambda name: read_file(_find(path.parent, name))),
+        functools.cache(lambda name: read_file(find_image(path.parent, name))),
         functools.cache(_data),
     )
     looks: dict[Any, Look] = {None: Look()}
@@ -201,7 +201,7 @@ def _place_texture(look: Look, texture: Any) -> None:
         look.unshown.add("the rotation of a texture")
 
 
-def _find(directory: Path, address: str) -> Path:
+def find_image(directory: Path, address: str) -> Path:
     """Gazebo's models name only the file, and keep it in materials/textures."""
     name = unquote(address).removeprefix("file://")
     in_model = directory.parent / "materials" / "textures" / name

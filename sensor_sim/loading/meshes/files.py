@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 _LEAST_AREA = 1e-12  # m²; MuJoCo refuses a mesh with less
 FURTHEST = 1e7  # m that any shape may reach
-_STL_HEADER, _STL_TRIANGLE = 84, 50  # bytes
+STL_HEADER, STL_TRIANGLE = 84, 50  # bytes
 # The images that trimesh's materials may have.
 _IMAGES = ("image", "baseColorTexture", "emissiveTexture", "metallicRoughnessTexture", "normalTexture")
 _MATERIAL_FAILURE = re.compile(r"(unable|failed) to (load|convert) (image|material|color)|textures are unsupported")
@@ -58,18 +58,9 @@ def read_mesh(path: Path, read_image: Callable[[Path], Image.Image | None] = rea
     return parts
 
 
-def declared_triangles(path: Path) -> int:
-    """What a binary STL file's header says, if the file is long enough for that. For any other file it is 0."""
-    if path.suffix.lower() != ".stl" or not os.path.isfile(path):
-        return 0
-    with path.open("rb") as file:
-        size = _binary_stl_size(file.read(_STL_HEADER))
-    return (size - _STL_HEADER) // _STL_TRIANGLE * (size <= path.stat().st_size)
-
-
-def _binary_stl_size(content: bytes) -> int:
+def binary_stl_size(content: bytes) -> int:
     """Read as a count, the letters of an ASCII file reach far beyond its end."""
-    return _STL_HEADER + _STL_TRIANGLE * int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
+    return STL_HEADER + STL_TRIANGLE * int.from_bytes(content[STL_HEADER - 4 : STL_HEADER], "little")
 
 
 def transformed_parts(path: Path, parts: list[MeshPart], matrix: Array) -> list[MeshPart]:
@@ -127,7 +118,7 @@ def _tidied(content: bytes, kind: str) -> bytes:
     """The file, without what editors and exporters add and trimesh stumbles on."""
     if kind == "obj":
         return content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
-    if kind == "stl" and (size := _binary_stl_size(content)) > _STL_HEADER:
+    if kind == "stl" and (size := binary_stl_size(content)) > STL_HEADER:
         return content[:size]
     return content
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import struct
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,7 @@ class Gltf:
         """`content` becomes the file for trimesh to read, in which each material is named by its index."""
         if is_binary and content[:8] != b"glTF\2\0\0\0":
             raise ValueError("it does not start as a GLB file of version 2 does")
-        start, end = (20, 20 + int.from_bytes(content[12:16], "little")) if is_binary else (0, len(content))
-        self._header = header = json.loads(content[start:end].decode("utf-8-sig", errors="replace"))
+        self._header = header = _header_of(content, is_binary)
         self.unshown = {"skins"} if header.get("skins") else set()
         self._material_names: list[str] = []
         for index, material in enumerate(header.get("materials", ())):
@@ -38,7 +38,7 @@ class Gltf:
                 self._add_attributes(primitive)
         self.content = json.dumps(header).encode()
         if is_binary:
-            text = self.content + b" " * (-len(self.content) % 4)
+            text, end = self.content + b" " * (-len(self.content) % 4), _header_end(content)
             sizes = struct.pack("<II", 20 + len(text) + len(content) - end, len(text))
             self.content = content[:8] + sizes + content[16:20] + text + content[end:]
 
@@ -108,6 +108,26 @@ class Gltf:
         if (index := self._header["textures"][reference["index"]].get("sampler")) is not None:
             sampler = self._header["samplers"][index]
             look.wrap = _WRAPS.get(sampler.get("wrapS"), "repeat"), _WRAPS.get(sampler.get("wrapT"), "repeat")
+
+
+def gltf_header(path: Path) -> dict[str, Any]:
+    """It is empty for a file of any other format."""
+    kind = path.suffix.lower()
+    return _header_of(path.read_bytes(), kind == ".glb") if kind in (".glb", ".gltf") else {}
+
+
+def binary_chunk(content: bytes) -> bytes:
+    """Of a GLB file, without the 8 bytes of its length and type."""
+    return content[_header_end(content) + 8 :]
+
+
+def _header_of(content: bytes, is_binary: bool) -> dict[str, Any]:
+    text = content[20 : _header_end(content)] if is_binary else content
+    return json.loads(text.decode("utf-8-sig", errors="replace"))
+
+
+def _header_end(content: bytes) -> int:
+    return 20 + int.from_bytes(content[12:16], "little")
 
 
 def from_bottom_left(uv: Array) -> Array:

@@ -1,6 +1,5 @@
 """The lights of a mesh world: those of its parameters, and those of a glTF file."""
 
-import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.options import validate
 from sensor_sim.compute.spatial import Array
+from sensor_sim.loading.meshes.gltf import gltf_header
 from sensor_sim.loading.sdf.scopes import free_name
 from sensor_sim.model.mesh_options import MeshLightOptions, MeshWorldOptions
 
@@ -48,16 +48,6 @@ def add_lights(spec: mujoco.MjSpec, path: Path, matrix: Array, options: MeshWorl
             exponent=0,
             castshadow=light.shadows,
         )
-
-
-def gltf_header(path: Path) -> dict[str, Any]:
-    """Of a file that has been read as a mesh already. It is empty for any other format."""
-    if path.suffix.lower() not in (".glb", ".gltf"):
-        return {}
-    content = path.read_bytes()
-    if path.suffix.lower() == ".glb":
-        content = content[20 : 20 + int.from_bytes(content[12:16], "little")]
-    return json.loads(content.decode("utf-8-sig", errors="replace"))
 
 
 def _file_lights(path: Path, matrix: Array) -> list[MeshLightOptions]:

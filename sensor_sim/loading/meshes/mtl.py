@@ -20,6 +20,9 @@ _LAID = ("map_kd", "map_d", *(key for keys in _MAPS.values() for key in keys))  
 _MAP_WITH_OPTIONS = re.compile(
     rf"^[ \t]*({'|'.join(_LAID)})[ \t]+((?:{_OPTION})+)".encode(), re.IGNORECASE | re.MULTILINE
 )
+_MAP_FILE = re.compile(
+    rf"^[ \t]*(?:{'|'.join(_LAID)})[ \t]+(?:{_OPTION})*(.*\S)".encode(), re.IGNORECASE | re.MULTILINE
+)
 _UNSHOWN = {
     "displacement maps": ("disp", "map_disp"),
     "specular maps": ("map_ks", "map_ns"),
@@ -32,6 +35,11 @@ _UNSHOWN_LEVELS = {"ps": "sheen", "pc": "clear coat", "aniso": "anisotropy"}
 def with_options_apart(content: bytes) -> bytes:
     """Puts a map's options on a line of their own, since trimesh would take them for part of its file's name."""
     return _MAP_WITH_OPTIONS.sub(rb"\1_options \2\n\1 ", content)
+
+
+def image_names(content: bytes) -> list[bytes]:
+    """Of the maps that are shown."""
+    return _MAP_FILE.findall(content)
 
 
 def mtl_look(material: Any, folder: Path) -> Look:

@@ -15,7 +15,8 @@ from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.concave import MOST_PIECES, building_pieces, exact_pieces, scenery_pieces
 from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.floors import floor_slabs, ground_height
-from sensor_sim.loading.meshes.lights import add_lights, gltf_header
+from sensor_sim.loading.meshes.gltf import gltf_header
+from sensor_sim.loading.meshes.lights import add_lights
 from sensor_sim.loading.meshes.part import MeshPart
 from sensor_sim.loading.meshes.terrain import Terrain, find_terrain
 from sensor_sim.loading.shared_solids import note_shared

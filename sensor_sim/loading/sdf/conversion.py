@@ -36,6 +36,7 @@ class ConvertedModel(NamedTuple):
     """The visuals and collisions that the URDF points to, with their poses in its links."""
     lights: list[tuple[str, SdfPart]]
     """Each with its link, and its pose there."""
+    original: SdfModel
 
 
 def convert_model(model: SdfModel, document: SdfDocument) -> ConvertedModel:
@@ -79,8 +80,9 @@ class _Conversion:
                 self._add_closing_joint(joint)
         if model.plugins:
             SubElement(self._urdf, "gazebo").extend(self._scoped(plugin, scope) for scope, plugin in model.plugins)
+        is_passive = self._passive_joints()
         self.result = ConvertedModel(
-            self._urdf, self._frames[root], is_lone_root, self._passive_joints(), document, self._parts, self._lights
+            self._urdf, self._frames[root], is_lone_root, is_passive, document, self._parts, self._lights, model
         )
 
     def _is_known(self, joint: SdfJoint) -> bool:

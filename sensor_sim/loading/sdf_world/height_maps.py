@@ -15,7 +15,7 @@ from sensor_sim.loading.meshes.look import Look
 from sensor_sim.loading.sdf.values import numbers_of
 from sensor_sim.loading.sdf_world.materials import SdfMaterials
 
-_MOST_SAMPLES = 2049  # along a side
+MOST_SAMPLES = 2049  # along a side
 _BLENDED_SIDE = 1024  # texels
 _NO_DATA_TAG, _USUAL_NO_DATA = 42113, -9999  # GDAL's
 _VOID = -32767  # m; surveys mark gaps with this or less, often with no tag that says so
@@ -34,9 +34,9 @@ def read_heights(path: Path) -> HeightMap:
     """As in Gazebo, an image's brightest pixel has level 1, however dark it is."""
     try:
         with Image.open(path, formats=("PNG", "JPEG", "BMP", "PPM", "TIFF")) as image:
-            if not 2 <= min(image.size) <= max(image.size) <= _MOST_SAMPLES:
+            if not 2 <= min(image.size) <= max(image.size) <= MOST_SAMPLES:
                 raise ValueError(
-                    f"it has {image.width} × {image.height} pixels, but a side may have 2 to {_MOST_SAMPLES}"
+                    f"it has {image.width} × {image.height} pixels, but a side may have 2 to {MOST_SAMPLES}"
                 )
             if isinstance(image, TiffImageFile):
                 return _read_dem(image)

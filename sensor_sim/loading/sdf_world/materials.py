@@ -13,6 +13,7 @@ from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world.colors import color_of
 from sensor_sim.loading.sdf_world.scripts import ScriptMaterial, read_script, stock_material
 
+_SHOWN_MAPS = ("albedo", "emissive", "normal", "roughness", "metalness")
 _UNSHOWN_MAPS = ("light", "environment", "ambient_occlusion", "specular", "glossiness")
 _CLASSIC_MEDIA = "file://media/"
 
@@ -25,10 +26,11 @@ class SdfMaterials:
     def look(self, material: Element) -> Look | None:
         """None if the material says nothing that can be shown, so that a mesh keeps its own."""
         look, script = Look(), self._script(material)
-        workflow = next((each for each in material.iterfind("pbr/*") if len(each)), Element("metal"))
+        workflow = _workflow(material)
         colors = {} if script is None else dict(script.colors)
         if script:
-            look.texture, look.finish["texrepeat"] = self._script_texture(material, script), script.repeats
+            path = self._script_texture(material, script)
+            look.texture, look.finish["texrepeat"] = self._read_image(path) if path else None, script.repeats
         look.texture = self.image(workflow.find("albedo_map")) or look.texture
         # Gazebo saves a black colour of each kind beside a script, and does not use it.
         for tag in ("ambient", "diffuse", "specular", "emissive"):
@@ -53,6 +55,12 @@ class SdfMaterials:
             look.blend_by(alpha_of(look.texture))
         self._add_finish(look, workflow)
         return look
+
+    def image_paths(self, material: Element) -> list[Path]:
+        """Of the images that `look` reads."""
+        script, workflow = self._script(material), _workflow(material)
+        paths = [self._document.path(each) for kind in _SHOWN_MAPS for each in workflow.iterfind(f"{kind}_map")]
+        return [path for path in (*paths, script and self._script_texture(material, script)) if path]
 
     def image(self, address: Element | None) -> Image.Image | None:
         path = None if address is None else self._document.path(address)
@@ -92,13 +100,16 @@ class SdfMaterials:
                 paths.append(self._document.files.find((uri.text or "").strip(), self._document.files.directory(uri)))
         return [path for path in paths if path]
 
-    def _script_texture(self, material: Element, script: ScriptMaterial) -> Image.Image | None:
+    def _script_texture(self, material: Element, script: ScriptMaterial) -> Path | None:
         if not script.texture:
             return None
         folders = [path if path.is_dir() else path.parent for path in self._script_paths(material)]
         places = [each / script.texture for folder in folders for each in (folder, folder.parent / "textures")]
-        path = next(filter(Path.is_file, places), None) or self._document.path(material, script.texture)
-        return self._read_image(path) if path else None
+        return next(filter(Path.is_file, places), None) or self._document.path(material, script.texture)
+
+
+def _workflow(material: Element) -> Element:
+    return next((each for each in material.iterfind("pbr/*") if len(each)), Element("metal"))
 
 
 def _scripts_in(path: Path) -> dict[str, ScriptMaterial]:

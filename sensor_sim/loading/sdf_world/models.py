@@ -46,17 +46,9 @@ class ModelBuilder:
         """`label` starts the names of the assets, and `ground` is the height of the world's ground plane, if any."""
         self._spec, self._document, self._ground = spec, document, ground
         self._shapes = SdfShapes(spec, document, label, object_contact)
-        self.lights = SdfLights(document)
+        self.read_looks, self.lights = self._shapes.read_looks, SdfLights(document)
         self.seams, self._layers = Seams(spec, ground), Layers()
         self._mended: list[str] = []
-
-    def read_looks(self, models: Iterable[SdfModel]) -> None:
-        """Of all the models that will be added, since their textures share one budget."""
-        users = {part.element: model.name for model in models for link in model.links for part in link.visuals}
-        for visual, name in users.items():
-            with errors_about(f"model {name!r}"):
-                self._shapes.read_visual(visual)
-        self._shapes.fit_textures()
 
     def weigh_collisions(self, models: Iterable[SdfModel]) -> None:
         """Of all of a world's models, after their looks. Their number decides how exact the small ones can be."""

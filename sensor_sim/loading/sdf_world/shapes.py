@@ -11,17 +11,18 @@ from xml.etree.ElementTree import Element, tostring
 import mujoco
 import numpy as np
 
-from sensor_sim.base.errors import ConfigError
+from sensor_sim.base.errors import ConfigError, errors_about
 from sensor_sim.compute.spatial import Array, rotation_matrices
 from sensor_sim.loading.meshes.assets import COLLISION, VISUAL, Assets
 from sensor_sim.loading.meshes.look import Look
 from sensor_sim.loading.meshes.part import MeshPart, bounding_box
-from sensor_sim.loading.sdf import SdfDocument
+from sensor_sim.loading.sdf import SdfDocument, SdfModel
 from sensor_sim.loading.sdf.values import NO_OFFSET, is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world import solids
 from sensor_sim.loading.sdf_world.geometry import PRIMITIVES, convex_solids, lengths, plane_turn, primitive
 from sensor_sim.loading.sdf_world.height_maps import read_heights, terrain_look
 from sensor_sim.loading.sdf_world.layers import Flat, both_sides, flats_of, primitive_flats
+from sensor_sim.loading.sdf_world.limits import Survey
 from sensor_sim.loading.sdf_world.materials import SdfMaterials
 from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choice
 
@@ -69,28 +70,53 @@ class SdfShapes:
         """Free the images and meshes before the model is compiled. These caches refer to the object that holds them."""
         del self.visual, self._collision, self._hulls, self._has_floor, self._field
 
-    def read_visual(self, element: Element) -> None:
-        """Read its files, so that `fit_textures` knows of them."""
-        self._look(element.find("material"))
-        if choice := self._choice(element.find("geometry/mesh")):
-            self._sources.parts(choice, is_seen=True)
-        if self._sources.should_fit:
-            self.fit_textures()
+    def read_looks(self, models: Sequence[SdfModel]) -> None:
+        """Of all the models that will be added, since they share the limits and one budget of texels."""
+        parts = ((part, model) for model in models for link in model.links for part in link.visuals + link.collisions)
+        users, survey = {part.element: model.name for part, model in parts}, Survey(self._sources.digest)
+        for element, name in users.items():
+            with errors_about(f"model {name!r}"):
+                self._survey(element, survey)
+        for element, name in users.items():
+            if element.tag == "visual":
+                with errors_about(f"model {name!r}"):
+                    self._read_visual(element)
+        self._fit_textures()
 
     def count_triangles(self, collision: Element) -> int:
         """Of its mesh, which is read for this; 0 for any other shape."""
         choice = self._choice(collision.find("geometry/mesh"))
         return sum(len(part.triangles) for part in self._sources.parts(choice, is_seen=False)) if choice else 0
 
-    def fit_textures(self) -> None:
-        if self._sources.fit_textures(filter(None, self._looks.values())):
-            self._document.note_no_effect("the finest detail of the largest textures")
-
     def collision(self, element: Element, stance: solids.Stance | None) -> SdfShape:
         """`stance` is None for what can move."""
         choice = self._choice(element.find("geometry/mesh"))
         has_floor = choice and stance and self._has_floor(choice, solids.Stance(stance.up))
         return self._collision(element, stance is None, stance if has_floor else None)
+
+    def _survey(self, part: Element, survey: Survey) -> None:
+        is_seen, images = part.tag == "visual", list[Path | None]()
+        if choice := self._choice(part.find("geometry/mesh")):
+            path, scale, submesh, _ = choice
+            survey.add_mesh(path, (1, 1, 1) if submesh else scale, is_seen)  # A file is read whole for a submesh.
+        if is_seen and (material := part.find("material")) is not None:
+            images += self._materials.image_paths(material)
+        if is_seen and (terrain := part.find("geometry/heightmap")) is not None and (heights := self._file(terrain)):
+            survey.add_height_map(terrain, heights)
+            images += map(self._document.path, terrain.iterfind("texture/diffuse"))
+        for image in filter(None, images):
+            survey.add_image(image)
+
+    def _read_visual(self, element: Element) -> None:
+        self._look(element.find("material"))
+        if choice := self._choice(element.find("geometry/mesh")):
+            self._sources.parts(choice, is_seen=True)
+        if self._sources.should_fit:
+            self._fit_textures()
+
+    def _fit_textures(self) -> None:
+        if self._sources.fit_textures(filter(None, self._looks.values())):
+            self._document.note_no_effect("the finest detail of the largest textures")
 
     def _visual(self, element: Element, can_move: bool) -> SdfShape:
         geometry, shape = self._geometry(element)
@@ -242,7 +268,7 @@ class SdfShapes:
         name = self._field(path, tuple(size), _TERRAIN_BASE if is_seen else _SOLID_TERRAIN_BASE + max(lowest, 0))
         geom = {"type": mujoco.mjtGeom.mjGEOM_HFIELD, "hfieldname": name}
         if is_seen:
-            self._sources.count_triangles(2 * heights.size)
+            self._sources.triangles.add(shape, 2 * heights.size, path)
             geom["material"] = self._material(terrain_look(shape, heights, size.tolist(), self._materials))
         position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, lowest))
         return SdfShape([geom], np.add(_CORNERS, (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))

@@ -1,7 +1,6 @@
-"""The mesh and image files of a world. Each is read once, and together they stay within limits."""
+"""The mesh and image files of a world. Each is read once, and the textures share one budget."""
 
 import collections
-import contextlib
 import functools
 import hashlib
 import heapq
@@ -14,13 +13,12 @@ import numpy as np
 from PIL import Image
 
 from sensor_sim.base.errors import ConfigError, unknown_name
-from sensor_sim.loading.meshes.files import declared_triangles, read_mesh, transformed_parts
+from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look, read_texture
 from sensor_sim.loading.meshes.part import MeshPart, joined_by_look
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
+from sensor_sim.loading.sdf_world.limits import triangle_tally
 
-MOST_TRIANGLES = 10_000_000
-MOST_TEXELS = 1_000_000_000
 MOST_STORED_TEXELS = 16_000_000
 _MOST_PARTS = 32  # of one file; some exporters write one for each face, and each would be a mesh and a geom
 
@@ -34,11 +32,6 @@ def mesh_choice(path: Path, mesh: Element) -> MeshChoice:
         raise ConfigError(f"the scale of the mesh {str(path)!r} is {text_of(mesh, 'scale')!r}, which flattens it")
     name = text_of(mesh, "submesh/name").replace("__default__", "")
     return path, scale, name, bool(name) and is_true(text_of(mesh, "submesh/center"))
-
-
-def _within_largest(image: Image.Image) -> Image.Image:
-    factor = math.ceil(max(image.size) / LARGEST_TEXTURE)
-    return image.reduce(factor) if factor > 1 else image
 
 
 def _digest(path: Path) -> object:
@@ -57,18 +50,18 @@ def _swapped(old: Image.Image, new: Image.Image, image: Image.Image) -> Image.Im
 class Sources:
     def __init__(self) -> None:
         self._images: dict[object, Image.Image | None] = {}
-        self._digest = functools.cache(_digest)
+        self.digest = functools.cache(_digest)
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
-        self._triangles = self._texels = self._texels_when_fitted = 0
-        self._oversized_image: Path | None = None
+        self._unfitted_texels = 0
+        self.triangles = triangle_tally()
+        """Those that were read, since a file may hold more than it declares."""
 
     def image(self, path: Path) -> Image.Image | None:
         """It has an alpha channel only if some of it is not opaque."""
-        if (content := self._digest(path)) not in self._images:
-            self._count_texels(path)
+        if (content := self.digest(path)) not in self._images:
             image = read_texture(path, keeps_opaque_alpha=False)
-            self._images[content] = image and _within_largest(image)
+            self._images[content] = image and self._taken_in(image)
         return self._images[content]
 
     def parts(self, choice: MeshChoice, is_seen: bool) -> list[MeshPart]:
@@ -77,9 +70,7 @@ class Sources:
         is_seen = is_seen or (path, True) in self._meshes
         if (choice, is_seen) not in self._chosen:
             if (path, is_seen) not in self._meshes:
-                self._check_triangles(self._triangles + declared_triangles(path))
                 self._meshes[path, is_seen] = read_mesh(path, self.image if is_seen else lambda _: None)
-                self.check_texels()  # The reader takes any error of an image for damage.
                 if path.suffix.lower() != ".dae":
                     self._share_textures(self._meshes[path, is_seen], is_seen)
             parts, matrix = self._meshes[path, is_seen], np.diag([*scale, 1.0])
@@ -88,7 +79,7 @@ class Sources:
                 raise ConfigError(f"{path}: {unknown_name('submesh', name, names)}")
             if len(parts) > _MOST_PARTS:
                 parts = joined_by_look(parts)
-            self.count_triangles(sum(len(part.triangles) for part in parts))
+            self.triangles.add(choice, sum(len(part.triangles) for part in parts), path)
             if is_centred:
                 corners = np.concatenate([part.triangles for part in parts])
                 matrix[:3, 3] = -(corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2 * scale
@@ -106,10 +97,13 @@ class Sources:
     def _shared(self, image: Image.Image) -> Image.Image:
         content = image.size, hashlib.sha1(image.convert("RGB").tobytes()).digest()
         if (known := self._images.get(content)) is None:
-            known = self._images[content] = _within_largest(image.convert("RGB"))
-            self._texels += image.width * image.height
-            self.check_texels()
+            known = self._images[content] = self._taken_in(image.convert("RGB"))
         return known
+
+    def _taken_in(self, image: Image.Image) -> Image.Image:
+        self._unfitted_texels += image.width * image.height
+        factor = math.ceil(max(image.size) / LARGEST_TEXTURE)
+        return image.reduce(factor) if factor > 1 else image
 
     def fit_textures(self, other_looks: Iterable[Look]) -> bool:
         """Halve the largest textures of these looks and of the meshes until all fit, and say whether any was halved."""
@@ -136,34 +130,10 @@ class Sources:
                 self._images[content] = smaller
                 if image.mode != "RGB":  # Another mesh may need the alpha channel for a cut-out.
                     del self._images[content]
-        self._texels_when_fitted = self._texels
+        self._unfitted_texels = 0
         return bool(factors)
 
     @property
     def should_fit(self) -> bool:
         """Whether so much has been read since the last fit that it should not wait for the end."""
-        return self._texels - self._texels_when_fitted > MOST_STORED_TEXELS / 3
-
-    def count_triangles(self, count: int) -> None:
-        self._triangles += count
-        self._check_triangles(self._triangles)
-
-    def _check_triangles(self, total: int) -> None:
-        if total > MOST_TRIANGLES:
-            raise ConfigError(f"the meshes and height maps have more than {MOST_TRIANGLES} triangles together")
-
-    def check_texels(self) -> None:
-        if self._oversized_image:
-            raise ConfigError(f"the texture {str(self._oversized_image)!r} is too large to decode: make it smaller")
-        if self._texels > MOST_TEXELS:
-            raise ConfigError(f"the textures have more than {MOST_TEXELS} texels together")
-
-    def _count_texels(self, path: Path) -> None:
-        """By the file's header, before anything is decoded. Decoding it then names any damage."""
-        with contextlib.suppress(Exception):
-            try:
-                with Image.open(path) as image:
-                    self._texels += image.width * image.height
-            except Image.DecompressionBombError:
-                self._oversized_image = path
-        self.check_texels()
+        return self._unfitted_texels > MOST_STORED_TEXELS / 3

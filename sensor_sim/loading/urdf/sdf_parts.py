@@ -14,10 +14,7 @@ from sensor_sim.loading.sdf_world.shapes import SdfShape, SdfShapes
 class SdfParts:
     def __init__(self, spec: mujoco.MjSpec, model: ConvertedModel, robot_name: str) -> None:
         self._model, self._shapes = model, SdfShapes(spec, model.document, f"{robot_name}_sdf")
-        for part in model.parts:
-            if part.element.tag == "visual":
-                self._shapes.read_visual(part.element)
-        self._shapes.fit_textures()
+        self._shapes.read_looks([model.original])
 
     def shape(self, element: Element) -> SdfShape | None:
         """Of a URDF's <visual> or <collision>, with its pose in the link; None where the URDF says it all."""
