@@ -235,6 +235,22 @@ def test_thousands_of_bodies_fit_in_the_arena(tmp_path):
         assert sim.world.physics.stepped.model.nbody == 7
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it limits the process's memory")
+def test_thousands_of_loose_bodies_load_where_mujocos_guess_at_the_arena_does_not_fit():
+    program = """
+import mujoco, resource
+from sensor_sim.loading.arena import compile_with_room
+balls = "".join(f'<body pos="{x} 0 0.1"><freejoint/><geom size="0.1"/></body>' for x in range(2000))
+spec = mujoco.MjSpec.from_string(f'<mujoco><worldbody><geom type="plane" size="0 0 1"/>{balls}</worldbody></mujoco>')
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + (5 << 30),) * 2)  # The guess is 6 GB.
+data = mujoco.MjData(model := compile_with_room(spec))
+mujoco.mj_step(model, data, 20)
+assert data.ncon == 2000 and abs(data.xpos[1:, 2] - 0.1).max() < 1e-3
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_mujocos_log_file_is_off_only_while_a_world_lives():
     program = """
 import gc, mujoco
