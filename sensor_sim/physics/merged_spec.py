@@ -92,12 +92,13 @@ def compile_merged(
 
     # The time of `fuse_static` grows with the square of the bodies' number, so it gets only those that need its care.
     _delete_at_once(spec, [spec_bodies[top] for top in np.flatnonzero(is_plain & (model.body_parentid == 0))])
-    geom_ids |= _add_as_one_body(spec, model, colliding, geom_positions_in_world[colliding])
+    _add_as_one_body(spec, model, colliding, geom_positions_in_world[colliding])
     spec.nuser_body, spec.nuser_geom = model.nuser_body, model.nuser_geom  # The widest rows may be gone.
     spec.fuse_static()
     merged = compile_with_room(spec)
+    in_order = iter(colliding.tolist())  # Only the new geoms have no names.
     bodies, geoms, sites = (
-        np.array([ids[name] for name in read_names(merged, addresses)], np.int64)
+        np.array([ids[name] if name else next(in_order) for name in read_names(merged, addresses)], np.int64)
         for ids, addresses in (
             (body_ids, merged.name_bodyadr),
             (geom_ids, merged.name_geomadr),
@@ -111,13 +112,9 @@ def _ids_by_name(elements: Iterable[Any]) -> dict[str, int]:
     """Only a name outlasts the merging, so each element is given one."""
     ids = {}
     for element in elements:
-        element.name = element.name or _made_up_name(element.id)
+        element.name = element.name or f"\x01{element.id}"  # No file can hold it.
         ids[element.name] = element.id
     return ids
-
-
-def _made_up_name(index: int) -> str:
-    return f"\x01{index}"  # No file can hold it.
 
 
 def _mark_as_visual(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids) -> None:
@@ -136,24 +133,20 @@ def _delete_at_once(spec: mujoco.MjSpec, top_bodies: list[mujoco.MjsBody]) -> No
     spec.delete(frame)
 
 
-def _add_as_one_body(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positions: Array) -> dict[str, int]:
-    """Give a new fixed body a geom like each of these, and return their ids in `model` by their new names.
-
-    The positions only shape the tree of bounding boxes.
-    """
+def _add_as_one_body(spec: mujoco.MjSpec, model: mujoco.MjModel, geoms: Ids, positions: Array) -> None:
+    """Give a new fixed body a geom like each of these. The positions only shape the tree of bounding boxes."""
     mesh_names, field_names = read_names(model, model.name_meshadr), read_names(model, model.name_hfieldadr)
     part = mujoco.MjSpec()  # In a spec that holds a robot, the time to add geoms grows with the square of their number.
-    body, ids = part.worldbody.add_body(explicitinertial=True), {_made_up_name(geom): geom for geom in geoms.tolist()}
+    body = part.worldbody.add_body(explicitinertial=True)
     columns = model.geom_type, model.geom_dataid, model.geom_contype, model.geom_conaffinity
-    for name, position, size, kind, asset, contype, conaffinity in zip(
-        ids, positions, model.geom_size[geoms], *(column[geoms].tolist() for column in columns), strict=True
+    for position, size, kind, asset, contype, conaffinity in zip(
+        positions, model.geom_size[geoms], *(column[geoms].tolist() for column in columns), strict=True
     ):
         geom = body.add_geom()
-        geom.name, geom.type, geom.size, geom.contype, geom.conaffinity = name, kind, size, contype, conaffinity
+        geom.type, geom.size, geom.contype, geom.conaffinity = kind, size, contype, conaffinity
         geom.pos = position - model.mesh_pos[asset] if kind == _MESH else position  # MuJoCo adds a mesh's centre.
         if kind == _MESH:
             geom.meshname = mesh_names[asset]
         elif kind == _HEIGHT_FIELD:
             geom.hfieldname = field_names[asset]
     attach(spec, part, "", spec.worldbody.add_frame())
-    return ids

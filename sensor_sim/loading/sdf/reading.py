@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from sensor_sim.base.collector import collector_paused
 from sensor_sim.base.errors import ConfigError
 from sensor_sim.compute.spatial import Array, compose, relative_pose
 from sensor_sim.loading.sdf.addresses import search_environment
@@ -40,8 +41,9 @@ def _read(address: str, options: WorldOptions, directory: Path | None, arguments
     if document is None or not document.files.are_unchanged():
         files = SdfFiles(address, options.model_paths, directory)
         path = files.find(address, directory)
-        top = files.read(path, arguments) if path else files.included(address, directory)
-        document = resolve(Element("sdf") if top is None else top, files)
+        with collector_paused():
+            top = files.read(path, arguments) if path else files.included(address, directory)
+            document = resolve(Element("sdf") if top is None else top, files)
         files.check_missing(options.skip_missing and top is not None)
         files.report()
     _kept[request] = document
