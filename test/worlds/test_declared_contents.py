@@ -2,6 +2,7 @@
 
 import io
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -57,6 +58,22 @@ def test_the_polygons_of_an_obj_count_as_their_triangles_however_it_was_saved(tm
 def test_a_dae_counts_each_copy_that_its_scene_places(tmp_path, tag, count, content, triangles):
     (path := tmp_path / "copies.dae").write_text(collada(3, tag, count, content))
     assert declared_contents(path).triangles == triangles_read(path) == triangles * 2**3
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("n0", "square").encode(),
+        lambda text: text.replace("square", "Tür").encode("latin-1"),
+        lambda text: f'<?xml version="1.0" encoding="windows-1252"?>{text}'.replace("square", "Tür").encode("cp1252"),
+        lambda text: text.encode("utf-16"),
+        lambda text: ElementTree.tostring(ElementTree.fromstring(text)),
+    ],
+    ids=["one id twice", "latin-1", "windows-1252", "utf-16", "prefixes"],
+)
+def test_a_dae_declares_the_same_however_it_was_saved(tmp_path, saved):
+    (path := tmp_path / "copies.dae").write_bytes(saved(collada(30, image="red.png")))
+    assert declared_contents(path) == (2**30, [tmp_path / "red.png"])
 
 
 def test_a_gltf_counts_each_copy_that_its_scene_places(tmp_path):

@@ -127,7 +127,7 @@ def test_many_large_images_are_refused_before_any_is_decoded(refusal, tmp_path, 
         if place == "script":
             look = f"<script><uri>{number}.material</uri><name>m</name></script>"
         content += model(shape, f"m{number}", visual=f"<material>{look}</material>")
-    refusal(content, r"more than 1000000000 texels in all.*\.pgm', with 81000000")
+    refusal(content, r"more than 1000000000 texels.*\.pgm', with 81000000")
 
 
 def test_meshes_are_refused_by_what_they_declare_at_each_scale(refusal, tmp_path):
@@ -135,7 +135,7 @@ def test_meshes_are_refused_by_what_they_declare_at_each_scale(refusal, tmp_path
     (tmp_path / "large.dae").write_text(collada(22))  # 4.2 million triangles
     content = model(mesh("small.dae"), "small") + "".join(model(mesh("large.dae", n), f"m{n}") for n in (1, 2))
     only_collides = f'<collision name="third"><geometry>{mesh("large.dae", 3)}</geometry></collision>'
-    refusal(content + model(BOX, link=only_collides), r"10000000 triangles in all.*large\.dae', with 4194304")
+    refusal(content + model(BOX, link=only_collides), r"10000000 triangles.*large\.dae', with 4194304")
 
 
 def test_height_maps_count_before_any_mesh_is_read(refusal, tmp_path):
@@ -151,12 +151,43 @@ def test_input_at_the_limits_loads_however_often_it_is_used(sdf_world, tmp_path,
     boxes = {name: trimesh.creation.box((1, 1, height)) for name, height in (("low", 1), ("high", 2))}
     trimesh.Scene(boxes).export(tmp_path / "boxes.obj")
     content = ""
-    for number, name in enumerate([*boxes] * 2):
+    for number, (name, scale) in enumerate([("low", 3), ("high", 4)] * 2):
         Image.new("RGB", (8, 8), "red").save(tmp_path / f"{number}.png")
         look = f"<material><pbr><metal><albedo_map>{number}.png</albedo_map></metal></pbr></material>"
-        shape = mesh("boxes.obj", len(name), f"<submesh><name>{name}</name></submesh>")
+        shape = mesh("boxes.obj", scale, f"<submesh><name>{name}</name></submesh>")
         content += model(shape, f"m{number}", visual=look)
     assert len(sdf_world(content).world.entities) == 4
+
+
+def test_a_file_that_is_used_whole_is_not_counted_again_for_a_submesh(sdf_world, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_TRIANGLES", 332 + 12)
+    trimesh.Scene({"ball": trimesh.creation.icosphere(2), "box": trimesh.creation.box()}).export(tmp_path / "two.obj")
+    part = model(mesh("two.obj", 0.5, "<submesh><name>box</name></submesh>"), "part")
+    assert len(sdf_world(part + model(mesh("two.obj", 0.5))).world.entities) == 2
+
+
+@pytest.mark.parametrize("suffix", ["dae", "obj"])
+def test_images_that_were_not_foreseen_count_when_they_are_read(sdf_world, tmp_path, monkeypatch, suffix):
+    box = trimesh.creation.box()
+    box.visual = trimesh.visual.TextureVisuals(box.vertices[:, :2], image=Image.new("RGB", (8, 8), "red"))
+    box.export(tmp_path / "box.obj")
+    (image,) = tmp_path.glob("*.png")
+    (tmp_path / "box.dae").write_text(collada(image=image.name))
+    monkeypatch.setattr(limits, "MOST_TEXELS", 63)
+    monkeypatch.setattr(limits, "declared_contents", lambda _: (0, ()))
+    with pytest.raises(ConfigError, match="more than 63 texels"):
+        sdf_world(model(mesh(f"box.{suffix}")))
+
+
+def test_a_wrong_count_or_an_unusable_name_in_a_mesh_does_not_refuse_it(sdf_world, tmp_path):
+    (tmp_path / "odd.dae").write_text(collada(count=2**32 - 1, image="a%00b.png"))
+    assert "thing" in sdf_world(model(mesh("odd.dae"))).world.entities
+
+
+def test_a_map_that_is_not_read_is_not_missed(sdf_world, caplog):
+    look = '<diffuse>1 0 0 1</diffuse><pbr><metal><normal_map type="object">none.png</normal_map></metal></pbr>'
+    sdf_world(model(BOX, visual=f"<material>{look}</material>"))
+    assert "normal maps" in caplog.text and "none.png" not in caplog.text
 
 
 def test_a_mesh_that_holds_more_than_it_declares_is_refused_once_it_is_read(sdf_world, tmp_path, monkeypatch):

@@ -32,15 +32,23 @@ def collada(doublings=0, tag="triangles", count=1, content="<p>0 1 2</p>", image
     nodes = "".join(f'<node id="n{n + 1}">' + f'<instance_node url="#n{n}"/>' * 2 + "</node>" for n in range(doublings))
     return f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version="1.4.1">
     <library_images><image id="image"><init_from>{image}</init_from></image></library_images>
+    <library_effects><effect id="effect"><profile_COMMON>
+      <newparam sid="surface"><surface type="2D"><init_from>image</init_from></surface></newparam>
+      <newparam sid="sampler"><sampler2D><source>surface</source></sampler2D></newparam>
+      <technique sid="t"><lambert><diffuse><texture texture="sampler" texcoord="uv"/></diffuse></lambert></technique>
+    </profile_COMMON></effect></library_effects>
+    <library_materials><material id="paint"><instance_effect url="#effect"/></material></library_materials>
     <library_geometries><geometry id="square"><mesh>
       <source id="points"><float_array id="numbers" count="12">0 0 0 1 0 0 1 1 0 0 1 0</float_array>
         <technique_common><accessor source="#numbers" count="4" stride="3">
           <param name="X" type="float"/><param name="Y" type="float"/><param name="Z" type="float"/>
         </accessor></technique_common></source>
       <vertices id="corners"><input semantic="POSITION" source="#points"/></vertices>
-      <{tag} count="{count}"><input semantic="VERTEX" source="#corners" offset="0"/>{content}</{tag}>
+      <{tag} count="{count}" material="paint"><input semantic="VERTEX" source="#corners" offset="0"/>{content}</{tag}>
     </mesh></geometry></library_geometries>
-    <library_nodes><node id="n0"><instance_geometry url="#square"/></node>{nodes}</library_nodes>
+    <library_nodes><node id="n0"><instance_geometry url="#square"><bind_material><technique_common>
+      <instance_material symbol="paint" target="#paint"/>
+    </technique_common></bind_material></instance_geometry></node>{nodes}</library_nodes>
     <library_visual_scenes><visual_scene id="all"><node><instance_node url="#n{doublings}"/></node></visual_scene>
     </library_visual_scenes><scene><instance_visual_scene url="#all"/></scene></COLLADA>"""
 

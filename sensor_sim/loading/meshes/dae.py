@@ -14,6 +14,7 @@ import numpy as np
 from collada.material import Map
 from PIL import Image
 
+from sensor_sim.base.errors import ConfigError
 from sensor_sim.base.xml_files import parse_xml, well_formed
 from sensor_sim.compute.spatial import Array
 from sensor_sim.loading.meshes.look import Look, alpha_of, uv_transform, warn_of_material
@@ -22,7 +23,7 @@ from sensor_sim.loading.meshes.part import MeshPart
 
 _log = logging.getLogger(__name__)
 
-_MOST_LEVELS = 500
+MOST_LEVELS = 500
 _WRAPS = {"MIRROR": "mirror", "CLAMP": "clamp", "BORDER": "clamp"}
 _UNSHOWN_MAPS = {"specular": "specular maps", "shininess": "specular maps", "reflective": "reflection maps"}
 
@@ -50,6 +51,8 @@ def read_collada(path: Path, read_file: Callable[[Path], Image.Image | None]) ->
                 looks[material] = Look(name=material.name or material.id or "")
                 try:
                     _describe(looks[material], material.effect, read_image)
+                except ConfigError:  # The caller refuses the image.
+                    raise
                 except (AttributeError, IndexError, TypeError, ValueError) as error:
                     warn_of_material(path, error)
             triangles = exact_data(faces.sources["VERTEX"][0][4])[faces.vertex_index]
@@ -67,7 +70,7 @@ def _document(path: Path) -> collada.Collada:
         return document
     _log.warning("part of %r is left out: %s", str(path), document.errors[0])
     # pycollada drops a whole node whose material is broken, so unbind those materials and read it again.
-    root = parse_xml(source, _MOST_LEVELS)
+    root = parse_xml(source, MOST_LEVELS)
     root.set("xmlns", collada.xmlutil.COLLADA_NS)
     for bindings in root.iterfind(".//bind_material/technique_common"):
         bindings[:] = [each for each in bindings if each.get("target", "")[1:] in document.materials]

@@ -8,16 +8,18 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import numpy as np
 from pugixml import pugi
 
+from sensor_sim.base.xml_files import parse_xml
 from sensor_sim.loading.meshes import dae, gltf, mtl
 from sensor_sim.loading.meshes.files import STL_HEADER, STL_TRIANGLE, binary_stl_size
 
 _BLOCK = 1 << 22  # bytes of a text that are looked at together
 _MOST_HEADER_BYTES = 1 << 16
+_LEAST_FACE_BYTES = 4  # A count that a file has no room for is a mistake.
 _TRIANGLES, _TRIANGLE_STRIP = 4, 5  # glTF's modes
 
 
@@ -56,7 +58,8 @@ def _stl(path: Path) -> Declared:
 def _ply(path: Path) -> Declared:
     header = _start_of(path).partition(b"end_header")[0]
     names = re.findall(rb"(?i)TextureFile +(.*\S)", header)
-    return Declared(sum(map(int, re.findall(rb"\nelement +face +(\d+)", header))), _beside(path, names))
+    faces = sum(map(int, re.findall(rb"\nelement +face +(\d+)", header)))
+    return Declared(min(faces, path.stat().st_size // _LEAST_FACE_BYTES), _beside(path, names))
 
 
 def _obj(path: Path) -> Declared:
@@ -80,27 +83,34 @@ def _beside(path: Path, names: list[bytes]) -> list[Path]:
 
 
 def _dae(path: Path) -> Declared:
+    source = path.read_bytes()
+    if not (source.isascii() and b"<COLLADA" in source):  # It may have another encoding, or prefixes on its tags.
+        source = ElementTree.tostring(parse_xml(source, dae.MOST_LEVELS))
     document = pugi.XMLDocument()  # It is ten times as fast as the parser that reads the file in earnest.
-    document.load_file(path)
+    document.load_buffer(source, len(source))
 
     def select(owner: Any, query: str) -> list[Any]:
         return [each.node() for each in owner.select_nodes(query)]
 
-    placeable = select(document, "//geometry | //node | //visual_scene")
-    by_address = {f"#{each.attribute('id').value()}": each for each in placeable}
+    by_address = {
+        (each.name(), f"#{each.attribute('id').value()}"): each
+        for each in select(document, "//geometry | //node | //visual_scene")
+    }
+
+    def placed_by(instance: Any) -> int:
+        return triangles_in(instance.name().removeprefix("instance_"), instance.attribute("url").value())
 
     @functools.cache  # Nodes that place nodes can multiply a few lines into billions of triangles.
-    def triangles_at(address: str) -> int:
-        if (owner := by_address.get(address)) is None:
+    def triangles_in(kind: str, address: str) -> int:
+        if (owner := by_address.get((kind, address))) is None:
             return 0
         instances = select(owner, ".//instance_geometry | .//instance_node")
-        own = sum(map(_dae_triangles, select(owner, "mesh/*")))
-        return own + sum(triangles_at(each.attribute("url").value()) for each in instances)
+        return sum(map(_dae_triangles, select(owner, "mesh/*"))) + sum(map(placed_by, instances))
 
-    scenes = [each.attribute("url").value() for each in select(document, "*/scene/instance_visual_scene")]
-    scenes += [address for address, each in by_address.items() if each.name() == "visual_scene"]
+    chosen = map(placed_by, select(document, "*/scene/instance_visual_scene"))
+    first = (triangles_in(kind, address) for kind, address in by_address if kind == "visual_scene")
     names = [each.child_value().strip() for each in select(document, "//image/init_from")]
-    return Declared(triangles_at(scenes[0]), [dae.find_image(path.parent, name) for name in names])
+    return Declared(next(chosen, 0) or next(first, 0), [dae.find_image(path.parent, name) for name in names])
 
 
 def _dae_triangles(primitive: Any) -> int:
@@ -109,7 +119,9 @@ def _dae_triangles(primitive: Any) -> int:
     if primitive.name() in ("polygons", "tristrips", "trifans"):
         per_corner = 1 + max(each.attribute("offset").as_int() for each in primitive.children("input"))
         return sum(max(len(each.child_value().split()) // per_corner - 2, 0) for each in primitive.children("p"))
-    return primitive.attribute("count").as_llong() if primitive.name() == "triangles" else 0
+    if primitive.name() == "triangles":
+        return min(primitive.attribute("count").as_llong(), len(primitive.child_value("p")) // _LEAST_FACE_BYTES)
+    return 0
 
 
 def _gltf(path: Path) -> Declared:
@@ -134,7 +146,7 @@ def _gltf(path: Path) -> Declared:
 def _gltf_images(path: Path, header: dict[str, Any]) -> list[Path | bytes]:
     def at(address: str) -> Path | bytes:
         is_within = address.startswith("data:")
-        return base64.b64decode(address.partition(",")[2]) if is_within else path.parent / unquote(address)
+        return base64.b64decode(address.partition(",")[2]) if is_within else _beside(path, [address.encode()])[0]
 
     @functools.cache
     def buffer(index: int) -> bytes:
@@ -146,7 +158,7 @@ def _gltf_images(path: Path, header: dict[str, Any]) -> list[Path | bytes]:
     for image in header.get("images", ()):
         if "uri" in image:
             images.append(at(image["uri"]))
-        else:
+        elif "bufferView" in image:
             view = header["bufferViews"][image["bufferView"]]
             start = view.get("byteOffset", 0)
             images.append(buffer(view["buffer"])[start : start + view["byteLength"]])

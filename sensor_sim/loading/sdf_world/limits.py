@@ -1,5 +1,6 @@
-"""The limits on the triangles and texels of a world's files. They are checked before any file is decoded."""
+"""The limits on a world's triangles and texels. They are checked by what its files declare, and again on reading."""
 
+import collections
 import functools
 import io
 from collections.abc import Callable
@@ -29,41 +30,40 @@ class Tally:
         if self._sum > self._limit:
             most, largest = max(self._counts.values())
             raise ConfigError(
-                f"with its files, there are more than {self._limit} {self._unit} in all. "
+                f"it brings the total to more than {self._limit} {self._unit}. "
                 f"The largest file so far is {str(largest)!r}, with {most}"
             )
 
 
-def triangle_tally() -> Tally:
-    return Tally(MOST_TRIANGLES, "triangles")
-
-
-class Survey:
-    """Adds up what files declare, and refuses them as soon as that is too much."""
+class Totals:
+    """The triangles and texels so far, which are refused as soon as they are too many."""
 
     def __init__(self, digest: Callable[[Path], object]) -> None:
         """`digest` is the same for two copies of a file."""
-        self._digest, self._triangles, self._texels = digest, triangle_tally(), Tally(MOST_TEXELS, "texels")
-        self._declared, self._texels_in = functools.cache(declared_contents), functools.cache(_texels_in)
+        self.triangles, self.texels = Tally(MOST_TRIANGLES, "triangles"), Tally(MOST_TEXELS, "texels")
+        self._digest, self._texels_in = digest, functools.cache(_texels_in)
+        self._declared = functools.cache(declared_contents)
+        self._scales = collections.defaultdict[Path, set[tuple[float, ...]]](set)
 
-    def add_mesh(self, path: Path, scale: tuple[float, ...], is_seen: bool) -> None:
-        """The images of a mesh that only collides do not count."""
-        triangles, images = self._declared(path)
-        self._triangles.add((path, scale), triangles, path)
+    def add_declared(self, mesh: Path, scale: tuple[float, ...] | None, is_seen: bool) -> None:
+        """`scale` is None if only a submesh is used, whose size is not known. The file is read whole even so."""
+        triangles, images = self._declared(mesh)
+        if scale:
+            self._scales[mesh].add(scale)
+        self.triangles.add((mesh, max(len(self._scales[mesh]), 1)), triangles, mesh)
         for image in images if is_seen else ():
             if isinstance(image, Path):
                 self.add_image(image)
             else:
-                self._texels.add(image, self._texels_in(path, image), path)
+                self.texels.add(image, self._texels_in(mesh, image), mesh)
 
     def add_height_map(self, use: object, path: Path) -> None:
-        if (
-            samples := self._texels_in(path)
-        ) <= MOST_SAMPLES**2:  # Its reader says more exactly why a larger one fails.
-            self._triangles.add(use, 2 * samples, path)
+        samples = self._texels_in(path)
+        if samples <= MOST_SAMPLES**2:  # Its reader says more exactly why a larger one is refused.
+            self.triangles.add(use, 2 * samples, path)
 
     def add_image(self, path: Path) -> None:
-        self._texels.add(self._digest(path), self._texels_in(path), path)
+        self.texels.add(self._digest(path), self._texels_in(path), path)
 
 
 def _texels_in(path: Path, content: bytes | None = None) -> int:

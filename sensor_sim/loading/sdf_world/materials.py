@@ -13,7 +13,7 @@ from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
 from sensor_sim.loading.sdf_world.colors import color_of
 from sensor_sim.loading.sdf_world.scripts import ScriptMaterial, read_script, stock_material
 
-_SHOWN_MAPS = ("albedo", "emissive", "normal", "roughness", "metalness")
+_SHOWN_MAPS = ("albedo_map", "emissive_map", "normal_map", "roughness_map", "metalness_map")
 _UNSHOWN_MAPS = ("light", "environment", "ambient_occlusion", "specular", "glossiness")
 _CLASSIC_MEDIA = "file://media/"
 
@@ -56,11 +56,16 @@ class SdfMaterials:
         self._add_finish(look, workflow)
         return look
 
-    def image_paths(self, material: Element) -> list[Path]:
-        """Of the images that `look` reads."""
-        script, workflow = self._script(material), _workflow(material)
-        paths = [self._document.path(each) for kind in _SHOWN_MAPS for each in workflow.iterfind(f"{kind}_map")]
-        return [path for path in (*paths, script and self._script_texture(material, script)) if path]
+    def image_paths(self, visual: Element) -> list[Path]:
+        """Of the images that it names for what can be shown. One that is missing is noted only when it is needed."""
+        files, addresses = self._document.files, visual.findall("geometry/heightmap/texture/diffuse")
+        paths = []
+        if (material := visual.find("material")) is not None:
+            addresses += [each for each in _workflow(material) if each.tag in _SHOWN_MAPS]
+            if script := self._script(material):
+                paths.append(self._script_texture(material, script))
+        paths += [files.find((each.text or "").strip(), files.directory(each)) for each in addresses]
+        return [path for path in paths if path]
 
     def image(self, address: Element | None) -> Image.Image | None:
         path = None if address is None else self._document.path(address)

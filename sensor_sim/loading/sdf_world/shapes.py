@@ -22,7 +22,7 @@ from sensor_sim.loading.sdf_world import solids
 from sensor_sim.loading.sdf_world.geometry import PRIMITIVES, convex_solids, lengths, plane_turn, primitive
 from sensor_sim.loading.sdf_world.height_maps import read_heights, terrain_look
 from sensor_sim.loading.sdf_world.layers import Flat, both_sides, flats_of, primitive_flats
-from sensor_sim.loading.sdf_world.limits import Survey
+from sensor_sim.loading.sdf_world.limits import Totals
 from sensor_sim.loading.sdf_world.materials import SdfMaterials
 from sensor_sim.loading.sdf_world.sources import MeshChoice, Sources, mesh_choice
 
@@ -72,14 +72,19 @@ class SdfShapes:
 
     def read_looks(self, models: Sequence[SdfModel]) -> None:
         """Of all the models that will be added, since they share the limits and one budget of texels."""
-        parts = ((part, model) for model in models for link in model.links for part in link.visuals + link.collisions)
-        users, survey = {part.element: model.name for part, model in parts}, Survey(self._sources.digest)
-        for element, name in users.items():
-            with errors_about(f"model {name!r}"):
-                self._survey(element, survey)
-        for element, name in users.items():
+        links = {
+            part.element: (model.name, link.name)
+            for model in models
+            for link in model.links
+            for part in link.visuals + link.collisions
+        }
+        declared = Totals(self._sources.digest)
+        for element, (model_name, link_name) in links.items():
+            with errors_about(f"model {model_name!r}: link {link_name!r}"):
+                self._add_declared(element, declared)
+        for element, (model_name, _) in links.items():
             if element.tag == "visual":
-                with errors_about(f"model {name!r}"):
+                with errors_about(f"model {model_name!r}"):
                     self._read_visual(element)
         self._fit_textures()
 
@@ -94,18 +99,16 @@ class SdfShapes:
         has_floor = choice and stance and self._has_floor(choice, solids.Stance(stance.up))
         return self._collision(element, stance is None, stance if has_floor else None)
 
-    def _survey(self, part: Element, survey: Survey) -> None:
-        is_seen, images = part.tag == "visual", list[Path | None]()
+    def _add_declared(self, part: Element, totals: Totals) -> None:
+        """Count what the files of a visual or collision say that they hold."""
+        is_seen = part.tag == "visual"
         if choice := self._choice(part.find("geometry/mesh")):
             path, scale, submesh, _ = choice
-            survey.add_mesh(path, (1, 1, 1) if submesh else scale, is_seen)  # A file is read whole for a submesh.
-        if is_seen and (material := part.find("material")) is not None:
-            images += self._materials.image_paths(material)
+            totals.add_declared(path, None if submesh else scale, is_seen)
         if is_seen and (terrain := part.find("geometry/heightmap")) is not None and (heights := self._file(terrain)):
-            survey.add_height_map(terrain, heights)
-            images += map(self._document.path, terrain.iterfind("texture/diffuse"))
-        for image in filter(None, images):
-            survey.add_image(image)
+            totals.add_height_map(terrain, heights)
+        for image in self._materials.image_paths(part) if is_seen else ():
+            totals.add_image(image)
 
     def _read_visual(self, element: Element) -> None:
         self._look(element.find("material"))
@@ -268,7 +271,7 @@ class SdfShapes:
         name = self._field(path, tuple(size), _TERRAIN_BASE if is_seen else _SOLID_TERRAIN_BASE + max(lowest, 0))
         geom = {"type": mujoco.mjtGeom.mjGEOM_HFIELD, "hfieldname": name}
         if is_seen:
-            self._sources.triangles.add(shape, 2 * heights.size, path)
+            self._sources.totals.add_height_map(shape, path)
             geom["material"] = self._material(terrain_look(shape, heights, size.tolist(), self._materials))
         position = np.add(numbers_of(shape, "pos", 0, 0, 0), (0, 0, lowest))
         return SdfShape([geom], np.add(_CORNERS, (0, 0, 1)) * size / 2, np.concatenate([position, NO_OFFSET[3:]]))

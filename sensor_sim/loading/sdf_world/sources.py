@@ -17,7 +17,7 @@ from sensor_sim.loading.meshes.files import read_mesh, transformed_parts
 from sensor_sim.loading.meshes.look import LARGEST_TEXTURE, Look, read_texture
 from sensor_sim.loading.meshes.part import MeshPart, joined_by_look
 from sensor_sim.loading.sdf.values import is_true, numbers_of, text_of
-from sensor_sim.loading.sdf_world.limits import triangle_tally
+from sensor_sim.loading.sdf_world.limits import Totals
 
 MOST_STORED_TEXELS = 16_000_000
 _MOST_PARTS = 32  # of one file; some exporters write one for each face, and each would be a mesh and a geom
@@ -39,7 +39,7 @@ def _digest(path: Path) -> object:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha1").digest()
-    except OSError:
+    except (OSError, ValueError):
         return path  # Reading it as an image names the fault.
 
 
@@ -54,12 +54,13 @@ class Sources:
         self._meshes: dict[tuple[Path, bool], list[MeshPart]] = {}
         self._chosen: dict[tuple[MeshChoice, bool], list[MeshPart]] = {}
         self._unfitted_texels = 0
-        self.triangles = triangle_tally()
-        """Those that were read, since a file may hold more than it declares."""
+        self.totals = Totals(self.digest)
+        """Of what has been read, since a file may hold more than it declares."""
 
     def image(self, path: Path) -> Image.Image | None:
         """It has an alpha channel only if some of it is not opaque."""
         if (content := self.digest(path)) not in self._images:
+            self.totals.add_image(path)
             image = read_texture(path, keeps_opaque_alpha=False)
             self._images[content] = image and self._taken_in(image)
         return self._images[content]
@@ -72,31 +73,32 @@ class Sources:
             if (path, is_seen) not in self._meshes:
                 self._meshes[path, is_seen] = read_mesh(path, self.image if is_seen else lambda _: None)
                 if path.suffix.lower() != ".dae":
-                    self._share_textures(self._meshes[path, is_seen], is_seen)
+                    self._share_textures(path, is_seen)
             parts, matrix = self._meshes[path, is_seen], np.diag([*scale, 1.0])
             if name and not (parts := [part for part in parts if part.name == name]):
                 names = {part.name for part in self._meshes[path, is_seen]}
                 raise ConfigError(f"{path}: {unknown_name('submesh', name, names)}")
             if len(parts) > _MOST_PARTS:
                 parts = joined_by_look(parts)
-            self.triangles.add(choice, sum(len(part.triangles) for part in parts), path)
+            self.totals.triangles.add(choice, sum(len(part.triangles) for part in parts), path)
             if is_centred:
                 corners = np.concatenate([part.triangles for part in parts])
                 matrix[:3, 3] = -(corners.min(axis=(0, 1)) + corners.max(axis=(0, 1))) / 2 * scale
             self._chosen[choice, is_seen] = transformed_parts(path, parts, matrix)
         return self._chosen[choice, is_seen]
 
-    def _share_textures(self, parts: list[MeshPart], is_seen: bool) -> None:
+    def _share_textures(self, path: Path, is_seen: bool) -> None:
         """The readers of other formats than DAE decode images themselves, so equal ones are known by their content."""
-        for look in {id(part.look): part.look for part in parts}.values():
+        for look in {id(part.look): part.look for part in self._meshes[path, is_seen]}.values():
             if is_seen:
-                look.replace_images(self._shared)
+                look.replace_images(functools.partial(self._shared, path))
             else:
                 look.texture, look.maps = None, {}
 
-    def _shared(self, image: Image.Image) -> Image.Image:
+    def _shared(self, mesh: Path, image: Image.Image) -> Image.Image:
         content = image.size, hashlib.sha1(image.convert("RGB").tobytes()).digest()
         if (known := self._images.get(content)) is None:
+            self.totals.texels.add(content, image.width * image.height, mesh)
             known = self._images[content] = self._taken_in(image.convert("RGB"))
         return known
 
