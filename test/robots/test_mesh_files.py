@@ -240,6 +240,21 @@ def test_a_mesh_as_editors_leave_it_is_whole(tmp_path, kind, saved):
     assert np.array_equal(read_mesh(file)[0].triangles, BOX.triangles)
 
 
+def test_indented_lines_of_an_obj_are_kept(tmp_path):
+    (path := tmp_path / "corner.obj").write_text("v 0 0 0\n\tv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\n  f 1 2 4\nf 1 3 4\n")
+    (part,) = read_mesh(path)
+    assert part.triangles.sum(axis=1).tolist() == [[1, 1, 0], [1, 0, 1], [0, 1, 1]]
+
+
+@pytest.mark.parametrize("name", ["my box.bin", "my%20box.bin"])
+def test_an_address_in_a_gltf_may_be_escaped(tmp_path, name):
+    trimesh.creation.box().export(path := tmp_path / "box.gltf", merge_buffers=True)
+    (buffer,) = tmp_path.glob("*.bin")
+    path.write_text(path.read_text().replace(buffer.name, "my%20box.bin"))
+    buffer.rename(tmp_path / name)
+    assert len(read_mesh(path)[0].triangles) == 12
+
+
 def test_triangles_with_no_number_for_a_corner_are_named(tmp_path, caplog):
     (file := tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nv nan 0 1\nf 1 2 3\nf 1 2 4\n")
     assert len(read_mesh(file)[0].triangles) == 1 and "1 triangles of" in caplog.text

@@ -15,7 +15,7 @@ from pugixml import pugi
 
 from sensor_sim.base.xml_files import parse_xml
 from sensor_sim.loading.meshes import dae, gltf, mtl
-from sensor_sim.loading.meshes.files import STL_HEADER, STL_TRIANGLE, binary_stl_size
+from sensor_sim.loading.meshes.files import STL_HEADER, STL_TRIANGLE, binary_stl_size, named_file
 
 _BLOCK = 1 << 22  # bytes of a text that are looked at together
 _MOST_HEADER_BYTES = 1 << 16
@@ -79,7 +79,7 @@ def _obj(path: Path) -> Declared:
 
 
 def _beside(path: Path, names: list[bytes]) -> list[Path]:
-    return [path.parent / name.decode(errors="replace").replace("\\", "/") for name in names]
+    return [named_file(path.parent, name.decode(errors="replace")) for name in names]
 
 
 def _dae(path: Path) -> Declared:
@@ -146,7 +146,7 @@ def _gltf(path: Path) -> Declared:
 def _gltf_images(path: Path, header: dict[str, Any]) -> list[Path | bytes]:
     def at(address: str) -> Path | bytes:
         is_within = address.startswith("data:")
-        return base64.b64decode(address.partition(",")[2]) if is_within else _beside(path, [address.encode()])[0]
+        return base64.b64decode(address.partition(",")[2]) if is_within else named_file(path.parent, address)
 
     @functools.cache
     def buffer(index: int) -> bytes:

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import trimesh
@@ -78,11 +79,17 @@ def _areas(part: MeshPart) -> Array:
     return trimesh.triangles.area(part.triangles)
 
 
+def named_file(folder: Path, name: str) -> Path:
+    """A mesh may name it with Windows' separators and, as glTF asks and not every exporter does, with `%20`."""
+    name = name.strip().replace("\\", "/")
+    return folder / name if os.path.exists(folder / name) else folder / unquote(name)
+
+
 class _Resolver(trimesh.resolvers.FilePathResolver):
-    """Finds files outside the mesh's folder too, and with Windows' separators. Its errors name the file."""
+    """Finds files outside the mesh's folder too. Its errors name the file."""
 
     def get(self, name: str) -> bytes:
-        path = Path(self.parent, name.strip().replace("\\", "/"))
+        path = named_file(Path(self.parent), name)
         content = path.read_bytes()
         if path.suffix.lower() == ".mtl" and b"newmtl" not in content.lower():
             raise ValueError(f"{str(path)!r} defines no material")
@@ -117,7 +124,7 @@ def _material_failures_named(path: Path) -> Iterator[None]:
 def _tidied(content: bytes, kind: str) -> bytes:
     """The file, without what editors and exporters add and trimesh stumbles on."""
     if kind == "obj":
-        return content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" ")
+        return re.sub(rb"\n +", b"\n", content.removeprefix(codecs.BOM_UTF8).replace(b"\t", b" "))
     if kind == "stl" and (size := binary_stl_size(content)) > STL_HEADER:
         return content[:size]
     return content
