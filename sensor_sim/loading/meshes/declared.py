@@ -23,19 +23,19 @@ _LEAST_FACE_BYTES = 4  # A count that a file has no room for is a mistake.
 _TRIANGLES, _TRIANGLE_STRIP = 4, 5  # glTF's modes
 
 
-class Declared(NamedTuple):
+class MeshContents(NamedTuple):
     triangles: int = 0
     """With each copy that the file places. A polygon of a PLY file counts as one."""
     images: Sequence[Path | bytes] = ()
     """Their files, or the content of those that are within the mesh's file."""
 
 
-def declared_contents(path: Path) -> Declared:
+def declared_contents(path: Path) -> MeshContents:
     """A damaged file declares nothing, and reading it names the fault."""
     surveys = {".stl": _stl, ".ply": _ply, ".obj": _obj, ".dae": _dae, ".gltf": _gltf, ".glb": _gltf}
     with contextlib.suppress(Exception):
         return surveys[path.suffix.lower()](path)
-    return Declared()
+    return MeshContents()
 
 
 def _start_of(path: Path) -> bytes:
@@ -49,20 +49,20 @@ def _blocks_of_lines(path: Path) -> Iterator[bytes]:
             yield block + file.readline()
 
 
-def _stl(path: Path) -> Declared:
+def _stl(path: Path) -> MeshContents:
     if (size := binary_stl_size(_start_of(path))) <= path.stat().st_size:
-        return Declared((size - STL_HEADER) // STL_TRIANGLE)
-    return Declared(sum(block.lower().count(b"endfacet") for block in _blocks_of_lines(path)))
+        return MeshContents((size - STL_HEADER) // STL_TRIANGLE)
+    return MeshContents(sum(block.lower().count(b"endfacet") for block in _blocks_of_lines(path)))
 
 
-def _ply(path: Path) -> Declared:
+def _ply(path: Path) -> MeshContents:
     header = _start_of(path).partition(b"end_header")[0]
     names = re.findall(rb"(?i)TextureFile +(.*\S)", header)
     faces = sum(map(int, re.findall(rb"\nelement +face +(\d+)", header)))
-    return Declared(min(faces, path.stat().st_size // _LEAST_FACE_BYTES), _beside(path, names))
+    return MeshContents(min(faces, path.stat().st_size // _LEAST_FACE_BYTES), _beside(path, names))
 
 
-def _obj(path: Path) -> Declared:
+def _obj(path: Path) -> MeshContents:
     triangles, names = 0, list[bytes]()
     for block in _blocks_of_lines(path):
         letters = np.frombuffer(b"\n" + block + b"\n", np.uint8)
@@ -73,7 +73,7 @@ def _obj(path: Path) -> Declared:
         triangles += int((words[is_face] - 3).sum())  # Its `f` and its first two corners make no triangle.
         names += re.findall(rb"mtllib[ \t]+(.*\S)", block)
     libraries = [library for library in _beside(path, names[:1]) if library.is_file()]
-    return Declared(
+    return MeshContents(
         triangles, _beside(path, [name for each in libraries for name in mtl.image_names(each.read_bytes())])
     )
 
@@ -82,7 +82,7 @@ def _beside(path: Path, names: list[bytes]) -> list[Path]:
     return [named_file(path.parent, name.decode(errors="replace")) for name in names]
 
 
-def _dae(path: Path) -> Declared:
+def _dae(path: Path) -> MeshContents:
     source = path.read_bytes()
     if not (source.isascii() and b"<COLLADA" in source):  # It may have another encoding, or prefixes on its tags.
         source = ElementTree.tostring(parse_xml(source, dae.MOST_LEVELS))
@@ -110,7 +110,7 @@ def _dae(path: Path) -> Declared:
     chosen = map(placed_by, select(document, "*/scene/instance_visual_scene"))
     first = (triangles_in(kind, address) for kind, address in by_address if kind == "visual_scene")
     names = [each.child_value().strip() for each in select(document, "//image/init_from")]
-    return Declared(next(chosen, 0) or next(first, 0), [dae.find_image(path.parent, name) for name in names])
+    return MeshContents(next(chosen, 0) or next(first, 0), [dae.find_image(path.parent, name) for name in names])
 
 
 def _dae_triangles(primitive: Any) -> int:
@@ -124,7 +124,7 @@ def _dae_triangles(primitive: Any) -> int:
     return 0
 
 
-def _gltf(path: Path) -> Declared:
+def _gltf(path: Path) -> MeshContents:
     header = gltf.gltf_header(path)
     nodes, placed = header["nodes"], collections.Counter[int]()
     waiting = list(header["scenes"][header.get("scene", 0)]["nodes"])
@@ -140,7 +140,7 @@ def _gltf(path: Path) -> Declared:
             corners = header["accessors"][primitive.get("indices", primitive["attributes"]["POSITION"])]["count"]
             by_mode = {_TRIANGLES: corners // 3, _TRIANGLE_STRIP: corners - 2}
             triangles += copies * by_mode.get(primitive.get("mode", _TRIANGLES), 0)
-    return Declared(triangles, _gltf_images(path, header))
+    return MeshContents(triangles, _gltf_images(path, header))
 
 
 def _gltf_images(path: Path, header: dict[str, Any]) -> list[Path | bytes]:
