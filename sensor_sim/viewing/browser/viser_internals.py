@@ -1,5 +1,6 @@
 """viser's server, on our socket and behind our checks. It has no setting for either, so this steps into its start."""
 
+import asyncio
 import contextlib
 import logging
 import threading
@@ -43,6 +44,8 @@ class GuardedServer(viser.ViserServer):
             self.stop()
             listener.close()
             raise RuntimeError(f"viser {viser.__version__} starts its server in a way that the view cannot guard")
+        _wake_only_from_loop(self._websock_server)
+        self._websock_server.on_client_connect(_wake_only_from_loop)
 
     @property
     def messages_sent(self) -> int:
@@ -55,6 +58,22 @@ class GuardedServer(viser.ViserServer):
     def stop(self) -> None:
         with _without_banner():
             super().stop()
+
+
+def _wake_only_from_loop(sender: Any) -> None:
+    """viser sets an asyncio event from any thread that sends, which fails if its loop is using the event just then.
+
+    It also asks the loop to set the event, and that is enough.
+    """
+    buffer = sender.get_message_buffer()
+    loop, event = buffer.event_loop, buffer.message_event
+
+    def set_from_loop() -> None:
+        with contextlib.suppress(RuntimeError):  # This thread has no loop.
+            if asyncio.get_running_loop() is loop:
+                asyncio.Event.set(event)
+
+    event.set = set_from_loop
 
 
 @contextlib.contextmanager
