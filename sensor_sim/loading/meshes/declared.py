@@ -72,10 +72,9 @@ def _obj(path: Path) -> MeshContents:
         is_face = (letters[starts + 1] == ord("f")) & (words > 3)
         triangles += int((words[is_face] - 3).sum())  # Its `f` and its first two corners make no triangle.
         names += re.findall(rb"mtllib[ \t]+(.*\S)", block)
-    libraries = [library for library in _beside(path, names[:1]) if library.is_file()]
-    return MeshContents(
-        triangles, _beside(path, [name for each in libraries for name in mtl.image_names(each.read_bytes())])
-    )
+    if names and (library := _beside(path, names)[0]).is_file():  # The reader too takes only the first.
+        return MeshContents(triangles, _beside(path, mtl.image_names(library.read_bytes())))
+    return MeshContents(triangles)
 
 
 def _beside(path: Path, names: list[bytes]) -> list[Path]:
@@ -86,7 +85,7 @@ def _dae(path: Path) -> MeshContents:
     source = path.read_bytes()
     if not (source.isascii() and b"<COLLADA" in source):  # It may have another encoding, or prefixes on its tags.
         source = ElementTree.tostring(parse_xml(source, dae.MOST_LEVELS))
-    document = pugi.XMLDocument()  # It is ten times as fast as the parser that reads the file in earnest.
+    document = pugi.XMLDocument()  # It is several times as fast as the parser that reads the file in earnest.
     document.load_buffer(source, len(source))
 
     def select(owner: Any, query: str) -> list[Any]:
